@@ -1,0 +1,55 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := .venvs/uv/bin/uv
+INSTALL := $(UV) pip install --quiet --compile-bytecode
+PROJECT := --constraint constraints.txt --editable '.[airflow,sqs,dbt]'
+
+export DO_NOT_TRACK := 1
+# Airflow takes twice as long to import without cached bytecode.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint bench constraints
+
+demo: .venv/.demo
+	$(BIN)/dagwright run examples/dags/orders.yml
+
+test: lint .venvs/ministack/.ready
+	scripts/system-packages
+	$(BIN)/pytest -q -n 2 -m 'not cluster'
+	$(BIN)/pytest -q -m cluster
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+BENCHMARKS ?= fleet dbt offload arrivals
+bench: .venvs/bench/.ready .venvs/ministack/.ready
+	scripts/system-packages
+	set -e; for name in $(BENCHMARKS); do .venvs/bench/bin/python -m benchmarks.$$name; done
+
+constraints: $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate \
+		--all-extras --group bench pyproject.toml --output-file constraints.txt
+
+$(UV):
+	$(PYTHON) -m venv .venvs/uv
+	.venvs/uv/bin/pip install --quiet uv==0.14.0
+
+.venv/.demo .venv/.test: .venv/.%: pyproject.toml constraints.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python .venvs/uv/bin/python .venv
+	$(INSTALL) --python .venv $(PROJECT) --group $*
+	touch $@
+
+# Cosmos adds plugins and listeners to Airflow, so it stays out of the tests' environment.
+.venvs/bench/.ready: pyproject.toml constraints.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python .venvs/uv/bin/python $(@D)
+	$(INSTALL) --python $(@D) $(PROJECT) --group bench
+	touch $@
+
+# ministack pins its own botocore.
+.venvs/ministack/.ready: | $(UV)
+	$(UV) venv --quiet --allow-existing --python .venvs/uv/bin/python $(@D)
+	$(INSTALL) --python $(@D) ministack==1.5.33
+	touch $@

@@ -1,0 +1,1 @@
+"""Every private or version-dependent use of Airflow."""

@@ -1,0 +1,86 @@
+"""`dagwright worker`: serve jobs."""
+
+from __future__ import annotations
+
+import importlib
+import logging
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from dagwright.worker import Worker
+
+
+def worker(
+    target: Annotated[str, typer.Argument(metavar="MODULE:NAME", help="The Worker, such as include.jobs:worker.")],
+    request_queue: Annotated[
+        str,
+        typer.Option(
+            metavar="URL",
+            envvar=["AIRFLOW__DAGWRIGHT__REQUEST_QUEUE_URL", "AIRFLOW__ERGO__REQUEST_QUEUE_URL"],
+            help="Where jobs come from.",
+        ),
+    ],
+    result_queue: Annotated[
+        str,
+        typer.Option(
+            metavar="URL",
+            envvar=["AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL", "AIRFLOW__ERGO__RESULT_QUEUE_URL"],
+            help="Where results go.",
+        ),
+    ],
+    concurrency: Annotated[int | None, typer.Option(min=1, help="How many jobs run at once.")] = None,
+    stop_with_input: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Serve offloaded jobs until SIGTERM or Ctrl-C, then finish those that are running."""
+    from dagwright.offload.queues import Refused, check_url
+
+    try:
+        for url in (request_queue, result_queue):
+            check_url(url)
+    except Refused as refusal:
+        raise typer.BadParameter(str(refusal)) from None
+    found = _load(target)
+    found.concurrency = concurrency or found.concurrency
+    # After the import, so that a module's own logging set-up wins.
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    if stop_with_input:
+        threading.Thread(target=_stop_at_end_of_input, args=[found], daemon=True).start()
+    try:
+        found.run(request_queue, result_queue)
+    except (Refused, ValueError) as error:
+        typer.echo(str(error), err=True)
+        raise typer.Exit(1) from None
+
+
+def _load(target: str) -> Worker:
+    from dagwright.worker import Worker
+
+    module_name, _, name = target.partition(":")
+    if not all(part.isidentifier() for part in [*module_name.split("."), name]) or module_name.endswith(".py"):
+        raise typer.BadParameter(f"{target!r} is not MODULE:NAME, such as include.jobs:worker.")
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        # A module that the user's code imports is better explained by the traceback.
+        if not f"{module_name}.".startswith(f"{error.name}."):
+            raise
+        raise typer.BadParameter(f"There is no module {module_name} in {Path.cwd()} or on Python's path.") from None
+    found = getattr(module, name, None)
+    if not isinstance(found, Worker):
+        others = [f"{module_name}:{key}" for key, value in vars(module).items() if isinstance(value, Worker)]
+        raise typer.BadParameter(f"{target} is not a Worker." + (f" Did you mean {others[0]}?" if others else ""))
+    return found
+
+
+def _stop_at_end_of_input(found: Worker) -> None:
+    # Unbuffered, as a daemon thread that holds the lock of sys.stdin aborts the interpreter's exit.
+    while os.read(0, 1024):
+        pass
+    found.stop()

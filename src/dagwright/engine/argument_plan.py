@@ -1,0 +1,137 @@
+"""A task's arguments as JSON from which a trigger gets the same values as a worker would."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from typing import Any
+
+import jinja2
+from airflow.sdk.bases.operator import get_merged_defaults
+from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
+from airflow.sdk.definitions._internal.templater import Templater, create_template_env
+from airflow.sdk.definitions.xcom_arg import PlainXComArg
+from jinja2 import meta
+
+from dagwright.engine.trigger_calls import mask_secrets
+
+# What a triggerer's context holds just as a worker's does. Variables and connections may differ between machines.
+PORTABLE_NAMES = frozenset(
+    "dag_run data_interval_end data_interval_start ds ds_nodash logical_date macros params run_id "  # noqa: SIM905
+    "ts ts_nodash ts_nodash_with_tz".split()
+)
+_MAX_DEPTH = 50
+_PULL = "dagwright:xcom"
+_TEMPLATER = Templater()
+_TEMPLATER.template_ext = ()
+_ENVIRONMENT = create_template_env()
+
+Plan = dict[str, dict[str, Any]]
+Pull = Callable[[str, str], Awaitable[Any]]
+
+
+class NeedsWorker(Exception):
+    """Only a worker can work out these arguments."""
+
+
+def declared_argument(task: Any, name: str, default: Any = None) -> Any:
+    """The value that the operator's constructor got or, for a mapped task, will get unless it is expanded."""
+    if not task.is_mapped:
+        return getattr(task, name)
+    defaults, _ = get_merged_defaults(task.dag, task.task_group, None, None)
+    return task.partial_kwargs.get(name, defaults.get(name, default))
+
+
+def plan_arguments(task: Any, names: Collection[str]) -> Plan:
+    """Raises `NeedsWorker`. `names` are template fields."""
+    dag = task.dag
+    if (
+        dag.user_defined_macros
+        or dag.user_defined_filters
+        or dag.jinja_environment_kwargs
+        or dag.template_undefined is not jinja2.StrictUndefined
+        or dag.render_template_as_native_obj
+        or task.render_template_as_native_obj
+    ):
+        raise NeedsWorker
+    expanded: Mapping[str, Any] = {}
+    if task.is_mapped:
+        if not isinstance(task.expand_input, DictOfListsExpandInput) or set(task.expand_input.value) - set(names):
+            raise NeedsWorker
+        expanded = task.expand_input.value
+    fixed = {name: declared_argument(task, name) for name in names if name not in expanded}
+    plan: Plan = _planned({"fixed": fixed, "expanded": dict(expanded)}, _MAX_DEPTH)
+    # The plan is stored with the DAG, where secrets do not belong.
+    if mask_secrets(plan) != plan:
+        raise NeedsWorker
+    return plan
+
+
+def count_instances(plan: Plan) -> int:
+    """How many task instances there will be, or 1,024 for each list that is not known yet."""
+    return math.prod(len(values) if isinstance(values, list) else 1024 for values in plan["expanded"].values())
+
+
+async def resolve_arguments(plan: Plan, context: Mapping[str, Any], map_index: int, pull: Pull) -> dict[str, Any]:
+    """On any exception, leave the task to a worker, which will succeed or explain."""
+    written = dict(plan["fixed"])
+    pulled: dict[str, Any] = {}
+    for name, source in reversed(plan["expanded"].items()):
+        values = await _pulled(source, pull) if _is_pull(source) else source
+        if not isinstance(values, list):
+            raise NeedsWorker
+        map_index, position = divmod(map_index, len(values))
+        # Airflow renders what the DAG says, but not what a task returned.
+        (pulled if _is_pull(source) else written)[name] = values[position]
+    rendered = await asyncio.to_thread(_rendered, written, context)
+    return {**await _pulled(rendered, pull), **pulled}
+
+
+def _planned(value: Any, depth: int) -> Any:
+    if type(value) is PlainXComArg:
+        upstream: Any = value.operator
+        if upstream.is_mapped or upstream.get_closest_mapped_task_group():
+            raise NeedsWorker
+        return {_PULL: [upstream.task_id, value.key]}
+    if depth and type(value) is list:
+        return [_planned(each, depth - 1) for each in value]
+    if depth and type(value) is dict and _PULL not in value and all(type(key) is str for key in value):
+        return {key: _planned(each, depth - 1) for key, each in value.items()}
+    if value is None or type(value) in (bool, int, float) or (type(value) is str and _is_portable(value)):
+        return value
+    raise NeedsWorker
+
+
+def _is_portable(text: str) -> bool:
+    if "{" not in text:
+        return True
+    try:
+        return meta.find_undeclared_variables(_ENVIRONMENT.parse(text)) <= PORTABLE_NAMES
+    except jinja2.TemplateError:
+        return False
+
+
+def _is_pull(value: Any) -> bool:
+    return isinstance(value, dict) and _PULL in value
+
+
+def _rendered(value: Any, context: Any) -> Any:
+    if isinstance(value, list):
+        return [_rendered(each, context) for each in value]
+    if isinstance(value, dict):
+        return value if _is_pull(value) else {key: _rendered(each, context) for key, each in value.items()}
+    return _TEMPLATER.render_template(value, context, _ENVIRONMENT)
+
+
+async def _pulled(value: Any, pull: Pull) -> Any:
+    if _is_pull(value):
+        # What a missing value means depends on the upstream task.
+        if (found := await pull(*value[_PULL])) is None:
+            raise NeedsWorker
+        return found
+    if isinstance(value, list):
+        return [await _pulled(each, pull) for each in value]
+    if isinstance(value, dict):
+        return {key: await _pulled(each, pull) for key, each in value.items()}
+    return value

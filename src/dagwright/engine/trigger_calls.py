@@ -1,0 +1,66 @@
+"""What a trigger may ask of Airflow besides the asset state store."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from airflow.sdk._shared.secrets_masker import redact
+from airflow.sdk.exceptions import AirflowNotFoundException, TaskDeferralTimeout
+from airflow.sdk.execution_time.xcom import XCom
+from airflow.triggers.base import BaseTrigger, TaskSuccessEvent, TriggerEvent
+
+from dagwright.engine.asset_state import runs_inline
+from dagwright.engine.sdk import BaseHook
+
+__all__ = ["BaseTrigger", "TaskDeferralTimeout", "TaskSuccessEvent", "TriggerEvent", "XComs"]
+
+T = TypeVar("T")
+
+# The triggerer serves calls one by one. A long line of ours would hold up every other trigger's events.
+_CONCURRENT_CALLS = 4
+
+
+async def call_airflow(call: Callable[[], T]) -> T:
+    """Run blocking code that may talk to Airflow."""
+    return call() if runs_inline() else await asyncio.to_thread(call)
+
+
+def has_connection(conn_id: str) -> bool:
+    try:
+        BaseHook.get_connection(conn_id)
+    except AirflowNotFoundException:
+        return False
+    return True
+
+
+def mask_secrets(value: Any) -> Any:
+    """A copy with `***` for the secrets that this process has seen, and for values under keys like `password`."""
+    return redact(value, max_depth=100)
+
+
+class XComs:
+    """XCom through the configured backend, which may block. Make one for each event loop."""
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Semaphore(_CONCURRENT_CALLS)
+
+    async def pull(self, instance: Any, task_id: str, key: str) -> Any:
+        """A value of an unmapped task in the instance's run, or None."""
+        return await self._call(XCom.get_one, key=key, dag_id=instance.dag_id, run_id=instance.run_id, task_id=task_id)
+
+    async def set_result(self, instance: Any, value: Any) -> None:
+        await self._call(XCom.set, value=value, **_result_key(instance))
+
+    async def delete_result(self, instance: Any) -> None:
+        await self._call(XCom.delete, **_result_key(instance))
+
+    async def _call(self, method: Callable[..., T], **arguments: Any) -> T:
+        async with self._turn:
+            return await call_airflow(lambda: method(**arguments))
+
+
+def _result_key(instance: Any) -> dict[str, Any]:
+    place = {name: getattr(instance, name) for name in ("dag_id", "run_id", "task_id", "map_index")}
+    return {"key": XCom.XCOM_RETURN_KEY, **place}

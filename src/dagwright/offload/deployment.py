@@ -1,0 +1,97 @@
+"""The exchange of the triggerer that runs this code, made from Airflow's settings, connections and state store."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
+from importlib.util import find_spec
+from typing import Any
+
+from dagwright.engine.asset_state import AssetState
+from dagwright.engine.sdk import conf
+from dagwright.engine.trigger_calls import XComs, call_airflow, has_connection
+from dagwright.offload.exchange import Exchange
+from dagwright.offload.journal import ASSET_NAME, Journal
+from dagwright.offload.queues import Queue, Refused, is_embedded
+from dagwright.offload.settings import Settings
+from dagwright.offload.transport import open_queue
+
+_DEFAULT_CONNECTION = "aws_default"
+# Clients are made anew this often, so that a changed connection takes effect.
+_CLIENT_SECONDS = 60
+
+
+def read_settings() -> Settings:
+    def lookup(section: str, key: str) -> str | None:
+        return conf.get(section, key, fallback=None, suppress_warnings=True)
+
+    return Settings.read(lookup)
+
+
+def current_exchange() -> Exchange:
+    return _exchange(asyncio.get_running_loop())
+
+
+def current_xcoms() -> XComs:
+    return _xcoms(asyncio.get_running_loop())
+
+
+# A triggerer has one event loop. `dag.test()` makes one for each trigger, but can keep the journal.
+@lru_cache(maxsize=1)
+def _exchange(loop: asyncio.AbstractEventLoop) -> Exchange:
+    return Exchange(read_settings(), _journal(), _open)
+
+
+@lru_cache(maxsize=1)
+def _xcoms(loop: asyncio.AbstractEventLoop) -> XComs:
+    return XComs()
+
+
+@cache
+def _journal() -> Journal:
+    return Journal(AssetState(ASSET_NAME))
+
+
+@dataclass
+class _Opened:
+    queue: Queue
+    at: float = field(default_factory=time.monotonic)
+
+
+_opened: dict[tuple[str, str | None], _Opened] = {}
+
+
+async def _open(url: str, conn_id: str | None) -> Queue:
+    if is_embedded(url):
+        return open_queue(url)
+    opened = _opened.get((url, conn_id))
+    if opened is None or time.monotonic() > opened.at + _CLIENT_SECONDS:
+        try:
+            opened = _Opened(await call_airflow(partial(_open_sqs, url, conn_id)))
+        except Refused:
+            # Airflow calls a connection missing when its secrets backend is merely down.
+            if opened is None:
+                raise
+            opened = _Opened(opened.queue)
+        _opened[url, conn_id] = opened
+    return opened.queue
+
+
+def _open_sqs(url: str, conn_id: str | None) -> Queue:
+    # Amazon's hook would pass over a misspelt connection and use the machine's own credentials.
+    if has_connection(conn_id or _DEFAULT_CONNECTION):
+        return open_queue(url, partial(_connect, conn_id or _DEFAULT_CONNECTION))
+    if conn_id:
+        raise Refused(f"There is no connection {conn_id!r}.")
+    return open_queue(url)
+
+
+def _connect(conn_id: str, region: str | None, config: Any) -> Any:
+    if find_spec("airflow.providers.amazon") is None:
+        raise Refused(f"Connection {conn_id!r} needs Amazon's provider: pip install apache-airflow-providers-amazon")
+    from airflow.providers.amazon.aws.hooks.sqs import SqsHook
+
+    hook = SqsHook(aws_conn_id=conn_id, region_name=region)
+    return hook.get_client_type(region_name=hook.region_name, config=hook.config.merge(config))

@@ -1,0 +1,125 @@
+"""Offloaded jobs, in flight and recent, read from Airflow's metadata database."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from typing import Literal
+
+from dagwright.engine.metadata_rows import asset_state_values, deferred_tries
+from dagwright.offload.journal import ASSET_NAME, PAGE_PREFIX, Entry, JobEntry, ResultEntry, read_entries
+from dagwright.offload.protocol import Status
+
+State = Literal["sending", "waiting", "succeeded", "failed", "refused", "timed out", "abandoned"]
+IN_FLIGHT: tuple[State, ...] = ("sending", "waiting")
+
+
+@dataclass(frozen=True)
+class OffloadedJob:
+    """`request` and `result` are users' text, cut at 1,000 characters. `abandoned` means that the task moved on."""
+
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int
+    try_number: int
+    name: str
+    key: str
+    queue_url: str
+    state: State
+    submitted_at: datetime
+    answered_at: datetime | None
+    deadline: datetime
+    request: str
+    result: str | None
+    problem: str | None
+
+    @property
+    def age(self) -> timedelta:
+        return datetime.now(timezone.utc) - self.submitted_at
+
+
+@dataclass(frozen=True)
+class StrayResult:
+    """A message from the result queue that answers no known job. It belongs to no DAG, so show it to admins only."""
+
+    message_id: str
+    received_at: datetime
+    problem: str
+    body: str
+
+
+def list_jobs(dag_ids: Collection[str] | None, limit: int = 1000) -> list[OffloadedJob]:
+    """The jobs of these DAGs, or of all for None: those in flight first, then the newest."""
+    visible = None if dag_ids is None else set(dag_ids)
+    jobs: dict[str, list[JobEntry]] = {}
+    answers: dict[str, ResultEntry] = {}
+    for entry in sorted(_entries(), key=lambda entry: entry.at):
+        if isinstance(entry, ResultEntry):
+            for name in entry.answers:
+                answers.setdefault(name, entry)
+        elif visible is None or entry.owner.dag_id in visible:
+            jobs.setdefault(entry.owner.key, []).append(entry)
+    results = {key: _first_result(entries, answers) for key, entries in jobs.items()}
+    deferred = deferred_tries({jobs[key][0].owner.instance_id for key, result in results.items() if result is None})
+    listed = [_describe(entries, results[key], deferred) for key, entries in jobs.items()]
+    return sorted(listed, key=lambda job: (job.state in IN_FLIGHT, job.submitted_at), reverse=True)[:limit]
+
+
+def list_stray_results(limit: int = 1000) -> list[StrayResult]:
+    """Malformed results and those for unknown jobs, newest first."""
+    entries = list(_entries())
+    known = {name for entry in entries if isinstance(entry, JobEntry) for name in (entry.message_id, entry.owner.key)}
+    strays = {
+        entry.id: StrayResult(entry.id, _moment(entry.at), entry.problem or "It answers no known job.", entry.body)
+        for entry in entries
+        if isinstance(entry, ResultEntry) and (entry.problem or (entry.answers and known.isdisjoint(entry.answers)))
+    }
+    return sorted(strays.values(), key=lambda stray: stray.received_at, reverse=True)[:limit]
+
+
+def _entries() -> Iterator[Entry]:
+    for page in asset_state_values(ASSET_NAME, PAGE_PREFIX):
+        yield from read_entries(page)
+
+
+def _first_result(entries: list[JobEntry], answers: dict[str, ResultEntry]) -> ResultEntry | None:
+    names = [entries[0].owner.key, *(entry.message_id for entry in entries)]
+    return min((answers[name] for name in names if name in answers), key=lambda result: result.at, default=None)
+
+
+def _describe(entries: list[JobEntry], result: ResultEntry | None, deferred: set[tuple[str, int]]) -> OffloadedJob:
+    last, owner = entries[-1], entries[-1].owner
+    state: State
+    if result is not None and result.at <= last.deadline:
+        state = "succeeded" if result.status == Status.SUCCESS else "failed"
+    elif last.refused:
+        state = "refused"
+    elif _moment(last.deadline) < datetime.now(timezone.utc):
+        state = "timed out"
+    elif (owner.instance_id, owner.try_number) not in deferred:
+        state = "abandoned"
+    else:
+        state = "waiting" if any(entry.message_id for entry in entries) else "sending"
+    return OffloadedJob(
+        dag_id=owner.dag_id,
+        run_id=owner.run_id,
+        task_id=owner.task_id,
+        map_index=owner.map_index,
+        try_number=owner.try_number,
+        name=last.name,
+        key=owner.key,
+        queue_url=last.queue_url,
+        state=state,
+        submitted_at=_moment(entries[0].at),
+        answered_at=_moment(result.at) if result else None,
+        deadline=_moment(last.deadline),
+        request=last.request,
+        result=result.body if result else None,
+        problem=last.problem,
+    )
+
+
+def _moment(unix_time: float) -> datetime:
+    return datetime.fromtimestamp(unix_time, timezone.utc)

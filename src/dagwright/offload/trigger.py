@@ -1,0 +1,86 @@
+"""Waits for one task's job in the triggerer."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Any
+
+from dagwright.engine.argument_plan import resolve_arguments
+from dagwright.engine.trigger_calls import BaseTrigger, TaskSuccessEvent, TriggerEvent
+from dagwright.engine.workerless import take_context
+from dagwright.offload.deployment import current_exchange, current_xcoms
+from dagwright.offload.exchange import Job
+from dagwright.offload.journal import JournalError, Owner
+from dagwright.offload.order import Order, Report, dump, load, make_job
+from dagwright.offload.protocol import Status, read_result
+from dagwright.offload.queues import Refused
+from dagwright.offload.settings import SettingError
+
+
+class OffloadTrigger(BaseTrigger):
+    """Ends the task itself only on a plain success. All else goes to a worker, with its callbacks and its log."""
+
+    def __init__(self, order: str) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._order = order
+        self._context: dict[str, Any] = {}
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        return f"{__name__}.{type(self).__name__}", {"order": self._order}
+
+    def render_template_fields(self, context: Any, jinja_env: Any = None) -> None:
+        self._context = take_context(self, context)
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        yield await self._see_through()
+
+    async def _see_through(self) -> TriggerEvent:
+        order = load(Order, self._order)
+        job = await self._job(order)
+        # A plan may be large, and this coroutine long-lived.
+        ends_task, pushes_result = order.ends_task, order.pushes_result
+        del order
+        report = Report("needs worker") if job is None else await self._exchange(job)
+        if ends_task and report.outcome == "answered" and await self._succeed(report, pushes_result):
+            return TaskSuccessEvent()
+        return TriggerEvent(dump(report))  # type: ignore[no-untyped-call]
+
+    async def _job(self, order: Order) -> Job | None:
+        if order.job is not None:
+            return Job(**{**order.job, "owner": Owner(*order.job["owner"])})
+        instance: Any = self.task_instance
+        context, self._context = self._context, {}
+        xcoms = current_xcoms()
+        try:
+            if instance.try_number > 1:
+                await xcoms.delete_result(instance)
+            arguments = await resolve_arguments(
+                order.plan or {}, context, instance.map_index, partial(xcoms.pull, instance)
+            )
+            return make_job(instance, self.timeout_after.timestamp(), **arguments)  # type: ignore[attr-defined]
+        except Exception as error:
+            self.log.info("A worker will start this task, as the triggerer could not: %r", error)
+            return None
+
+    async def _exchange(self, job: Job) -> Report:
+        try:
+            return Report("answered", job.name, await current_exchange().run(job, self.log))
+        except (Refused, SettingError, JournalError) as error:
+            return Report("refused", job.name, str(error))
+        except asyncio.TimeoutError:
+            return Report("expired", job.name)
+
+    async def _succeed(self, report: Report, pushes_result: bool) -> bool:
+        result = read_result(report.text)
+        if result.status != Status.SUCCESS:
+            return False
+        try:
+            if pushes_result and result.data is not None:
+                await current_xcoms().set_result(self.task_instance, result.data)
+        except Exception as error:
+            self.log.info("A worker will end this task, as the triggerer could not: %r", error)
+            return False
+        self.log.info("Job %s succeeded", report.name)
+        return True

@@ -1,0 +1,254 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.offload.relay import Relay
+from tests.support.cluster import Cluster
+from tests.support.processes import kill_tree, spawn, wait_for
+
+pytestmark = pytest.mark.cluster
+
+ROOT = Path(__file__).parents[2]
+LIST_JOBS = """
+import json, sys
+from dagwright.offload.history import list_jobs, list_stray_results
+found = {"jobs": list_jobs(sys.argv[1:]), "strays": list_stray_results()}
+print(json.dumps({name: [vars(each) for each in items] for name, items in found.items()}, default=str))
+"""
+
+
+class Site:
+    """Airflow with two triggerers, SQS behind a relay, and workers."""
+
+    def __init__(self, home, database_url, ministack, relay):
+        self.relay, self.sqs, self.folder = relay, ministack.client("sqs"), home / "jobs"
+        self.folder.mkdir()
+        self.requests, self.results = self._queue("cluster-requests"), self._queue("cluster-results")
+        self.fifo = self._queue("cluster-requests.fifo", FifoQueue="true")
+        connection = {"conn_type": "aws", "login": "test", "password": "test", "extra": {"endpoint_url": relay.url}}
+        self.env = ministack.env | {
+            "AWS_ENDPOINT_URL": relay.url,
+            "JOBS_FOLDER": str(self.folder),
+            "OTHER_QUEUE_URL": self.fifo,
+            "AIRFLOW_CONN_SQS": json.dumps(connection),
+            "AIRFLOW__ERGO__REQUEST_QUEUE_URL": self.requests,
+            "AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL": self.results,
+            "AIRFLOW__DAGWRIGHT__POKE_INTERVAL_TASK_COLLECT_SECS": "2",
+            "AIRFLOW__TRIGGERER__JOB_HEARTBEAT_SEC": "1",
+            "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "12",
+            "AIRFLOW__TRIGGERER__MAX_TRIGGER_TO_SELECT_PER_LOOP": "10",
+        }
+        services = ("api-server", "dag-processor", "scheduler", "triggerer", "triggerer:2")
+        self.airflow = Cluster(home, database_url, self.env, services)
+        shutil.copy(Path(__file__).with_name("cluster_dags.py"), self.airflow.dags)
+        self.workers = []
+
+    def _queue(self, name, **attributes):
+        return self.sqs.create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
+
+    def start_worker(self, queue):
+        command = [sys.executable, "-m", "dagwright.worker", "tests.offload.jobs:worker", "--request-queue", queue]
+        self.workers.append(spawn(command, self.folder / "worker.log", os.environ | self.env, cwd=ROOT))
+        return self.workers[-1]
+
+    def keys(self, name):
+        """The key of each delivery of a job."""
+        file = self.folder / f"{name}.runs"
+        return file.read_text().split() if file.exists() else []
+
+    def results_of(self, dag_id):
+        query = "select task_id, map_index, value from xcom where dag_id = :dag and key = 'return_value'"
+        return {task if index < 0 else f"{task}[{index}]": v for task, index, v in self.airflow.sql(query, dag=dag_id)}
+
+    def history(self, *dag_ids):
+        command = [sys.executable, "-c", LIST_JOBS, *dag_ids]
+        done = subprocess.run(command, env=self.airflow.env, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout.splitlines()[-1])
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, postgres, ministack):
+    with Relay(ministack.port) as relay:
+        site = Site(tmp_path_factory.mktemp("offload"), postgres.create_database(), ministack, relay)
+        try:
+            with site.airflow:
+                site.start_worker(site.requests)
+                site.start_worker(site.fifo)
+                yield site
+        finally:
+            for worker in site.workers:
+                kill_tree(worker)
+
+
+@pytest.fixture(scope="module")
+def runs(site):
+    """Run the two DAGs of independent cases side by side."""
+    site.sqs.send_message(QueueUrl=site.results, MessageBody="<not json>")
+    site.sqs.send_message(QueueUrl=site.results, MessageBody='{"jobId": "stranger", "metadata": {"status": 200}}')
+    started = {
+        dag_id: site.airflow.trigger(dag_id, logical_date="2026-03-01T00:00:00Z", conf={"word": "hi"})
+        for dag_id in ("successes", "failures")
+    }
+    for dag_id, run_id in started.items():
+        site.airflow.wait_for_run(dag_id, run_id)
+    return started
+
+
+def test_results_reach_their_tasks_with_their_types(site, runs):
+    assert set(site.airflow.task_states("successes", runs["successes"]).values()) == {"success"}
+    typed = {"whole": 1, "real": 2.0, "text": "3", "flag": True, "nothing": None, "list": [{"é": "😀"}]}
+    expected = {
+        "typed": typed,
+        "templated": ["2026-03-01 3 hi 2026-03-02"],
+        "templated_on_worker": ["2026-03-01 3 hi 2026-03-02"],
+        "chained": {"from": typed},
+        "after_nothing": [None],
+        "large": "x" * 200000,
+        "connected": 1,
+        "called": "called on 2026-03-01",
+        "announced": 1,
+        **{f"crossed[{index}]": value for index, value in enumerate(["2026-03-01", 1, 2] * 2)},
+        "make_work": [{"value": "{{ left alone }}"}, {"value": 5}],
+        "mapped[0]": "{{ left alone }}",
+        "mapped[1]": 5,
+        "listed": [{"value": 7}, {"value": 8}],
+        "over_result[0]": 7,
+        "over_result[1]": 8,
+        "gathered": [7, 8],
+    }
+    assert json.dumps(site.results_of("successes"), sort_keys=True) == json.dumps(expected, sort_keys=True)
+
+
+def test_only_tasks_that_need_a_worker_get_one(site, runs):
+    query = "select distinct task_id from task_instance where dag_id = 'successes' and pid is not null"
+    assert {task for (task,) in site.airflow.sql(query)} == {
+        *("templated_on_worker", "after_nothing", "called", "gathered", "make_work"),
+        *("announced", "listed"),
+    }
+
+
+def test_outlets_and_success_callbacks_work(site, runs):
+    assert site.airflow.sql("select source_task_id from asset_event") == [("announced",)]
+    assert (site.folder / "announced.note").exists()
+
+
+@pytest.mark.parametrize(
+    ("task_id", "phrases"),
+    [
+        ("crashed", ["status 500: KeyError: 'no such order'", "Traceback (most recent call last)", "in crash"]),
+        ("no_queue", ["could not be offloaded", "queue does not exist"]),
+        ("no_connection", ["There is no connection 'mistyped'"]),
+        ("too_large", ["too large"]),
+        ("expired", ["no result came within 0:00:05"]),
+        ("bad_template", ["has no attribute 'absent'"]),
+    ],
+)
+def test_a_failure_names_its_cause(site, runs, task_id, phrases):
+    states = site.airflow.task_states("failures", runs["failures"])
+    assert (states[task_id], states["unharmed"]) == ("failed", "success")
+    log = site.airflow.task_log("failures", runs["failures"], task_id)
+    assert [phrase for phrase in phrases if phrase not in log] == []
+
+
+def test_a_failure_callback_gets_the_exception(site, runs):
+    assert "no such order" in (site.folder / "crashed.note").read_text()
+
+
+def test_a_retry_is_a_new_job(site, runs):
+    assert len(set(site.results_of("failures")["retried"])) == 2
+
+
+def test_history_lists_only_visible_dags(site, runs):
+    history = site.history("failures")
+    assert sorted((job["task_id"], job["try_number"], job["state"]) for job in history["jobs"]) == [
+        ("crashed", 1, "failed"),
+        ("expired", 1, "timed out"),
+        ("no_connection", 1, "refused"),
+        ("no_queue", 1, "refused"),
+        ("retried", 1, "failed"),
+        ("retried", 2, "succeeded"),
+        ("unharmed", 1, "succeeded"),
+    ]
+    job = next(job for job in history["jobs"] if job["task_id"] == "unharmed")
+    assert (job["run_id"], job["request"], json.loads(job["result"])["data"]) == (runs["failures"], '{"value":1}', 1)
+    assert {stray["body"][:11] for stray in history["strays"]} == {"<not json>", '{"jobId": "'}
+
+
+def test_a_clear_makes_a_new_job_and_ignores_the_old_result(site):
+    run_id = site.airflow.trigger("cleared")
+    wait_for(lambda: site.keys("cleared"), "the first job")
+    clear = {"dry_run": False, "only_failed": False, "dag_run_id": run_id, "task_ids": ["job"]}
+    site.airflow.api("POST", "/dags/cleared/clearTaskInstances", clear)
+    wait_for(lambda: len(set(site.keys("cleared"))) == 2, "the second job")
+    old, new = dict.fromkeys(site.keys("cleared"))
+    assert [(job["key"], job["state"]) for job in site.history("cleared")["jobs"]] == [
+        (new, "waiting"),
+        (old, "abandoned"),
+    ]
+
+    (site.folder / old).touch()
+    stored = "select 1 from asset_state_store where value like :text"
+    wait_for(lambda: site.airflow.sql(stored, text=f'%"{old}"]%'), "the old job's result")
+    (site.folder / new).touch()
+
+    assert site.airflow.wait_for_run("cleared", run_id) == "success"
+    assert site.results_of("cleared")["job"]["key"] == new
+
+
+def test_a_late_report_of_the_first_run_does_not_fail_the_second(site):
+    run_id = site.airflow.trigger("late_report")
+
+    def reports_were_read():
+        log = (site.airflow.home / "scheduler.log").read_text()
+        reported = [line for line in log.splitlines() if "Received executor event with state success" in line]
+        dropped = [line for line in log.splitlines() if "Dropped the late report" in line]
+        return any("'plain'" in line for line in reported) and any("'offloaded'" in line for line in dropped)
+
+    wait_for(reports_were_read, "both first runs' reports")
+    (site.folder / "reports_read").touch()
+    site.airflow.wait_for_run("late_report", run_id)
+
+    # The plain operator shows that this is Airflow's race, and that the test provokes it.
+    assert site.airflow.task_states("late_report", run_id) == {"offloaded": "success", "plain": "failed"}
+    assert site.airflow.sql("select task_id from log where event = 'state mismatch'") == [("plain",)]
+
+
+def test_200_jobs_survive_kills_and_an_outage(site):
+    def count(state):
+        return list(site.airflow.task_states("burst", run_id).values()).count(state)
+
+    def hosts():
+        return site.airflow.sql("select distinct triggerer_id from trigger where triggerer_id is not null")
+
+    doomed_worker = site.workers[0]
+    site.start_worker(site.requests)
+    run_id = site.airflow.trigger("burst")
+    wait_for(lambda: sum(bool(site.keys(f"burst{number}")) for number in range(200)) >= 60, "both workers to be busy")
+    wait_for(lambda: len(hosts()) == 2, "both triggerers to hold jobs")
+
+    (site.folder / "burst_gate0").touch()
+    wait_for(lambda: count("success"), "the first results")
+    site.airflow.kill("triggerer")
+    kill_tree(doomed_worker)
+    site.relay.down = True
+    (site.folder / "burst_gate1").touch()
+    # The outage outlasts the workers' visibility timeout, and the survivor adopts jobs in the midst of it.
+    wait_for(lambda: len(hosts()) == 1, "the surviving triggerer to take over")
+    assert count("success") < 200
+    site.relay.down = False
+
+    assert site.airflow.wait_for_run("burst", run_id) == "success"
+    instances = site.airflow.sql("select task_id, map_index, id, try_number from task_instance where dag_id = 'burst'")
+    assert len(instances) == 200
+    assert site.results_of("burst") == {
+        f"{task}[{index}]": {"name": f"burst{index + 190 * (task == 'ordinary')}", "key": f"{instance_id}.1"}
+        for task, index, instance_id, _ in instances
+    }
+    assert {len(set(site.keys(f"burst{number}"))) for number in range(200)} == {1}
+    assert "Reattached" in site.airflow.task_log("burst", run_id, "fast")

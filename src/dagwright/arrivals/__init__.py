@@ -1,0 +1,21 @@
+"""One run per partition, started when that partition's data is there."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dagwright.arrivals.arrival import Arrival
+    from dagwright.arrivals.partitions import LatePartition, Partition
+
+__all__ = ["Arrival", "LatePartition", "Partition"]
+
+# Resolved on first use, because the plugin puts this package into every Airflow process.
+_HOMES = {"Arrival": "arrival", "LatePartition": "partitions", "Partition": "partitions"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

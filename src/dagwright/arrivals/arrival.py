@@ -1,0 +1,258 @@
+"""The `arrival` schedule: its keys, their checks, and the DAGs that it makes."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, datetime, timedelta, timezone, tzinfo
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from dagwright.arrivals.conditions import name_of
+from dagwright.arrivals.controller import make_controller
+from dagwright.arrivals.partitions import Grid, LatePartition, Moment, Partition, parse_moment, zone_name
+from dagwright.arrivals.patterns import WILDCARD, Pattern
+from dagwright.arrivals.rules import Rules
+from dagwright.arrivals.storage import OBJECT_STORES
+from dagwright.arrivals.timetable import ArrivalTimetable
+from dagwright.engine.sdk import DAG
+from dagwright.spec.durations import parse_duration
+from dagwright.spec.extension import ArgumentError, ArgumentsOf, ScheduleType
+
+_CRONS = {"hour": "0 * * * *", "day": "0 0 * * *", "week": "0 0 * * {weekday}", "month": "0 0 1 * *"}
+_SYNONYMS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
+_PRESETS = {"@weekly": "0 0 * * 0", "@quarterly": "0 0 1 */3 *", "@yearly": "0 0 1 1 *"}
+_UTC = timezone.utc
+_SETTLE = 5.0
+_SHORTEST_POLL = 0.1
+# What Airflow's partition timetables write, and its mappers read, by default.
+_AIRFLOW_KEY_FORMAT = "%Y-%m-%dT%H:%M:%S"
+
+
+class Arrival(ScheduleType):
+    """Starts one run per partition, once that partition's data is there.
+
+    :param path: One or several patterns, all of which must match. Local or a URL, with Jinja dates and globs.
+    :param conn_id: The Airflow connection for paths in object storage.
+    :param condition: A function that gets the partition and tells whether its data is there.
+    :param start: The first partition. Default: the DAG's start_date.
+    :param end: The last partition. Default: the DAG's end_date, or none.
+    :param every: hour, day, week, month or a cron expression, in the DAG's time zone.
+    :param order: strict never moves past a missing partition. any runs each as it comes.
+    :param give_up_after: A partition that is missing this long after its end is recorded as missed, and passed.
+    :param late_after: A partition that is missing this long after its end is reported to on_late, once.
+    :param on_late: A function that gets each partition that is given up or overdue.
+    :param settle: How long files must stay unchanged to count. Default: 5 s, or 0 for single objects in a bucket.
+    :param on_change: Whether a partition runs again when its files change after its run.
+    :param poll: The time between looks.
+    :param partition_key: Put the partition's key on the events of the tasks' outlets: true, or a strftime format.
+    :param controller_args: Operator arguments for the task that looks, such as queue or on_failure_callback.
+    """
+
+    def __init__(
+        self,
+        *,
+        path: str | Path | Sequence[str | Path] | None = None,
+        conn_id: str | None = None,
+        condition: Callable[[Partition], object] | None = None,
+        start: date | datetime | str | None = None,
+        end: date | datetime | str | None = None,
+        every: str = "day",
+        order: Literal["strict", "any"] = "strict",
+        give_up_after: timedelta | str | float | None = None,
+        late_after: timedelta | str | float | None = None,
+        on_late: Callable[[LatePartition], object] | None = None,
+        settle: timedelta | str | float | None = None,
+        on_change: Literal["ignore", "rerun"] = "ignore",
+        poll: timedelta | str | float = 5,
+        partition_key: bool | str = False,
+        controller_args: Annotated[Mapping[str, Any], ArgumentsOf("airflow.sdk.BaseOperator")] | None = None,
+    ) -> None:
+        self.condition = _function("condition", condition)
+        self.on_late = _function("on_late", on_late)
+        self.controller_args = dict(controller_args or {})
+        self._start = _moment("start", start)
+        self._end = _moment("end", end)
+        self._cron, self._is_named = _cron(every)
+        paths = _paths(path, needs_date=condition is None)
+        self._rules = Rules(
+            cron=self._cron,
+            zone="UTC",
+            begins=0,
+            paths=paths,
+            conn_id=conn_id,
+            condition=name_of(condition) if condition else None,
+            strict=_choice("order", order, "strict", "any") == "strict",
+            give_up_after=None if give_up_after is None else _seconds("give_up_after", give_up_after),
+            # Data can be overdue before its partition is over.
+            late_after=None if late_after is None else _seconds("late_after", late_after, least=None),
+            settle=_default_settle(paths) if settle is None else _seconds("settle", settle),
+            rerun=_choice("on_change", on_change, "ignore", "rerun") == "rerun",
+            poll=_seconds("poll", poll, least=_SHORTEST_POLL),
+            partition_key=_key_format(partition_key),
+        )
+        self._refuse_unused_keys(has_settle=bool(settle))
+
+    def dag(self, dag_id: str, *, timezone: tzinfo | str | None = None, **arguments: Any) -> DAG:
+        """Make a DAG on this schedule, for a `with` block, and publish its controller. `arguments` are the DAG's.
+
+        The time zone is `timezone`, or else that of `start`, or else the DAG's.
+        """
+        timetable = self.timetable(_UTC)
+        dag = DAG(dag_id, schedule=timetable, **arguments)
+        zone = timezone or getattr(self._start, "tzinfo", None) or dag.timezone
+        timetable.timezone = ZoneInfo(zone) if isinstance(zone, str) else zone
+        self.companions(dag)
+        dag.timezone = timetable.rules.grid.timezone  # type: ignore[assignment]
+        return dag
+
+    def timetable(self, timezone: tzinfo) -> ArrivalTimetable:
+        return ArrivalTimetable(timezone, self)
+
+    def companions(self, dag: DAG) -> list[DAG]:
+        timetable: object = dag.timetable
+        if not isinstance(timetable, ArrivalTimetable):
+            raise ValueError(f"The schedule of DAG {dag.dag_id!r} must be this arrival's `timetable(...)`.")
+        timetable.rules = self._rules_for(dag, timetable.timezone)
+        # `start` says how far back to go. With catch-up, the scheduler would look like a backfill to the timetable.
+        dag.catchup = False
+        return [make_controller(dag, timetable.rules, self.condition, self.on_late, self.controller_args)]
+
+    def __repr__(self) -> str:
+        # Airflow quotes this when it refuses `DAG(schedule=Arrival(...))`.
+        return "<Arrival: make its DAG with `arrival.dag(dag_id, ...)`>"
+
+    def _rules_for(self, dag: DAG, timezone: tzinfo) -> Rules:
+        # Airflow refuses runs outside of these dates, or gives them no tasks and calls that a success.
+        earliest = max(filter(None, (dag.start_date, dag.default_args.get("start_date"))), default=None)
+        latest = min(filter(None, (dag.end_date, dag.default_args.get("end_date"))), default=None)
+        start = self._start or earliest
+        if start is None:
+            raise ArgumentError("An arrival needs `start`, its first partition, or the DAG needs a start_date.")
+        day = start.astimezone(timezone) if isinstance(start, datetime) and start.tzinfo else start
+        grid = Grid(self._cron.format(weekday=day.isoweekday() % 7), zone_name(timezone))
+        instant = grid.instants(start)[0]
+        begins = grid.floor(instant) if self._is_named and self._start else grid.ceil(instant)
+        if earliest and begins < earliest.timestamp():
+            raise ArgumentError(
+                f"The first partition begins at {grid.holding(begins).start}, before the DAG's start_date "
+                f"{earliest.astimezone(timezone)}, so Airflow would not run it. Move one of them, or drop start_date.",
+                "start",
+            )
+        ends = min((grid.ceil(grid.instants(each)[1]) for each in (self._end, latest) if each), default=None)
+        if ends is not None and ends <= begins:
+            message = f"The schedule ends before its first partition, {grid.holding(begins)}."
+            raise ArgumentError(message, "end" if self._end else "start")
+        return replace(self._rules, cron=grid.cron, zone=grid.zone, begins=begins, ends=ends)
+
+    def _refuse_unused_keys(self, has_settle: bool) -> None:
+        rules = self._rules
+        if not rules.paths and not self.condition:
+            raise ArgumentError("An arrival needs a `path`, a `condition`, or both.")
+        if not rules.paths and (rules.rerun or has_settle):
+            key = "on_change" if rules.rerun else "settle"
+            raise ArgumentError(f"`{key}` is about files, so it needs a `path`.", key)
+        if self.on_late and rules.give_up_after is None and rules.late_after is None:
+            raise ArgumentError("`on_late` would never be called. Add `late_after` or `give_up_after`.", "on_late")
+
+
+def _paths(path: object, needs_date: bool) -> tuple[str, ...]:
+    several = isinstance(path, Sequence) and not isinstance(path, str)
+    given: Any = path if several else [path] * (path is not None)
+    sample = Grid(_CRONS["day"], "UTC").holding(datetime(2026, 3, 1, tzinfo=_UTC).timestamp())
+    paths, varies = [], False
+    for index, each in enumerate(given):
+        keys: tuple[str | int, ...] = ("path", index) if several else ("path",)
+        text = str(each).strip() if isinstance(each, str | os.PathLike) else ""
+        if not text:
+            raise ArgumentError(f"{each!r} is not a path.", *keys)
+        try:
+            pattern = Pattern(text)
+            pattern.glob(sample)
+        except ValueError as error:
+            raise ArgumentError(str(error), *keys) from None
+        except Exception as error:
+            raise ArgumentError(f"{text!r} cannot be rendered: {error}", *keys) from None
+        paths.append(text)
+        varies |= pattern.varies
+    if paths and needs_date and not varies:
+        raise ArgumentError(
+            "The path is the same for every partition, so one file would start them all. Put a date in it: {{ ds }}.",
+            "path",
+        )
+    return tuple(paths)
+
+
+def _default_settle(paths: Sequence[str]) -> float:
+    """An object appears whole. A local file does not, and neither does a set of objects."""
+
+    def is_one_object(path: str) -> bool:
+        is_set = WILDCARD.search(path) or path.endswith(("/", "}}"))
+        return Pattern(path).scheme in OBJECT_STORES and not is_set
+
+    return 0 if all(map(is_one_object, paths)) else _SETTLE
+
+
+def _cron(every: str) -> tuple[str, bool]:
+    """The expression, and whether it was given as a word."""
+    text = " ".join(str(every).split())
+    word = text.lower().removeprefix("@")
+    cron = _PRESETS.get(text.lower())
+    if not cron and (named := _CRONS.get(_SYNONYMS.get(word, word))):
+        return named, True
+    if not cron and len(text.split()) < 3:
+        close = get_close_matches(word, _CRONS, n=1)
+        hint = f"Did you mean '{close[0]}'?" if close else "Use hour, day, week, month or a cron expression."
+        raise ArgumentError(f"{every!r} is not a length of partition. {hint}", "every")
+    try:
+        return Grid(cron or text, "UTC").cron, False
+    except ValueError as error:
+        raise ArgumentError(str(error), "every") from None
+
+
+def _moment(key: str, value: Moment | str | None) -> Moment | None:
+    try:
+        return None if value is None else parse_moment(value)
+    except ValueError as error:
+        raise ArgumentError(str(error), key) from None
+
+
+def _seconds(key: str, value: object, least: float | None = 0) -> float:
+    try:
+        seconds = parse_duration(value).total_seconds()
+    except ValueError as error:
+        raise ArgumentError(str(error), key) from None
+    if least is not None and seconds < least:
+        raise ArgumentError(f"`{key}` must be at least {least:g} s.", key)
+    return seconds
+
+
+def _choice(key: str, value: str, *choices: str) -> str:
+    if value not in choices:
+        raise ArgumentError(f"`{key}` must be {' or '.join(map(repr, choices))}, not {value!r}.", key)
+    return value
+
+
+def _function(key: str, function: Callable[[Any], object] | None) -> Callable[[Any], object] | None:
+    if function is None:
+        return None
+    try:
+        # Some built-in functions have no signature to check.
+        with suppress(ValueError):
+            inspect.signature(function).bind("partition")
+    except TypeError:
+        raise ArgumentError(f"`{key}` must be a function that takes one argument, the partition.", key) from None
+    return function
+
+
+def _key_format(value: bool | str) -> str | None:
+    if isinstance(value, str) and "%" not in value:
+        raise ArgumentError(
+            "`partition_key` must be true, false, or a strftime format such as %Y-%m-%d.", "partition_key"
+        )
+    return value if isinstance(value, str) else _AIRFLOW_KEY_FORMAT if value else None

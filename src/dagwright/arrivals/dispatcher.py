@@ -1,0 +1,145 @@
+"""Turns findings into runs, so that a crash between any two steps neither loses nor repeats one."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, Protocol
+
+from dagwright.arrivals.conditions import call
+from dagwright.arrivals.cursor import Cursor, Launch, read_requests, spans_of
+from dagwright.arrivals.lookout import Due, Findings, Lookout, Waiting
+from dagwright.arrivals.names import CURSOR_KEY, REQUESTS_KEY
+from dagwright.arrivals.partitions import LatePartition, Partition
+
+log = logging.getLogger(__name__)
+
+
+class Store(Protocol):
+    def get(self, key: str) -> Any: ...
+
+    def set(self, key: str, value: Any) -> None: ...
+
+
+class Runs(Protocol):
+    """The runs of the DAG that the data is for."""
+
+    dag_id: str
+
+    def is_paused(self) -> bool: ...
+
+    def create(self, run_id: str, logical_date: datetime, run_after: datetime, conf: dict[str, Any]) -> bool:
+        """False if a run with this id or this logical date exists."""
+
+    def exists(self, run_id: str) -> bool: ...
+
+    def has_failed(self, logical_date: datetime) -> bool: ...
+
+    def active_in_second(self, instant: int) -> str | None:
+        """The id of the last run whose logical date is in this second, unless that run has ended."""
+
+
+class Dispatcher:
+    def __init__(
+        self, lookout: Lookout, store: Store, runs: Runs, on_late: Callable[[LatePartition], object] | None
+    ) -> None:
+        self._lookout = lookout
+        self._store = store
+        self._runs = runs
+        self._on_late = on_late
+        self._stored = store.get(CURSOR_KEY)
+        self.cursor = Cursor.load(self._stored, lookout.rules)
+        self.paused = False
+        # Whether the findings hold work that could not be done, so that looking again at once is of no use.
+        self.stuck = False
+        # The runs that repeats wait for, by the instant that their partition begins.
+        self.active: dict[int, str] = {}
+        self.callback_errors: list[str] = []
+
+    def catch_up(self) -> Findings:
+        """Do all that can be done now, and return the last look's findings."""
+        self._recover()
+        while True:
+            self.cursor.apply(read_requests(self._store.get(REQUESTS_KEY)), self._lookout.rules.grid)
+            self.save()
+            self.active = {}
+            findings = self._lookout.look(self.cursor, self._active_run)
+            self.paused = self._runs.is_paused()
+            if findings.has_work and not self.paused:
+                self._act(findings)
+            self.stuck = findings.has_work and (self.stuck or self.paused)
+            if self.stuck or not findings.has_work:
+                return findings
+
+    def save(self) -> None:
+        if (data := self.cursor.to_json()) != self._stored:
+            self._store.set(CURSOR_KEY, data)
+            self._stored = data
+
+    def _recover(self) -> None:
+        self.cursor.record_started([each for each in self.cursor.launching if self._runs.exists(each.run_id)])
+        self.cursor.launching = []
+        self.cursor.fit(self._lookout.rules)
+
+    def _active_run(self, partition: Partition) -> str | None:
+        if run_id := self._runs.active_in_second(partition.begins):
+            self.active[partition.begins] = run_id
+        return run_id
+
+    def _act(self, findings: Findings) -> None:
+        for waiting in findings.newly_overdue:
+            self._report_late(waiting, missed=False)
+        self.cursor.overdue |= spans_of(*(each.partition for each in findings.newly_overdue))
+        for waiting in findings.missed:
+            self._report_late(waiting, missed=True)
+        self.cursor.record_missed(spans_of(*(each.partition for each in findings.missed)))
+        for partition in findings.changed:
+            log.info("The files of %s have changed since its run", partition)
+        self.cursor.owe(spans_of(*findings.changed))
+        self.cursor.fingerprints |= findings.baseline
+        self.cursor.launching = [each.launch for each in findings.due]
+        self.save()
+        started: list[Launch] = []
+        for due in findings.due:
+            try:
+                if not self._launch(due):
+                    break
+            except Exception as error:
+                log.exception("Could not start a run for %s", due.partition)
+                reason = f"could not start the run {due.launch.run_id}: {type(error).__name__}: {error}"
+                findings.errors.append(reason)
+                findings.waiting.insert(0, Waiting(due.partition, "error", reason))
+                self.stuck = True
+                break
+            started.append(due.launch)
+        self.cursor.record_started(started)
+        # A call that failed may still have made its run.
+        self.cursor.launching = self.cursor.launching[len(started) :][:1] if self.stuck else []
+        self.save()
+
+    def _launch(self, due: Due) -> bool:
+        """False if the partition needs another try, which later ones must not overtake."""
+        launch = due.launch
+        if self._runs.create(launch.run_id, launch.logical_date, launch.run_after, {"files": due.files}):
+            log.info("Started %s", launch.run_id)
+            return True
+        if launch.repeat or self._runs.exists(launch.run_id) or not self._runs.has_failed(launch.logical_date):
+            log.info("%s already has a run", due.partition)
+            return True
+        # Somebody tried this date by hand or in a backfill, most likely before its data was there.
+        log.info("%s has only a failed run that its data did not start, so it runs again", due.partition)
+        self.cursor.owe(spans_of(due.partition))
+        return False
+
+    def _report_late(self, waiting: Waiting, missed: bool) -> None:
+        log.warning("%s is %s: %s", waiting.partition, "given up" if missed else "overdue", waiting.reason)
+        if self._on_late is None:
+            return
+        late = LatePartition(**vars(waiting.partition), dag_id=self._runs.dag_id, reason=waiting.reason, missed=missed)
+        try:
+            call(self._on_late, late)
+        except Exception as error:
+            # A broken alert must not hold back the data.
+            log.exception("on_late failed for %s", waiting.partition)
+            self.callback_errors.append(f"on_late raised {type(error).__name__} for {waiting.partition}: {error}")

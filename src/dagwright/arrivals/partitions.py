@@ -1,0 +1,225 @@
+"""How time is cut into partitions.
+
+Instants are whole seconds since the epoch: two aware datetimes of one zone compare by their wall clocks, which is
+wrong in the hour that a clock change repeats.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
+from typing import Any
+
+import pendulum
+from croniter import CroniterError, croniter
+
+from dagwright.arrivals.spans import Spans
+
+Moment = date | datetime
+_DAY = timedelta(days=1)
+_YEARS = range(1900, 3000)
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A stretch of time whose data gets one run. `key` names it: a date, or a time if a day holds several."""
+
+    key: str
+    begins: int
+    ends: int
+    timezone: tzinfo
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def start(self) -> pendulum.DateTime:
+        return pendulum.instance(datetime.fromtimestamp(self.begins, self.timezone))
+
+    @property
+    def end(self) -> pendulum.DateTime:
+        return pendulum.instance(datetime.fromtimestamp(self.ends, self.timezone))
+
+    @property
+    def ds(self) -> str:
+        return self.start.date().isoformat()
+
+    @property
+    def ds_nodash(self) -> str:
+        return self.ds.replace("-", "")
+
+    def template_names(self) -> dict[str, Any]:
+        """Airflow's names for a run's dates, in the partition's time zone."""
+        start = self.start
+        return {
+            **{name: write(start) for name, write in DATE_FORMATS.items()},
+            "logical_date": start,
+            "data_interval_start": start,
+            "data_interval_end": self.end,
+        }
+
+
+DATE_FORMATS: dict[str, Callable[[datetime], str]] = {
+    "ds": lambda moment: moment.strftime("%Y-%m-%d"),
+    "ds_nodash": lambda moment: moment.strftime("%Y%m%d"),
+    "ts": lambda moment: moment.isoformat(),
+    "ts_nodash": lambda moment: moment.strftime("%Y%m%dT%H%M%S"),
+    "ts_nodash_with_tz": lambda moment: moment.strftime("%Y%m%dT%H%M%S%z"),
+}
+
+
+@dataclass(frozen=True)
+class LatePartition(Partition):
+    """What `on_late` gets. `missed` is true if the partition was given up, and false if it is still waited for."""
+
+    dag_id: str
+    reason: str
+    missed: bool
+
+
+def parse_moment(value: Moment | str) -> Moment:
+    """Read an ISO date, which stands for that whole day, or a date and time. Raises ValueError."""
+    moment = value if isinstance(value, date) else _parse_text(value)
+    if moment.year not in _YEARS:
+        raise ValueError(f"The year of {moment} is not from {_YEARS[0]} to {_YEARS[-1]}.")
+    return moment
+
+
+def _parse_text(value: str) -> Moment:
+    text = str(value).strip()
+    try:
+        if len(text) <= len("2026-03-01"):
+            return datetime.strptime(text, "%Y%m%d" if len(text) == 8 and text.isdigit() else "%Y-%m-%d").date()
+        return datetime.fromisoformat(text.replace("Z", "+00:00"))
+    except ValueError:
+        raise ValueError(f"{value!r} is not a date. Write 2026-03-01 or 2026-03-01T06:00.") from None
+
+
+def zone_name(timezone: tzinfo) -> str | int:
+    """An IANA name, or seconds east of UTC."""
+    if name := getattr(timezone, "key", None) or getattr(timezone, "zone", None):
+        return str(name)
+    offset = timezone.utcoffset(None)
+    if offset is None:
+        raise ValueError(f"The time zone {timezone!r} has no name. Use one from zoneinfo or pendulum.")
+    return int(offset.total_seconds()) or "UTC"
+
+
+class Grid:
+    """Partitions that reach from one tick of a cron expression to the next.
+
+    Over a clock change, an expression for every hour ticks at each real hour. Any other keeps its number of ticks:
+    a skipped time moves forward, and a repeated one counts once.
+    """
+
+    def __init__(self, cron: str, zone: str | int) -> None:
+        self.cron = cron
+        self.zone = zone
+        self.timezone: tzinfo = pendulum.timezone(zone)
+        fields = cron.split()
+        if len(fields) != 5:
+            raise ValueError(f"{cron!r} does not have the five fields of a cron expression.")
+        if any(field.upper().startswith("R") for field in fields):
+            raise ValueError(f"{cron!r} has a random field, but a partition's bounds must never move.")
+        self._days = "0 0 " + " ".join(fields[2:])
+        self._next_day = lru_cache(maxsize=4096)(self._find_day)
+        self._ticks_on = lru_cache(maxsize=4096)(self._find_ticks)
+        try:
+            minutes, hours = croniter(cron).expanded[:2]
+            self._next_day(date(2000, 1, 1), 1)
+        except CroniterError as error:
+            raise ValueError(f"{cron!r} is not a usable cron expression: {error}") from None
+        self._times = [
+            time(int(hour), int(minute))
+            for hour in (range(24) if hours == ["*"] else hours)
+            for minute in (range(60) if minutes == ["*"] else minutes)
+        ]
+        self._hourly = len({each.hour for each in self._times}) == 24
+
+    def after(self, instant: float) -> int:
+        """The first tick later than `instant`."""
+        day = self._date(instant) - 2 * _DAY
+        while True:
+            day = self._next_day(day, 1)
+            ticks = self._ticks_on(day)
+            if (index := bisect_right(ticks, instant)) < len(ticks):
+                return ticks[index]
+
+    def floor(self, instant: float) -> int:
+        day = self._date(instant) + 2 * _DAY
+        while True:
+            day = self._next_day(day, -1)
+            ticks = self._ticks_on(day)
+            if index := bisect_right(ticks, instant):
+                return ticks[index - 1]
+
+    def ceil(self, instant: int) -> int:
+        return self.after(instant - 1)
+
+    def holding(self, instant: float) -> Partition:
+        return self._partition(self.floor(instant))
+
+    def between(self, low: int, high: float) -> Iterator[Partition]:
+        """The partitions that begin at `low` or later, and before `high`."""
+        begins = self.ceil(low)
+        while begins < high:
+            partition = self._partition(begins)
+            yield partition
+            begins = partition.ends
+
+    def newest(self, spans: Spans, limit: int) -> list[Partition]:
+        """The last `limit` partitions in the spans, oldest first."""
+        partitions: list[Partition] = []
+        for low, high in reversed(list(spans)):
+            while high > low and len(partitions) < limit:
+                partitions.append(self.holding(high - 1))
+                high = partitions[-1].begins
+        return partitions[::-1]
+
+    def instants(self, moment: Moment) -> tuple[int, int]:
+        """The first second of a date or time, and the one after its last. Without an offset it is in our zone."""
+        if isinstance(moment, datetime):
+            instant = int(moment.timestamp()) if moment.tzinfo else self._instant(moment.date(), moment.time())
+            return instant, instant + 1
+        return self._instant(moment, time()), self._instant(moment + _DAY, time())
+
+    def span(self, first: Moment, last: Moment) -> tuple[int, int]:
+        """From the first partition that `first` names to the last that `last` names.
+
+        A date names the partitions that begin on it. If none does it names, as a time does, the one that holds it.
+        """
+        low, high = self.instants(first)
+        begins = self.ceil(low)
+        return begins if begins < high else self.floor(low), self.ceil(self.instants(last)[1])
+
+    def _partition(self, begins: int) -> Partition:
+        start = datetime.fromtimestamp(begins, self.timezone)
+        key = start.date().isoformat() if len(self._times) == 1 else start.isoformat(timespec="minutes")
+        return Partition(key, begins, self.after(begins), self.timezone)
+
+    def _date(self, instant: float) -> date:
+        return datetime.fromtimestamp(instant, self.timezone).date()
+
+    def _instant(self, day: date, clock: time, fold: int = 0) -> int:
+        wall = datetime(day.year, day.month, day.day, clock.hour, clock.minute, clock.second, fold=fold)
+        return int(wall.replace(tzinfo=self.timezone).timestamp())
+
+    def _find_day(self, day: date, step: int) -> date:
+        if self._days == "0 0 * * *":
+            return day + step * _DAY
+        days = croniter(self._days, datetime.combine(day, time()))
+        found: datetime = days.get_next(datetime) if step > 0 else days.get_prev(datetime)
+        return found.date()
+
+    def _find_ticks(self, day: date) -> list[int]:
+        ticks = set()
+        for clock in self._times:
+            first, second = self._instant(day, clock), self._instant(day, clock, fold=1)
+            if not self._hourly:
+                ticks.add(first)
+            elif first <= second:
+                ticks |= {first, second}
+        return sorted(ticks)

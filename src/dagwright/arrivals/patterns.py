@@ -1,0 +1,77 @@
+"""A `path`: a template that gives each partition a glob."""
+
+from __future__ import annotations
+
+import os
+import re
+from difflib import get_close_matches
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from jinja2 import StrictUndefined, TemplateError, meta
+from jinja2.sandbox import SandboxedEnvironment
+
+from dagwright.arrivals.partitions import DATE_FORMATS, Partition
+
+WILDCARD = re.compile(r"[*?[]")
+_URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://(?:(?P<user>[^/{]*)@)?(?P<path>.*)", re.DOTALL)
+_JINJA = re.compile(r"\{[{%#]")
+_NAMES = [*DATE_FORMATS, "logical_date", "data_interval_start", "data_interval_end", "partition", "macros"]
+_LONGEST = 4096
+
+
+@cache
+def _environment() -> SandboxedEnvironment:
+    environment = SandboxedEnvironment(undefined=StrictUndefined)
+    environment.filters.update(DATE_FORMATS)
+    return environment
+
+
+class Pattern:
+    """`scheme` is empty for a local file. `root` is the folder that is the same for all partitions."""
+
+    def __init__(self, text: str, folder: str = "") -> None:
+        if len(text) > _LONGEST:
+            raise ValueError(f"A path has at most {_LONGEST} characters.")
+        self.scheme, self.conn_id, path = "", None, text
+        if url := _URL.fullmatch(text):
+            scheme, path = url["scheme"].lower(), url["path"]
+            self.scheme = "" if scheme in ("file", "local") else scheme
+            # As in Airflow's ObjectStoragePath, the user is a connection's id.
+            self.conn_id = url["user"] or None
+            if ":" in (self.conn_id or ""):
+                raise ValueError("A path must not hold a password. Put it in a connection and give its conn_id.")
+        fixed = WILDCARD.split(_JINJA.split(path)[0])[0]
+        cut = fixed.rfind("/") + 1
+        self.root, rest = path[:cut], path[cut:]
+        self._written_root = f"{self.scheme}://{self.root}" if self.scheme else self.root
+        if not self.scheme:
+            self.root = os.path.normpath(Path(folder, Path(self.root).expanduser()).absolute()).rstrip("/") + "/"
+        elif not self.root:
+            raise ValueError(f"{text!r} must name its bucket or host, without dates or wildcards, and a path in it.")
+        self.varies = bool(_JINJA.search(rest))
+        try:
+            self._uses = meta.find_undeclared_variables(_environment().parse(rest))
+            self._template = _environment().from_string(rest)
+        except (TemplateError, RecursionError) as error:
+            raise ValueError(f"{text!r} is not a valid template: {error}") from None
+        for name in sorted(self._uses.difference(_NAMES)):
+            close = get_close_matches(name, _NAMES, n=1)
+            hint = f"Did you mean '{close[0]}'?" if close else f"It can use {', '.join(_NAMES)}."
+            raise ValueError(f"A path cannot use '{name}'. {hint}")
+
+    def glob(self, partition: Partition) -> str:
+        """The partition's glob, below `root`."""
+        names = partition.template_names() | {"partition": partition}
+        if "macros" in self._uses:
+            names["macros"] = import_module("dagwright.engine.macros").macros
+        return re.sub("/+", "/", self._template.render(names)).lstrip("/")
+
+    def as_written(self, partition: Partition) -> str:
+        """The partition's pattern, still relative if it was."""
+        return self._written_root + self.glob(partition)
+
+    def locate(self, name: str) -> str:
+        """The full path or URL of something below `root`."""
+        return f"{self.scheme}://{self.root}{name}" if self.scheme else self.root + name

@@ -1,0 +1,71 @@
+"""Why nothing is running, as the last look found it: for the log, and stored for whoever asks later."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from typing import Any
+
+from dagwright.arrivals.cursor import Cursor
+from dagwright.arrivals.lookout import Findings, Waiting
+from dagwright.arrivals.partitions import Partition
+from dagwright.arrivals.rules import Rules, unversioned, versioned
+
+PAUSED = "the DAG is paused"
+# The oldest and the newest of the partitions that wait.
+_LISTED_AT_EACH_END = 10
+_LONGEST_REASON = 1000
+
+
+@dataclass(frozen=True)
+class Report:
+    """`reasons` is by partition key. `lines` is the whole story in words."""
+
+    lines: list[str]
+    reasons: dict[str, str]
+    errors: list[str]
+    errors_since: float | None
+    looked_at: float = field(compare=False)
+
+    @classmethod
+    def of(
+        cls, findings: Findings, rules: Rules, cursor: Cursor, now: float, before: Report | None, paused: bool = False
+    ) -> Report:
+        waiting = findings.waiting
+        if paused:
+            held = [Waiting(partition, "held", PAUSED) for partition in findings.resolved]
+            waiting = sorted([*held, *waiting], key=lambda each: each.partition.begins)
+        listed = waiting
+        if len(waiting) > 2 * _LISTED_AT_EACH_END:
+            listed = waiting[:_LISTED_AT_EACH_END] + waiting[-_LISTED_AT_EACH_END:]
+        reasons = {each.partition.key: each.reason[:_LONGEST_REASON] for each in listed}
+        lines = [waiting_line(each.partition, reasons[each.partition.key]) for each in listed]
+        if len(waiting) > len(listed):
+            lines.insert(_LISTED_AT_EACH_END, f"{len(waiting) - len(listed)} more partitions are waited for")
+        errors = [error[:_LONGEST_REASON] for error in findings.errors[:5]]
+        errors_since = ((before and before.errors_since) or now) if errors else None
+        if errors_since:
+            since = datetime.fromtimestamp(errors_since, rules.grid.timezone).isoformat(" ", "seconds")
+            lines += [f"Error since {since}: {error}" for error in errors]
+        return cls(lines or [_idle_line(rules, cursor, now)], reasons, errors, errors_since, now)
+
+    def to_json(self) -> dict[str, Any]:
+        return versioned(asdict(self))
+
+    @classmethod
+    def load(cls, data: dict[str, Any] | None) -> Report | None:
+        return cls(**unversioned(data, "report")) if data else None
+
+
+def waiting_line(partition: Partition, reason: str) -> str:
+    return f"Waiting for {partition} since {partition.start.isoformat(' ', 'minutes')}: {reason}"
+
+
+def _idle_line(rules: Rules, cursor: Cursor, now: float) -> str:
+    begins = max(rules.begins, rules.grid.after(now))
+    # Partitions can be skipped ahead of time.
+    begins = next((high for low, high in cursor.closed if low <= begins < high), begins)
+    if rules.ends is not None and begins >= rules.ends:
+        return f"Nothing to wait for: {rules.grid.holding(rules.ends - 1)} was the last partition"
+    upcoming = rules.grid.holding(begins)
+    return f"Nothing to wait for until {upcoming} begins at {upcoming.start.isoformat(' ', 'minutes')}"

@@ -1,0 +1,141 @@
+"""Whether a partition's files are all there, and have come to rest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
+from typing import Any, Literal, NamedTuple
+
+from dagwright.arrivals.listing import Listing
+from dagwright.arrivals.partitions import Partition
+from dagwright.arrivals.patterns import Pattern
+from dagwright.arrivals.rules import Rules, digest
+from dagwright.arrivals.storage import Connect, Storage, Writers
+
+# Stores round their timestamps down to a second.
+_ROUNDING = 1.0
+_MOST_HANDED_OVER = 500
+
+
+@dataclass(frozen=True)
+class Sighting:
+    state: Literal["there", "absent", "no folder", "unsettled", "error"]
+    reason: str = ""
+    files: list[str] = field(default_factory=list)
+    fingerprint: str = ""
+    changed: float = -math.inf
+
+
+class _Seen(NamedTuple):
+    """An empty fingerprint means that files were missing. `since` is when the fingerprint came about."""
+
+    fingerprint: str
+    first: float
+    since: float
+    last: float
+
+
+class Survey:
+    """The files of some partitions. Each path is listed when it is first needed, and once, even if that fails."""
+
+    def __init__(self, watch: Watch, partitions: Sequence[Partition]) -> None:
+        self._watch = watch
+        self._listing = cache(partial(self._list, partitions))
+
+    def sight(self, partition: Partition) -> Sighting:
+        files: dict[str, str] = {}
+        changed = -math.inf
+        for pattern in self._watch.patterns:
+            try:
+                glob = self._watch.glob(pattern, partition)
+                listing = self._listing(pattern)
+                if isinstance(listing, Exception):
+                    return _failure(pattern, listing)
+                matches = listing.match(glob)
+                if not matches:
+                    reason = f"nothing matches {pattern.locate(glob)}"
+                    if listing.has_root():
+                        return Sighting("absent", reason)
+                    # It may be a mount that is gone, which says nothing about the data.
+                    return Sighting("no folder", f"{reason}: the folder {pattern.locate('')} does not exist")
+            except Exception as error:
+                return _failure(pattern, error)
+            files |= {pattern.locate(file.name): file.version for file in matches}
+            changed = max(changed, *(file.changed for file in matches))
+        return Sighting("there", files=list(files), fingerprint=digest(list(files.values())), changed=changed)
+
+    def _list(self, partitions: Sequence[Partition], pattern: Pattern) -> Listing | Exception:
+        try:
+            listing = self._watch.storage.listing(pattern, [self._watch.glob(pattern, each) for each in partitions])
+            listing.has_root()
+        except Exception as error:
+            self._watch.storage.disconnect()
+            return error
+        return listing
+
+
+def _failure(pattern: Pattern, error: Exception) -> Sighting:
+    return Sighting("error", f"could not list {pattern.locate('')}: {type(error).__name__}: {error}")
+
+
+class Watch:
+    """Remembers from look to look how long each partition's files have been as they are."""
+
+    def __init__(
+        self, rules: Rules, folder: str, connect: Connect, memory: Iterable[Sequence[Any]], clock: Callable[[], float]
+    ) -> None:
+        self.patterns = [Pattern(path, folder) for path in rules.paths]
+        self.storage = Storage(connect, rules.conn_id)
+        self.glob = lru_cache(maxsize=2**17)(Pattern.glob)
+        self._settle = rules.settle
+        self._clock = clock
+        self._seen = {begins: _Seen(*seen) for begins, *seen in memory}
+        self._began = 0.0
+        self._writers = Writers()
+
+    def memory(self) -> list[list[Any]]:
+        present = [[begins, *seen] for begins, seen in sorted(self._seen.items()) if seen.fingerprint]
+        return present[:_MOST_HANDED_OVER]
+
+    def begin_look(self) -> None:
+        self._seen = {begins: seen for begins, seen in self._seen.items() if seen.last >= self._began}
+        self._began = self._clock()
+        self._writers = Writers()
+
+    def survey(self, partitions: Sequence[Partition]) -> Survey:
+        return Survey(self, partitions)
+
+    def settled(self, partition: Partition, sighting: Sighting) -> Sighting:
+        """The sighting, or an unsettled one if its files may still be growing."""
+        if not (self._settle and self.patterns) or sighting.state == "error":
+            return sighting
+        seen = self._seen[partition.begins] = self._remember(self._seen.get(partition.begins), sighting)
+        if sighting.state != "there":
+            return sighting
+        shown = sighting.files[0] + (f" and {len(sighting.files) - 1} more" if len(sighting.files) > 1 else "")
+        # The listing may be as old as the look.
+        if self._began < seen.since + self._settle:
+            return Sighting("unsettled", f"{shown} must stay unchanged for {self._settle:g} s")
+        for file in sighting.files:
+            if file.startswith("/") and (process := self._writers.of(file)):
+                return Sighting("unsettled", f"{file} is open for writing in process {process}")
+        return sighting
+
+    def settles_at(self, partition: Partition) -> float:
+        """Infinite if time alone will not settle it."""
+        instant = self._seen[partition.begins].since + self._settle
+        return instant if instant > self._began else math.inf
+
+    def is_restless(self, partition: Partition) -> bool:
+        return self._began > self._seen[partition.begins].first + 2 * self._settle
+
+    def _remember(self, before: _Seen | None, sighting: Sighting) -> _Seen:
+        now = self._clock()
+        if before and before.fingerprint == sighting.fingerprint:
+            return before._replace(last=self._began)
+        # The store's clock is believed unless it is ahead of ours, or dates a change before a look that missed it.
+        earliest = before.last - _ROUNDING if before else -math.inf
+        since = sighting.changed if sighting.fingerprint and earliest <= sighting.changed <= now else now
+        return _Seen(sighting.fingerprint, before.first if before and before.fingerprint else now, since, self._began)

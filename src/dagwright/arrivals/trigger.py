@@ -1,0 +1,149 @@
+"""Waits in the triggerer until the controller's task has something to do."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import json
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from dagwright.arrivals import conditions
+from dagwright.arrivals.cursor import Cursor, read_requests
+from dagwright.arrivals.lookout import Findings, Lookout
+from dagwright.arrivals.names import CURSOR_KEY, REPORT_KEY, REQUESTS_KEY, controller_id, state_asset
+from dagwright.arrivals.partitions import Partition
+from dagwright.arrivals.report import Report
+from dagwright.arrivals.rules import Rules, unversioned
+from dagwright.engine.asset_state import AssetState
+from dagwright.engine.controllers import get_fs
+from dagwright.engine.dag_runs import DagRuns, has_task_group
+from dagwright.engine.trigger_calls import BaseTrigger, TriggerEvent, mask_secrets
+
+T = TypeVar("T")
+
+LOOK_TIMEOUT = 300
+# The time between the task's own looks, where the triggerer cannot stand in for it.
+RETRY_REST = 30
+# The task looks for itself at least this often, in case the triggerer sees another world than it does.
+_LONGEST_WAIT = 1800
+_BETWEEN_CHECKS = 5
+_BETWEEN_REPORTS = 60
+_MOST_RUNS_ASKED_AFTER = 50
+
+
+def has_lost_folder(findings: Findings) -> bool:
+    return any(each.cause == "no folder" for each in findings.waiting)
+
+
+class ArrivalTrigger(BaseTrigger):
+    """Writes nothing but the report, so it can be killed, or run twice, at any time."""
+
+    def __init__(self, orders: str) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.orders = orders
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        return f"{__name__}.{type(self).__name__}", {"orders": self.orders}
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        vigil = _Vigil(unversioned(json.loads(self.orders), "trigger"), self.log)
+        yield TriggerEvent(await vigil.keep())  # type: ignore[no-untyped-call]
+
+
+class _Vigil:
+    def __init__(self, orders: dict[str, Any], log: Any) -> None:
+        self._orders = orders
+        self._log = log
+        self._rules = Rules.from_json(orders["rules"])
+        self._store = AssetState(state_asset(orders["target"]))
+        self._active: dict[int, str] = dict(orders["active"])
+        self._memory = orders["memory"]
+        self._began = time.time()
+        self._disagrees = False
+
+    async def keep(self) -> dict[str, Any]:
+        """Return the event for the task."""
+        cursor = Cursor.load(await self._store.aget(CURSOR_KEY), self._rules)
+        rest = self._orders["rest"]
+        waits = [asyncio.ensure_future(self._wait_for_news(cursor))]
+        if rest is None:
+            waits.append(asyncio.ensure_future(self._wait_for_work(cursor)))
+        try:
+            longest = max(_LONGEST_WAIT, self._rules.poll) if rest is None else rest
+            done, _ = await asyncio.wait(waits, timeout=max(longest, 0), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
+        cause = done.pop().result() if done else "it is time for a look of its own"
+        self._log.info("Waking the task: %s", cause)
+        return {**self._orders["carried"], "memory": self._memory, "disagrees": self._disagrees}
+
+    async def _wait_for_news(self, cursor: Cursor) -> str:
+        while True:
+            await asyncio.sleep(_BETWEEN_CHECKS)
+            if news := await _in_own_thread(lambda: self._news(cursor)):
+                return news
+
+    def _news(self, cursor: Cursor) -> str | None:
+        target = self._orders["target"]
+        if any(request.number > cursor.applied for request in read_requests(self._store.get(REQUESTS_KEY))):
+            return "partitions are to be skipped or replayed"
+        if not has_task_group(controller_id(target), self._orders["run_id"], self._orders["carried"]["edition"]):
+            return "the schedule was edited"
+        run_ids = list(self._active.values())[:_MOST_RUNS_ASKED_AFTER]
+        return "an earlier run has ended" if DagRuns(target).count_active(run_ids) < len(run_ids) else None
+
+    async def _wait_for_work(self, cursor: Cursor) -> str:
+        condition = self._ask if self._orders["condition"] else None
+        lookout = Lookout(self._rules, self._orders["folder"], get_fs, condition, self._memory)
+        report = Report.load(await self._store.aget(REPORT_KEY))
+        next_look = self._orders["first_look"]
+        while True:
+            await asyncio.sleep(next_look - time.time())
+            now = time.time()
+            look = _in_own_thread(lambda: lookout.look(cursor, lambda each: self._active.get(each.begins), limit=1))
+            try:
+                findings = await asyncio.wait_for(look, LOOK_TIMEOUT)
+            except asyncio.TimeoutError:
+                return "a look got no answer"
+            self._memory = lookout.memory()
+            if findings.has_work:
+                return "there is work"
+            if [bool(findings.errors), has_lost_folder(findings)] == self._orders["trouble"]:
+                report = await self._publish(Report.of(findings, self._rules, cursor, now, report), report)
+            # The task decides what is an error. If it goes on seeing things otherwise, it takes over at a slower pace.
+            elif not self._orders["disagreed"] or now > self._began + RETRY_REST:
+                self._disagrees = True
+                return "; ".join(findings.errors) or "a store or a condition answers differently now"
+            next_look = min(now + self._rules.poll, findings.settles_at)
+
+    def _ask(self, partition: Partition) -> object:
+        return conditions.load(self._orders["condition"])(partition)
+
+    async def _publish(self, report: Report, before: Report | None) -> Report | None:
+        if before and report == before and report.looked_at < before.looked_at + _BETWEEN_REPORTS:
+            return before
+        for line in report.lines:
+            if not before or line not in before.lines:
+                self._log.info("%s", line)
+        await self._store.aset(REPORT_KEY, mask_secrets(report.to_json()))
+        return report
+
+
+async def _in_own_thread(function: Callable[[], T]) -> T:
+    """A call that hangs must use up neither the pool that all triggers share, nor the triggerer's wish to exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return await asyncio.wrap_future(future)

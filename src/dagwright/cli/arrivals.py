@@ -1,0 +1,116 @@
+"""`dagwright arrivals`: why a partition waits, and skipping or replaying it. Needs Airflow's metadata database."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import asdict
+from enum import Enum
+from typing import Annotated, Literal
+
+import typer
+
+app = typer.Typer(help="See, skip and replay the partitions of arrival DAGs.", no_args_is_help=True)
+
+
+class Format(str, Enum):
+    text = "text"
+    json = "json"
+
+
+DagId = Annotated[str, typer.Argument(metavar="DAG_ID", help="An arrival DAG.")]
+First = Annotated[str, typer.Argument(metavar="DATE", help="A date, or a date and time, in the DAG's time zone.")]
+Last = Annotated[
+    str | None, typer.Argument(metavar="[LAST]", help="With it, the range from DATE up to and including it.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Name the partitions, and change nothing.")]
+FormatOption = Annotated[Format, typer.Option("--format", help="The form of the output.")]
+
+_NOTHING = {
+    "skip": "Nothing to skip: all of these partitions have been started, skipped or missed.",
+    "replay": "Nothing to replay: these partitions have not had their turn, and each will run when its data is there.",
+}
+
+
+@app.command()
+def skip(
+    dag_id: DagId, first: First, last: Last = None, dry_run: DryRun = False, form: FormatOption = Format.text
+) -> None:
+    """Stop waiting for partitions, so that later ones can run."""
+    _act("skip", dag_id, first, last, dry_run, form)
+
+
+@app.command()
+def replay(
+    dag_id: DagId, first: First, last: Last = None, dry_run: DryRun = False, form: FormatOption = Format.text
+) -> None:
+    """Run started, skipped or missed partitions once more, each when its data is there."""
+    _act("replay", dag_id, first, last, dry_run, form)
+
+
+@app.command()
+def why(dag_id: DagId, form: FormatOption = Format.text) -> None:
+    """Say which partition is waited for, for which path, and since when."""
+    with _database():
+        from dagwright.arrivals.actions import ActionError, no_such_dag
+        from dagwright.arrivals.status import read_status
+
+        found = read_status([dag_id])
+        if not found:
+            raise ActionError(no_such_dag(dag_id))
+    if form is Format.json:
+        typer.echo(json.dumps(asdict(found[0]), default=lambda moment: moment.isoformat(), indent=2))
+    else:
+        typer.echo("\n".join(found[0].summary))
+    raise typer.Exit(1 if found[0].errors else 0)
+
+
+def _act(
+    action: Literal["skip", "replay"], dag_id: str, first: str, last: str | None, dry_run: bool, form: Format
+) -> None:
+    from dagwright.arrivals.partitions import parse_moment
+
+    try:
+        moments = parse_moment(first), parse_moment(last or first)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    with _database():
+        from dagwright.arrivals.actions import request
+
+        outcome = request(action, dag_id, *moments, dry_run=dry_run)
+    keys = outcome.partitions
+    if form is Format.json:
+        typer.echo(json.dumps({"dag_id": dag_id, "action": action, "dry_run": dry_run, **asdict(outcome)}, indent=2))
+    elif not keys:
+        typer.echo(_NOTHING[action])
+    else:
+        named = ", ".join(keys) if len(keys) <= 5 else f"{len(keys)} partitions, from {keys[0]} to {keys[-1]}"
+        typer.echo(f"{'Would' if dry_run else 'Will'} {action} {named}.")
+        if outcome.held_by:
+            typer.echo(f"Nothing runs while {outcome.held_by}.")
+
+
+@contextmanager
+def _database() -> Iterator[None]:
+    # Airflow logs to standard output, which is for the result.
+    with redirect_stdout(sys.stderr):
+        from sqlalchemy.exc import DBAPIError
+
+        from dagwright.arrivals.actions import ActionError
+        from dagwright.arrivals.rules import FormatError
+
+        try:
+            yield
+        except ActionError as error:
+            typer.echo(error, err=True)
+            raise typer.Exit(2) from None
+        except FormatError as error:
+            typer.echo(error, err=True)
+            raise typer.Exit(1) from None
+        except DBAPIError as error:
+            typer.echo(
+                f"Could not use Airflow's metadata database: {str(error.orig).strip()}\n"
+                "Run this where the `airflow` command works, with the same AIRFLOW_HOME.",
+                err=True,
+            )
+            raise typer.Exit(1) from None

@@ -1,0 +1,5 @@
+"""What templates know as `macros`."""
+
+from airflow.sdk.execution_time import macros
+
+__all__ = ["macros"]

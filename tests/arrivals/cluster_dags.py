@@ -1,0 +1,79 @@
+"""Copied into the Airflow cluster's DAG folder. Everything that the tests set or read is under ARRIVALS_HOME."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+from airflow.providers.standard.operators.bash import BashOperator
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Asset, PartitionedAssetTimetable, task
+
+from dagwright.arrivals import Arrival
+
+HOME = Path(os.environ["ARRIVALS_HOME"])
+QUICK = {"start": "2026-03-01", "poll": 1, "settle": 0}
+
+
+def record(name, *values):
+    with (HOME / f"{name}.jsonl").open("a") as file:
+        file.write(json.dumps(values) + "\n")
+
+
+def landing(name):
+    return f"{HOME}/{name}/{{{{ ds }}}}.csv"
+
+
+def follows_switch(partition):
+    position = (HOME / "switch").read_text()
+    if position == "broken":
+        raise ConnectionError("the catalogue is down")
+    return position == "on"
+
+
+def hangs_in_the_triggerer(partition):
+    if "AIRFLOW_CTX_DAG_ID" not in os.environ:
+        record("hanging", partition.key)
+        time.sleep(3600)
+
+
+def alert(late):
+    record("late", late.dag_id, late.ds, late.missed)
+
+
+sales = Asset("sales")
+with Arrival(path=landing("tokyo"), partition_key="%Y-%m-%d", **QUICK).dag(
+    "tokyo", timezone="Asia/Tokyo", max_active_runs=1
+):
+    BashOperator(
+        task_id="load",
+        bash_command="echo {{ ds }} {{ data_interval_end | ts }} {{ dag_run.conf.get('files', ['none'])[0] }} >> $OUT",
+        env={"OUT": f"{HOME}/tokyo.txt"},
+        append_env=True,
+        outlets=[sales],
+    )
+
+with DAG("consumer", schedule=PartitionedAssetTimetable(assets=sales)):
+    EmptyOperator(task_id="nothing")
+
+with Arrival(
+    path=["s3://arrivals-cluster/{{ ds }}/*.csv", "s3://arrivals-cluster/{{ ds }}/_SUCCESS"],
+    conn_id="lake",
+    order="any",
+    end="2026-03-03",
+    late_after="1h",
+    on_late=alert,
+    on_change="rerun",
+    **QUICK,
+).dag("bucket", timezone="Pacific/Auckland"):
+    task(lambda ds, dag_run: record("bucket", ds, dag_run.conf["files"]), task_id="load")()
+
+for dag_id, arrival in {
+    "switched": Arrival(condition=follows_switch, start="2026-03-01", end="2026-03-01", poll=1),
+    "hanging": Arrival(condition=hangs_in_the_triggerer, start="2026-03-01", poll=1),
+    "paused": Arrival(path=landing("paused"), end="2026-03-02", **QUICK),
+    "edited": Arrival(path=landing((HOME / "edited_folder").read_text()), **QUICK),
+    "backlog": Arrival(path=landing("backlog"), **QUICK | {"start": "2025-01-01"}),
+}.items():
+    with arrival.dag(dag_id, is_paused_upon_creation=dag_id == "paused"):
+        EmptyOperator(task_id="nothing")

@@ -1,0 +1,198 @@
+"""Arrivals on a real scheduler and triggerer. Each test has its own DAG; the last one kills the services."""
+
+import json
+import shutil
+import subprocess
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+import pytest
+
+from tests.arrivals.world import World, at, march
+from tests.support.cluster import Cluster
+from tests.support.processes import wait_for
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("arrivals")
+    (home / "switch").write_text("broken")
+    (home / "edited_folder").write_text("before")
+    for folder, days in {"tokyo": (1, 2, 4), "paused": (1, 2), "before": (1,), "after": (1, 2), "backlog": ()}.items():
+        World(home / folder).land(*march(*days))
+    return home
+
+
+@pytest.fixture(scope="module")
+def cluster(home, postgres, ministack):
+    ministack.client("s3").create_bucket(Bucket="arrivals-cluster")
+    lake = {"conn_type": "aws", "login": "test", "password": "test", "extra": {"endpoint_url": ministack.url}}
+    env = ministack.env | {
+        "ARRIVALS_HOME": str(home),
+        "AIRFLOW_CONN_LAKE": json.dumps(lake),
+        "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "5",
+        # How soon Airflow takes a killed process for dead.
+        "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "2",
+        "AIRFLOW__SCHEDULER__SCHEDULER_HEALTH_CHECK_THRESHOLD": "10",
+        "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "10",
+    }
+    cluster = Cluster(home / "airflow", postgres.create_database(), env)
+    shutil.copy(Path(__file__).with_name("cluster_dags.py"), cluster.dags)
+    with cluster:
+        cluster.wait_for_dag("tokyo__arrivals")
+        yield cluster
+
+
+def runs(cluster, dag_id, state="success"):
+    query = "select run_id from dag_run where dag_id = :dag and state like :state order by logical_date"
+    return [run_id.removeprefix("arrival__") for (run_id,) in cluster.sql(query, dag=dag_id, state=state)]
+
+
+def wait_for_runs(cluster, dag_id, expected):
+    wait_for(lambda: set(expected) <= set(runs(cluster, dag_id)), f"runs {expected} of {dag_id}")
+    assert runs(cluster, dag_id, "%") == expected
+
+
+def wait_until_deferred(cluster, dag_id):
+    query = "select run_id from task_instance where dag_id = :dag and state = 'deferred'"
+    return wait_for(lambda: cluster.sql(query, dag=f"{dag_id}__arrivals"), f"the controller of {dag_id}")[0][0]
+
+
+def records(home, name):
+    file = home / f"{name}.jsonl"
+    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
+
+
+def arrivals(cluster, *arguments, code=0):
+    command = [sys.executable, "-c", "from dagwright.cli.arrivals import app; app()", *arguments]
+    done = subprocess.run(command, env=cluster.env, capture_output=True, text=True, check=False)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done.stderr if code == 2 else done.stdout
+
+
+def test_runs_are_their_partitions_in_order(cluster, home):
+    wait_for_runs(cluster, "tokyo", march(1, 2))
+    waiting = f"Waiting for 2026-03-03 since 2026-03-03 00:00+09:00: nothing matches {home}/tokyo/2026-03-03.csv"
+    assert waiting in cluster.task_log("tokyo__arrivals", wait_until_deferred(cluster, "tokyo"), "watch")
+
+    World(home / "tokyo").land(*march(3))
+    wait_for_runs(cluster, "tokyo", march(1, 2, 3, 4))
+    assert (home / "tokyo.txt").read_text().splitlines() == [
+        f"2026-03-0{day} 2026-03-0{day + 1}T00:00:00+09:00 {home}/tokyo/2026-03-0{day}.csv" for day in (1, 2, 3, 4)
+    ]
+    query = "select data_interval_start, data_interval_end from dag_run where run_id = 'arrival__2026-03-04'"
+    ((start, end),) = cluster.sql(f"{query} and dag_id = 'tokyo'")
+    assert (start.timestamp(), end - start) == (at("2026-03-04T00:00+09:00"), timedelta(days=1))
+    keys = "select partition_key from dag_run where dag_id = 'consumer' order by 1"
+    wait_for(lambda: [key for (key,) in cluster.sql(keys)] == march(1, 2, 3, 4), "the partitioned consumer")
+
+
+def test_s3_with_a_marker_in_any_order_with_alerts_and_reruns(cluster, home, ministack):
+    def put(key):
+        ministack.client("s3").put_object(Bucket="arrivals-cluster", Key=key, Body=b"data")
+        return f"s3://arrivals-cluster/{key}"
+
+    wait_until_deferred(cluster, "bucket")
+    put("2026-03-01/a.csv")
+    first, marker = put("2026-03-03/a.csv"), put("2026-03-03/_SUCCESS")
+    wait_for_runs(cluster, "bucket", march(3))
+    second = put("2026-03-03/b.csv")
+    wait_for_runs(cluster, "bucket", ["2026-03-03", "2026-03-03__again_1"])
+    assert records(home, "bucket") == [["2026-03-03", [first, marker]], ["2026-03-03", [first, second, marker]]]
+    assert records(home, "late") == [["bucket", day, False] for day in march(1, 2, 3)]
+
+
+def test_a_condition_that_raises_fails_one_controller_run_and_recovers(cluster, home):
+    wait_for(lambda: runs(cluster, "switched__arrivals", "failed"), "a failed run")
+    wait_until_deferred(cluster, "switched")
+    assert "raised ConnectionError: the catalogue is down" in arrivals(cluster, "why", "switched", code=1)
+    (home / "switch").write_text("on")
+    wait_for_runs(cluster, "switched", march(1))
+    assert len(runs(cluster, "switched__arrivals", "%")) == 2
+
+
+def test_unpausing_is_all_it_takes(cluster):
+    run_id = wait_until_deferred(cluster, "paused")
+    assert "the DAG is paused" in cluster.task_log("paused__arrivals", run_id, "watch")
+    assert runs(cluster, "paused", "%") == []
+    cluster.api("PATCH", "/dags/paused", {"is_paused": False})
+    wait_for_runs(cluster, "paused", march(1, 2))
+
+
+def test_an_edit_reaches_a_controller_that_waits(cluster, home):
+    wait_for_runs(cluster, "edited", march(1))
+    wait_until_deferred(cluster, "edited")
+    (home / "edited_folder").write_text("after")
+    wait_for_runs(cluster, "edited", march(1, 2))
+
+
+def test_a_hanging_condition_holds_up_no_other_trigger_and_no_worker(cluster, home):
+    wait_for(lambda: records(home, "hanging"), "the condition to be called")
+    wait_until_deferred(cluster, "edited")
+    World(home / "after").land(*march(3))
+    wait_for_runs(cluster, "edited", march(1, 2, 3))
+    wait_until_deferred(cluster, "hanging")
+    assert len(records(home, "hanging")) == len(runs(cluster, "hanging__arrivals", "%")) == 1
+
+
+def test_skip_replay_backfill_and_the_calendar(cluster, home):
+    folder = World(home / "after")
+    wait_for_runs(cluster, "edited", march(1, 2, 3))
+    cluster.sql("delete from dag_run where dag_id = 'edited' and run_id = 'arrival__2026-03-01'")
+    span = {"from_date": "2026-03-06T00:00:00Z", "to_date": "2026-03-06T00:00:00Z"}
+    cluster.api("POST", "/backfills", {"dag_id": "edited", **span})
+    (backfilled,) = wait_for(lambda: [run for run in runs(cluster, "edited") if "backfill" in run], "the backfill")
+    folder.land(*march(6, 7))
+
+    assert "Did you mean 'edited'?" in arrivals(cluster, "skip", "editted", "2026-03-04", code=2)
+    assert "Would skip 2026-03-08." in arrivals(cluster, "skip", "edited", "2026-03-08", "--dry-run")
+    assert arrivals(cluster, "skip", "edited", "2026-03-03", "2026-03-05") == "Will skip 2026-03-04, 2026-03-05.\n"
+    assert json.loads(arrivals(cluster, "replay", "edited", "2026-03-02", "--format", "json"))["partitions"] == march(2)
+    wait_for_runs(cluster, "edited", ["2026-03-02", "2026-03-02__again_1", "2026-03-03", backfilled, "2026-03-07"])
+    wait_until_deferred(cluster, "edited")
+    cluster.sql("update dag_run set state = 'failed' where dag_id = 'edited' and run_id = 'arrival__2026-03-07'")
+
+    code = (
+        "import json, datetime; from dagwright.arrivals.status import read_status\n"
+        "(status,) = read_status(['edited', 'consumer'], first=datetime.date(2026, 1, 1), limit=9)\n"
+        "print(json.dumps([[each.state, each.reason or each.run_id] for each in status.partitions]))"
+    )
+    output = subprocess.run([sys.executable, "-c", code], env=cluster.env, capture_output=True, check=True).stdout
+    assert json.loads(output.splitlines()[-1]) == [
+        ["done", "its run is no longer in the database"],
+        ["done", "arrival__2026-03-02__again_1"],
+        ["done", "arrival__2026-03-03"],
+        ["skipped", None],
+        ["skipped", None],
+        ["done", backfilled],
+        ["failed", "arrival__2026-03-07"],
+        ["waiting", f"nothing matches {home}/after/2026-03-08.csv"],
+        ["waiting", "2026-03-08 comes first"],
+    ]
+    assert len(runs(cluster, "edited__arrivals", "%")) == 1
+
+
+def test_killing_the_scheduler_and_the_triggerer_in_mid_backlog(cluster, home):
+    days = [(date(2025, 1, 1) + timedelta(days=number)).isoformat() for number in range(151)]
+    wait_until_deferred(cluster, "backlog")
+    World(home / "backlog").land(*reversed(days[:-1]))
+    wait_for(lambda: len(runs(cluster, "backlog", "%")) >= 10, "the backlog to begin", interval=0.02)
+    cluster.kill("scheduler")
+    cluster.kill("triggerer")
+    made = runs(cluster, "backlog", "%")
+    assert len(made) < 150
+    # As runs that archive their input would.
+    for day in made:
+        (home / "backlog" / f"{day}.csv").unlink()
+    cluster.start("scheduler")
+    cluster.start("triggerer")
+    wait_for_runs(cluster, "backlog", days[:-1])
+
+    wait_until_deferred(cluster, "backlog")
+    World(home / "backlog").land(days[-1])
+    wait_for_runs(cluster, "backlog", days)
+    started = cluster.sql("select run_id, clear_number from dag_run where dag_id = 'backlog' order by start_date")
+    assert started == [(f"arrival__{day}", 0) for day in days]

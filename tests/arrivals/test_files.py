@@ -1,0 +1,204 @@
+import os
+import sys
+import time
+from datetime import datetime, timezone
+from pathlib import Path
+
+import fsspec
+import pytest
+from s3fs import S3FileSystem
+
+from tests.arrivals.world import DAY, World, at, march
+
+TREE = [
+    "2026-03-01.csv",
+    "2026-03-01/a.csv",
+    "2026-03-01/b.json",
+    "2026-03-01/_SUCCESS",
+    "2026-03-01/.a.csv.Xq3z",
+    "2026-03-01/.hidden.csv",
+    "2026-03-01/c.csv.part",
+    "2026-03-01/deep/er/d.csv",
+    "2026-03-01/_temporary/0/e.csv",
+    "2026-03-011/other.csv",
+    "2026/02/28.csv",
+    "eu_20260301 ü.csv",
+    "us_20260301 ü.csv",
+    "us_20260302 ü.csv",
+]
+WHOLE_FOLDER = ["2026-03-01/_SUCCESS", "2026-03-01/a.csv", "2026-03-01/b.json", "2026-03-01/deep/er/d.csv"]
+
+
+class Bucket:
+    def __init__(self, ministack, name):
+        self.client = ministack.client("s3")
+        self.client.create_bucket(Bucket=name)
+        self.name = name
+        self.url = f"s3://{name}"
+        self.requests = 0
+        self.file_system = S3FileSystem(endpoint_url=ministack.url, key="test", secret="test", skip_instance_cache=True)
+        self.file_system.s3.meta.events.register("before-send.s3", self._count)
+
+    def _count(self, **_):
+        self.requests += 1
+
+    def put(self, *keys, body=b"data"):
+        for key in keys:
+            self.client.put_object(Bucket=self.name, Key=key, Body=body)
+
+    def world(self, folder, *paths, **rules):
+        world = World(folder, paths=tuple(f"{self.url}/{path}" for path in paths), **rules)
+        world.connect = lambda *_: self.file_system
+        return world
+
+
+@pytest.fixture
+def bucket(ministack):
+    return Bucket(ministack, f"arrivals-{time.time_ns()}")
+
+
+@pytest.fixture(scope="module", params=["local", "s3", "memory"])
+def tree(request, tmp_path_factory, ministack):
+    """The same files in each kind of store: their root, and what connects to it."""
+    if request.param == "s3":
+        bucket = Bucket(ministack, f"arrivals-{time.time_ns()}")
+        bucket.put("in/2026-03-01/", *(f"in/{name}" for name in TREE))
+        return f"{bucket.url}/in", bucket.file_system
+    if request.param == "memory":
+        fsspec.filesystem("memory").pipe({f"/arrivals/{name}": b"data" for name in TREE})
+        return "memory://arrivals", fsspec.filesystem("memory")
+    world = World(tmp_path_factory.mktemp("tree"))
+    world.land(*TREE)
+    return str(world.folder), None
+
+
+@pytest.mark.parametrize(
+    ("paths", "files"),
+    [
+        (["{{ ds }}.csv"], ["2026-03-01.csv"]),
+        (["{{ ds }}/*.csv"], ["2026-03-01/a.csv"]),
+        (["{{ ds }}/[ab].*"], ["2026-03-01/a.csv", "2026-03-01/b.json"]),
+        (["{{ ds }}/*"], WHOLE_FOLDER[:3]),
+        (["{{ ds }}/*.part"], ["2026-03-01/c.csv.part"]),
+        (["{{ ds }}/**/*.csv"], ["2026-03-01/a.csv", "2026-03-01/deep/er/d.csv"]),
+        (["{{ ds }}"], WHOLE_FOLDER),
+        (["{{ ds }}/"], WHOLE_FOLDER),
+        (["??_{{ ds_nodash }} ü.csv"], ["eu_20260301 ü.csv", "us_20260301 ü.csv"]),
+        (["{{ data_interval_start.subtract(days=1).strftime('%Y/%m/%d') }}.csv"], ["2026/02/28.csv"]),
+        (["{{ ds }}/*.csv", "{{ ds }}/_SUCCESS"], ["2026-03-01/a.csv", "2026-03-01/_SUCCESS"]),
+        (["{{ ds }}/*.csv", "{{ ds }}/_DONE"], None),
+        (["{{ ds }}/*.parquet"], None),
+        (["{{ ds }}/c.csv*"], None),
+    ],
+)
+def test_all_stores_match_alike(tree, tmp_path, paths, files):
+    root, file_system = tree
+    world = World(tmp_path, paths=tuple(f"{root}/{path}" for path in paths), ends=at("2026-03-02"))
+    world.connect = lambda *_: file_system
+    world.step()
+    assert world.findings.errors == []
+    assert [run.conf["files"] for run in world.made] == ([[f"{root}/{file}" for file in files]] if files else [])
+
+
+def test_brackets_in_a_folder_name_are_no_glob(tmp_path):
+    world = World(tmp_path / "[old] data")
+    world.land(*march(1))
+    assert world.step() == march(1)
+    world.edit(paths=(f"{world.folder}/{{{{ ds }}}}.csv",))
+    world.land(*march(2))
+    assert world.step() == march(2)
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path):
+    world = World(tmp_path, paths=("{{ ds }}/**/*.csv",))
+    world.land("real/a.csv")
+    (tmp_path / "2026-03-01").symlink_to("real")
+    (tmp_path / "real/loop").symlink_to(".")
+    (tmp_path / "real/dangling.csv").symlink_to("nowhere")
+    world.step()
+    assert world.made[0].conf["files"] == [f"{tmp_path}/2026-03-01/a.csv"]
+
+
+def settling(folder, **rules):
+    world = World(folder, settle=5, ends=at("2026-03-02"), give_up_after=0, **rules)
+    world.now = time.time() + 1
+    return world
+
+
+def test_a_growing_file_starts_nothing_and_is_not_given_up(tmp_path):
+    world = settling(tmp_path)
+    for size in range(1, 5):
+        world.land("2026-03-01", text="x" * size)
+        # As `cp -p` and rsync do.
+        os.utime(tmp_path / "2026-03-01.csv", (0, 0))
+        assert world.step() == []
+        assert world.reasons["2026-03-01"].endswith("2026-03-01.csv must stay unchanged for 5 s")
+        world.now += 3
+    assert not world.late
+    world.now = world.findings.settles_at
+    assert world.step() == march(1)
+
+
+def test_an_old_file_needs_no_second_look(tmp_path):
+    world = settling(tmp_path)
+    world.land(*march(1))
+    world.now += 60
+    assert world.step() == march(1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells how a file was opened")
+def test_a_stalled_writer_starts_nothing(tmp_path):
+    world = settling(tmp_path)
+    world.now += 3600
+    with (tmp_path / "2026-03-01.csv").open("w") as file:
+        file.write("half")
+        file.flush()
+        assert world.step() == []
+        assert world.reasons["2026-03-01"].endswith(f"is open for writing in process {os.getpid()}")
+    with (tmp_path / "2026-03-01.csv").open():
+        assert world.step() == march(1)
+
+
+def test_a_backlog_settles_together_when_the_stores_clock_is_ahead(tmp_path):
+    world = World(tmp_path, settle=5)
+    world.land(*march(1, 2, 3))
+    assert world.now < Path(tmp_path).stat().st_ctime
+    assert world.step() == []
+    world.now += 5
+    assert world.step() == march(1, 2, 3)
+
+
+@pytest.mark.parametrize(("strict", "rerun"), [(True, False), (False, False), (False, True)])
+def test_requests_do_not_grow_with_finished_or_missing_partitions(bucket, tmp_path, strict, rerun):
+    def requests_per_look(days):
+        first = at("2026-03-10") - days * DAY
+        dates = [datetime.fromtimestamp(first + day * DAY, timezone.utc).date() for day in range(days)]
+        bucket.put(*(f"{days}/{date}/a.csv" for date in dates[: days // 10]))
+        world = bucket.world(tmp_path, f"{days}/{{{{ ds }}}}/*.csv", begins=first, strict=strict, rerun=rerun)
+        assert len(world.step()) == days // 10
+        bucket.requests = 0
+        world.step()
+        return bucket.requests
+
+    assert requests_per_look(30) == requests_per_look(600) == 1 + rerun
+
+
+def test_a_replaced_object_reruns_only_if_its_content_differs(bucket, tmp_path):
+    world = bucket.world(tmp_path, "{{ ds }}.csv", rerun=True)
+    bucket.put("2026-03-01.csv")
+    assert world.step() == march(1)
+    bucket.put("2026-03-01.csv")
+    assert world.step() == []
+    bucket.put("2026-03-01.csv", body=b"DATA")
+    assert world.step() == ["2026-03-01__again_1"]
+
+
+@pytest.mark.parametrize("path", ["{{ ds }}.csv", "in/*/{{ ds }}.csv", "*_{{ ds }}.csv"])
+def test_a_missing_bucket_is_an_error_and_gives_nothing_up(bucket, tmp_path, path):
+    bucket.client.delete_bucket(Bucket=bucket.name)
+    world = bucket.world(tmp_path, path, give_up_after=0, strict=False)
+    world.step()
+    assert not world.late
+    assert bucket.requests == 1
+    assert len(world.findings.errors) == 1
+    assert "bucket does not exist" in world.findings.errors[0]

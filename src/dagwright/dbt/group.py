@@ -1,0 +1,222 @@
+"""A dbt project as a task group or as a whole DAG."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from dagwright.dbt.converters import as_function, by_resource_type
+from dagwright.dbt.graph import Graph
+from dagwright.dbt.graph_store import GraphRequest
+from dagwright.dbt.layout import Layout
+from dagwright.dbt.operators import Plan, as_thread_count, as_truth
+from dagwright.dbt.prebuilt import PrebuiltManifest
+from dagwright.dbt.project import Project, Selection
+from dagwright.dbt.stages import assign_processes
+from dagwright.engine.sdk import DAG, TaskGroup, conf
+from dagwright.engine.task_traits import has_task_state_store, is_mapped_group, object_storage_path
+from dagwright.spec.extension import ArgumentError, ArgumentsOf, TaskTemplate
+
+OperatorArguments = Annotated[Mapping[str, Any], ArgumentsOf("dagwright.dbt.DbtNodeOperator")]
+
+_CHOICES = {
+    "execution": ("build", "per_node", None),
+    "tests": ("inline", "after_each", "after_all", "none"),
+    "sources": ("none", "checked", "all", None),
+    "hooks": ("once", "every_process"),
+}
+
+
+class _DbtTasks:
+    """Fills a task group or a DAG with one task for each selected dbt node.
+
+    :param project_dir: The folder that holds dbt_project.yml.
+    :param select: As dbt's `--select`. By default, the whole project.
+    :param exclude: As dbt's `--exclude`.
+    :param selector: The name of a selector in selectors.yml.
+    :param profiles_dir: The folder that holds profiles.yml. By default the project's own, then dbt's usual places.
+    :param profile: The profile to use instead of the one that dbt_project.yml names.
+    :param target: The profile's target. With `conn_id`, the name that `target.name` has.
+    :param conn_id: An Airflow connection to make the profile from.
+    :param manifest: A manifest.json that was built elsewhere: a file, or a URL in object storage.
+    :param manifest_conn_id: The connection to the object storage that holds `manifest`.
+    :param executable: The path of dbt. By default the one beside this Python, then the one on PATH.
+    :param vars: Passed to dbt as `--vars`. Templated.
+    :param env: Added to dbt's environment. Templated, and never stored or shown by Airflow.
+    :param full_refresh: Whether to rebuild incremental models and seeds. Templated.
+    :param threads: How many nodes dbt works on at once. Templated.
+    :param execution: `build`: one dbt process does the work, and each task reports its node's outcome. `per_node`: a
+        process for each task. By default `build`, wherever it can be used.
+    :param tests: Where tests run: in their node's task, in tasks after each node, in tasks after all nodes, or not.
+    :param sources: Which selected sources get a task: none, those with freshness or tests, or all. By default none,
+        or all if sources have a converter.
+    :param hooks: Whether on-run-start and on-run-end hooks run once, or in every dbt process.
+    :param group_by_folder: Whether each folder of the project becomes a task group.
+    :param node_args: Operator arguments by resource type. A node's `meta.dagwright` overrides them.
+    :param build_args: Operator arguments for the tasks that run the shared dbt processes and the hooks.
+    :param node_converters: By resource type: what makes the tasks for those nodes, or null for no tasks.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        project_dir: str | Path,
+        select: str | Sequence[str] | None = None,
+        exclude: str | Sequence[str] | None = None,
+        selector: str | None = None,
+        profiles_dir: str | Path | None = None,
+        profile: str | None = None,
+        target: str | None = None,
+        conn_id: str | None = None,
+        manifest: str | Path | None = None,
+        manifest_conn_id: str | None = None,
+        executable: str | Path | None = None,
+        vars: Mapping[str, Any] | None = None,
+        env: Mapping[str, Any] | None = None,
+        full_refresh: bool | str = False,
+        threads: int | str | None = None,
+        execution: Literal["build", "per_node"] | None = None,
+        tests: Literal["inline", "after_each", "after_all", "none"] = "inline",
+        sources: Literal["none", "checked", "all"] | None = None,
+        hooks: Literal["once", "every_process"] = "once",
+        group_by_folder: bool = False,
+        node_args: Mapping[str, OperatorArguments] | None = None,
+        build_args: OperatorArguments | None = None,
+        node_converters: Mapping[str, Callable[..., Any] | TaskTemplate | None] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        _check_choices(execution=execution, tests=tests, sources=sources, hooks=hooks)
+        _check_combinations(conn_id, profiles_dir, manifest, manifest_conn_id)
+        dbt_arguments = _dbt_arguments(vars, env, full_refresh, threads)
+        project = Project(
+            folder=Path(project_dir).absolute(),
+            selection=Selection(_words("select", select), _words("exclude", exclude), selector),
+            profiles_dir=Path(profiles_dir).absolute() if profiles_dir else None,
+            profile=profile,
+            target=target,
+            conn_id=conn_id,
+            executable=str(executable) if executable else None,
+        )
+        graph = _load_graph(project, vars, env, manifest, manifest_conn_id)
+        converters = by_resource_type("node_converters", node_converters, graph)
+
+        super().__init__(*args, **kwargs)
+        dag, group = self._home()
+        layout = Layout(
+            plan=Plan(project, graph, repeats_hooks=hooks == "every_process"),
+            dag=dag,
+            group=group,
+            dbt_arguments=dbt_arguments,
+            tests=tests,
+            sources=sources or ("all" if converters.get("source") else "none"),
+            group_by_folder=group_by_folder,
+            node_args=by_resource_type("node_args", node_args, graph),
+            converters={kind: as_function(kind, converter) for kind, converter in converters.items()},
+        )
+        layout.make_tasks()
+        if not layout.tasks:
+            raise _nothing_selected(project, graph)
+        assign_processes(layout, shares=_shares_processes(execution, group), build_args=build_args or {})
+
+    def _home(self) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+
+class DbtTaskGroup(_DbtTasks, TaskGroup):
+    """A task group with one task for each selected dbt node. It also takes the arguments of `TaskGroup`."""
+
+    def _home(self) -> tuple[Any, Any]:
+        return self.dag, self
+
+
+class DbtDag(_DbtTasks, DAG):
+    """A DAG with one task for each selected dbt node. It takes the arguments of `DbtTaskGroup` and of `DAG`."""
+
+    def _home(self) -> tuple[Any, Any]:
+        # Airflow takes the caller of DAG's constructor for the DAG's file, and that caller is this module.
+        self.fileloc = sys._getframe(2).f_code.co_filename
+        return self, self.task_group
+
+
+def _check_choices(**given: str | None) -> None:
+    for name, value in given.items():
+        if value not in _CHOICES[name]:
+            choices = ", ".join(repr(choice) for choice in _CHOICES[name] if choice)
+            raise ArgumentError(f"'{name}' must be one of {choices}, not {value!r}.", name)
+
+
+def _check_combinations(conn_id: object, profiles_dir: object, manifest: object, manifest_conn_id: object) -> None:
+    if conn_id and profiles_dir:
+        raise ArgumentError("The profile is made from 'conn_id', so 'profiles_dir' would be ignored.", "profiles_dir")
+    if manifest_conn_id and "://" not in str(manifest):
+        raise ArgumentError("'manifest_conn_id' needs a 'manifest' in object storage.", "manifest_conn_id")
+
+
+def _dbt_arguments(variables: object, env: object, full_refresh: object, threads: object) -> dict[str, Any]:
+    for name, value in (("vars", variables), ("env", env)):
+        if value is not None and not isinstance(value, Mapping):
+            raise ArgumentError(f"'{name}' must be a mapping of names to values.", name)
+    for value, read in ((full_refresh, as_truth), (threads, as_thread_count)):
+        if isinstance(value, int | float) or (isinstance(value, str) and "{" not in value):
+            read(value)
+    return {"vars": variables, "env": env, "full_refresh": full_refresh, "threads": threads}
+
+
+def _words(name: str, given: str | Sequence[str] | None) -> tuple[str, ...]:
+    words = tuple(word for text in ([given] if isinstance(given, str) else given or ()) for word in text.split())
+    if name == "select" and given is not None and not words:
+        raise ArgumentError("'select' is empty, and dbt would take that for the whole project.", name)
+    return words
+
+
+def _load_graph(
+    project: Project,
+    variables: Mapping[str, Any] | None,
+    env: Mapping[str, Any] | None,
+    manifest: str | Path | None,
+    manifest_conn_id: str | None,
+) -> Graph:
+    def warehouse() -> dict[str, Any] | None:
+        from dagwright.dbt.connections import warehouse_for_parsing
+
+        return warehouse_for_parsing(project)
+
+    prebuilt = None
+    if manifest:
+        is_remote = "://" in str(manifest)
+        prebuilt = PrebuiltManifest(
+            object_storage_path(str(manifest), manifest_conn_id) if is_remote else Path(manifest)
+        )
+    # Give up while there is still time to say why: Airflow's own timeout names no cause.
+    allowed = conf.getfloat("core", "dagbag_import_timeout")
+    timeout = max(allowed - 5, allowed / 2) if allowed > 0 else None
+    return GraphRequest(project, variables or {}, env or {}, prebuilt, warehouse, timeout).load()
+
+
+def _shares_processes(execution: str | None, group: Any) -> bool:
+    obstacle = None
+    if not has_task_state_store():
+        obstacle = "needs Airflow 3.3"
+    elif is_mapped_group(group):
+        obstacle = "does not work inside a mapped task group"
+    if obstacle and execution == "build":
+        raise ArgumentError(f"'build' execution {obstacle}. Use 'per_node'.", "execution")
+    return not obstacle and execution != "per_node"
+
+
+def _nothing_selected(project: Project, graph: Graph) -> ArgumentError:
+    selection = project.selection
+    key = "select" if selection.select else "selector" if selection.selector else "exclude"
+    what = f"`{' '.join(selection.arguments())}`" if selection else "dbt"
+    if graph.nodes:
+        kinds = ", ".join(
+            sorted({"ephemeral model" if n.is_ephemeral else n.resource_type for n in graph.nodes.values()})
+        )
+        message = (
+            f"{what} selects only nodes that get no task here ({kinds}). See 'tests', 'sources' and the converters."
+        )
+    else:
+        message = f"{what} selects nothing in {project.folder}. Try it with `dbt ls`."
+    return ArgumentError(message, key if selection else "project_dir")

@@ -1,0 +1,110 @@
+"""Where a dbt project is, what is selected of it, and which dbt runs it."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dagwright.spec.extension import ArgumentError
+
+# dbt's settings for the folders that it reads nodes and macros from, with their defaults.
+SOURCE_FOLDERS = {
+    "model-paths": "models",
+    "seed-paths": "seeds",
+    "snapshot-paths": "snapshots",
+    "test-paths": "tests",
+    "function-paths": "functions",
+    "macro-paths": "macros",
+    "analysis-paths": "analyses",
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    select: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    selector: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.selector and (self.select or self.exclude):
+            raise ArgumentError("dbt ignores 'select' and 'exclude' beside 'selector'. Keep one kind.", "selector")
+        for key, words in (("select", self.select), ("exclude", self.exclude), ("selector", [self.selector or ""])):
+            for word in words:
+                if word.startswith("-"):
+                    raise ArgumentError(f"{word!r} is an option, and '{key}' takes only selectors.", key)
+                if "{{" in word:
+                    raise ArgumentError(f"'{key}' decides which tasks exist, so it cannot be a template.", key)
+
+    def __bool__(self) -> bool:
+        return bool(self.select or self.exclude or self.selector)
+
+    def arguments(self) -> list[str]:
+        return [
+            *(["--select", *self.select] if self.select else []),
+            *(["--exclude", *self.exclude] if self.exclude else []),
+            *([f"--selector={self.selector}"] if self.selector else []),
+        ]
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    selection: Selection = Selection()
+    profiles_dir: Path | None = None
+    profile: str | None = None
+    target: str | None = None
+    conn_id: str | None = None
+    executable: str | None = None
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """`dbt_project.yml`, with its Jinja left as written."""
+        return read_project_file(self.folder)
+
+    @property
+    def packages_folder(self) -> Path:
+        return self.folder / str(self.config.get("packages-install-path") or "dbt_packages")
+
+    def profiles_file(self, environ: Mapping[str, str]) -> Path:
+        if self.profiles_dir:
+            return self.profiles_dir / "profiles.yml"
+        own = self.folder / "profiles.yml"
+        return own if own.exists() else self.folder / environ.get("DBT_PROFILES_DIR", Path.home() / ".dbt") / own.name
+
+    def find_executable(self) -> str:
+        if self.executable:
+            found = shutil.which(self.executable)
+            problem = f"There is no dbt at {self.executable}. Correct 'executable'"
+        else:
+            found = shutil.which("dbt", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}")
+            problem = "There is no dbt beside this Python or on PATH. Install it or set 'executable'"
+        if not found:
+            advice = "Loading a DAG needs no dbt once `dagwright dbt prepare` has stored the project's graph"
+            raise ArgumentError(f"{problem}. {advice}.", "executable" if self.executable else "project_dir")
+        return str(Path(found).absolute())
+
+
+def read_project_file(folder: Path) -> dict[str, Any]:
+    file = folder / "dbt_project.yml"
+    if not file.is_file():
+        raise ArgumentError(f"{folder} is not a dbt project: it has no dbt_project.yml.", "project_dir")
+    try:
+        config = yaml.load(file.read_bytes(), yaml.CSafeLoader)
+    except yaml.YAMLError as error:
+        raise ArgumentError(f"{file} is not valid YAML: {error}", "project_dir") from None
+    if not isinstance(config, dict):
+        raise ArgumentError(f"{file} must be a mapping with the project's name.", "project_dir")
+    return config
+
+
+def source_folders(config: Mapping[str, Any], setting: str) -> list[str]:
+    folders = config.get(setting) or [SOURCE_FOLDERS[setting]]
+    return [str(folder) for folder in folders] if isinstance(folders, list) else [str(folders)]

@@ -1,0 +1,63 @@
+"""What the task that runs a shared dbt process tells the node tasks, which may be on other machines.
+
+Both records are XComs of that task, so they go with the run, and Airflow drops them when the task starts again.
+"""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from dagwright.dbt.results import DbtError, NodeResult
+
+FORMAT = 1
+PROGRESS_KEY = "dbt_progress"
+
+
+def report_key(task_id: str) -> str:
+    return f"dbt_report.{task_id}"
+
+
+def stamped(record: Any) -> dict[str, Any]:
+    return {"format": FORMAT, **asdict(record)}
+
+
+def _unstamped(stored: dict[str, Any]) -> dict[str, Any]:
+    if stored.get("format") != FORMAT:
+        raise DbtError("Another version of Dagwright began this dbt build. Clear the whole task group.")
+    return {name: value for name, value in stored.items() if name != "format"}
+
+
+@dataclass
+class Report:
+    """The outcome for one task."""
+
+    # Tells a task that is retried or cleared whether it has had this outcome already: `<build>:<outcome>`.
+    id: str
+    # How often tasks of the run had been cleared when the build began.
+    clears: int
+    results: list[NodeResult]
+
+    @classmethod
+    def read(cls, stored: dict[str, Any] | None) -> Report | None:
+        if stored is None:
+            return None
+        report = cls(**_unstamped(stored))
+        report.results = [NodeResult(**result) for result in stored["results"]]
+        return report
+
+
+@dataclass
+class Progress:
+    """One record for the whole build, so that any number of waiting tasks cost one look."""
+
+    # The same through retries, and new after a clear.
+    build: int = -1
+    clears: int = 0
+    # The id of each task's report.
+    reported: dict[str, str] = field(default_factory=dict)
+    error: str = ""
+
+    @classmethod
+    def read(cls, stored: dict[str, Any] | None) -> Progress:
+        return cls() if stored is None else cls(**_unstamped(stored))

@@ -1,0 +1,47 @@
+"""What dbt reported about nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+_FAILURES = frozenset({"error", "fail", "runtime error", "partial success"})
+_PASSES = frozenset({"success", "pass", "warn", "no-op", "reused"})
+
+
+class DbtError(RuntimeError):
+    """dbt, or something that it ran, failed."""
+
+
+@dataclass
+class NodeResult:
+    unique_id: str
+    status: str
+    message: str = ""
+    seconds: float = 0.0
+    # Rows written by a model, or found by a test.
+    rows: int | None = None
+    # Pairs of dbt's log level and text.
+    lines: list[list[str]] = field(default_factory=list)
+    compiled_sql: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return self.status in _FAILURES
+
+    @property
+    def passed(self) -> bool:
+        return self.status in _PASSES
+
+    def summary(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("unique_id", "status", "rows", "seconds")}
+
+    def __str__(self) -> str:
+        rows = "" if self.rows is None else f", {self.rows} row{'' if self.rows == 1 else 's'}"
+        return f"{self.unique_id}: {self.status} in {self.seconds:.2f} s{rows}. {self.message}".rstrip()
+
+
+def was_blocked(results: Sequence[NodeResult]) -> bool:
+    """Whether dbt skipped a task's work because something before that task failed."""
+    return any(result.status == "skipped" for result in results) and not any(result.failed for result in results)

@@ -1,0 +1,52 @@
+"""A DuckDB file takes one writing process, so dbt processes that share one take turns."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import yaml
+from jinja2 import TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+
+from dagwright.dbt.cache import cache_folder, digest
+from dagwright.dbt.project import Project
+
+
+def lock_for(project: Project, profiles: Path, environ: Mapping[str, str]) -> IO[bytes] | None:
+    """Open the lock of the DuckDB file that dbt is about to use, if it is about to use one."""
+    try:
+        profile = yaml.load(profiles.read_bytes(), yaml.CSafeLoader)[
+            project.profile or environ.get("DBT_PROFILE") or _rendered(project.config["profile"], environ)
+        ]
+        name = project.target or environ.get("DBT_TARGET") or _rendered(profile.get("target", "default"), environ)
+        target = profile["outputs"][name]
+        if _rendered(target["type"], environ) != "duckdb":
+            return None
+    except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
+        # dbt explains a broken profile better.
+        return None
+    path = _rendered(target.get("path", ":memory:"), environ)
+    if path.startswith((":memory:", "md:", "motherduck:")):
+        return None
+    return (cache_folder("locks") / digest(os.path.realpath(project.folder / path))).open("ab")
+
+
+def try_to_take(lock: IO[bytes]) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _rendered(value: Any, environ: Mapping[str, str]) -> str:
+    """Fill in environment variables. Text that needs more than that stands for itself."""
+    try:
+        template = SandboxedEnvironment().from_string(str(value))
+        return template.render(env_var=lambda name, default="": environ.get(name, default))
+    except TemplateError:
+        return str(value)

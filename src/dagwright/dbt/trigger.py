@@ -1,0 +1,72 @@
+"""Waits in the triggerer until a shared dbt process has news for a task."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from types import SimpleNamespace
+from typing import Any
+from weakref import WeakValueDictionary
+
+from dagwright.dbt.reports import PROGRESS_KEY, Progress
+from dagwright.engine.task_states import FINISHED, task_states
+from dagwright.engine.trigger_calls import BaseTrigger, TriggerEvent, XComs, call_airflow
+
+_POLL_SECONDS = 0.5
+_PATIENCE_SECONDS = 600
+
+
+class _Watch:
+    """One build as this triggerer last saw it, shared by all the triggers that wait for it."""
+
+    def __init__(self, dag_id: str, run_id: str, builder: str) -> None:
+        self._run = SimpleNamespace(dag_id=dag_id, run_id=run_id)
+        self._builder = builder
+        self._turn = asyncio.Lock()
+        self._looked_at = float("-inf")
+        self.has_ended = False
+        self.reported: dict[str, str] = {}
+
+    async def refresh(self, since: float) -> None:
+        async with self._turn:
+            if self._looked_at < since:
+                started = time.monotonic()
+                states = await call_airflow(lambda: task_states(self._run.dag_id, self._run.run_id, self._builder))
+                self.reported = Progress.read(await XComs().pull(self._run, self._builder, PROGRESS_KEY)).reported
+                self.has_ended = states.get(self._builder, "removed") in FINISHED
+                self._looked_at = started
+
+
+_watches: WeakValueDictionary[tuple[str, str, str], _Watch] = WeakValueDictionary()
+
+
+class DbtReportTrigger(BaseTrigger):
+    """Fires when there is another report than `seen`, or the builder has ended. The task decides what that means."""
+
+    def __init__(self, dag_id: str, run_id: str, builder: str, waiter: str, seen: str | None) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._arguments = {"dag_id": dag_id, "run_id": run_id, "builder": builder, "waiter": waiter, "seen": seen}
+        self._build, self._waiter, self._seen = (dag_id, run_id, builder), waiter, seen
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        return f"{__name__}.{type(self).__name__}", self._arguments
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        watch = _watches.setdefault(self._build, _Watch(*self._build))
+        answered_at = time.monotonic()
+        while True:
+            try:
+                await watch.refresh(since=time.monotonic() - _POLL_SECONDS)
+            except Exception as error:
+                # A hiccup of the database is no reason to fail a node that dbt goes on building.
+                if time.monotonic() - answered_at > _PATIENCE_SECONDS:
+                    raise
+                self.log.warning("Could not look at the dbt build: %r", error)
+                await asyncio.sleep(5)
+                continue
+            answered_at = time.monotonic()
+            if watch.has_ended or watch.reported.get(self._waiter, self._seen) != self._seen:
+                yield TriggerEvent({"ended": watch.has_ended})  # type: ignore[no-untyped-call]
+                return
+            await asyncio.sleep(_POLL_SECONDS)

@@ -1,0 +1,139 @@
+"""A private folder and an environment in which dbt is started, once or several times."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dagwright.dbt.cache import cache_folder, digest, keep
+from dagwright.dbt.process import DbtProcess, Event
+from dagwright.dbt.profiles import profiles_document
+from dagwright.dbt.project import Project
+from dagwright.dbt.results import DbtError
+from dagwright.dbt.single_writer import lock_for, try_to_take
+
+log = logging.getLogger(__name__)
+
+_SAVED_PARSE = "partial_parse.msgpack"
+# The event that carries a node's result is logged at the debug level.
+_LOGGING = ("--log-format=json", "--log-level=debug", "--log-level-file=none", "--no-use-colors", "--no-quiet")
+
+
+@dataclass
+class Workspace:
+    project: Project
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    env: Mapping[str, Any] = field(default_factory=dict)
+    # Settings that take the place of profiles.yml.
+    warehouse: dict[str, Any] | None = field(default=None, repr=False)
+    # Of the latest process.
+    exit_code: int | None = field(default=None, init=False)
+    target: Path = field(init=False)
+
+    def __enter__(self) -> Workspace:
+        self._executable = self.project.find_executable()
+        self._process: DbtProcess | None = None
+        self._stopped = False
+        self._environ = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", **os.environ}
+        self._environ |= {name: str(value) for name, value in self.env.items()}
+        self._profiles = self.project.profiles_file(self._environ)
+        self._folder = tempfile.TemporaryDirectory(prefix="dagwright-dbt-")
+        if self.warehouse is not None:
+            self._write_profile(self.warehouse)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close_process()
+        self._folder.cleanup()
+
+    def stop(self) -> None:
+        """Make `run` end with an error. Safe in a signal handler."""
+        if not self._stopped and self._process:
+            self._process.interrupt()
+        self._stopped = True
+
+    def run(
+        self,
+        arguments: Sequence[str],
+        *,
+        project_dir: Path | None = None,
+        connects: bool = True,
+        timeout: float | None = None,
+    ) -> Iterator[list[Event]]:
+        """Start dbt with a target folder of its own, and yield its events."""
+        project_dir = project_dir or self.project.folder
+        self.target = Path(tempfile.mkdtemp(dir=self._folder.name))
+        options = self._options()
+        saved_parse = cache_folder("parses") / digest(project_dir, self._executable, options)
+        command = [self._executable, *arguments, *options, *_LOGGING, f"--project-dir={project_dir}"]
+        command += [f"--profiles-dir={self._profiles.parent}", f"--target-path={self.target}"]
+        command += [f"--log-path={self.target}"]
+        with self._turn(connects) as locks:
+            earlier_parse = saved_parse.read_bytes() if saved_parse.exists() else None
+            if earlier_parse:
+                (self.target / _SAVED_PARSE).write_bytes(earlier_parse)
+            # Relative paths in a profile start at the real project, also when dbt is given a mirror.
+            self._process = process = DbtProcess(
+                command, cwd=self.project.folder, env=self._environ, output=self.target / "output", locks=locks
+            )
+            try:
+                for events in process.events(timeout):
+                    self._check_stopped()
+                    yield events
+            finally:
+                self._close_process()
+        self.exit_code = process.exit_code
+        new_parse = self.target / _SAVED_PARSE
+        if self.exit_code in (0, 1) and new_parse.exists() and (content := new_parse.read_bytes()) != earlier_parse:
+            keep(saved_parse, content)
+
+    def _options(self) -> list[str]:
+        values = {
+            "profile": self.project.profile,
+            "target": self.project.target,
+            "vars": json.dumps(self.variables, default=str, ensure_ascii=False) if self.variables else None,
+        }
+        return [f"--{name}={value}" for name, value in values.items() if value]
+
+    def _write_profile(self, warehouse: dict[str, Any]) -> None:
+        profile = self.project.profile or str(self.project.config.get("profile") or "default")
+        text, environ = profiles_document(profile, self.project.target or "default", warehouse)
+        self._profiles = Path(self._folder.name) / "profiles.yml"
+        self._profiles.write_text(text, encoding="utf-8")
+        self._environ |= environ | {"DBT_PROFILE": profile, "DBT_TARGET": self.project.target or "default"}
+
+    @contextlib.contextmanager
+    def _turn(self, connects: bool) -> Iterator[list[int]]:
+        """Wait until no other dbt uses the same DuckDB file. dbt inherits the lock, so it lasts as long as dbt."""
+        lock = lock_for(self.project, self._profiles, self._environ) if connects else None
+        with lock or contextlib.nullcontext():
+            if lock and not try_to_take(lock):
+                log.info("Waiting for another dbt process to close the DuckDB file.")
+                while not try_to_take(lock):
+                    self._check_stopped()
+                    time.sleep(0.1)
+            self._check_stopped()
+            yield [lock.fileno()] if lock else []
+
+    def _check_stopped(self) -> None:
+        if self._stopped:
+            raise DbtError("dbt was stopped, because its task was.")
+
+    def _close_process(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.close(interrupted=self._stopped)
+
+
+def complaint(events: Sequence[Event]) -> str:
+    """What dbt said about its own failure."""
+    errors = [event.message for event in events if event.level == "error" and event.name != "MainStackTrace"]
+    return "\n".join(errors or [event.message for event in events if event.name == "Output"][-20:]).strip()

@@ -2,9 +2,15 @@
 
 import typer
 
+from dagwright.cli import arrivals, check, run, worker
+
 app = typer.Typer(
     help="Declarative pipelines for Apache Airflow.", no_args_is_help=True, pretty_exceptions_enable=False
 )
+app.command()(check.check)
+app.command()(run.run)
+app.command()(worker.worker)
+app.add_typer(arrivals.app, name="arrivals")
 
 
 def main() -> None:

@@ -1,0 +1,163 @@
+"""Assets, and conditions over them, in all the ways that they are written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from dagwright.engine.building import AssetWatcher
+from dagwright.engine.sdk import Asset, AssetAll, AssetAny
+from dagwright.source.nodes import Node
+from dagwright.source.parser import parse, read_file
+from dagwright.source.problems import Mistake, suggest
+from dagwright.source.variables import expand_variables
+from dagwright.spec import legacy, objects, values
+from dagwright.spec.conditions import Condition, parse_condition
+from dagwright.spec.imports import USER_ERRORS
+from dagwright.spec.reading import Shape, Slot
+
+_SIGNS = {"__and__": "&", "__or__": "|", "and": "&", "or": "|"}
+
+Catalogue = Callable[[str, Node], str]
+"""Gives the URI for a name that is written at a node."""
+
+
+def as_written(name: str, _: Node) -> str:
+    return name
+
+
+def only_keys(node: Node, what: str, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
+    for key, entry in node.mapping(what).items():
+        if key not in required + optional:
+            hint = suggest(key, required + optional, f"Its keys are {', '.join(required + optional)}.")
+            raise Mistake(entry.key_at, f"{what} has no key {key!r}.{hint}")
+    for key in required:
+        if node.get(key) is None:
+            raise Mistake(node.key_at, f"{what} needs the key {key!r}.")
+
+
+def read_catalogue(file: Node) -> Catalogue:
+    """A file of the form `datasets: [{name, uri}]`."""
+    path = file.folder / file.name("'file'")
+    if not path.is_file():
+        raise Mistake(file.at, f"There is no file {str(path)!r}.")
+    listed = [expand_variables(document.root).get("datasets") for document in parse(read_file(path))]
+    entries = [(entry.get("name"), entry.get("uri")) for each in listed if each for entry in each.items()]
+    uris = {name.name("A name"): uri.name("A URI") for name, uri in entries if name and uri}
+
+    def look_up(name: str, node: Node) -> str:
+        if name not in uris:
+            raise Mistake(node.at, f"{path.name} has no dataset {name!r} with a URI.{suggest(name, uris)}")
+        return uris[name]
+
+    return look_up
+
+
+def read_asset(node: Node, slot: Slot, catalogue: Catalogue = as_written) -> Any:
+    if type(node.value) is dict and not objects.is_object(node):
+        return _described_asset(node, slot)
+    found = values.read(node, values.ANYTHING, slot)
+    if isinstance(found, str):
+        return _asset(catalogue(found.strip(), node), node)
+    if found is None or isinstance(found, int | float | list):
+        raise Mistake(node.at, f"An asset is a URI or a mapping with 'uri', not {node.shown()}.")
+    return found
+
+
+def _asset(uri: str, node: Node) -> Any:
+    try:
+        return Asset(uri)
+    except USER_ERRORS as error:
+        raise Mistake(node.at, f"{uri!r} is not a valid asset: {error}") from error
+
+
+def _described_asset(node: Node, slot: Slot) -> Any:
+    entries = dict(node.value)
+    if watchers := node.get("watchers"):
+        entries["watchers"] = watchers.holding([each.holding(_watcher(each, slot)) for each in watchers.items()])
+    return objects.construct(Asset, node.holding(entries), slot)
+
+
+def _watcher(node: Node, slot: Slot) -> Any:
+    if type(node.value) is not dict or objects.is_object(node):
+        return values.read(node, values.ANYTHING, slot)
+    only_keys(node, "A watcher", ("name", "trigger"), ("callable",))
+    maker, trigger = node.get("callable"), node.value["trigger"]
+    entries = {"name": node.value["name"], "trigger": trigger.holding(read_call(trigger, "A trigger", slot))}
+    return objects.construct(objects.callable_at(maker) if maker else AssetWatcher, node.holding(entries), slot)
+
+
+def read_call(node: Node, what: str, slot: Slot) -> Any:
+    """An object written as `{callable, params}`, or with `__type__`."""
+    if objects.is_object(node) or type(node.value) not in (dict, list, str, int, float):
+        return values.read(node, values.ANYTHING, slot)
+    only_keys(node, what, ("callable",), ("params",))
+    return objects.construct(objects.callable_at(node.value["callable"]), node.get("params") or node.holding({}), slot)
+
+
+def read_condition(node: Node, slot: Slot, catalogue: Catalogue = as_written, is_typed: bool = False) -> Any:
+    """A list means all of its items. Only the typed schedule may write `and` and `or` without underscores."""
+    node = objects.unwrap_list(node)
+    if type(node.value) is list:
+        return _combine("&", [read_condition(item, slot, catalogue, is_typed) for item in _present(node)], node)
+    if mark := next((key for key in _SIGNS if type(node.value) is dict and key in node.value), None):
+        if mark in ("and", "or") and not is_typed:
+            raise Mistake(node.value[mark].key_at, legacy.old_form(repr(mark), f"'__{mark}__'"))
+        parts = [read_condition(part, slot, catalogue, is_typed) for part in objects.operands(node, mark)]
+        return _combine(_SIGNS[mark], parts, node)
+    if node.get("__join__") or isinstance(node.value, str):
+        return _expression(values.read(node, values.ANYTHING, slot), node, catalogue)
+    return read_asset(node, slot, catalogue)
+
+
+def read_list(node: Node, slot: Slot) -> list[Any]:
+    """A schedule that is a list. Its text items are whole URIs, not expressions."""
+    return [
+        read_asset(item, slot) if isinstance(item.value, str) else read_condition(item, slot) for item in _present(node)
+    ]
+
+
+def _present(node: Node) -> list[Node]:
+    return [item for item in node.items() if item.value is not None and (item.text is None or item.text.strip())]
+
+
+def _expression(text: str, node: Node, catalogue: Catalogue) -> Any:
+    def build(part: Condition | str) -> Any:
+        if isinstance(part, str):
+            return _asset(catalogue(part, node), node)
+        return _combine(part.sign, [build(each) for each in part.parts], node)
+
+    try:
+        return build(parse_condition(text))
+    except ValueError as error:
+        raise Mistake(node.at, f"This asset expression cannot be read: {error}.") from None
+
+
+def _combine(sign: str, parts: list[Any], node: Node) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    if not parts:
+        raise Mistake(node.at, "This list of assets is empty, so the DAG would never run.")
+    kind: Any = AssetAll if sign == "&" else AssetAny
+    try:
+        # As Airflow's own operators do, extend a condition of the same kind on the left.
+        return kind(*parts[0].objects, *parts[1:]) if isinstance(parts[0], kind) else kind(*parts)
+    except TypeError:
+        raise Mistake(node.at, "Only assets can be combined with 'and' and 'or'.") from None
+
+
+class Lineage(Shape):
+    """`inlets` and `outlets`."""
+
+    reads_objects = True
+
+    def read(self, node: Node, slot: Slot) -> list[Any]:
+        catalogue: Catalogue = as_written
+        if node.get("file") or node.get("datasets"):
+            only_keys(node, repr(slot.name), ("datasets",), ("file",))
+            catalogue = read_catalogue(file) if (file := node.get("file")) else as_written
+            node = node.value["datasets"]
+        return [read_asset(item, slot, catalogue) for item in objects.unwrap_list(node).items()]
+
+    def schema(self) -> dict[str, Any]:
+        return {"type": ["array", "object", "string"], "items": {"type": ["string", "object"]}}

@@ -1,0 +1,136 @@
+"""One definition becomes one DAG, or problems."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+from dagwright.build.calls import Task
+from dagwright.build.dependencies import find_dependencies, wire
+from dagwright.build.groups import build_group
+from dagwright.build.kinds import KINDS, Template, build_task
+from dagwright.build.outputs import find_outputs, with_outputs
+from dagwright.build.settings import Shell, build_shell
+from dagwright.build.site import Place, Purpose, Site, Unbuilt
+from dagwright.build.templates import Templates
+from dagwright.engine import rehearsal
+from dagwright.engine.sdk import DAG, TaskGroup
+from dagwright.source.definitions import Definition
+from dagwright.source.placeholders import Budget, Substitution, refuse_leftovers
+from dagwright.source.problems import Report
+from dagwright.spec.arguments import blame
+from dagwright.spec.imports import USER_ERRORS, describe
+from dagwright.spec.ordering import Edge, in_order
+from dagwright.spec.outline import Member, read_outline
+
+_classes_serialized: set[type] = set()
+
+
+def build_dags(definition: Definition, root: Path, purpose: Purpose, report: Report) -> list[DAG]:
+    """The DAG and any companions of its schedule; or nothing, if the definition has an error."""
+    errors = report.error_count
+    with report:
+        try:
+            dags = _build(definition, root, purpose, report)
+            if dags and purpose is Purpose.PUBLISH and rehearsal.has_policies():
+                for spare in _build(definition, root, purpose, report):
+                    rehearsal.apply_policies(spare)
+        except USER_ERRORS as error:
+            raise blame(error, f"The DAG {definition.dag_id!r}", {}, definition.at) from error
+        if report.error_count == errors and not definition.is_flawed:
+            return dags
+    return []
+
+
+def _build(definition: Definition, root: Path, purpose: Purpose, report: Report) -> list[DAG]:
+    errors = report.error_count
+    outline = read_outline(definition, report)
+    if definition.names:
+        with report:
+            refuse_leftovers(outline.settings, definition.names)
+    shell = build_shell(definition.dag_id, definition.at, outline.settings, report)
+    site = Site(shell.dag, root, purpose, outline, shell.scope, report, Templates(shell.dag, root, purpose, report))
+    _build_members(site, Place(None, shell.default_args))
+    shell.default_args.report_strays(report)
+    if report.error_count > errors:
+        return []
+    dags = [shell.dag, *_companions(shell, definition)]
+    if purpose is not Purpose.START:
+        _rehearse(dags, site, definition)
+    return dags
+
+
+def _build_members(site: Site, top: Place) -> None:
+    members = [*site.outline.groups, *site.outline.tasks]
+    dependencies: list[Edge] = []
+    outputs: list[Edge] = []
+    for member in members:
+        dependencies += find_dependencies(member, site)
+        kind = next((KINDS[key] for key in KINDS if key in member.node.value), None)
+        outputs += find_outputs(member, kind is not None and kind.takes_outputs, site)
+    is_ordered = False
+    with site.report:
+        members, is_ordered = in_order(site.outline, dependencies + outputs), True
+    places: dict[Member | None, Place] = {None: top}
+    for member in members:
+        place = places[member.parent]
+        with site.report, contextlib.suppress(Unbuilt):
+            task = _task(member, place, site)
+            if member.is_group:
+                site.built[member], places[member] = build_group(task)
+            else:
+                site.built[member] = build_task(task)
+        if member.is_group and member not in site.built:
+            places[member] = _stand_in(member, place, site)
+    if is_ordered:
+        # An operator takes the edge from its input by itself; a mapped group does not.
+        wire(dependencies + [edge for edge in outputs if edge.downstream.is_group], site)
+
+
+def _stand_in(group: Member, outer: Place, site: Site) -> Place:
+    """A place in which to check the tasks of a group that has a problem."""
+    defaults = outer.default_args.nested(group.node.get("default_args"), site.scope, site.report)
+    arguments: dict[str, Any] = {"dag": site.dag, "parent_group": outer.group, "default_args": defaults.values}
+    return Place(TaskGroup(f"stand_in_{id(group)}", **arguments), defaults)
+
+
+def _task(member: Member, place: Place, site: Site) -> Task:
+    node = with_outputs(member, site)
+    if place.items:
+        node = Substitution(place.items.fixed, Budget()).apply(node)
+    elif member.names and not any(
+        group.node.get("expand") or group.node.get("expand_kwargs") for group in member.ancestors
+    ):
+        refuse_leftovers(node, member.names)
+    site.scope.make_template = lambda template: Template(template, place, site)
+    return Task(member.name, member.at, node, place, site)
+
+
+def _companions(shell: Shell, definition: Definition) -> list[DAG]:
+    if shell.schedule_type is None:
+        return []
+    try:
+        return list(shell.schedule_type.companions(shell.dag))
+    except USER_ERRORS as error:
+        value = definition.template.value["schedule"].value["value"]
+        raise blame(error, "The schedule", value.mapping("The schedule's value"), value.key_at) from error
+
+
+def _rehearse(dags: list[DAG], site: Site, definition: Definition) -> None:
+    dag = site.dag
+    classes = {type(task) for task in dag.task_dict.values()}
+    try:
+        for each in dags:
+            each.validate()
+        if any(isinstance(built.node, TaskGroup) for built in site.built.values()):
+            dag.check_cycle()
+        if site.purpose is Purpose.PUBLISH:
+            rehearsal.check_executors(dag)
+        # Serializing costs more than building, and plain data under a class that has passed once cannot fail.
+        if site.purpose is Purpose.CHECK or site.scope.has_objects or not classes <= _classes_serialized:
+            rehearsal.serialize(dag)
+            _classes_serialized.update(classes)
+    except USER_ERRORS as error:
+        at = blame(error, "", site.outline.settings.value, definition.at).at
+        site.report.error(at, f"Airflow refuses the DAG {dag.dag_id!r}: {describe(error)}")

@@ -1,0 +1,104 @@
+"""`default_args`, whose keys may belong to any operator."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from dagwright.build.overrides import signature_for
+from dagwright.engine.sdk import BaseOperator
+from dagwright.source.nodes import Node
+from dagwright.source.problems import Report
+from dagwright.spec import legacy, values
+from dagwright.spec.arguments import callable_target, read_keywords
+from dagwright.spec.reading import Scope, Slot
+from dagwright.spec.signatures import Signature
+
+_ONLY_FOR_DAGS = frozenset(
+    {"catchup", "concurrency", "dagrun_timeout", "max_active_runs", "max_active_tasks", "schedule"}
+)
+
+
+@dataclass
+class DefaultArgs:
+    values: dict[str, Any] = field(default_factory=dict)
+    """This level's own, ready for Airflow."""
+    particular: dict[str, tuple[Node, Any]] = field(default_factory=dict)
+    """This level's and the outer levels' keys that only some operators take. Each reads them in its own way."""
+    unclaimed: dict[Node, str] = field(default_factory=dict)
+    signatures: set[Signature] = field(default_factory=set)
+
+    def nested(self, node: Node | None, scope: Scope, report: Report) -> DefaultArgs:
+        inner = DefaultArgs({}, dict(self.particular), self.unclaimed, self.signatures)
+        with report:
+            entries = node.mapping("default_args") if node else {}
+            for key in entries:
+                with report:
+                    inner._read(key, entries, scope, report)
+        return inner
+
+    def _read(self, key: Any, entries: dict[Any, Node], scope: Scope, report: Report) -> None:
+        common, entry = signature_for(BaseOperator), entries[key]
+        if key in common.parameters or key in legacy.RENAMED:
+            self.values = read_keywords(common, {key: entry}, scope) | self.values
+        elif callable_target(key, common, entries):
+            stem = key.rpartition("_")[0]
+            pair = {name: each for name, each in entries.items() if str(name).startswith(f"{stem}_")}
+            self.values |= read_keywords(common, pair, scope)
+        elif key in legacy.RETIRED_ON_TASKS:
+            report.warn(entry.key_at, legacy.retired(key))
+        else:
+            name = entry.key_text(key)
+            self.values[name] = values.read(entry, values.ANYTHING, Slot(name, scope))
+            self.particular[name] = (entry, self.values[name])
+            self.unclaimed[entry] = name
+
+    def claim(self, signature: Signature) -> dict[str, Node]:
+        """The particular keys that a task with this signature takes."""
+        if not self.particular:
+            return {}
+        self.signatures.add(signature)
+        entries = {key: entry for key, (entry, _) in self.particular.items()}
+        taken = {
+            key: entry
+            for key, entry in entries.items()
+            if key in signature.parameters or callable_target(key, signature, entries)
+        }
+        for entry in taken.values():
+            self.unclaimed.pop(entry, None)
+        return taken
+
+    def report_strays(self, report: Report) -> None:
+        """A key that no task takes may serve other DAGs, unless it looks like a slip."""
+        if not self.unclaimed:
+            return
+        known = {name for each in (signature_for(BaseOperator), *self.signatures) for name in each.parameters}
+        for entry, key in self.unclaimed.items():
+            if key in _ONLY_FOR_DAGS:
+                report.warn(entry.key_at, f"{key!r} does nothing in default_args. Move it up to the DAG.")
+            elif meant := _misspelling_of(key, known | {"timezone"}):
+                report.error(entry.key_at, f"No task here takes {key!r} from default_args. Did you mean {meant!r}?")
+
+
+def _misspelling_of(key: str, known: set[str]) -> str | None:
+    if key in known:
+        return None
+    spelt = key.lower().replace("-", "_").replace(" ", "_")
+    allowed = 0 if len(key) < 4 else 1 if len(key) < 6 else 2
+    # Connection ids differ by a letter or two on purpose: mysql_conn_id and mssql_conn_id.
+    candidates = [name for name in sorted(known) if not (name.endswith("_conn_id") and key.endswith("_conn_id"))]
+    distances = {name: _edits(spelt, name) for name in candidates if abs(len(name) - len(key)) <= allowed}
+    return min((name for name in distances if distances[name] <= allowed), key=distances.__getitem__, default=None)
+
+
+def _edits(first: str, second: str) -> int:
+    """Insertions, deletions, replacements and swaps. difflib's ratio cannot tell `retrys` from another real key."""
+    rows = [list(range(len(second) + 1))]
+    for i, a in enumerate(first, 1):
+        row = [i]
+        for j, b in enumerate(second, 1):
+            row.append(min(rows[-1][j] + 1, row[-1] + 1, rows[-1][j - 1] + (a != b)))
+            if i > 1 and j > 1 and (a, first[i - 2]) == (second[j - 2], b):
+                row[j] = min(row[j], rows[-2][j - 2] + 1)
+        rows.append(row)
+    return rows[-1][-1]

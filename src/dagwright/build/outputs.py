@@ -1,0 +1,77 @@
+"""Values that stand for another task's output: `+task`, `+task['key']`, `task.output` and `XcomArg(task)`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from dagwright.build.site import Site, Unbuilt
+from dagwright.engine.sdk import TaskGroup, XComArg
+from dagwright.source.nodes import Node, rewrite
+from dagwright.source.problems import Mistake, suggest
+from dagwright.spec.ordering import Edge
+from dagwright.spec.outline import Member
+
+_KEY = r"(?:\[(?P<quote>['\"])(?P<key>.*)(?P=quote)\])?"
+PLUS = re.compile(rf"\+(?P<task>[\w.-]+){_KEY}")
+_IN_EXPAND = (PLUS, re.compile(rf"(?P<task>[\w.-]+)\.output{_KEY}"), re.compile(r"X[cC]omArg\( *(?P<task>[\w.-]+) *\)"))
+_MAPPING_KEYS = ("expand", "expand_kwargs")
+_STRUCTURE_KEYS = ("dependencies", "default_args", "params")
+
+
+def find_outputs(member: Member, takes_outputs: bool, site: Site) -> list[Edge]:
+    """Note which values name outputs, before anything is built, because their tasks must be built first.
+
+    Outside `expand`, only some kinds take outputs: to an operator, `+orders` may well be a dbt selector.
+    """
+    edges = []
+    for node, match, is_certain in _candidates(member, takes_outputs):
+        with site.report:
+            if producer := site.outline.find(match["task"], member, node):
+                site.outputs.setdefault(member, {})[node] = (producer, match.groupdict().get("key"))
+                edges.append(Edge(producer, member, node))
+            elif is_certain and not _is_in_mapped_group(member):
+                hint = suggest(match["task"], site.outline.names)
+                raise Mistake(node.at, f"There is no task {match['task']!r} to take the output of.{hint}")
+    return edges
+
+
+def _candidates(member: Member, takes_outputs: bool) -> Iterator[tuple[Node, re.Match[str], bool]]:
+    entries = member.node.value
+    mapped = [*(entries["expand"].children() if "expand" in entries else ())]
+    mapped += [entries["expand_kwargs"]] if "expand_kwargs" in entries else []
+    for node in mapped:
+        for pattern in _IN_EXPAND if isinstance(node.value, str) else ():
+            if match := pattern.fullmatch(node.value):
+                yield node, match, True
+                break
+    if takes_outputs:
+        arguments = [entry for key, entry in entries.items() if key not in _STRUCTURE_KEYS]
+        whole = {*arguments, *(entries["partial"].children() if "partial" in entries else ())}
+        for node in (each for argument in arguments for each in argument.walk() if each not in mapped):
+            if isinstance(node.value, str) and (match := PLUS.fullmatch(node.value)):
+                yield node, match, node in whole and not match["task"][0].isdigit()
+
+
+def _is_in_mapped_group(member: Member) -> bool:
+    return any(group.node.get(key) for group in member.ancestors for key in _MAPPING_KEYS)
+
+
+def with_outputs(member: Member, site: Site) -> Node:
+    """The member's definition, with the outputs themselves in place of their names."""
+    if not (named := site.outputs.get(member)):
+        return member.node
+
+    def replace(node: Node) -> Node:
+        if node not in named:
+            return node
+        producer, key = named[node]
+        if producer not in site.built:
+            raise Unbuilt
+        built = site.built[producer]
+        output = built.result if built.result is not None or isinstance(built.node, TaskGroup) else built.node.output
+        if not isinstance(output, XComArg):
+            raise Mistake(node.at, f"{producer.name!r} is a group with no output of its own. Name one of its tasks.")
+        return node.holding(output if key is None else output[key])  # type: ignore[index]
+
+    return rewrite(member.node, replace, lambda key, _: key, {})

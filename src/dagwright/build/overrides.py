@@ -1,0 +1,116 @@
+"""What Airflow's annotations leave unsaid, as shapes for the arguments concerned."""
+
+from __future__ import annotations
+
+import json
+from functools import cache
+from typing import Any
+
+from dagwright.build.assets import Lineage
+from dagwright.engine.building import TriggerRule
+from dagwright.source.nodes import Node
+from dagwright.source.problems import Mistake
+from dagwright.spec import objects, values
+from dagwright.spec.arguments import operator_signature
+from dagwright.spec.imports import import_object, is_import_path
+from dagwright.spec.reading import Shape, Slot
+from dagwright.spec.scalar_shapes import Location, Text
+from dagwright.spec.signatures import Signature
+
+_JSON_DATA = values.Anything(dates_as_text=True)
+PARAMS = values.Table(_JSON_DATA, has_text_keys=True)
+
+
+class Documentation(Text):
+    """Airflow reads a `doc_md` that ends in `.md` from a file, but from the working directory."""
+
+    def read(self, node: Node, slot: Slot) -> Any:
+        text = super().read(node, slot)
+        is_file = text.endswith(".md") and "\n" not in text and len(text) < 250 and (node.folder / text).is_file()
+        return read_text(node) if is_file else text
+
+
+def read_text(path: Node) -> str:
+    try:
+        return (path.folder / path.name("A path")).read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise Mistake(path.at, f"{path.shown()} cannot be read: {getattr(error, 'strerror', error)}.") from None
+
+
+class Folder(Location):
+    def read(self, node: Node, slot: Slot) -> Any:
+        path = super().read(node, slot)
+        if not path.is_dir():
+            raise Mistake(node.at, f"There is no folder {str(path)!r}.")
+        return str(path)
+
+
+class Macros(values.Anything):
+    """Import paths, at any depth, stand for what they name."""
+
+    def read(self, node: Node, slot: Slot) -> Any:
+        if type(node.value) is list:
+            return values.read(node, values.ANYTHING, slot)
+        return import_object(node) if is_import_path(node.value) else super().read(node, slot)
+
+
+class _ExecutorConfig(values.Table):
+    def read(self, node: Node, slot: Slot) -> Any:
+        pod = node.get("pod_override")
+        if pod is not None and type(pod.value) is dict and not objects.is_object(pod):
+            model = import_object(pod.holding("kubernetes.client.models.V1Pod"))
+            node = node.holding(node.value | {"pod_override": pod.holding(objects.construct(model, pod, slot))})
+        return super().read(node, slot)
+
+
+class _JsonBody(Shape):
+    """JSON as a template. What Jinja renders inside a string is escaped, so it cannot end that string."""
+
+    native = (str,)
+
+    def read(self, node: Node, slot: Slot) -> Any:
+        data = values.read(node, _JSON_DATA, slot)
+        try:
+            return data if isinstance(data, str) else self._dump(data)
+        except TypeError as error:
+            raise Mistake(node.at, f"{slot.name!r} cannot be sent as JSON: {error}.") from None
+
+    def _dump(self, data: Any) -> str:
+        if isinstance(data, dict):
+            return "{" + ", ".join(f"{json.dumps(str(key))}: {self._dump(each)}" for key, each in data.items()) + "}"
+        if isinstance(data, list):
+            return "[" + ", ".join(map(self._dump, data)) + "]"
+        if isinstance(data, str) and any(opening in data for opening in ("{{", "{%", "{#")):
+            return "{% filter tojson %}" + data + "{% endfilter %}"
+        return json.dumps(data)
+
+    def schema(self) -> dict[str, Any]:
+        return {}
+
+
+_EVERY_OPERATOR = {
+    "doc_md": Documentation(),
+    "executor_config": _ExecutorConfig(values.ANYTHING),
+    "inlets": Lineage(),
+    "outlets": Lineage(),
+    "params": PARAMS,
+    "trigger_rule": TriggerRule,
+}
+
+
+@cache
+def signature_for(operator_class: type) -> Signature:
+    signature = operator_signature(operator_class)
+    return signature.retyped(_EVERY_OPERATOR)
+
+
+def with_json_body(operator_class: type, signature: Signature, headers: Node | None) -> Signature | None:
+    """HttpOperator would send a mapping as a form, whatever the content type says."""
+    if headers is None or type(headers.value) is not dict:
+        return None
+    is_json = any(
+        str(name).lower() == "content-type" and "json" in (value.text or "").lower()
+        for name, value in headers.value.items()
+    )
+    is_http = any(base.__name__ in ("HttpOperator", "SimpleHttpOperator") for base in operator_class.__mro__)
+    return signature.retyped({"data": _JsonBody()}) if is_json and is_http else None

@@ -1,0 +1,117 @@
+"""A DAG's own keys become the DAG, still without tasks."""
+
+from __future__ import annotations
+
+import zoneinfo
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import timezone, tzinfo
+from functools import cache
+from typing import Any
+
+import pendulum
+
+from dagwright.build import overrides
+from dagwright.build.default_args import DefaultArgs
+from dagwright.build.schedules import Schedule, Timetable
+from dagwright.engine.building import new_dag
+from dagwright.engine.sdk import DAG
+from dagwright.source.nodes import Node
+from dagwright.source.problems import Mistake, Report, Span, suggest
+from dagwright.spec import legacy, values
+from dagwright.spec.arguments import blame, read_keywords
+from dagwright.spec.extension import ScheduleType
+from dagwright.spec.imports import USER_ERRORS
+from dagwright.spec.keys import DagKeys
+from dagwright.spec.reading import Scope
+from dagwright.spec.signatures import Signature, signature_of
+
+
+@dataclass
+class Shell:
+    dag: DAG
+    scope: Scope
+    default_args: DefaultArgs
+    schedule_type: ScheduleType | None = None
+
+
+@cache
+def dag_signature() -> Signature:
+    airflows = signature_of(DAG).without("dag_id", "task_group", *legacy.RETIRED_ON_DAGS)
+    return replace(airflows.joined(signature_of(DagKeys)), title="A DAG").retyped(
+        {
+            "doc_md": overrides.Documentation(),
+            "params": overrides.PARAMS,
+            "schedule": Schedule(),
+            "tags": list[str],
+            "template_searchpath": values.Items(overrides.Folder(as_text=False)),
+            "timetable": Timetable(),
+            "user_defined_filters": dict[str, Callable[..., Any]],
+            "user_defined_macros": values.Table(overrides.Macros()),
+        }
+    )
+
+
+def build_shell(dag_id: str, at: Span, settings: Node, report: Report) -> Shell:
+    """If the DAG cannot be made, a stand-in is, so that its tasks can still be checked."""
+    errors = report.error_count
+    written = settings.get("default_args") or settings.holding({})
+    zone, zone_of_defaults = _zone(settings, report), _zone(written, report)
+    scope = Scope(zone_of_defaults or zone or timezone.utc)
+    default_args = DefaultArgs().nested(written, scope, report)
+    scope.zone = zone or scope.zone
+    for key in legacy.RETIRED_ON_DAGS.intersection(settings.value):
+        report.warn(settings.value[key].key_at, legacy.retired(key))
+    entries = settings.without("default_args", *legacy.RETIRED_ON_DAGS).value
+    with report:
+        arguments = read_keywords(dag_signature(), entries, scope)
+        if report.error_count == errors:
+            try:
+                _translate(arguments, settings)
+                return _shell(dag_id, arguments, zone or zone_of_defaults, scope, default_args)
+            except USER_ERRORS as error:
+                raise blame(error, "The DAG", entries, at) from error
+    stand_in = DAG("stand_in", schedule=None, default_args=default_args.values)
+    with report:  # Templates cannot be judged without these.
+        for key in ("template_searchpath", "user_defined_filters", "user_defined_macros"):
+            if entry := settings.get(key):
+                setattr(stand_in, key, read_keywords(dag_signature(), {key: entry}, scope)[key])
+    return Shell(stand_in, scope, default_args)
+
+
+def _shell(dag_id: str, arguments: dict[str, Any], zone: tzinfo | None, scope: Scope, defaults: DefaultArgs) -> Shell:
+    schedule = arguments.get("schedule")
+    schedule_type = schedule if isinstance(schedule, ScheduleType) else None
+    arguments["schedule"] = schedule_type.timetable(zone or pendulum.UTC) if schedule_type else schedule
+    if schedule == "@continuous":  # Airflow allows it no other number.
+        arguments.setdefault("max_active_runs", 1)
+    return Shell(
+        new_dag(zone, dag_id=dag_id, default_args=defaults.values, **arguments), scope, defaults, schedule_type
+    )
+
+
+def _translate(arguments: dict[str, Any], settings: Node) -> None:
+    """Turn the language's own keys into Airflow's."""
+    own = DagKeys(**{key: arguments.pop(key) for key in signature_of(DagKeys).parameters if key in arguments})
+    if own.concurrency is not None:
+        arguments["max_active_tasks"] = own.concurrency
+    if own.timetable is not None:
+        if arguments.get("schedule") is not None:
+            raise Mistake(settings.value["timetable"].key_at, "Give 'schedule' or 'timetable', not both.")
+        arguments["schedule"] = own.timetable
+    if own.doc_md_python_callable is not None:
+        arguments["doc_md"] = own.doc_md_python_callable(**own.doc_md_python_arguments or {})
+    elif own.doc_md_file_path is not None:
+        arguments["doc_md"] = overrides.read_text(settings.value["doc_md_file_path"])
+
+
+def _zone(holder: Node, report: Report) -> tzinfo | None:
+    with report:
+        if (node := holder.get("timezone")) is not None:
+            name = node.name("'timezone'")
+            try:
+                return pendulum.timezone(name)
+            except (ValueError, LookupError, OSError):
+                hint = suggest(name, sorted(zoneinfo.available_timezones()), "Write one such as Europe/Berlin.")
+                raise Mistake(node.at, f"There is no time zone {name!r}.{hint}") from None
+    return None

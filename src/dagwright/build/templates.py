@@ -1,0 +1,95 @@
+"""Jinja in arguments: its syntax, its names, and the files that hold it."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+
+import jinja2
+import jinja2.meta
+
+from dagwright.build.site import Purpose
+from dagwright.engine.building import CONTEXT_KEYS
+from dagwright.engine.sdk import DAG
+from dagwright.source.nodes import Node
+from dagwright.source.problems import Report, suggest
+from dagwright.spec.objects import is_object
+
+_JINJA = re.compile(r"\{[{%#]")
+_GUARDED = re.compile(r"\bis (?:not )?(?:un)?defined\b|\| *d(?:efault)?\(")
+_BASH_LENGTH_HINT = " Jinja reads '{#' as the start of a comment; put it between {% raw %} and {% endraw %}."
+_LONGEST_PATH = 250
+
+
+class Templates:
+    def __init__(self, dag: DAG, root: Path, purpose: Purpose, report: Report) -> None:
+        self.dag = dag
+        self.root = root
+        self.purpose = purpose
+        self.report = report
+        self._sound: set[str] = set()
+
+    @cached_property
+    def _environment(self) -> jinja2.Environment:
+        return self.dag.get_template_env()
+
+    def prepare(self, name: str, node: Node, endings: tuple[str, ...]) -> Node:
+        """Check a rendered argument, and return it with its template files named so that Airflow finds them."""
+        value = node.value
+        if type(value) is str:
+            if value.endswith(endings):
+                return self._locate(name, node)
+            if "{" in value and self.purpose is not Purpose.START and value not in self._sound:
+                self._check(name, node)
+        elif type(value) is list:
+            return node.holding([self.prepare(name, item, endings) for item in value])
+        elif type(value) is dict and not is_object(node):
+            return node.holding({key: self.prepare(name, entry, endings) for key, entry in value.items()})
+        return node
+
+    def _check(self, name: str, node: Node) -> None:
+        text = node.value
+        if not _JINJA.search(text):
+            return
+        try:
+            tree = self._environment.parse(text)
+            names = jinja2.meta.find_undeclared_variables(tree) if self.purpose is Purpose.CHECK else set()
+        except jinja2.TemplateSyntaxError as error:
+            hint = _BASH_LENGTH_HINT if "${#" in text else ""
+            self.report.error(node.at, f"The Jinja in {name!r} is broken: {str(error.message).rstrip('.')}.{hint}")
+            return
+        except (RecursionError, SyntaxError):
+            self.report.error(node.at, f"The Jinja in {name!r} is nested past Python's limit.")
+            return
+        is_strict = self.dag.template_undefined is jinja2.StrictUndefined and not _GUARDED.search(text)
+        unknown = sorted(names - CONTEXT_KEYS - (self.dag.user_defined_macros or {}).keys()) if is_strict else []
+        for each in unknown:
+            hint = suggest(each, [*CONTEXT_KEYS, *self._environment.globals])
+            self.report.warn(node.at, f"The Jinja in {name!r} uses {each!r}, which Airflow does not define.{hint}")
+        if not unknown:
+            self._sound.add(text)
+
+    def _locate(self, name: str, node: Node) -> Node:
+        """Airflow looks beside the Python file that loaded the DAG; the file that names the template comes first."""
+        text = node.value
+        searched = [Path(each) for each in self.dag.template_searchpath or ()]
+        if "\n" not in text and len(text) < _LONGEST_PATH and not text.startswith("/"):
+            if (beside := Path(os.path.normpath(node.folder / text))).is_file():
+                base = Path(os.path.commonpath([self.root, beside]))
+                self._search(base, node.folder)
+                return node.holding(beside.relative_to(base).as_posix())
+            if (self.root / text).is_file():
+                self._search(self.root)
+                return node
+        if len(text) >= _LONGEST_PATH or not any((folder / text.lstrip("/")).is_file() for folder in searched):
+            self.report.warn(
+                node.at,
+                f"{name!r} ends in {Path(text).suffix!r}, so Airflow takes it for a template file, and there is none "
+                "beside this file. If it is not a file's name, end it with a space.",
+            )
+        return node
+
+    def _search(self, *folders: Path) -> None:
+        self.dag.template_searchpath = list(dict.fromkeys([*(self.dag.template_searchpath or ()), *map(str, folders)]))

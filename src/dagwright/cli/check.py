@@ -1,0 +1,50 @@
+"""`dagwright check`."""
+
+from __future__ import annotations
+
+import enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dagwright.cli import problems as output
+from dagwright.cli.options import PROBLEMS_FOUND, RootOption, quiet_airflow
+
+
+class CheckFormat(str, enum.Enum):
+    TEXT = "text"
+    JSON = "json"
+    GITHUB = "github"
+
+
+_PRINTERS = {
+    CheckFormat.TEXT: output.print_text,
+    CheckFormat.JSON: output.print_json,
+    CheckFormat.GITHUB: output.print_github,
+}
+
+
+def check(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(exists=True, help="Files or folders; by default this folder.")
+    ] = None,
+    report_format: Annotated[CheckFormat, typer.Option("--format", help="How to write the report.")] = CheckFormat.TEXT,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    root: RootOption = None,
+) -> None:
+    """Find every problem in YAML DAGs, without a database or server."""
+    with quiet_airflow() as stdout:
+        from dagwright.build.projects import load_paths
+        from dagwright.build.site import Purpose
+
+        library = load_paths(paths or [Path()], Purpose.CHECK, root)
+        problems, errors = library.report.problems, len(library.report.errors)
+        _PRINTERS[report_format](problems, stdout)
+        if report_format is not CheckFormat.JSON:
+            counts = ((errors, "error"), (len(problems) - errors, "warning"))
+            found = " and ".join(output.count(*each) for each in counts if each[0]) or "no problems"
+            checked = output.count(len(library.owners) - len(library.companions), "DAG")
+            typer.echo(f"{chr(10) if problems else ''}Checked {checked}: {found}.", stdout)
+    if errors or (strict and problems):
+        raise typer.Exit(PROBLEMS_FOUND)

@@ -1,0 +1,60 @@
+"""Options and habits that the commands share."""
+
+from __future__ import annotations
+
+import enum
+import importlib.util
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, NoReturn, TextIO
+
+import typer
+
+PROBLEMS_FOUND = 1
+WRONG_CALL = 2
+
+
+class Format(str, enum.Enum):
+    TEXT = "text"
+    JSON = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to write the report.")]
+DagOption = Annotated[str | None, typer.Option("--dag", metavar="ID", help="Which DAG, if the file holds several.")]
+FileArgument = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A YAML file of DAGs.")]
+RootOption = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True, file_okay=False, help="The DAGs folder, for defaults and imports, if it is not called 'dags'."
+    ),
+]
+
+
+def refuse(message: str) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(WRONG_CALL)
+
+
+def require_airflow() -> None:
+    if importlib.util.find_spec("airflow") is None:
+        refuse("This command needs Airflow. Install Dagwright with its 'airflow' extra.")
+
+
+@contextmanager
+def quiet_airflow() -> Iterator[TextIO]:
+    """For commands that import Airflow and users' code, whose output must not mix with a report. Yields stdout."""
+    require_airflow()
+    has_home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser().exists()
+    os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "CRITICAL")
+    report, sys.stdout = sys.stdout, sys.stderr
+    try:
+        with tempfile.TemporaryDirectory(prefix="dagwright-") as scratch:
+            if not has_home:  # Importing Airflow would create one.
+                os.environ["AIRFLOW_HOME"] = scratch
+            yield report
+    finally:
+        sys.stdout = report

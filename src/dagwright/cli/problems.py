@@ -1,0 +1,51 @@
+"""Problems on a terminal, as JSON, and as GitHub's annotations."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TextIO
+
+import typer
+
+from dagwright.source.problems import Problem
+
+_COLOURS = {"error": "red", "warning": "yellow"}
+
+
+def from_here(problems: list[Problem]) -> list[Problem]:
+    """With paths relative to the working directory, where they lie inside it."""
+    here = Path.cwd()
+    return [
+        replace(problem, file=str(Path(problem.file).relative_to(here)))
+        if here in Path(problem.file).parents
+        else problem
+        for problem in problems
+    ]
+
+
+def print_text(problems: list[Problem], file: TextIO) -> None:
+    for problem in from_here(problems):
+        place, _, message = str(problem).partition(f":{problem.column}: ")
+        typer.echo(typer.style(f"{place}:{problem.column}:", bold=True) + f" {message}", file)
+        if excerpt := problem.excerpt():
+            typer.echo(f"{excerpt[0]}\n{typer.style(excerpt[1], fg=_COLOURS[problem.severity])}", file)
+
+
+def print_json(problems: list[Problem], file: TextIO) -> None:
+    typer.echo(json.dumps([asdict(problem) for problem in from_here(problems)], indent=2), file)
+
+
+def print_github(problems: list[Problem], file: TextIO) -> None:
+    def escaped(text: str, special: str) -> str:
+        return "".join(f"%{ord(each):02X}" if each in special else each for each in text)
+
+    for problem in from_here(problems):
+        name, message = escaped(problem.file, "%\r\n:,"), escaped(problem.message, "%\r\n")
+        place = f"line={problem.line},col={problem.column},endColumn={problem.column + problem.width}"
+        typer.echo(f"::{problem.severity} file={name},{place}::{message}", file)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,117 @@
+"""A run's progress on a terminal: a line for each task that ends, and a spinner for the one at work."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+from dagwright.cli.options import PROBLEMS_FOUND, WRONG_CALL
+from dagwright.cli.problems import print_text
+from dagwright.local import events
+from dagwright.local.logs import read_log
+
+_LOOKS = {
+    "success": ("✓", "green", ""),
+    "failed": ("✗", "red", "failed"),
+    "up_for_retry": ("↻", "yellow", "failed, trying again"),
+    "up_for_reschedule": ("…", "dim", "not yet"),
+    "skipped": ("-", "dim", "skipped"),
+    "upstream_failed": ("-", "yellow", "not run: an upstream task failed"),
+}
+_LOG_LINES = 60
+
+
+@dataclass
+class Run:
+    dag_id: str
+    date: str
+    state: str = "running"
+    tasks: dict[str, str] = field(default_factory=dict)
+    logs: dict[str, list[str]] = field(default_factory=dict)
+
+
+class Progress:
+    def __init__(self, console: Console, status: Status, shown: list[str]) -> None:
+        self.console = console
+        self.status = status
+        self.shown = shown
+        self.runs: list[Run] = []
+        self.messages: list[str] = []
+        self.exit_code = 0
+        self._width = self._total = 0
+        self._run_began = self._task_began = 0.0
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.Problems():
+                self.messages += map(str, event.problems)
+                print_text(event.problems, sys.stderr if self.console.stderr else sys.stdout)
+            case events.Note():
+                self.messages.append(event.text)
+                self._print(event.text)
+            case events.Failure():
+                self.messages.append(event.text)
+                self._print(event.text, "red")
+                self.exit_code = WRONG_CALL if event.is_wrong_call else PROBLEMS_FOUND
+            case events.RunStarted():
+                self._start(event)
+            case events.TaskChanged():
+                self._change(event)
+            case events.RunEnded():
+                self._end(event)
+
+    def _start(self, event: events.RunStarted) -> None:
+        self.runs.append(Run(event.dag_id, event.date))
+        self._width, self._total = min(60, max(map(len, event.task_ids), default=0) + 3), len(event.task_ids)
+        self._run_began = time.monotonic()
+        self._print(f"{event.dag_id}, {event.date}", "bold")
+
+    def _change(self, event: events.TaskChanged) -> None:
+        run = self.runs[-1]
+        if event.state == "running":
+            self._task_began = time.monotonic()
+            done = len({task.partition("[")[0] for task in run.tasks} - {event.task.partition("[")[0]})
+            self.status.update(Text(f"{event.task}  ({done + 1} of {self._total})"))
+            return
+        run.tasks[event.task] = event.state
+        self._line(event.task, event.state, f"{time.monotonic() - self._task_began:5.1f} s")
+        if event.state == "failed":
+            run.logs[event.task] = read_log(event.log)
+        elif any(fnmatchcase(event.task.partition("[")[0], pattern) for pattern in self.shown):
+            run.logs[event.task] = read_log(event.log)
+            for line in run.logs[event.task]:
+                self._print(f"      {line}")
+
+    def _end(self, event: events.RunEnded) -> None:
+        run = self.runs[-1]
+        for task in sorted(event.tasks):
+            if task not in run.tasks:
+                self._line(task, event.tasks[task], " " * 7)
+        run.state, run.tasks = event.state, event.tasks
+        for task, lines in run.logs.items():
+            if run.tasks.get(task) == "failed":
+                left_out = f", the last {_LOG_LINES} of {len(lines)} lines" if len(lines) > _LOG_LINES else ""
+                self._print(f"\nLog of {task}{left_out}:", "bold red")
+                self._print("\n".join(f"  {line}" for line in lines[-_LOG_LINES:]) + "\n")
+        counts = ", ".join(f"{n} {state.replace('_', ' ')}" for state, n in Counter(run.tasks.values()).most_common())
+        is_success = run.state == "success"
+        verdict = f"{'Succeeded' if is_success else 'Failed'} in {time.monotonic() - self._run_began:.1f} s"
+        self._print(f"{verdict} ({counts or 'no tasks'}).", "green" if is_success else "red")
+        self.exit_code = self.exit_code if is_success else PROBLEMS_FOUND
+        self.status.update("")
+
+    def _line(self, task: str, state: str, duration: str) -> None:
+        mark, style, words = _LOOKS.get(state, ("?", "yellow", state))
+        line = Text.assemble((f"  {mark} ", style), f"{task:<{self._width}} ", (duration, "dim"), (f"  {words}", style))
+        line.rstrip()
+        self.console.print(line, soft_wrap=True)
+
+    def _print(self, text: str, style: str = "") -> None:
+        self.console.print(Text(text, style), soft_wrap=True)

@@ -1,0 +1,73 @@
+"""`dagwright run`."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dagwright.cli.options import DagOption, FileArgument, Format, FormatOption, RootOption, require_airflow
+
+_INTERRUPTED = 130
+
+
+def run(
+    file: FileArgument,
+    dag: DagOption = None,
+    date: Annotated[
+        str | None, typer.Option(metavar="D", help="The run's date; by default now, or every partition that is due.")
+    ] = None,
+    conf: Annotated[str, typer.Option(metavar="JSON", help="The run's conf, which also sets params.")] = "{}",
+    worker: Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="A worker for offloaded jobs.")] = None,
+    show: Annotated[
+        list[str] | None, typer.Option(metavar="TASK", help="Print this task's log too; '*' is a wildcard.")
+    ] = None,
+    root: RootOption = None,
+    report_format: FormatOption = Format.TEXT,
+) -> None:
+    """Run a DAG to its end on embedded Airflow, with a database of its own."""
+    require_airflow()
+    from rich.console import Console
+
+    from dagwright.cli.progress import Progress
+    from dagwright.local.events import Request
+    from dagwright.local.processes import stop_on_termination
+    from dagwright.local.session import run_events
+    from dagwright.source.roots import find_root
+
+    file = file.parent.resolve() / file.name
+    request = Request(
+        file=file, root=root.resolve() if root else find_root(file.parent), dag_id=dag, date=date, conf=_mapping(conf)
+    )
+    console = Console(stderr=report_format is Format.JSON, highlight=False)
+    stop_on_termination()
+    try:
+        with (
+            tempfile.TemporaryDirectory(prefix="dagwright-run-", ignore_cleanup_errors=True) as home,
+            console.status("Starting Airflow") as status,
+            closing(run_events(request, Path(home), worker)) as events,
+        ):
+            progress = Progress(console, status, show or [])
+            for event in events:
+                progress.show(event)
+    except KeyboardInterrupt:
+        console.print("Stopped.")
+        raise typer.Exit(_INTERRUPTED) from None
+    if report_format is Format.JSON:
+        typer.echo(json.dumps({"runs": list(map(asdict, progress.runs)), "messages": progress.messages}, indent=2))
+    raise typer.Exit(progress.exit_code)
+
+
+def _mapping(text: str) -> dict[str, Any]:
+    try:
+        conf = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise typer.BadParameter(f"it is not JSON: {error}", param_hint="--conf") from None
+    if not isinstance(conf, dict):
+        raise typer.BadParameter('it must be a JSON object, such as {"day": 3}', param_hint="--conf")
+    return conf

@@ -1,0 +1,91 @@
+"""Runs a DAG inside this process with Airflow's own `dag.test()`, and tells of each task as it goes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from airflow import __version__, settings
+from airflow.sdk import get_current_context
+from airflow.sdk.definitions import dag as dag_module
+
+from dagwright.engine.sdk import DAG
+
+staged: dict[str, DAG] = {}
+"""`dag.test()` reads the DAGs folder to fill the database. The one file there hands it these."""
+
+_STAGE = "# airflow dag\nfrom dagwright.engine.embedded import staged\n\nglobals().update(staged)\n"
+
+
+@dataclass
+class Outcome:
+    state: str
+    tasks: dict[str, str]
+
+
+def create_database(path: Path, cache: Path) -> None:
+    """Migrating takes seconds, so an empty database is kept for each Airflow version."""
+    empty = cache / f"airflow-{__version__}.db"
+    if empty.exists():
+        shutil.copyfile(empty, path)
+        return
+    from airflow.utils.db import upgradedb
+
+    upgradedb()
+    with contextlib.suppress(OSError, sqlite3.Error):  # Without a cache it is only slower.
+        cache.mkdir(parents=True, exist_ok=True)
+        draft = empty.with_suffix(f".{os.getpid()}")
+        with contextlib.closing(sqlite3.connect(path)) as source, contextlib.closing(sqlite3.connect(draft)) as copy:
+            source.backup(copy)
+        draft.replace(empty)
+
+
+def stage(dags: Iterable[DAG]) -> None:
+    for dag in dags:
+        staged[dag.dag_id] = dag
+        for task in dag.tasks:
+            # Somebody is watching, so a retry comes at once; and there is one executor, this process.
+            changes = {"retry_delay": timedelta(0), "retry_exponential_backoff": False, "executor": None}
+            for name, value in changes.items():
+                if task.is_mapped:
+                    task.partial_kwargs[name] = value  # type: ignore[union-attr]
+                else:
+                    setattr(task, name, value)
+    folder = Path(settings.DAGS_FOLDER)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "staged.py").write_text(_STAGE, encoding="utf-8")
+
+
+def label(instance: Any) -> str:
+    return f"{instance.task_id}[{instance.map_index}]" if instance.map_index >= 0 else str(instance.task_id)
+
+
+def state_of(holder: Any) -> str:
+    return str(getattr(holder.state, "value", holder.state) or "not run")
+
+
+def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]], **arguments: Any) -> Outcome:
+    """`around_task` is entered with the task instance for each try."""
+    run_task = dag_module._run_task
+
+    def watched(*, ti: Any, **others: Any) -> Any:
+        with around_task(ti):
+            return run_task(ti=ti, **others)
+
+    with mock.patch.object(dag_module, "_run_task", watched):
+        run = dag.test(**arguments)
+    return Outcome(state_of(run), {label(each): state_of(each) for each in run.get_task_instances()})
+
+
+def kill_current_task() -> None:
+    with contextlib.suppress(RuntimeError):  # No task is running.
+        get_current_context()["task"].on_kill()  # type: ignore[attr-defined]

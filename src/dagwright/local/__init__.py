@@ -1,0 +1,1 @@
+"""Airflow on this machine, in a home of its own."""

@@ -1,0 +1,52 @@
+"""The environment that keeps a local Airflow away from the user's real one."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+_REAL_INSTALLATION = (
+    "AIRFLOW_CONFIG",
+    "_AIRFLOW_",
+    *(
+        f"AIRFLOW__{section}"
+        for section in (
+            "API",
+            "CORE__AUTH_MANAGER",
+            "CORE__EXECUT",
+            "CORE__SQL_ALCHEMY",
+            "CORE__UNIT_TEST_MODE",
+            "CORE__XCOM_BACKEND",
+            "DAG_PROCESSOR__",
+            "DATABASE__",
+            "EMAIL__",
+            "LOGGING__",
+            "METRICS__",
+            "OPENLINEAGE__",
+            "SENTRY__",
+            "STATE_STORE__",
+            "TRACES__",
+            "WEBSERVER__",
+        )
+    ),
+)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dagwright"
+
+
+def isolated_environment(home: Path) -> dict[str, str]:
+    """Connections, variables and the secrets backend carry over. What says where Airflow keeps things does not."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(_REAL_INSTALLATION)}
+    return kept | {
+        "AIRFLOW_HOME": str(home),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(home / "dags"),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home / 'airflow.db'}",
+        "AIRFLOW__LOGGING__COLORED_CONSOLE_LOG": "false",
+        "AIRFLOW__OPENLINEAGE__DISABLED": "true",
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
+        "PYTHONUNBUFFERED": "1",
+    }

@@ -1,0 +1,121 @@
+"""A file becomes DAG definitions, with variables, defaults and `for_each` applied."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dagwright.source import recognition
+from dagwright.source.defaults import Defaults, Entries, apply_defaults, is_anchor_key
+from dagwright.source.nodes import Node
+from dagwright.source.parser import Document, parse, read_file
+from dagwright.source.placeholders import Budget, Names, Substitution
+from dagwright.source.problems import Mistake, Report, SourceFile, Span
+from dagwright.source.repetition import combinations
+from dagwright.source.variables import expand_text, expand_variables
+
+_COMPUTED_ID = re.compile(r"^[^\s#].*[$\\]|dag_id|for_each|\A[\s{]", re.MULTILINE)
+
+
+@dataclass
+class Definition:
+    """One DAG, as written."""
+
+    dag_id: str
+    at: Span
+    template: Node
+    names: Names
+    budget: Budget
+    is_flawed: bool
+
+    def body(self) -> Node:
+        return Substitution(self.names, self.budget).apply(self.template) if self.names else self.template
+
+
+def read_definitions(
+    path: Path, defaults: Defaults, report: Report, wanted: str | None = None, is_named: bool = False
+) -> Iterator[Definition]:
+    """Yield a file's DAGs; none if it is another kind of YAML, or cannot hold the `wanted` DAG.
+
+    `is_named` says that the user called it a DAG file, so its looks do not matter.
+    """
+    try:
+        file = read_file(path)
+        if wanted and not _may_define(file.text, wanted):
+            return
+        documents = parse(file)
+    except Mistake as mistake:
+        text = mistake.at.file.text
+        if is_named or not text or recognition.mentions_dags(text):
+            report.error(mistake.at, mistake.message)
+        return
+    budget = Budget()
+    for document in documents:
+        if is_named or recognition.holds_dags(document.root):
+            yield from _definitions(document, defaults, report, budget)
+
+
+def given_definitions(config: Mapping[str, Any], defaults: Defaults, report: Report) -> Iterator[Definition]:
+    """The same for a dictionary. Its relative paths start at the defaults' root."""
+    with report:
+        root = Node.of(dict(config), Node(None, SourceFile(defaults.root / "<config_dict>")))
+        yield from _definitions(Document(root), defaults, report, Budget())
+
+
+def _may_define(text: str, dag_id: str) -> bool:
+    """A look at the text alone, which saves a starting task from parsing every file."""
+    if dag_id.partition("__")[0] in text:
+        return True
+    return ("$" in text or "\\" in text) and _COMPUTED_ID.search(text) is not None
+
+
+def _definitions(document: Document, defaults: Defaults, report: Report, budget: Budget) -> Iterator[Definition]:
+    root = document.root
+    for _, flaw in document.flaws:
+        report.error(flaw.at, flaw.message)
+    with report:
+        dags = _dags(root, report)
+        flawed = {key for key, _ in document.flaws}
+        block = expand_variables(root.get("default") or root.holding({})).mapping("'default'")
+        files = defaults.of(root.folder)
+        for key, dag in dags.items():
+            report.conceal([root.file, *defaults.files])
+            # A flaw outside any DAG is in something that they may all use.
+            is_flawed = key in flawed or not flawed <= dags.keys()
+            with report:
+                yield from _copies(key, dag, block, files, budget, is_flawed)
+
+
+def _dags(root: Node, report: Report) -> dict[Any, Node]:
+    entries = root.mapping("A DAG file")
+    shared = [key for key in entries if key == "default" or is_anchor_key(key)]
+    if recognition.is_one_dag(root):
+        if root.get("dag_id") is None:
+            raise Mistake(entries["tasks"].key_at, "These tasks belong to no DAG. Add a 'dag_id' beside them.")
+        return {None: root.without(*shared)}
+    if "task_groups" in entries:
+        report.warn(entries["task_groups"].key_at, "'task_groups' does nothing outside a DAG or the 'default' block.")
+    return {key: entry for key, entry in entries.items() if key not in shared and key != "task_groups"}
+
+
+def _copies(
+    key: Any, dag: Node, block: Entries, files: Entries, budget: Budget, is_flawed: bool
+) -> Iterator[Definition]:
+    if type(dag.value) is not dict:
+        message = f"The DAG {key!r} must be a mapping, not {dag.shown()}. Keys that only hold anchors start with 'x-'."
+        raise Mistake(dag.key_at, message)
+    dag = expand_variables(dag)
+    named = dag.get("dag_id")
+    if key is None and named is not None:
+        holder, at, pattern = named, named.at, named.name("dag_id")
+    else:
+        holder, at, pattern = dag, dag.key_at, expand_text(dag.key_text(key), dag)
+        if named is not None and named.text != pattern:
+            raise Mistake(named.at, f"This DAG's id is its key, {pattern!r}. Remove 'dag_id' or make the two agree.")
+    merged = apply_defaults(dag, block, files)
+    template = merged.without("dag_id", "for_each")
+    for names in combinations(merged, budget):
+        yield Definition(Substitution(names, budget).text(pattern, holder), at, template, names, budget, is_flawed)

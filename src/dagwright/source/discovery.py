@@ -1,0 +1,81 @@
+"""Finds the YAML files under a folder, as `.airflowignore` allows."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from dagwright.source import defaults
+from dagwright.source.problems import Mistake, Report, SourceFile, Span
+
+SUFFIXES = (".yml", ".yaml")
+_IGNORE_FILE = ".airflowignore"
+_NEVER_DAGS = frozenset({"__pycache__", "node_modules", "dbt_packages", "site-packages"})
+
+_Rule = Callable[[str], bool | None]
+"""Says whether a path, which ends in a slash for a folder, is ignored. None leaves it to the rules before."""
+
+
+def find_files(
+    root: Path, report: Report, suffixes: Sequence[str] = SUFFIXES, ignore_syntax: str = "glob"
+) -> Iterator[Path]:
+    """Yield a folder's files in name order, then those of its subfolders. Hidden ones are left out."""
+    endings = tuple(suffix.lower() for suffix in suffixes)
+    visited = set()
+    pending: list[tuple[Path, list[_Rule]]] = [(root, [])]
+    while pending:
+        folder, rules = pending.pop()
+        if (real := folder.resolve()) in visited:
+            continue
+        visited.add(real)
+        entries: list[os.DirEntry[str]] = []
+        with report:
+            rules = rules + _read_rules(folder, root, ignore_syntax)
+            entries = _list(folder)
+        subfolders = []
+        for entry in entries:
+            if entry.is_dir():
+                if entry.name not in _NEVER_DAGS and not _is_ignored(f"{entry.path}/", rules):
+                    subfolders.append((folder / entry.name, rules))
+            elif _is_candidate(entry, endings) and not _is_ignored(entry.path, rules):
+                yield folder / entry.name
+        pending += reversed(subfolders)
+
+
+def _is_candidate(entry: os.DirEntry[str], endings: tuple[str, ...]) -> bool:
+    is_named_so = entry.name.lower().endswith(endings) and entry.name not in defaults.FILE_NAMES
+    return is_named_so and entry.is_file()
+
+
+def _list(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted((entry for entry in entries if entry.name[0] != "."), key=lambda entry: entry.name)
+    except OSError as error:
+        raise Mistake(Span(SourceFile(folder)), f"The folder cannot be read: {error.strerror}.") from None
+
+
+def _is_ignored(path: str, rules: list[_Rule]) -> bool:
+    return next((verdict for rule in reversed(rules) if (verdict := rule(path)) is not None), False)
+
+
+def _read_rules(folder: Path, root: Path, syntax: str) -> list[_Rule]:
+    path = folder / _IGNORE_FILE
+    try:
+        if not path.is_file():
+            return []
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        patterns = [pattern for line in lines if (pattern := line.partition("#")[0].strip())]
+        if syntax == "regexp":
+            expressions = [re.compile(pattern) for pattern in patterns]
+            return [lambda each: any(e.search(each[len(str(root)) + 1 :]) for e in expressions) or None]
+        globs = GitIgnoreSpec.from_lines(patterns)
+        return [lambda each: globs.check_file(each[len(str(folder)) + 1 :]).include]
+    except (OSError, ValueError, re.error) as error:
+        raise Mistake(
+            Span(SourceFile(path)), f"Nothing in this folder is loaded until this is mended: {error}"
+        ) from None

@@ -1,0 +1,208 @@
+"""YAML text becomes nodes. Built from the parser's events, so that limits apply before the cost is paid."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+from yaml.events import AliasEvent, DocumentEndEvent, MappingStartEvent, ScalarEvent, SequenceStartEvent
+
+from dagwright.source import limits, scalars
+from dagwright.source.nodes import Node
+from dagwright.source.problems import Mistake, SourceFile, Span, suggest
+
+_COLLECTION_TAGS = {None, "!", *(scalars.YAML_TAG + name for name in ("map", "seq", "python/dict", "python/list"))}
+_TUPLE_TAG = scalars.YAML_TAG + "python/tuple"
+_ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
+_HINTS = {
+    "mapping values are not allowed": "Check the indentation, and quote text that holds ': '.",
+    "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with @, ` or %.",
+    "tab character": "Indent with spaces, not tabs.",
+    "did not find expected key": "Check the indentation and the quotes.",
+    "did not find expected '-'": "Check the indentation and the quotes.",
+    "did not find expected ','": "Close the bracket, or quote text that holds braces, such as {{ ds }} or ${NAME}.",
+    "expected alphabetic or numeric": "Quote text that starts with * or &, such as a cron expression.",
+    "unexpected end of stream": "Close the quote.",
+    "unknown escape character": "Use single quotes around text with backslashes.",
+}
+
+
+@dataclass
+class Document:
+    root: Node
+    flaws: list[tuple[Any, Mistake]] = field(default_factory=list)
+    """Mistakes that left the rest readable, each with the top-level key that it is under."""
+
+
+def read_file(path: Path) -> SourceFile:
+    try:
+        with path.open("rb") as stream:
+            size = path.stat().st_size
+            data = stream.read() if size <= limits.FILE_BYTES else stream.read(2**16)
+    except OSError as error:
+        raise Mistake(Span(SourceFile(path)), f"The file cannot be read: {error.strerror}.") from None
+    if size > limits.FILE_BYTES:
+        message = f"The file is larger than the limit of {limits.FILE_BYTES // 2**20} MiB. Split it."
+        raise Mistake(Span(SourceFile(path, data.decode(errors="replace"))), message)
+    try:
+        return SourceFile(path, yaml.reader.Reader(data).buffer[:-1].removeprefix("\ufeff"))
+    except yaml.reader.ReaderError as error:
+        file = SourceFile(path, data.decode(errors="replace"))
+        if error.encoding == "unicode":
+            before, message = file.text[: error.position], f"YAML does not allow the character U+{error.character:04X}."
+        else:
+            before, message = data[: error.position].decode(errors="replace"), "This character is not UTF-8."
+        at = Span(file, before.count("\n") + 1, len(before) - before.rfind("\n"))
+        raise Mistake(at, f"{message} Save the file as plain text with the encoding UTF-8.") from None
+
+
+def parse(file: SourceFile) -> list[Document]:
+    loader = yaml.CSafeLoader(file.text)
+    documents = []
+    try:
+        while (event := loader.get_event()) is not None:
+            if type(event) is yaml.DocumentStartEvent:
+                documents.append(_Composer(file, loader.get_event).document())
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_mistake(file, error) from None
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise Mistake(Span(file), f"This is not valid YAML: {error}") from None
+    return [document for document in documents if document.root.value is not None]
+
+
+def _syntax_mistake(file: SourceFile, error: yaml.MarkedYAMLError) -> Mistake:
+    problem = error.problem or ""
+    opened = error.context_mark
+    is_unclosed = "end of stream" in problem or "expected ':'" in problem
+    mark = opened if opened and is_unclosed else error.problem_mark
+    at = Span(file, mark.line + 1, mark.column + 1) if mark else Span(file)
+    since = f" ({error.context} from line {opened.line + 1})" if opened and opened.line + 1 != at.line else ""
+    hint = next((f" {hint}" for symptom, hint in _HINTS.items() if symptom in problem), "")
+    return Mistake(at, f"This is not valid YAML: {problem}{since}.{hint}")
+
+
+class _Composer:
+    def __init__(self, file: SourceFile, next_event: Any) -> None:
+        self.file = file
+        self.next_event = next_event
+        self.flaws: list[tuple[Any, Mistake]] = []
+        self.top_key: Any = None
+        self.anchors: dict[str, tuple[Node, int, int]] = {}
+        self.size = 0
+        self.aliased = 0
+        self.deepest = 0
+
+    def document(self) -> Document:
+        root = self.node(self.next_event(), None, 0)
+        while type(self.next_event()) is not DocumentEndEvent:
+            pass
+        return Document(root, self.flaws)
+
+    def node(self, event: Any, key_event: Any, depth: int) -> Node:
+        node = Node(None, self.file, event, key_event)
+        if type(event) is AliasEvent:
+            return self.alias(node, depth)
+        if event.anchor is None:
+            return self.fill(node, depth)
+        size, deepest = self.size, self.deepest
+        self.deepest = depth
+        self.fill(node, depth)
+        self.anchors[event.anchor] = (node, self.size - size, self.deepest - depth)
+        self.deepest = max(deepest, self.deepest)
+        return node
+
+    def fill(self, node: Node, depth: int) -> Node:
+        event = node.event
+        self.size += 1
+        if type(event) is ScalarEvent:
+            text = event.value
+            self.size += len(text) // limits.CHARACTERS_PER_VALUE
+            if event.tag is not None:
+                node.value = self.tagged(node)
+            elif event.implicit[0]:
+                node.value, node.written = scalars.unquoted(text), text
+            else:
+                node.value = text
+            return node
+        self.descend(node, depth + 1)
+        node.value = self.sequence(depth + 1) if type(event) is SequenceStartEvent else self.mapping(depth + 1)
+        if event.tag == _TUPLE_TAG:
+            node.value = {
+                "__type__": node.holding("builtins.tuple"),
+                "__args__": node.holding([node.holding(node.value)]),
+            }
+        elif event.tag not in _COLLECTION_TAGS:
+            self.flaw(node.at, scalars.unknown_tag(event.tag))
+        return node
+
+    def tagged(self, node: Node) -> Any:
+        try:
+            return scalars.tagged(node.event.tag, node.event.value)
+        except ValueError as error:
+            self.flaw(node.at, str(error))
+            return node.event.value
+
+    def descend(self, node: Node, depth: int) -> None:
+        if depth > self.deepest:
+            self.deepest = depth
+            if depth > limits.NESTING:
+                raise Mistake(node.at, f"Values are nested deeper than the limit of {limits.NESTING} levels.")
+
+    def alias(self, node: Node, depth: int) -> Node:
+        name = node.event.anchor
+        if name not in self.anchors:
+            hint = suggest(name, self.anchors, "An anchor must be complete before its first use.")
+            self.flaw(node.at, f"There is no anchor {name!r}.{hint}")
+            return node
+        target, size, height = self.anchors[name]
+        self.size += size
+        self.aliased += size
+        if self.aliased > limits.ALIASED_VALUES:
+            raise Mistake(node.at, f"Aliases expand to more than the limit of {limits.ALIASED_VALUES:,} values.")
+        self.descend(node, depth + height)
+        return Node(target.value, self.file, target.event, node.key_event, target.written)
+
+    def sequence(self, depth: int) -> list[Node]:
+        items = []
+        while type(event := self.next_event()) not in _ENDS:
+            items.append(self.node(event, None, depth))
+        return items
+
+    def mapping(self, depth: int) -> dict[Any, Node]:
+        entries: dict[Any, Node] = {}
+        inherited: dict[Any, Node] = {}
+        while type(event := self.next_event()) not in _ENDS:
+            is_word = type(event) is ScalarEvent and event.implicit[0] and event.anchor is None
+            key = scalars.unquoted_key(event.value) if is_word else self.unusual_key(event, depth)
+            if depth == 1:
+                self.top_key = key
+            entry = self.node(self.next_event(), event, depth)
+            if is_word and key == "<<":
+                self.inherit(entry, inherited)
+            elif key in entries:
+                first = entries[key].key_at.line
+                self.flaw(entry.key_at, f"The key {key!r} is written twice; the first is on line {first}.")
+            else:
+                entries[key] = entry
+        return inherited | entries if inherited else entries
+
+    def unusual_key(self, event: Any, depth: int) -> Any:
+        key = self.node(event, None, depth)
+        if type(key.value) not in (dict, list):
+            return key.value
+        is_jinja = type(event) is MappingStartEvent and re.search(r"\{\{", self.file.lines[key.at.line - 1])
+        self.flaw(key.at, "Put quotes around text that starts with '{{'." if is_jinja else "A key must be text.")
+        return "?"
+
+    def inherit(self, source: Node, inherited: dict[Any, Node]) -> None:
+        for parent in reversed(source.items()):
+            if type(parent.value) is dict:
+                inherited.update(parent.value)
+            else:
+                self.flaw(source.key_at, f"'<<' merges mappings, not {parent.shown()}.")
+
+    def flaw(self, at: Span, message: str) -> None:
+        self.flaws.append((self.top_key, Mistake(at, message)))

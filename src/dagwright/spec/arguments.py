@@ -1,0 +1,183 @@
+"""A mapping becomes keyword arguments, checked against a signature."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from dagwright.source.nodes import Node
+from dagwright.source.problems import Mistake, SourceFile, Span, raise_all, suggest
+from dagwright.spec import legacy, values
+from dagwright.spec.extension import ArgumentError
+from dagwright.spec.imports import describe, function_in_file, import_object, lambda_function
+from dagwright.spec.reading import Mismatch, Scope, Shape, Slot
+from dagwright.spec.signatures import Parameter, Signature, signature_of
+
+Entries = Mapping[Any, Node]
+
+SET_BY_US = ("task_id", "dag", "task_group")
+_CALLABLE_FORM = re.compile(r"(.+?)_(name|file|lambda)")
+
+
+class UnknownKey(Mistake):
+    pass
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """The arguments that Airflow renders with Jinja at run time. `names` is None when it renders them all."""
+
+    names: Container[str] | None = ()
+    endings: tuple[str, ...] = ()
+
+    def __contains__(self, name: str) -> bool:
+        return self.names is None or name in self.names
+
+
+NOT_RENDERED = Rendered()
+
+
+def rendered_by(owner: Any, outer: Slot | None = None) -> Rendered:
+    if outer is not None and outer.template_endings is not None:
+        return Rendered(None)
+    fields, endings = getattr(owner, "template_fields", ()), getattr(owner, "template_ext", ())
+    if not isinstance(fields, Iterable) or not isinstance(endings, Iterable):  # Properties: known only per instance.
+        return Rendered(None)
+    return Rendered({fields} if isinstance(fields, str) else set(fields), tuple(endings))
+
+
+@cache
+def operator_signature(operator_class: type) -> Signature:
+    """BaseOperator ends every chain of `**kwargs`, only to refuse what is left."""
+    signature = signature_of(operator_class).without(*SET_BY_US)
+    return Signature(signature.title, signature.parameters)
+
+
+def read_keywords(
+    signature: Signature,
+    entries: Entries,
+    scope: Scope,
+    rendered: Rendered = NOT_RENDERED,
+    is_lenient: bool = False,
+    other_keys: Iterable[str] = (),
+) -> dict[str, Any]:
+    """Read every entry, and raise all mistakes together. `is_lenient` passes a value that fits no annotation."""
+    keywords: dict[str, Any] = {}
+    mistakes = []
+    for key, node in entries.items():
+        try:
+            if parameter := signature.parameters.get(signature.aliases.get(key, key)):
+                slot = Slot(key, scope, rendered.endings if key in rendered else None)
+                _read_into(keywords, parameter, node, slot, is_lenient)
+            elif target := callable_target(key, signature, entries):
+                keywords |= _read_callable(key, target, entries)
+            elif signature.is_open:
+                keywords[node.key_text(key)] = values.read(node, values.ANYTHING, Slot(str(key), scope))
+            else:
+                raise unknown_key(signature, key, node, other_keys)
+        except Mistake as mistake:
+            mistakes.append(mistake)
+    if mistakes:
+        raise_all(mistakes)
+    return keywords
+
+
+def _read_into(keywords: dict[str, Any], parameter: Parameter, node: Node, slot: Slot, is_lenient: bool) -> None:
+    if node.value is None and not is_lenient and not parameter.is_optional:
+        if parameter.is_required:
+            raise Mistake(node.key_at, f"{slot.name!r} needs a value.")
+        return  # A key with nothing after it is as good as absent.
+    try:
+        keywords[parameter.name] = values.read(node, values.shape_of(parameter.annotation), slot)
+    except Mismatch:
+        if not is_lenient:
+            raise
+        keywords[parameter.name] = values.read(node, values.ANYTHING, slot)
+
+
+def unknown_key(signature: Signature, key: Any, node: Node, other_keys: Iterable[str] = ()) -> Mistake:
+    if key in legacy.RENAMED:
+        return Mistake(node.key_at, legacy.renamed(key))
+    hint = suggest(key, [*signature.parameters, *other_keys])
+    return UnknownKey(node.key_at, f"{signature.title} has no argument {key!r}.{hint}")
+
+
+def callable_target(key: Any, signature: Signature, entries: Entries) -> str | None:
+    """The parameter that a key such as `python_callable_file` or `success_check_lambda` gives a function for."""
+    if not (form := isinstance(key, str) and _CALLABLE_FORM.fullmatch(key)):
+        return None
+    for name in (form[1], form[1].removesuffix("_check")):
+        if parameter := signature.parameters.get(name):
+            has_pair = f"{form[1]}_name" in entries and f"{form[1]}_file" in entries
+            return name if has_pair or form[2] == "lambda" or "Callable" in str(parameter.annotation) else None
+    return None
+
+
+def _read_callable(key: str, target: str, entries: Entries) -> dict[str, Any]:
+    stem, _, form = key.rpartition("_")
+    name, file = entries.get(f"{stem}_name"), entries.get(f"{stem}_file")
+    if form == "lambda":
+        return {} if name and file else {target: lambda_function(entries[key])}
+    if name is None or file is None:
+        raise Mistake(entries[key].key_at, f"{key!r} needs '{stem}_{'name' if name is None else 'file'}' beside it.")
+    # As in dag-factory, a path wins over the pair for a task's own function, and the pair wins elsewhere.
+    if form == "file" or (target == "python_callable" and target in entries):
+        return {}
+    return {target: function_in_file(name, file)}
+
+
+def require(signature: Signature, given: Container[str], at: Span) -> None:
+    if missing := [name for name in signature.required if name not in given]:
+        plural = "s" if len(missing) > 1 else ""
+        raise Mistake(at, f"{signature.title} needs the argument{plural} {', '.join(map(repr, missing))}.")
+
+
+def blame(error: BaseException, title: str, entries: Entries, at: Span) -> Mistake:
+    """Point a constructor's error at the argument that it is about."""
+    if isinstance(error, Mistake):
+        return error
+    if isinstance(error, ArgumentError):
+        return Mistake(_follow(error.keys, entries) or at, str(error))
+    words = re.findall(r"\w+", str(error))
+    named = next((entries[word] for word in words if word in entries), None)
+    return Mistake(named.at if named else at, f"{title} failed with {describe(error)}")
+
+
+def _follow(keys: tuple[str | int, ...], entries: Entries) -> Span | None:
+    found = None
+    for key in keys:
+        if key not in entries:
+            break
+        found = entries[key]
+        entries = found.value if type(found.value) is dict else dict(enumerate(found.children()))
+    return None if found is None else found.key_at if found.children() else found.at
+
+
+class OperatorArguments(Shape):
+    wanted = "a mapping of operator arguments"
+    native = (dict,)
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def read(self, node: Node, slot: Slot) -> Any:
+        if type(node.value) is not dict:
+            raise self.mismatch(node, slot)
+        operator_class = import_object(node.holding(self.path))
+        return read_keywords(operator_signature(operator_class), node.value, slot.scope, rendered_by(operator_class))
+
+    def schema(self) -> dict[str, Any]:
+        return {"type": "object"}
+
+
+def read_arguments(operator_class: type, mapping: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Read an operator's arguments from plain data, as if a YAML file in `folder` held them."""
+    try:
+        entries = Node.of(dict(mapping), Node(None, SourceFile(Path(folder, "<arguments>")))).value
+        return read_keywords(operator_signature(operator_class), entries, Scope(), rendered_by(operator_class))
+    except Mistake as mistake:
+        raise ArgumentError(" ".join(each.message for each in mistake.all)) from None

@@ -1,0 +1,90 @@
+"""The keys that the language adds to Airflow's own arguments. The checker and the JSON Schema both read them here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass
+class DagKeys:
+    """A DAG's keys.
+
+    :param tasks: The tasks, as a list or as a mapping by task id.
+    :param task_groups: The task groups, as a list or as a mapping by name.
+    :param for_each: Names with lists of values. The DAG is repeated for each combination.
+    :param timezone: The time zone of the schedule and of dates without an offset, such as Europe/Berlin.
+    :param concurrency: An older name for max_active_tasks.
+    :param timetable: A timetable object, in place of schedule.
+    :param doc_md_file_path: A Markdown file to show as the DAG's documentation.
+    :param doc_md_python_callable: A function that returns the DAG's documentation.
+    :param doc_md_python_arguments: That function's keyword arguments.
+    """
+
+    tasks: Any = None
+    task_groups: Any = None
+    for_each: dict[str, list[Any]] | None = None
+    timezone: str | None = None
+    concurrency: int | None = None
+    timetable: Any = None
+    doc_md_file_path: Path | None = None
+    doc_md_python_callable: Callable[..., str] | None = None
+    doc_md_python_arguments: dict[str, Any] | None = None
+
+
+@dataclass
+class MemberKeys:
+    """The keys that tasks and groups share.
+
+    :param dependencies: The tasks or groups that must finish first.
+    :param for_each: Names with lists of values. This is repeated for each combination when the file is parsed.
+    :param expand: Arguments with a list, or a task's output, each. This is repeated for each combination at run time.
+    :param expand_kwargs: A list of argument mappings, or a task's output. This is repeated for each at run time.
+    :param partial: The arguments that stay the same under expand.
+    """
+
+    dependencies: list[str] | None = None
+    for_each: dict[str, list[Any]] | None = None
+    expand: dict[str, Any] | None = None
+    expand_kwargs: list[dict[str, Any]] | str | None = None
+    partial: dict[str, Any] | None = None
+
+
+@dataclass
+class GroupKeys:
+    """A group's keys.
+
+    :param group_name: The group's name, which prefixes the ids of its tasks.
+    :param parent_group_name: The group that holds this one.
+    """
+
+    group_name: str | None = None
+    parent_group_name: str | None = None
+
+
+@dataclass
+class VariableArgument:
+    """An argument that an Airflow Variable sets.
+
+    :param variable: The Variable's key.
+    :param attribute: The argument.
+    """
+
+    variable: str
+    attribute: str
+
+
+@dataclass
+class TaskKeys:
+    """A task's keys.
+
+    :param task_id: The task's name.
+    :param task_group_name: The group that holds this task.
+    :param variables_as_arguments: Arguments to take from Airflow Variables each time the file is parsed.
+    """
+
+    task_id: str | None = None
+    task_group_name: str | None = None
+    variables_as_arguments: list[VariableArgument] | None = None

@@ -1,0 +1,34 @@
+"""Keys from dag-factory 0.x and Airflow 2."""
+
+from __future__ import annotations
+
+RENAMED = {
+    "schedule_interval": "schedule",
+    "retry_delay_sec": "retry_delay",
+    "dagrun_timeout_sec": "dagrun_timeout",
+    "sla_secs": "sla",
+    "execution_timeout_secs": "execution_timeout",
+    "execution_delta_secs": "execution_delta",
+}
+"""These change what runs, so a file that holds one does not load."""
+
+RETIRED_ON_DAGS = frozenset(
+    {"default_view", "orientation"}
+    | {f"{name}{end}" for name in ("sla_miss_callback", "on_execute_callback") for end in ("", "_name", "_file")}
+)
+RETIRED_ON_TASKS = frozenset(
+    {"provide_context", "sla_miss_callback", "sla_miss_callback_name", "sla_miss_callback_file"}
+)
+"""These never changed what runs, so they only earn a warning."""
+
+
+def old_form(what: str, instead: str) -> str:
+    return f"{what} is from dag-factory 0.x; it is now {instead}. Run `dagwright migrate` to rewrite it."
+
+
+def renamed(key: str) -> str:
+    return old_form(repr(key), repr(RENAMED[key]))
+
+
+def retired(key: str) -> str:
+    return f"{key!r} does nothing in Airflow 3. Remove it, or run `dagwright migrate`."

@@ -1,0 +1,193 @@
+"""A DAG's structure: its groups and tasks, their kinds, and what depends on what."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from dagwright.source import limits
+from dagwright.source.definitions import Definition
+from dagwright.source.nodes import Node
+from dagwright.source.placeholders import Budget, Substitution
+from dagwright.source.problems import Mistake, Report, Span, closest, suggest
+from dagwright.source.repetition import combinations
+from dagwright.spec.objects import unwrap_list
+
+KINDS = ("operator", "decorator", "component", "dbt", "offload")
+
+
+@dataclass(eq=False, slots=True)
+class Member:
+    """A task or a group."""
+
+    name: str
+    label: Node
+    """Where its name is written."""
+    node: Node
+    is_group: bool
+    names: tuple[str, ...] = ()
+    """The `for_each` names that were in scope."""
+    parent: Member | None = None
+
+    @property
+    def at(self) -> Span:
+        return self.label.key_at if self.label is self.node else self.label.at
+
+    @property
+    def ancestors(self) -> list[Member]:
+        """Nearest first."""
+        return [self.parent, *self.parent.ancestors] if self.parent else []
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.parent.full_name}.{self.name}" if self.parent else self.name
+
+    @property
+    def dependencies(self) -> list[Node]:
+        listed = self.node.get("dependencies")
+        return unwrap_list(listed).items() if listed else []
+
+
+@dataclass
+class Outline:
+    settings: Node
+    groups: list[Member]
+    """Each after its parent."""
+    tasks: list[Member]
+    _by_name: dict[str, list[Member]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for member in (*self.groups, *self.tasks):
+            self._by_name.setdefault(member.name, []).append(member)
+            if member.parent:
+                self._by_name.setdefault(member.full_name, []).append(member)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._by_name)
+
+    def find(self, name: str, asker: Member, at: Node) -> Member | None:
+        """By short name or full name. Among namesakes, the one nearest to the asker."""
+        found = self._by_name.get(name, [])
+        if len(found) < 2:
+            return found[0] if found else None
+        others = [member for member in found if member is not asker and member not in asker.ancestors]
+        for group in (*asker.ancestors, None):
+            if near := [member for member in others if member.parent is group]:
+                return near[0]
+        if len(others) == 1:
+            return others[0]
+        choices = " or ".join(repr(member.full_name) for member in found[:5])
+        raise Mistake(at.at, f"{name!r} is ambiguous. Write {choices}.")
+
+
+def kind_of(task: Node, at: Span) -> str:
+    kinds = [kind for kind in KINDS if kind in task.value]
+    # With an operator or a decorator, a key such as `component` can be one of its arguments.
+    if kinds and kinds[:2] != ["operator", "decorator"] and (len(kinds) == 1 or kinds[0] in KINDS[:2]):
+        return kinds[0]
+    if kinds:
+        raise Mistake(task.value[kinds[1]].key_at, f"A task has one kind, not both {kinds[0]!r} and {kinds[1]!r}.")
+    for key, entry in task.value.items():
+        if match := closest(key, KINDS, cutoff=0.75):
+            raise Mistake(entry.key_at, f"A task has no key {key!r}. Did you mean {match!r}?")
+    raise Mistake(at, f"This task needs one of the keys {', '.join(KINDS)}.")
+
+
+def read_outline(definition: Definition, report: Report) -> Outline:
+    body = definition.body()
+    names, budget = tuple(definition.names), definition.budget
+    groups = list(_members(body.get("task_groups"), "group_name", names, budget, report))
+    tasks = list(_members(body.get("tasks"), "task_id", names, budget, report))
+    groups = _unique(groups, report)
+    by_name = {group.name: group for group in groups}
+    for member in (*groups, *tasks):
+        with report:
+            _attach(member, by_name)
+    for group in groups:
+        with report:
+            _refuse_deep_nesting(group)
+    groups.sort(key=lambda group: len(group.ancestors))
+    members = _unique([*groups, *tasks], report)
+    return Outline(body.without("tasks", "task_groups"), groups, [each for each in members if not each.is_group])
+
+
+def _members(
+    listed: Node | None, name_key: str, names: tuple[str, ...], budget: Budget, report: Report
+) -> Iterator[Member]:
+    if listed is None:
+        return
+    listed = unwrap_list(listed)
+    if type(listed.value) not in (list, dict) or name_key in listed.value:
+        section = "tasks" if name_key == "task_id" else "task_groups"
+        hint = " Start each with '- '." if type(listed.value) is dict else ""
+        report.error(listed.key_at, f"{section!r} must be a list, or a mapping by name.{hint}")
+        return
+    for key, node in listed.value.items() if type(listed.value) is dict else ((None, each) for each in listed.value):
+        with report:
+            yield from _copies(key, node, name_key, names, budget)
+
+
+def _copies(key: Any, node: Node, name_key: str, names: tuple[str, ...], budget: Budget) -> Iterator[Member]:
+    is_group = name_key == "group_name"
+    if is_group and node.value is None and key is not None:
+        node = node.holding({})
+    if type(node.value) is not dict:
+        raise Mistake(node.at, f"A {'group' if is_group else 'task'} must be a mapping, not {node.shown()}.")
+    name = None if key is None else node.key_text(key)
+    if "for_each" not in node.value:
+        yield _member(name, node, name_key, names)
+        return
+    for combination in combinations(node, budget):
+        substitution = Substitution(combination, budget)
+        copy = substitution.apply(node.without("for_each"))
+        yield _member(name and substitution.text(name, node), copy, name_key, (*names, *combination))
+
+
+def _member(key: str | None, node: Node, name_key: str, names: tuple[str, ...]) -> Member:
+    label = node.get(name_key)
+    if key is not None:
+        if label is not None and label.text != key:
+            raise Mistake(label.at, f"This is named by its key, {key!r}. Remove {name_key!r} or make the two agree.")
+        return Member(key, node, node, name_key == "group_name", names)
+    if label is None:
+        for other, entry in node.value.items():
+            if other in ("id", "name", "group_id") or (other != name_key and closest(other, [name_key], cutoff=0.75)):
+                raise Mistake(entry.key_at, f"{name_key!r} is missing. Did you mean it instead of {other!r}?")
+        raise Mistake(node.at, f"{name_key!r} is missing.")
+    return Member(label.name(name_key), label, node, name_key == "group_name", names)
+
+
+def _attach(member: Member, groups: dict[str, Member]) -> None:
+    if named := member.node.get("parent_group_name" if member.is_group else "task_group_name"):
+        name = named.name("A group's name")
+        if name not in groups:
+            hint = suggest(name, groups, "Define it under 'task_groups'.")
+            raise Mistake(named.at, f"There is no task group {name!r}.{hint}")
+        member.parent = groups[name]
+
+
+def _refuse_deep_nesting(group: Member) -> None:
+    chain = [group]
+    while (parent := chain[-1].parent) and parent not in chain and len(chain) <= limits.NESTING:
+        chain.append(parent)
+    if parent is None:
+        return
+    last, chain[-1].parent = chain[-1], None
+    at = last.node.value["parent_group_name"].at
+    if parent in chain:
+        loop = " > ".join(each.name for each in [*chain[chain.index(parent) :], parent])
+        raise Mistake(at, f"These groups contain each other in a cycle: {loop}.")
+    group.parent = None
+    raise Mistake(at, f"Groups are nested deeper than the limit of {limits.NESTING} levels.")
+
+
+def _unique(members: list[Member], report: Report) -> list[Member]:
+    first: dict[tuple[Member | None, str], Member] = {}
+    for member in members:
+        if (earlier := first.setdefault((member.parent, member.name), member)) is not member:
+            is_copy = earlier.at == member.at
+            cause = "Put a for_each name into it." if is_copy else f"The first is on line {earlier.at.line}."
+            report.error(member.at, f"The name {member.name!r} is used twice. {cause}")
+    return list(first.values())

@@ -70,6 +70,7 @@ def arrivals(cluster, *arguments, code=0):
     command = [sys.executable, "-c", "from dagwright.cli.arrivals import app; app()", *arguments]
     done = subprocess.run(command, env=cluster.env, capture_output=True, text=True, check=False)
     assert done.returncode == code, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
     return done.stderr if code == 2 else done.stdout
 
 

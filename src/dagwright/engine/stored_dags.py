@@ -12,8 +12,7 @@ from airflow.models.asset import AssetModel
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.serialized_dag import SerializedDagModel
-from airflow.sdk.state import AssetScope
-from airflow.state import get_state_backend
+from airflow.state import AssetScope, get_state_backend
 from airflow.utils.session import create_session
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -36,7 +35,7 @@ class StoredState:
 
     def __init__(self, session: Session, asset_id: int) -> None:
         self._session = session
-        self._scope: Any = AssetScope(asset_id=asset_id)
+        self._scope = AssetScope(asset_id=asset_id)
 
     def get(self, key: str) -> Any:
         text = get_state_backend().get(self._scope, key, session=self._session)

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from dagwright.offload.queues import MAX_BATCH, MAX_BYTES, Outgoing, Queue, Refused, Unavailable
 from dagwright.offload.transport import in_thread, pauses, spawn
@@ -34,7 +35,7 @@ class Batcher:
         self._senders = asyncio.Semaphore(senders)
         self._waiting: deque[_Waiting] = deque()
         self._waiting_bytes = 0
-        self._filled = asyncio.Event()
+        self._added = asyncio.Event()
         self._dispatcher: asyncio.Task[None] | None = None
 
     async def send(
@@ -49,28 +50,25 @@ class Batcher:
         waiting = _Waiting(message, due, asyncio.get_running_loop().create_future(), on_delay)
         self._waiting.append(waiting)
         self._waiting_bytes += message.size
-        if self._is_full() or due < self._waiting[0].due:
-            self._hurry(min(due, time.monotonic()) if self._is_full() else due)
+        # An urgent message takes along those that are ahead of it.
+        for ahead in islice(reversed(self._waiting), 1, None):
+            if ahead.due <= due:
+                break
+            ahead.due = due
+        self._added.set()
         if self._dispatcher is None or self._dispatcher.done():
             self._dispatcher = spawn(self._dispatch())
         return await waiting.outcome
 
-    def _is_full(self) -> bool:
-        return len(self._waiting) >= self._size or self._waiting_bytes >= MAX_BYTES
-
-    def _hurry(self, due: float) -> None:
-        for waiting in reversed(self._waiting):
-            if waiting.due < due:
-                break
-            waiting.due = due
-        self._filled.set()
-
     async def _dispatch(self) -> None:
         while self._waiting:
-            self._filled.clear()
-            if (wait := self._waiting[0].due - time.monotonic()) > 0:
+            self._added.clear()
+            if len(self._waiting) >= self._size:
+                for waiting in islice(self._waiting, self._size):
+                    waiting.due = 0
+            if (wait := self._waiting[0].due - time.monotonic()) > 0 and self._waiting_bytes < MAX_BYTES:
                 with contextlib.suppress(asyncio.TimeoutError):
-                    await asyncio.wait_for(self._filled.wait(), wait)
+                    await asyncio.wait_for(self._added.wait(), wait)
                 continue
             await self._senders.acquire()
             spawn(self._deliver(self._next_batch())).add_done_callback(lambda _: self._senders.release())

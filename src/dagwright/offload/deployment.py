@@ -14,6 +14,7 @@ from dagwright.engine.sdk import conf
 from dagwright.engine.trigger_calls import XComs, call_airflow, has_connection
 from dagwright.offload.exchange import Exchange
 from dagwright.offload.journal import ASSET_NAME, Journal
+from dagwright.offload.order import preview
 from dagwright.offload.queues import Queue, Refused, is_embedded
 from dagwright.offload.settings import Settings
 from dagwright.offload.transport import open_queue
@@ -51,7 +52,7 @@ def _xcoms(loop: asyncio.AbstractEventLoop) -> XComs:
 
 @cache
 def _journal() -> Journal:
-    return Journal(AssetState(ASSET_NAME))
+    return Journal(AssetState(ASSET_NAME), preview=preview)
 
 
 @dataclass

@@ -9,6 +9,7 @@ from typing import Literal
 
 from dagwright.engine.metadata_rows import asset_state_values, deferred_tries
 from dagwright.offload.journal import ASSET_NAME, PAGE_PREFIX, Entry, JobEntry, ResultEntry, read_entries
+from dagwright.offload.order import preview
 from dagwright.offload.protocol import Status
 
 State = Literal["sending", "waiting", "succeeded", "failed", "refused", "timed out", "abandoned"]
@@ -17,7 +18,7 @@ IN_FLIGHT: tuple[State, ...] = ("sending", "waiting")
 
 @dataclass(frozen=True)
 class OffloadedJob:
-    """`request` and `result` are users' text, cut at 1,000 characters. `abandoned` means that the task moved on."""
+    """`request` and `result` are users' text, masked and cut short. `abandoned` means that the task moved on."""
 
     dag_id: str
     run_id: str
@@ -72,7 +73,9 @@ def list_stray_results(limit: int = 1000) -> list[StrayResult]:
     entries = list(_entries())
     known = {name for entry in entries if isinstance(entry, JobEntry) for name in (entry.message_id, entry.owner.key)}
     strays = {
-        entry.id: StrayResult(entry.id, _moment(entry.at), entry.problem or "It answers no known job.", entry.body)
+        entry.id: StrayResult(
+            entry.id, _moment(entry.at), entry.problem or "It answers no known job.", preview(entry.body)
+        )
         for entry in entries
         if isinstance(entry, ResultEntry) and (entry.problem or (entry.answers and known.isdisjoint(entry.answers)))
     }
@@ -116,7 +119,7 @@ def _describe(entries: list[JobEntry], result: ResultEntry | None, deferred: set
         answered_at=_moment(result.at) if result else None,
         deadline=_moment(last.deadline),
         request=last.request,
-        result=result.body if result else None,
+        result=preview(result.body) if result else None,
         problem=last.problem,
     )
 

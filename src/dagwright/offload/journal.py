@@ -128,8 +128,12 @@ class _Draft:
 class Journal:
     """One process's view. Calls must not overlap, except for `body`. Any may fail, and may then be repeated."""
 
-    def __init__(self, store: Store, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, store: Store, clock: Callable[[], float] = time.time, preview: Callable[[str], str] = str
+    ) -> None:
+        """`preview` makes the text whose start stays on the page when a result is too large for it."""
         self._store = store
+        self._preview = preview
         self._clock = clock
         self._reset(None)
 
@@ -254,7 +258,7 @@ class Journal:
     async def _fitted(self, entry: Entry) -> dict[str, Any]:
         if isinstance(entry, ResultEntry) and len(entry.body) > PREVIEW_CHARACTERS:
             await self._store.aset(BODY_PREFIX + entry.id, entry.body)
-            entry = entry.model_copy(update={"body": entry.body[:PREVIEW_CHARACTERS], "whole": False})
+            entry = entry.model_copy(update={"body": self._preview(entry.body)[:PREVIEW_CHARACTERS], "whole": False})
         return {"kind": entry.kind, **entry.model_dump(mode="json", exclude_defaults=True)}
 
     def _learn(self, number: int, stored: dict[str, Any]) -> None:

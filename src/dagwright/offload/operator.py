@@ -180,7 +180,7 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
 def _check_written(**arguments: Any) -> None:
     """Check now those values that rendering will not change."""
     for key, value in arguments.items():
-        if isinstance(value, str) and "{" not in value:
+        if isinstance(value, int | float | list | dict) or (isinstance(value, str) and "{" not in value):
             try:
                 if key == "queue_url":
                     check_url(value)

@@ -65,10 +65,11 @@ def make_job(instance: Any, deadline: float, *, job: Any, data: Any, **routing: 
     except ValueError as error:
         raise Refused(f"Its data is not JSON: {error}") from None
     request_message(job, body, key=owner.key, deadline=deadline, group=routing["group"]).check()
-    return Job(owner, job, body, _preview(body), deadline, **routing)
+    return Job(owner, job, body, preview(body), deadline, **routing)
 
 
-def _preview(body: str) -> str:
+def preview(body: str) -> str:
+    """The start of a request or result, for showing, with secrets masked."""
     try:
         masked = encode_json(mask_secrets(json.loads(body)))
     except (ValueError, RecursionError):

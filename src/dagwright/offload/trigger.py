@@ -23,7 +23,7 @@ class OffloadTrigger(BaseTrigger):
     """Ends the task itself only on a plain success. All else goes to a worker, with its callbacks and its log."""
 
     def __init__(self, order: str) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._order = order
         self._context: dict[str, Any] = {}
 
@@ -45,7 +45,7 @@ class OffloadTrigger(BaseTrigger):
         report = Report("needs worker") if job is None else await self._exchange(job)
         if ends_task and report.outcome == "answered" and await self._succeed(report, pushes_result):
             return TaskSuccessEvent()
-        return TriggerEvent(dump(report))  # type: ignore[no-untyped-call]
+        return TriggerEvent(dump(report))
 
     async def _job(self, order: Order) -> Job | None:
         if order.job is not None:

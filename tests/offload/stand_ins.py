@@ -1,0 +1,67 @@
+"""What the tests put around the code under test."""
+
+import asyncio
+import collections
+import json
+import uuid
+
+
+class QueueMaker:
+    def __init__(self, client):
+        self.client = client
+
+    def create(self, suffix="", **attributes):
+        if suffix == ".fifo":
+            attributes["FifoQueue"] = "true"
+        return self.client.create_queue(QueueName=uuid.uuid4().hex + suffix, Attributes=attributes)["QueueUrl"]
+
+    def count(self, url):
+        """Messages not yet deleted."""
+        names = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
+        attributes = self.client.get_queue_attributes(QueueUrl=url, AttributeNames=names)["Attributes"]
+        return sum(int(attributes[name]) for name in names)
+
+
+class MemoryStore:
+    """The asset state store's three calls. With `chance`, they interleave at random and fail before or after acting."""
+
+    def __init__(self, chance=None, failure_rate=0.0):
+        self.values = {}
+        self.calls = collections.Counter()
+        self.down = False
+        self.failure_rate = failure_rate
+        self._chance = chance
+
+    async def aget(self, key):
+        return await self._call("get", lambda: json.loads(self.values.get(key, "null")))
+
+    async def aset(self, key, value):
+        text = json.dumps(value)
+        await self._call("set", lambda: self.values.update({key: text}))
+
+    async def adelete(self, key):
+        await self._call("delete", lambda: self.values.pop(key, None))
+
+    async def _call(self, name, act):
+        self.calls[name] += 1
+        await self._travel()
+        result = act()
+        await self._travel()
+        return result
+
+    async def _travel(self):
+        for _ in range(self._chance.randrange(4) if self._chance else 1):
+            await asyncio.sleep(0)
+        if self.down or (self._chance and self._chance.random() < self.failure_rate):
+            raise ConnectionError("the store is down")
+
+
+async def until(probe):
+    """The timeout only ends a hang."""
+
+    async def look():
+        while not (found := probe()):
+            await asyncio.sleep(0.01)
+        return found
+
+    return await asyncio.wait_for(look(), 60)

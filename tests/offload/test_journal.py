@@ -1,0 +1,181 @@
+import asyncio
+import contextlib
+import json
+import random
+
+import pytest
+
+from dagwright.offload.journal import (
+    CLOCK_SKEW_SECONDS,
+    HISTORY_SECONDS,
+    LEASE_SECONDS,
+    JobEntry,
+    Journal,
+    JournalError,
+    Owner,
+    ResultEntry,
+)
+from tests.offload.stand_ins import MemoryStore
+
+EXPIRY = LEASE_SECONDS + HISTORY_SECONDS + 1
+
+
+class Clock:
+    now = 1000.0
+
+    def __call__(self):
+        return self.now
+
+
+def result(name, body=None):
+    return ResultEntry(at=0, id=f"result-{name}", answers=[name], body=body or name)
+
+
+def job(name, deadline):
+    owner = Owner(name, "dag", "run", "task", -1, 1)
+    return JobEntry(at=0, owner=owner, name="job", queue_url="url", request="{}", deadline=deadline, message_id=name)
+
+
+async def opened(store, clock=None):
+    journal = Journal(store, clock or Clock())
+    await journal.catch_up()
+    return journal
+
+
+async def read(journal, name):
+    await journal.catch_up()
+    place = journal.answer([name])
+    return place and await journal.body(place)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_what_was_acknowledged_survives_races_failures_and_restarts(seed):
+    chance, clock, acknowledged = random.Random(seed), Clock(), {}
+    store = MemoryStore(chance, failure_rate=0.02)
+
+    async def triggerer(name):
+        journal = Journal(store, clock)
+        for step in range(15):
+            if chance.random() < 0.2:
+                journal = Journal(store, clock)
+            clock.now += chance.choice([0, 0, 0, LEASE_SECONDS / 3])
+            bodies = {
+                f"{name}{step}.{n}": f"{name}{step}" * chance.choice([1, 300, 900])
+                for n in range(chance.choice([1, 70]))
+            }
+            with contextlib.suppress(ConnectionError):
+                await journal.catch_up()
+                await journal.append([result(*each) for each in bodies.items()])
+                acknowledged.update(chance.sample(sorted(bodies.items()), 1))
+
+    async def scenario():
+        await asyncio.gather(*map(triggerer, "abcd"))
+        store.failure_rate = 0
+        newcomer = await opened(store, clock)
+        return {name: await read(newcomer, name) for name in acknowledged}
+
+    assert asyncio.run(scenario()) == acknowledged != {}
+
+
+def test_the_first_result_stands():
+    async def scenario():
+        store = MemoryStore()
+        one, other = await opened(store), await opened(store)
+        await one.append([result("job", "first")])
+        await other.catch_up()
+        await other.append([result("job", "second")])
+        return await read(one, "job"), await read(other, "job")
+
+    assert asyncio.run(scenario()) == ("first", "first")
+
+
+def test_a_dead_writers_page_is_not_followed_for_ever():
+    async def scenario():
+        store, clock = MemoryStore(), Clock()
+        await (await opened(store, clock)).append([result("job")])
+        follower = await opened(store, clock)
+        clock.now += LEASE_SECONDS + CLOCK_SKEW_SECONDS + 1
+        await follower.catch_up()
+        store.calls.clear()
+        await follower.catch_up()
+        return store.calls
+
+    assert asyncio.run(scenario()) == {"get": 2}
+
+
+def test_a_write_that_outlasts_its_lease_is_repeated():
+    async def scenario():
+        store, clock = MemoryStore(), Clock()
+        writer = await opened(store, clock)
+        await writer.append([result("early")])
+        follower, write = await opened(store, clock), store.aset
+
+        async def stall(key, value):
+            store.aset = write
+            clock.now += 2 * LEASE_SECONDS
+            await follower.catch_up()
+            await write(key, value)
+
+        store.aset = stall
+        await writer.append([result("late")])
+        return await read(follower, "late")
+
+    assert asyncio.run(scenario()) == "late"
+
+
+def test_the_store_stays_bounded_and_pages_small():
+    async def scenario():
+        store, clock, sizes = MemoryStore(), Clock(), []
+        journal = await opened(store, clock)
+        for day in range(130):
+            await journal.append([job(f"{day}", clock.now + 60), result(f"{day}", "x" * 5000)])
+            clock.now += EXPIRY
+            while await journal.tidy():
+                pass
+            sizes.append(len(store.values))
+        assert not [key for key in store.values if key.startswith(("page/", "body/"))]
+        assert (journal.answer(["0"]), journal.message_ids("0.1")) == (None, [])
+        await journal.append([result(str(number), "x" * 900) for number in range(500)])
+        assert max(map(len, store.values.values())) < 65_535
+        assert await read(await opened(store, clock), "499") == "x" * 900
+        return sizes
+
+    assert len(set(asyncio.run(scenario())[100:])) == 1
+
+
+def test_a_job_and_its_result_are_kept_until_its_deadline():
+    async def scenario():
+        store, clock = MemoryStore(), Clock()
+        collector = await opened(store, clock)
+        await collector.append([result("unrelated")])
+        await (await opened(store, clock)).append([job("long", clock.now + 5 * EXPIRY)])
+        await collector.catch_up()
+        await collector.append([result("long")])
+        clock.now += 4 * EXPIRY
+        await collector.tidy()
+        newcomer = await opened(store, clock)
+        return newcomer.message_ids("long.1"), await read(newcomer, "long")
+
+    assert asyncio.run(scenario()) == (["long"], "long")
+
+
+def test_old_and_new_triggerers_meet_again_after_the_store_is_wiped():
+    async def scenario():
+        store = MemoryStore()
+        old = await opened(store)
+        await old.append([result(str(number), "x" * 900) for number in range(200)])
+        store.values.clear()
+        new = await opened(store)
+        await new.append([result("from new")])
+        seen = await read(old, "from new")
+        await old.append([result("from old")])
+        return seen, await read(new, "from old")
+
+    assert asyncio.run(scenario()) == ("from new", "from old")
+
+
+def test_a_later_format_is_refused():
+    store = MemoryStore()
+    store.values["head"] = json.dumps({"format": 2})
+    with pytest.raises(JournalError, match="has format 2"):
+        asyncio.run(opened(store))

@@ -1,0 +1,177 @@
+"""Which tasks take the fast path, judged by the DAG as Airflow stores it."""
+
+import copy
+import json
+from datetime import date, timedelta
+
+import pytest
+from airflow.listeners import hookimpl
+from airflow.sdk import DAG, Asset, Param, task_group
+from airflow.sdk.listener import get_listener_manager
+from airflow.serialization.serialized_objects import DagSerialization
+
+from dagwright.offload import OffloadOperator
+from dagwright.offload.order import Order, load
+from dagwright.spec.extension import ArgumentError
+
+
+def callback(*_):
+    pass
+
+
+def offload(mapped=False, task_id="task", **arguments):
+    if mapped:
+        return OffloadOperator.partial(task_id=task_id, job="score", **arguments).expand(group=["a", "b"])
+    return OffloadOperator(task_id=task_id, job="score", **arguments)
+
+
+def stored_order(dag, task_id="task"):
+    """None if the task starts on a worker."""
+    task = DagSerialization.from_dict(DagSerialization.to_dict(dag)).get_task(task_id)
+    assert dag.get_task(task_id).inlets[-1].name == "dagwright_offload"
+    return load(Order, task.start_trigger_args.trigger_kwargs["__var"]["order"]) if task.start_from_trigger else None
+
+
+def path(dag, task_id="task"):
+    order = stored_order(dag, task_id)
+    return "starts on a worker" if order is None else "no worker" if order.ends_task else "ends on a worker"
+
+
+CASES = {
+    "no worker": [
+        {},
+        {"data": {"day": "{{ macros.ds_add(ds, 1) }}", "who": ["{{ dag_run.conf.who }}", None, 1.5]}},
+        {"retries": 2, "on_failure_callback": callback, "execution_timeout": timedelta(minutes=1)},
+        {"inlets": [Asset("orders")], "timeout": "5m"},
+    ],
+    "ends on a worker": [{"outlets": [Asset("scores")]}, {"on_success_callback": callback}, {"post_execute": callback}],
+    "starts on a worker": [
+        {"pool": "scarce"},
+        {"max_active_tis_per_dag": 1},
+        {"max_active_tis_per_dagrun": 1},
+        {"on_execute_callback": callback},
+        {"pre_execute": callback},
+        {"python_callable": callback},
+        {"multiple_outputs": True},
+        {"map_index_template": "{{ task.group }}"},
+        {"params": {"own": Param(1, type="integer")}},
+        {"render_template_as_native_obj": True},
+        {"data": "{{ ti.xcom_pull('other') }}"},
+        {"data": "{{ var.value.token }}"},
+        {"data": "{{ ds | no_such_filter }}"},
+        {"data": {"day": date(2026, 3, 1)}},
+        {"data": {"password": "hunter22"}},
+    ],
+}
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+@pytest.mark.parametrize(("expected", "arguments"), [(name, case) for name, cases in CASES.items() for case in cases])
+def test_a_tasks_arguments_choose_its_path(expected, arguments, mapped):
+    with DAG("dag") as dag:
+        offload(mapped, **arguments)
+    assert path(dag) == expected
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"user_defined_macros": {"ds": "mine"}},
+        {"render_template_as_native_obj": True},
+        {"jinja_environment_kwargs": {"keep_trailing_newline": True}},
+    ],
+)
+def test_a_dags_own_templating_needs_a_worker(arguments):
+    with DAG("dag", **arguments) as dag:
+        offload()
+    assert path(dag) == "starts on a worker"
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_the_choice_follows_later_changes_and_survives_a_copy(mapped):
+    with DAG("dag") as dag:
+        task = offload(mapped)
+    assert path(copy.deepcopy(dag)) == "no worker"
+    task.pool = "set_by_a_cluster_policy"
+    assert path(dag) == "starts on a worker"
+
+
+def test_a_result_that_is_mapped_over_ends_on_a_worker():
+    with DAG("dag") as dag:
+        OffloadOperator.partial(task_id="each", job="score").expand(data=offload().output)
+    assert (path(dag), path(dag, "each")) == ("ends on a worker", "no worker")
+
+
+def test_other_forms_of_mapping_and_subclasses_start_on_a_worker():
+    class Custom(OffloadOperator):
+        pass
+
+    with DAG("dag") as dag:
+        OffloadOperator.partial(task_id="rows").expand_kwargs([{"job": "score"}])
+        OffloadOperator.partial(task_id="timeouts", job="score").expand(timeout=[1, 2])
+        task_group(group_id="group")(lambda value: offload(data=value)).expand(value=[1])
+        Custom(task_id="custom", job="score")
+    assert {path(dag, task_id) for task_id in dag.task_ids} == {"starts on a worker"}
+
+
+def test_a_large_dag_stays_out_of_the_triggerer():
+    with DAG("dag") as dag:
+        for number in range(201):
+            offload(task_id=f"task{number}")
+    assert path(dag, "task0") == "starts on a worker"
+
+
+def test_default_args_reach_a_mapped_task():
+    with DAG("dag", default_args={"queue_url": "sqlite:///q.db#other", "timeout": 60}) as dag:
+        task = offload(mapped=True)
+    assert stored_order(dag).plan["fixed"]["queue_url"] == "sqlite:///q.db#other"
+    assert task.start_trigger_args.timeout == timedelta(minutes=1)
+
+
+def test_listeners_and_the_setting_turn_the_fast_path_off(monkeypatch):
+    class Listener:
+        @hookimpl
+        def on_task_instance_success(self):
+            pass
+
+    with DAG("dag") as dag:
+        offload()
+    monkeypatch.setenv("AIRFLOW__DAGWRIGHT__FAST_PATH", "off")
+    assert path(dag) == "starts on a worker"
+    monkeypatch.delenv("AIRFLOW__DAGWRIGHT__FAST_PATH")
+    listener = Listener()
+    get_listener_manager().add_listener(listener)
+    try:
+        assert path(dag) == "starts on a worker"
+        monkeypatch.setenv("AIRFLOW__DAGWRIGHT__FAST_PATH", "ignore_listeners")
+        assert path(dag) == "no worker"
+    finally:
+        get_listener_manager().pm.unregister(listener)
+
+
+def test_the_stored_dag_is_the_same_at_every_parse():
+    def parse():
+        with DAG("dag") as dag:
+            offload(mapped=True, data={"day": offload(task_id="first").output})
+        return json.dumps(DagSerialization.to_dict(dag), sort_keys=True)
+
+    assert parse() == parse()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "key"),
+    [
+        ({}, "job"),
+        ({"job": "two words"}, "job"),
+        ({"job": 7}, "job"),
+        ({"job": "score", "group": "é"}, "group"),
+        ({"job": "score", "queue_url": "orders"}, "queue_url"),
+        ({"job": "score", "timeout": None}, "timeout"),
+        ({"job": "score", "timeout": 0}, "timeout"),
+        ({"data": {}, "python_callable": callback}, "data"),
+    ],
+)
+def test_a_mistake_is_found_at_parse_time(arguments, key):
+    with pytest.raises(ArgumentError) as caught:
+        OffloadOperator(task_id="task", **arguments)
+    assert caught.value.keys == (key,)

@@ -1,0 +1,234 @@
+import asyncio
+import json
+import sys
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+
+import pytest
+from pydantic import BaseModel
+
+from dagwright.offload.protocol import request_message
+from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused
+from dagwright.offload.transport import open_queue
+from dagwright.worker import Worker, current_job
+from tests.offload.relay import Relay
+from tests.offload.stand_ins import QueueMaker
+from tests.support.processes import wait_for
+
+
+class Order(BaseModel):
+    id: int
+    day: date
+
+
+class Client:
+    """Runs a worker in a thread, and is the Airflow side of its queues."""
+
+    def __init__(self, request_url, result_url):
+        self.urls = request_url, result_url
+        self.requests, self.results = map(open_queue, self.urls)
+        self.worker = Worker(concurrency=3, visibility=60)
+        self.pool = ThreadPoolExecutor(1)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.worker.stop()
+        self.worker.stop()
+        self.pool.shutdown()
+
+    def start(self):
+        self.running = self.pool.submit(self.worker.run, *self.urls)
+
+    def submit(self, name, body="{}", **options):
+        options = {"key": uuid.uuid4().hex, "deadline": time.time() + 600} | options
+        return self.requests.send([request_message(name, body, **options)])[0]
+
+    def result(self):
+        [message] = wait_for(lambda: self.results.receive(1, wait=1, hide=60), "a result", 60, 0)
+        self.results.delete([message])
+        return json.loads(message.body)
+
+    def ask(self, name, body="{}", **options):
+        message_id = self.submit(name, body, **options)
+        result = self.result()
+        assert (result["taskId"], result["jobId"]) == (name, message_id)
+        return result
+
+
+@pytest.fixture
+def client(tmp_path):
+    with Client(f"sqlite:///{tmp_path}/q.db#requests", f"sqlite:///{tmp_path}/q.db#results") as client:
+        yield client
+
+
+@pytest.fixture
+def sqs(ministack, monkeypatch):
+    for name, value in ministack.env.items():
+        monkeypatch.setenv(name, value)
+    return QueueMaker(ministack.client("sqs"))
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    file = tmp_path_factory.mktemp("worker") / "q.db"
+    with Client(f"sqlite:///{file}#requests", f"sqlite:///{file}#results") as client:
+        job = client.worker.job
+
+        @job("next_order")
+        def following(order: Order, step: int = 1) -> Order:
+            return Order(id=order.id + step, day=order.day)
+
+        @job
+        async def total(numbers: list[float]):
+            await asyncio.sleep(0)
+            return sum(numbers)
+
+        @job
+        async def whoami():
+            return current_job().name, current_job().key, current_job().deliveries
+
+        @job
+        async def async_exit():
+            sys.exit("gone")
+
+        job("sync_key")(lambda: current_job().key)
+        job("exit")(lambda: sys.exit("gone"))
+        job("invalid_inside")(lambda: Order(id="x"))
+        job("huge")(lambda: "x" * MAX_BYTES)
+        job("huge_error")(lambda: {}["x" * MAX_BYTES])
+        job("opaque")(lambda: object())
+        job("nan")(lambda: float("nan"))
+        client.start()
+        yield client
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "data"),
+    [
+        ("next_order", '{"order": {"id": 1, "day": "2026-03-01"}, "step": "2"}', {"id": 3, "day": "2026-03-01"}),
+        ("total", '{"numbers": [1, 2]}', 3.0),
+        ("total", "[1, 2]", 3.0),
+        ("whoami", "{}", ["whoami", "the-key", 1]),
+        ("sync_key", "{}", "the-key"),
+    ],
+)
+def test_a_job_gets_validated_arguments_and_returns_json(served, name, body, data):
+    result = served.ask(name, body, key="the-key", group="any-group")
+    assert (result["data"], result["metadata"]) == (data, {"status": 200, "error": None})
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "status", "phrase"),
+    [
+        ("os.system", '"true"', 404, "has no job 'os.system'"),
+        ("total", "{oops", 422, "not JSON"),
+        ("total", "{}", 400, "numbers: Missing required argument"),
+        ("total", '{"numbers": ["a"]}', 400, "numbers.0: Input should be a valid number"),
+        ("total", '{"numbers": [], "numbres": 1}', 400, "numbres: Unexpected keyword argument"),
+        ("invalid_inside", "{}", 500, "ValidationError"),
+        ("exit", "{}", 500, "SystemExit: gone"),
+        ("async_exit", "{}", 500, "SystemExit: gone"),
+        ("huge", "{}", 500, "too large: 1,048,"),
+        ("huge_error", "{}", 500, "KeyError: 'xxx"),
+        ("opaque", "{}", 500, "result is not JSON"),
+        ("nan", "{}", 500, "result is not JSON"),
+    ],
+)
+def test_a_failure_has_ergos_status_and_spares_the_worker(served, name, body, status, phrase):
+    metadata = served.ask(name, body)["metadata"]
+    assert metadata["status"] == status
+    assert phrase in metadata["error"]["message"]
+    assert served.ask("total", "[1]")["data"] == 1
+
+
+def test_a_job_past_its_deadline_is_not_run(served):
+    assert served.ask("total", "[1]", deadline=time.time() - 1)["metadata"]["status"] == 503
+
+
+def test_ergos_own_requests_are_served(served):
+    [message_id] = served.requests.send([Outgoing("{}", "sync_key", "1")])
+    assert served.result()["data"] == message_id
+
+
+def test_concurrency_is_bounded(client):
+    gate, started = threading.Event(), []
+    client.worker.job("wait")(lambda: started.append(1) or gate.wait())
+    for _ in range(5):
+        client.submit("wait")
+    client.start()
+    wait_for(lambda: len(started) == 3, "three jobs", interval=0.01)
+    left = client.requests.receive(10, wait=0, hide=0)
+    gate.set()
+    assert len(left) == 2
+    assert len({client.result()["jobId"] for _ in range(5)}) == 5
+
+
+def test_heartbeats_hide_a_long_job_even_if_it_blocks_the_async_loop(client):
+    started, gate = threading.Event(), threading.Event()
+
+    @client.worker.job
+    async def block():
+        started.set()
+        gate.wait()
+
+    client.worker.visibility, client.worker.concurrency = 3, 1
+    client.submit("block")
+    client.start()
+    started.wait()
+    stolen = client.requests.receive(1, wait=4, hide=0)
+    gate.set()
+    assert stolen == []
+    assert client.result()["metadata"]["status"] == 200
+
+
+@pytest.mark.parametrize("suffix", ["", ".fifo"])
+def test_the_result_is_sent_before_the_request_is_deleted(sqs, ministack, monkeypatch, suffix):
+    requests, results = sqs.create(suffix), sqs.create(suffix)
+    with Client(requests, results) as client, Relay(ministack.port) as relay:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", relay.url)
+        client.worker.job("cut")(lambda: setattr(relay, "down", True))
+        client.submit("cut")
+        client.start()
+        wait_for(lambda: relay.calls["SendMessageBatch"] >= 2, "the worker to try again", interval=0.01)
+        assert (sqs.count(requests), relay.calls["DeleteMessageBatch"]) == (1, 0)
+        relay.down = False
+        assert client.result()["metadata"]["status"] == 200
+        wait_for(lambda: sqs.count(requests) == 0, "the request to go", interval=0.01)
+
+
+def test_a_result_above_the_queues_own_limit_fails_clearly(sqs):
+    with Client(sqs.create(), sqs.create(MaximumMessageSize="1024")) as client:
+        client.worker.job("large")(lambda: "x" * 2000)
+        client.start()
+        assert "shorter than 1024 bytes" in client.ask("large")["metadata"]["error"]["message"]
+
+
+@pytest.mark.parametrize("missing", [0, 1], ids=["requests", "results"])
+def test_a_missing_queue_stops_the_worker_and_loses_no_request(sqs, missing):
+    urls = [sqs.create(), sqs.create()]
+    requests = urls[0]
+    open_queue(requests).send([Outgoing("{}", "job", "1")])
+    urls[missing] += "-missing"
+    worker = Worker()
+    worker.job("job")(lambda: 1)
+    with pytest.raises(Refused, match="does not exist"):
+        worker.run(*urls)
+    assert sqs.count(requests) == 1
+
+
+def test_mistakes_in_registration_are_refused():
+    worker = Worker()
+    with pytest.raises(ValueError, match="has no jobs"):
+        worker.run("a", "b")
+    worker.job("twice")(lambda: 1)
+    with pytest.raises(ValueError, match="already has"):
+        worker.job("twice")(lambda: 2)
+    with pytest.raises(ValueError, match="without spaces"):
+        worker.job("two words")(lambda: 3)
+    with pytest.raises(RuntimeError, match="only inside a job"):
+        current_job()

@@ -1,55 +1,60 @@
 """`dagwright dbt prepare`: ask dbt now, so that loading the DAGs needs neither dbt nor a warehouse."""
 
+from __future__ import annotations
+
 import json
 import os
-import sys
-from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dagwright.cli.arrivals import Format, FormatOption
+from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, RootOption, quiet_airflow
+from dagwright.cli.problems import count, from_here, print_text
+from dagwright.source.problems import Problem
 
 app = typer.Typer(help="Work with the dbt projects that DAGs use.", no_args_is_help=True)
-
-
-@app.callback()
-def _group() -> None:
-    """Without this, Typer would make the only command stand for the group."""
 
 
 @app.command()
 def prepare(
     path: Annotated[Path, typer.Argument(exists=True, help="A DAG file, in YAML or Python, or a folder of them.")],
-    form: FormatOption = Format.text,
+    root: RootOption = None,
+    form: FormatOption = Format.TEXT,
 ) -> None:
     """Store each dbt task's graph in its project's .dagwright folder. Deploy that folder with the project."""
     # A large project may take dbt minutes.
     os.environ["AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT"] = "0"
-    os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "WARNING")
-    path = path.absolute()
-    with redirect_stdout(sys.stderr):
-        from dagwright import Problem, check
+    with quiet_airflow() as output:
         from dagwright.dbt.graph_store import preparing
-        from dagwright.engine.python_files import import_dag_files
 
         with preparing() as prepared:
-            problems = [] if path.suffix == ".py" else check(path)
-            if path.is_dir() or path.suffix == ".py":
-                sys.path.append(str(path if path.is_dir() else path.parent))
-                problems += [Problem(file, 1, 1, "error", error) for file, error in import_dag_files(path).items()]
+            problems = _load_dags(path.absolute(), root)
 
-    if form is Format.json:
+    if form is Format.JSON:
         graphs = [{"file": str(file), "nodes": len(graph.nodes)} for file, graph in prepared.items()]
-        typer.echo(json.dumps({"prepared": graphs, "problems": [asdict(each) for each in problems]}, indent=2))
+        report = {"prepared": graphs, "problems": [asdict(problem) for problem in from_here(problems)]}
+        typer.echo(json.dumps(report, indent=2), output)
     else:
-        for problem in problems:
-            typer.echo(problem.describe())
+        print_text(problems, output)
         for file, graph in prepared.items():
-            typer.echo(f"Prepared {len(graph.nodes)} nodes of {graph.project_name}: {os.path.relpath(file)}")
+            typer.echo(f"Prepared {count(len(graph.nodes), 'node')}: {os.path.relpath(file)}", output)
         if not prepared and not problems:
-            typer.echo(f"No DAG in {path} has a dbt task. Give the path of the DAGs, not of the dbt project.")
+            typer.echo(f"No DAG in {path} has a dbt task. Give the path of the DAGs, not of the dbt project.", output)
     if not prepared or any(problem.severity == "error" for problem in problems):
-        raise typer.Exit(1)
+        raise typer.Exit(PROBLEMS_FOUND)
+
+
+def _load_dags(path: Path, root: Path | None) -> list[Problem]:
+    from dagwright.build.checker import check
+    from dagwright.build.library import put_on_path
+    from dagwright.engine.python_files import import_dag_files
+    from dagwright.source.roots import find_root, import_folders
+
+    is_python = path.is_file() and path.suffix == ".py"
+    problems = [] if is_python else check(path, root=root)
+    if is_python or path.is_dir():
+        put_on_path(*import_folders(root or find_root(path.parent if is_python else path)))
+        problems += [Problem(file, 1, 1, "error", error) for file, error in import_dag_files(path).items()]
+    return problems

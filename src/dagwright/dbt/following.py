@@ -79,7 +79,7 @@ class Follower:
         if runs_inline():
             # `dag.test()` runs one task at a time, so the builder cannot start while this task waits.
             time.sleep(1 if builder_state == "up_for_retry" else 0)
-            raise AirflowRescheduleException(datetime.now(timezone.utc))  # type: ignore[no-untyped-call]
+            raise AirflowRescheduleException(datetime.now(timezone.utc))
         from dagwright.dbt.trigger import DbtReportTrigger
 
         self._task.log.info("Waiting for %s to reach this node.", self._builder)

@@ -127,6 +127,8 @@ class _DbtTasks:
 class DbtTaskGroup(_DbtTasks, TaskGroup):
     """A task group with one task for each selected dbt node. It also takes the arguments of `TaskGroup`."""
 
+    template_fields = ("vars", "env", "full_refresh", "threads")
+
     def _home(self) -> tuple[Any, Any]:
         return self.dag, self
 

@@ -45,7 +45,7 @@ class DbtReportTrigger(BaseTrigger):
     """Fires when there is another report than `seen`, or the builder has ended. The task decides what that means."""
 
     def __init__(self, dag_id: str, run_id: str, builder: str, waiter: str, seen: str | None) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._arguments = {"dag_id": dag_id, "run_id": run_id, "builder": builder, "waiter": waiter, "seen": seen}
         self._build, self._waiter, self._seen = (dag_id, run_id, builder), waiter, seen
 
@@ -67,6 +67,6 @@ class DbtReportTrigger(BaseTrigger):
                 continue
             answered_at = time.monotonic()
             if watch.has_ended or watch.reported.get(self._waiter, self._seen) != self._seen:
-                yield TriggerEvent({"ended": watch.has_ended})  # type: ignore[no-untyped-call]
+                yield TriggerEvent({"ended": watch.has_ended})
                 return
             await asyncio.sleep(_POLL_SECONDS)

@@ -9,4 +9,5 @@ def import_dag_files(path: Path) -> dict[str, str]:
     """Import the Python DAG files of a folder, or one file. Return the errors by file. No database is needed."""
     from airflow.dag_processing.dagbag import DagBag
 
-    return dict(DagBag(path, safe_mode=path.is_dir(), load_op_links=False).import_errors)
+    bag = DagBag(path) if path.is_dir() else DagBag(path, safe_mode=False)
+    return dict(bag.import_errors)

@@ -173,6 +173,8 @@ class CallReader:
             wanted = values.read(
                 item, values.shape_of(VariableArgument), Slot("variables_as_arguments", self.site.scope)
             )
+            if not isinstance(wanted, VariableArgument):
+                raise Mistake(item.at, "Each of 'variables_as_arguments' needs 'variable' and 'attribute'.")
             written = item.value["attribute"]
             self._keywords({wanted.attribute: Node(object(), written.file, written.event)})
             if self.site.purpose is Purpose.CHECK:

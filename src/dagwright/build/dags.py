@@ -15,6 +15,7 @@ from dagwright.build.settings import Shell, build_shell
 from dagwright.build.site import Place, Purpose, Site, Unbuilt
 from dagwright.build.templates import Templates
 from dagwright.engine import rehearsal
+from dagwright.engine.building import mask_if_secret
 from dagwright.engine.sdk import DAG, TaskGroup
 from dagwright.source.definitions import Definition
 from dagwright.source.placeholders import Budget, Substitution, refuse_leftovers
@@ -39,6 +40,8 @@ def build_dags(definition: Definition, root: Path, purpose: Purpose, report: Rep
         except USER_ERRORS as error:
             raise blame(error, f"The DAG {definition.dag_id!r}", {}, definition.at) from error
         if report.error_count == errors and not definition.is_flawed:
+            for name, value in report.variables().items() if purpose in (Purpose.START, Purpose.RUN) else ():
+                mask_if_secret(name, value)
             return dags
     return []
 

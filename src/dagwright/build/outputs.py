@@ -31,6 +31,7 @@ def find_outputs(member: Member, takes_outputs: bool, site: Site) -> list[Edge]:
                 site.outputs.setdefault(member, {})[node] = (producer, match.groupdict().get("key"))
                 edges.append(Edge(producer, member, node))
             elif is_certain and not _is_in_mapped_group(member):
+                site.outputs.setdefault(member, {})[node] = (None, None)
                 hint = suggest(match["task"], site.outline.names)
                 raise Mistake(node.at, f"There is no task {match['task']!r} to take the output of.{hint}")
     return edges
@@ -66,7 +67,7 @@ def with_outputs(member: Member, site: Site) -> Node:
         if node not in named:
             return node
         producer, key = named[node]
-        if producer not in site.built:
+        if producer is None or producer not in site.built:
             raise Unbuilt
         built = site.built[producer]
         output = built.result if built.result is not None or isinstance(built.node, TaskGroup) else built.node.output

@@ -57,5 +57,5 @@ class Site:
     report: Report
     templates: Templates
     built: dict[Member, Built] = field(default_factory=dict)
-    outputs: dict[Member, dict[Node, tuple[Member, str | None]]] = field(default_factory=dict)
+    outputs: dict[Member, dict[Node, tuple[Member | None, str | None]]] = field(default_factory=dict)
     """For each member, the values that name another's output, with the key if one is picked."""

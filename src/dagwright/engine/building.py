@@ -12,6 +12,7 @@ from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
 from airflow.sdk.definitions.context import KNOWN_CONTEXT_KEYS
 from airflow.sdk.definitions.mappedoperator import ensure_xcomarg_return_value
 from airflow.sdk.definitions.taskgroup import MappedTaskGroup
+from airflow.sdk.log import mask_secret
 
 from dagwright.engine.sdk import DAG, TaskGroup
 
@@ -46,6 +47,11 @@ def inside(dag: DAG) -> Iterator[None]:
 
 def asset_or_time(assets: Any, timetable: Any) -> Any:
     return AssetOrTimeSchedule(assets=assets, timetable=timetable)
+
+
+def mask_if_secret(name: str, value: str) -> None:
+    """Airflow judges by the name, as it does for its own Variables."""
+    mask_secret(value, name)
 
 
 def variable(name: str) -> Any:

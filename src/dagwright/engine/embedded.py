@@ -65,6 +65,13 @@ def stage(dags: Iterable[DAG]) -> None:
     (folder / "staged.py").write_text(_STAGE, encoding="utf-8")
 
 
+def warm_up() -> None:
+    """Start the API that tasks talk to, or its seconds would be counted as the first task's."""
+    from airflow.sdk.execution_time.supervisor import InProcessTestSupervisor
+
+    InProcessTestSupervisor._api_client().get("health/ping")
+
+
 def label(instance: Any) -> str:
     return f"{instance.task_id}[{instance.map_index}]" if instance.map_index >= 0 else str(instance.task_id)
 
@@ -88,4 +95,5 @@ def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]]
 
 def kill_current_task() -> None:
     with contextlib.suppress(RuntimeError):  # No task is running.
-        get_current_context()["task"].on_kill()  # type: ignore[attr-defined]
+        task: Any = get_current_context()["task"]
+        task.on_kill()

@@ -6,16 +6,19 @@ A failure there is the whole file's import error, which stops every DAG in it. S
 from __future__ import annotations
 
 import json
+from typing import Any
 
 from airflow import settings
 
 from dagwright.engine.sdk import DAG
 
 
-def serialize(dag: DAG) -> None:
+def serialize(dag: DAG) -> dict[str, Any]:
     from airflow.serialization.serialized_objects import DagSerialization
 
-    json.dumps(DagSerialization.to_dict(dag))
+    stored = DagSerialization.to_dict(dag)
+    json.dumps(stored)
+    return stored
 
 
 def check_executors(dag: DAG) -> None:

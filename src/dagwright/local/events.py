@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from dagwright.source.problems import Problem
 
@@ -66,4 +66,4 @@ class Finished(BaseModel):
 
 
 Event = Problems | Note | Failure | RunStarted | TaskChanged | RunEnded | Finished
-EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
+EVENT: TypeAdapter[Event] = TypeAdapter(Event)

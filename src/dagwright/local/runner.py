@@ -6,7 +6,7 @@ import itertools
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
@@ -45,12 +45,15 @@ class Runner:
         try:
             dag = choose_dag(library, request.dag_id, request.file)
             if dag is None:
-                return self.tell(events.Failure(text="Nothing was run."))
+                self.tell(events.Failure(text="Nothing was run."))
+                return
             self.refuse_unanswerable_jobs(dag)
             embedded.stage(each for each in library.dags.values() if each.dag_id.startswith(dag.dag_id))
             runs = self.plan(dag)
         except (WrongCall, ValueError) as error:
-            return self.tell(events.Failure(text=str(error), is_wrong_call=True))
+            self.tell(events.Failure(text=str(error), is_wrong_call=True))
+            return
+        embedded.warm_up()
         for name, arguments in runs:
             if not self.run(dag, name, arguments):
                 break
@@ -63,7 +66,7 @@ class Runner:
             if task.task_type == "OffloadOperator" and not arguments.get("queue_url"):
                 raise WrongCall(f"The task {task.task_id!r} offloads a job. Name its worker: --worker MODULE:NAME.")
 
-    def plan(self, dag: DAG) -> Iterator[tuple[str, dict[str, Any]]] | list[tuple[str, dict[str, Any]]]:
+    def plan(self, dag: DAG) -> Iterable[tuple[str, dict[str, Any]]]:
         date, conf = self.request.date, self.request.conf
         if (arrival := arrival_of(dag)) is not None:
             return self.partitions(plan_runs(arrival, dag, date))

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from dagwright.local import events
 from dagwright.local.home import isolated_environment
+from dagwright.local.logs import LOG_FORMAT
 from dagwright.local.processes import running
 from dagwright.offload.local import queue_environment, running_worker
 from dagwright.source.roots import import_folders, project_folder
@@ -25,6 +26,7 @@ def run_events(request: events.Request, home: Path, worker: str | None) -> Gener
     queues = queue_environment(home, environment)
     environment |= queues
     environment["AIRFLOW__CORE__PLUGINS_FOLDER"] = str(project_folder(request.root) / "plugins")
+    environment["AIRFLOW__LOGGING__LOG_FORMAT"] = LOG_FORMAT
     paths = [*filter(None, [environment.get("PYTHONPATH")]), *map(str, import_folders(request.root))]
     request.can_offload = worker is not None or not any(str(home) in url for url in queues.values())
     with ExitStack() as stack:

@@ -17,7 +17,8 @@ from dagwright.source.problems import Mistake, Report, SourceFile, Span
 from dagwright.source.repetition import combinations
 from dagwright.source.variables import expand_text, expand_variables
 
-_COMPUTED_ID = re.compile(r"^[^\s#].*[$\\]|dag_id|for_each|\A[\s{]", re.MULTILINE)
+# A key with a variable or an escape in it, the one-DAG form, or a file written as one flow mapping.
+_COMPUTED_ID = re.compile(r"^[^:#\n$\\]*[$\\].*:|dag_id|^\{", re.MULTILINE)
 
 
 @dataclass

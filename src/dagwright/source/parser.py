@@ -26,6 +26,7 @@ _HINTS = {
     "did not find expected ','": "Close the bracket, or quote text that holds braces, such as {{ ds }} or ${NAME}.",
     "expected alphabetic or numeric": "Quote text that starts with * or &, such as a cron expression.",
     "unexpected end of stream": "Close the quote.",
+    "nesting depth": f"The limit is {limits.NESTING} levels.",
     "unknown escape character": "Use single quotes around text with backslashes.",
 }
 

@@ -128,12 +128,17 @@ class Report:
         """Keep these files' variables out of later messages, wherever those point: a value may be a secret."""
         self._files = dict.fromkeys(files)
 
+    def variables(self) -> dict[str, str]:
+        return {name: value for file in self._files for name, value in file.variables.items()}
+
     def _add(self, at: Span, severity: Severity, message: str) -> None:
-        variables = {name: value for file in (at.file, *self._files) for name, value in file.variables.items()}
+        variables = self.variables() | at.file.variables
         for name, value in sorted(variables.items(), key=lambda each: -len(each[1])):
             if len(value) >= _SHORTEST_SECRET:
                 forms = "|".join(map(re.escape, (value, repr(value)[1:-1])))
-                message = re.sub(rf"(?<![A-Za-z])(?:{forms})(?![A-Za-z])", f"${name}", message)
+                # A short value such as "prod" is also part of ordinary words.
+                pattern = forms if len(value) >= 2 * _SHORTEST_SECRET else rf"(?<![A-Za-z])(?:{forms})(?![A-Za-z])"
+                message = re.sub(pattern, f"${name}".replace("\\", "\\\\"), message)
         if len(message) > _LONGEST_MESSAGE:
             message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 4 :]}"
         written = at.file.lines[at.line - 1] if at.line <= len(at.file.lines) else ""

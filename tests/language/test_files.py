@@ -1,0 +1,121 @@
+"""Which files are read, and how they may be saved."""
+
+import pytest
+
+from dagwright.source import limits
+
+ONE_TASK = "  tasks: [{task_id: t, operator: EMPTY}]\n"
+
+OTHER_YAML = {
+    "docker-compose.yml": "services:\n  tasks: {image: worker}\n  scheduler: {image: airflow}\n",
+    "shop/dbt_project.yml": "name: shop\nvars: {start_date: 2026-01-01}\nmodels: {shop: {+tags: [a]}}\n",
+    "shop/models/schema.yml": "version: 2\nmodels: [{name: tasks, columns: [{name: task_id}]}]\n",
+    "Taskfile.yml": "version: 3\ntasks:\n  build: {cmds: [make]}\n",
+    "playbook.yml": "- hosts: all\n  tasks: [{name: ping, ping: null}]\n",
+    "values.yaml": "workers:\n  tolerations: [{key: spot, operator: Exists}]\n",
+    "chart/pod.yaml": "kind: Pod\n{{- if .Values.x }}\nname: {{ .Name }}\n",
+    "stack.yaml": "Resources:\n  Queue: {Name: !Ref QueueName}\n",
+    "manifests.yaml": "kind: Service\n---\nkind: Pod\n",
+    "settings.yml": "prod: {schedule: '@daily', bucket: lake}\n",
+    "datasets.yml": "datasets: [{name: a, uri: 's3://lake/a'}]\n",
+    "empty.yml": "# nothing yet\n",
+}
+
+
+def test_other_yaml_is_left_alone(folder):
+    for name, text in OTHER_YAML.items():
+        folder.write(name, text)
+    folder.write("d.yml", "d:\n" + ONE_TASK)
+    assert folder.problems() == []
+    assert set(folder.load()) == {"d"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_encodings_and_line_ends(folder, encoding, newline):
+    file = folder.write("D.YAML", "d:\n  description: Größe 東京\n  default_args:\n  tags:\n" + ONE_TASK)
+    file.write_bytes(file.read_text().replace("\n", newline).encode(encoding))
+    assert folder.load()["d"].description == "Größe 東京"
+
+
+def test_a_legacy_encoding_is_named_at_its_line(folder):
+    file = folder.write("d.yml", "d:\n  description: Größe\n" + ONE_TASK)
+    file.write_bytes(file.read_text().encode("cp1252"))
+    (problem,) = folder.problems()
+    assert (problem.line, problem.column) == (2, 18)
+    assert "UTF-8" in problem.message
+
+
+def test_several_documents_and_one_dag_form(folder):
+    folder.write("d.yml", f"---\nd:\n{ONE_TASK}---\ndag_id: e\n{ONE_TASK.lstrip()}---\n")
+    assert set(folder.load()) == {"d", "e"}
+
+
+def test_names_stay_as_written(folder):
+    folder.write(
+        "d.yml", "2026:\n  tags: [1.10, no]\n  tasks:\n    010: {operator: EMPTY}\n    on: {operator: EMPTY}\n"
+    )
+    dag = folder.load()["2026"]
+    assert (dag.task_ids, set(dag.tags)) == (["010", "on"], {"1.10", "no"})
+
+
+def test_airflowignore_globs_nest_and_negate(folder):
+    for name in ("keep", "draft_a", "draft_b", "old/x", "team/y", "team/z", ".hidden/h"):
+        folder.write(f"{name}.yml", f"{name.rpartition('/')[2]}:\n{ONE_TASK}")
+    folder.write(".airflowignore", "\ufeffdraft_*  # not yet\n!draft_b.yml\nold/\n")
+    folder.write("team/.airflowignore", "/z.yml\n")
+    assert set(folder.load()) == {"keep", "draft_b", "y"}
+
+
+def test_airflowignore_as_regular_expressions(folder, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__CORE__DAG_IGNORE_FILE_SYNTAX", "regexp")
+    for name in ("keep", "team/v1"):
+        folder.write(f"{name}.yml", f"{name.rpartition('/')[2]}:\n{ONE_TASK}")
+    folder.write(".airflowignore", r"^team/v\d")
+    assert set(folder.load()) == {"keep"}
+
+
+def test_a_link_back_to_the_folder_is_followed_once(folder):
+    folder.write("d.yml", "d:\n" + ONE_TASK)
+    (folder.path / "loop").symlink_to(folder.path)
+    assert folder.problems() == []
+
+
+def aliases(levels, first="[1, 1, 1, 1, 1, 1, 1, 1, 1, 1]"):
+    lines = [f"x-{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]" for n in range(1, levels)]
+    return "\n".join([f"x-0: &a0 {first}", *lines, "d:", ONE_TASK])
+
+
+HUNDRED = str(list(range(100)))
+PAST_A_LIMIT = {
+    "size": "d:\n" + ONE_TASK + "#" * limits.FILE_BYTES,
+    "nesting": "d:\n" + ONE_TASK + "  params: " + "[" * 100_000,
+    "nesting through aliases": "x-0: &a0 1\n"
+    + "".join(f"x-{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 200))
+    + "d:\n"
+    + ONE_TASK,
+    "aliases": aliases(9),
+    "aliases to long text": aliases(5, "x" * 100_000),
+    "copies": f"d:\n  for_each: {{a: {HUNDRED}, b: {HUNDRED}, c: {HUNDRED}}}\n" + ONE_TASK,
+    "copies of copies": f"d_${{{{ a }}}}_${{{{ b }}}}:\n  for_each: {{a: {HUNDRED}, b: {HUNDRED}}}\n  tasks:\n"
+    f"    - {{task_id: 't${{{{ c }}}}', operator: EMPTY, for_each: {{c: {HUNDRED}}}}}",
+    "brackets": f"d:\n  schedule: {{datasets: '{'(' * 5000}a'}}\n" + ONE_TASK,
+    "groups": "d:\n  task_groups:\n    g0: {}\n"
+    + "".join(f"    g{n}: {{parent_group_name: g{n - 1}}}\n" for n in range(1, 150))
+    + ONE_TASK,
+}
+
+
+@pytest.mark.parametrize("kind", PAST_A_LIMIT)
+def test_input_past_a_limit_is_refused(folder, kind):
+    assert "limit" in folder.problems(PAST_A_LIMIT[kind])[0].message
+    assert set(folder.load()) == {"dagwright_problems"}
+
+
+def test_a_long_chain_written_backwards_loads(folder):
+    folder.write("steps.py", "def step(before=None): ...")
+    steps = [
+        f"    t{n}: {{decorator: TASK, python_callable: steps.step, before: +t{n - 1}}}" for n in range(1200, 0, -1)
+    ]
+    folder.write("d.yml", "\n".join(["d:", "  tasks:", *steps, "    t0: {operator: EMPTY}"]))
+    assert folder.load()["d"].get_task("t1200").upstream_task_ids == {"t1199"}

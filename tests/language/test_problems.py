@@ -1,0 +1,217 @@
+"""Each mistake is reported once, where it is, with what to do."""
+
+import random
+import re
+import textwrap
+
+import pytest
+
+from dagwright.spec.conditions import parse_condition
+from dagwright.spec.dates import parse_moment
+from dagwright.spec.durations import parse_duration
+
+FUNCTIONS = """
+    def make(): ...
+    def use(value: int): ...
+    def fails(): raise SystemExit("gave up")
+"""
+TASKS = "tasks: [{task_id: t, operator: EMPTY}]"
+
+# In each, » stands before the place that the problem must point at.
+IN_A_DAG = [
+    (f"»shedule: '@daily'\n{TASKS}", "Did you mean 'schedule'"),
+    ("»task: [{task_id: t, operator: EMPTY}]", "Did you mean 'tasks'"),
+    ("»tasks: {task_id: t, operator: EMPTY}", "Start each with '- '"),
+    (f"catchup: »maybe\n{TASKS}", "true or false"),
+    (f"catchup: »true\nschedule: '@daily'\ntimezone: UTC\n{TASKS}", "start_date is required"),
+    (f"timezone: »Europe/Berln\n{TASKS}", "Did you mean 'Europe/Berlin'"),
+    (f"start_date: »03/04/2026\n{TASKS}", "03/04/2026"),
+    (f"template_searchpath: [»sql]\n{TASKS}", "no folder"),
+    (f"doc_md_file_path: »gone.md\n{TASKS}", "cannot be read"),
+    (f"schedule: »0 25 * * *\n{TASKS}", "'25' cannot be the hour"),
+    (f"schedule: »0 0 30 2 *\n{TASKS}", "never comes"),
+    (f"schedule: »daily\n{TASKS}", "Did you mean '@daily'"),
+    (f"schedule: »3600\n{TASKS}", "with its unit"),
+    (f"schedule: *»/5 * * * *\n{TASKS}", "Quote text that starts with *"),
+    (f"schedule: {{type: »corn, value: x}}\n{TASKS}", "Did you mean 'cron'"),
+    (f"schedule: {{type: cron, »vaule: x}}\n{TASKS}", "Did you mean 'value'"),
+    (f"schedule: {{type: timedelta, value: »0}}\n{TASKS}", "greater than zero"),
+    (f"schedule: {{datasets: »(a & b}}\n{TASKS}", "not closed"),
+    (f"default_args: {{»retrys: 1}}\n{TASKS}", "Did you mean 'retries'"),
+    (f"default_args: {{»retry_delay_sec: 1}}\n{TASKS}", "dagwright migrate"),
+    (f"»schedule_interval: '@daily'\n{TASKS}", "dagwright migrate"),
+    (f"schedule: »!or [a, b]\n{TASKS}", "dagwright migrate"),
+    (f"schedule: {{»or: [a, b]}}\n{TASKS}", "dagwright migrate"),
+    (f"»timetable: {{callable: a.b}}\n{TASKS}", "dagwright migrate"),
+    (f"tags: [a]\n»tags: [b]\n{TASKS}", "written twice"),
+    (f"params: »*gone\n{TASKS}", "no anchor 'gone'"),
+    (f"description: a»: b\n{TASKS}", "quote text that holds ': '"),
+    (f"description: »'open\n{TASKS}", "Close the quote"),
+    (f"for_each: {{n: »3}}\n{TASKS}", "needs a list"),
+    (f"task_groups: {{g: {{parent_group_name: »g}}}}\n{TASKS}", "contain each other"),
+    (f"task_groups: {{g: {{»tooltp: x}}}}\n{TASKS}", "Did you mean 'tooltip'"),
+    ("task_groups: {g: }\ntasks: {t: {operator: EMPTY, task_group_name: g, dependencies: [»g]}}", "cycle"),
+    ("tasks: [{task_id: t, operator: EMPTY}, {task_id: »t, operator: EMPTY}]", "used twice"),
+    ("tasks: [{»task_di: t, operator: EMPTY}]", "'task_id' is missing"),
+    ("tasks: [{task_id: »no spaces, operator: EMPTY}]", "alphanumeric"),
+    ("tasks: {»t: {operator: BASH}}", "needs the argument 'bash_command'"),
+    ("tasks: {»t: {operator: EMPTY, for_each: {n: [1, 2]}}}", "Put a for_each name into it"),
+    ("tasks: {»t: {decorator: TASK, python_callable: fn.use}}", "use needs the argument 'value'"),
+    ("tasks: {»t: {component: fn.fails}}", "gave up"),
+    (
+        "task_groups: {g: {expand: {n: [1]}}}\ntasks: {t: {operator: EMPTY, task_group_name: g, pool: »'${{ n }}'}}",
+        "only at run time",
+    ),
+]
+IN_A_TASK = [
+    ("»oprator: EMPTY", "Did you mean 'operator'"),
+    ("operator: EMPTY\n»decorator: TASK", "one kind"),
+    ("operator: »BASHH", "not an import path"),
+    ("operator: »airflow.providers.standard.operators.bash.BashOperater", "bash.BashOperator'?"),
+    ("operator: »airflow.providers.snowflake.operators.x.Y", "Install apache-airflow-providers-snowflake"),
+    ("operator: »airflow.contrib.operators.ssh_operator.SSHOperator", "dagwright migrate"),
+    ("operator: »fn.make", "not an Airflow operator"),
+    ("operator: »broken.Operator", "ZeroDivisionError"),
+    ("operator: EMPTY\n»depends_on: [a]", "has no argument 'depends_on'"),
+    ("operator: EMPTY\ndependencies: [»u]", "no task or group 'u'"),
+    ("operator: EMPTY\ndependencies: [»t]", "cycle: t -> t"),
+    ("operator: EMPTY\ntask_group_name: »g", "no task group 'g'"),
+    ("operator: EMPTY\ntrigger_rule: »all_sucess", "Did you mean 'all_success'"),
+    ("operator: EMPTY\nretries: »$UNSET_HERE", "Is that variable set"),
+    ("operator: EMPTY\n»on_failure_callback_name: f", "needs 'on_failure_callback_file'"),
+    ("operator: EMPTY\non_failure_callback: {callback: fn.use, »valeu: 1}", "Did you mean 'value'"),
+    ("operator: BASH\n»bash_comand: x", "Did you mean 'bash_command'"),
+    ("operator: BASH\n»bash_command:", "needs a value"),
+    ("operator: BASH\nbash_command: »echo {{ ds", "Jinja in 'bash_command' is broken"),
+    ("operator: BASH\nbash_command: »echo ${#files[@]}", "raw"),
+    ("operator: BASH\nbash_command: »echo {{ ds | nofilter }}", "nofilter"),
+    ("operator: BASH\nbash_command: x\nenv: {A: »'{% if %}'}", "Jinja in 'env'"),
+    ("operator: EMPTY\nparams: {day: {»{ ds }}}", "Put quotes around"),
+    ("operator: BASH\nbash_command: x\n»partial: {retries: 1}", "needs 'expand'"),
+    ("operator: BASH\nbash_command: x\nexpand: {»bash_command: [y]}", "cannot also have a fixed value"),
+    ("operator: BASH\nexpand: {bash_command: »echo}", "needs a list"),
+    ("operator: BASH\nexpand: {bash_command: [a], »cdw: [b]}", "Did you mean 'cwd'"),
+    ("operator: BASH\nexpand: {bash_command: »plan.output}", "no task 'plan'"),
+    ("operator: BASH\nfor_each: {table: [a]}\nbash_command: »x ${{ tabel }}", "Did you mean 'table'"),
+    ("operator: BASH\nfor_each: {table: [{name: a}]}\nbash_command: »${{ table.nmae }}", "Did you mean 'name'"),
+    ("operator: PYTHON\npython_callable_name: »mkae\npython_callable_file: fn.py", "Did you mean 'make'"),
+    ("operator: PYTHON\npython_callable_name: make\npython_callable_file: »gone.py", "no file"),
+    ("decorator: TASK\npython_callable: fn.use\nvalue: »many", "whole number"),
+    ("decorator: TASK\npython_callable: fn.use\nvalue: »+nobody", "no task 'nobody'"),
+    ("component: fn.use\nvalue: 1\n»vaule: 2", "Did you mean 'value'"),
+]
+WARNINGS = [
+    (f"»default_view: graph\n{TASKS}", "does nothing"),
+    (f"»on_execute_callback: fn.make\n{TASKS}", "does nothing"),
+    (f"default_args: {{»catchup: false}}\n{TASKS}", "Move it up"),
+    ("tasks: {t: {operator: PYTHON, python_callable: fn.make, »provide_context: true}}", "does nothing"),
+    ("tasks: {t: {operator: BASH, bash_command: »'echo {{ dss }}'}}", "Did you mean 'ds'"),
+    ("tasks: {t: {operator: BASH, bash_command: »/opt/run.sh}}", "end it with a space"),
+]
+
+
+def assert_reported(folder, body, words, severity):
+    folder.write("fn.py", FUNCTIONS)
+    folder.write("broken.py", "1 / 0")
+    file = folder.write("d.yml", "d:\n" + textwrap.indent(body, "  "))
+    before, _, after = file.read_text().partition("»")
+    file.write_text(before + after)
+    problems = folder.problems()
+    place = (before.count("\n") + 1, len(before) - before.rfind("\n"))
+    assert [(each.line, each.column, each.severity) for each in problems] == [(*place, severity)], problems
+    assert words in problems[0].message
+
+
+@pytest.mark.parametrize(("body", "words"), IN_A_DAG)
+def test_in_a_dag(folder, body, words):
+    assert_reported(folder, body, words, "error")
+
+
+@pytest.mark.parametrize(("body", "words"), IN_A_TASK)
+def test_in_a_task(folder, body, words):
+    assert_reported(folder, "tasks:\n  t:\n" + textwrap.indent(body, "    "), words, "error")
+
+
+@pytest.mark.parametrize(("body", "words"), WARNINGS)
+def test_a_warning_leaves_the_dag_running(folder, body, words):
+    assert_reported(folder, body, words, "warning")
+    assert set(folder.load()) == {"d"}
+
+
+def test_all_at_once(folder):
+    problems = folder.problems("""
+        d:
+          shedule: "@daily"
+          catchup: perhaps
+          default_args: {retries: many}
+          task_groups: {g: {colour: red}}
+          tasks:
+            a: {operator: BASH, retrys: 1, dependencies: [c], task_group_name: g}
+            b: {operator: no.such.Operator, dependencies: [a, nobody]}
+            c: {operator: BASH, bash_command: "{{", pool_slots: few, dependencies: [b]}
+    """)
+    assert [problem.line for problem in problems] == [2, 3, 4, 5, 7, 7, 8, 8, 8, 9, 9]
+    assert "a -> b -> c -> a" in " ".join(problem.message for problem in problems)
+
+
+def test_a_problem_shows_its_line(folder):
+    problem = folder.problem("d:\n  tasks:\n    t:\n      operator: BASH\n      bash_command: x\n      retrys: 3")
+    assert problem.describe().removeprefix(f"{folder.path}/").splitlines() == [
+        "d.yml:6:7: BashOperator has no argument 'retrys'. Did you mean 'retries'?",
+        "    6 |       retrys: 3",
+        "      |       ^^^^^^",
+    ]
+
+
+RICH_FILE = """
+x-shell: &shell {operator: BASH, retries: 1}
+default: {default_args: {owner: data, retry_delay: 5m, timeout: 3, start_date: 2026-01-01}, tags: [a]}
+d_${{ site.name }}:
+  for_each: {site: [{name: east}]}
+  timezone: Europe/Berlin
+  schedule: {type: assets, value: {or: ['a & b', {uri: c, extra: {n: 1}}]}}
+  params: {n: {__type__: datetime.timedelta.total_seconds, __args__: [{__type__: datetime.timedelta, days: 1}]}}
+  user_defined_macros: {dump: json.dumps}
+  task_groups: [{group_name: g, expand: {item: plan.output}, partial: {k: v}, default_args: {queue: q}}]
+  tasks:
+    - {task_id: plan, decorator: TASK, python_callable: fn.make, outlets: [x], on_failure_callback: {callback: fn.use}}
+    - {<<: *shell, task_id: a, bash_command: 'echo ${{ item }} {{ ds }}', task_group_name: g}
+    - {<<: *shell, task_id: b, expand_kwargs: [{bash_command: x}], dependencies: [g]}
+    - {task_id: c, component: fn.use, value: +plan, variables_as_arguments: [{variable: v, attribute: value}]}
+"""
+ODD_VALUES = ["", "[]", "{}", "[[1]]", "{1: 2}", "[{}]", "[null]", "1", "-1e999", ".nan", "true", "''", "2026-01-01"]
+ODD_VALUES += ["'${{'", "'${{ site }}'", "'+g'", "'{{'", '"\\0"', "{__type__: 1}", "{__or__: 1}", "*shell", "9" * 400]
+
+
+def test_damaged_files_give_problems_in_our_own_words(folder):
+    folder.write("fn.py", FUNCTIONS)
+    assert folder.problems(RICH_FILE) == []
+    rng = random.Random(1)
+    words = list(re.finditer(r"\{[^{}]*\}|\[[^\[\]]*\]|'[^']*'|[\w.+/]+", RICH_FILE))
+    words += re.finditer(r"(?<=: )[\w.+/]+|(?<=: )\[[^\[\]]*\]", RICH_FILE)
+    for _ in range(600):
+        word = rng.choice(words)
+        text = RICH_FILE[: word.start()] + rng.choice([*ODD_VALUES, rng.choice(words)[0]]) + RICH_FILE[word.end() :]
+        for problem in folder.problems(text):
+            assert not re.match(r"The DAG '.*' failed with", problem.message), text
+            assert problem.describe().startswith(problem.file)
+
+
+@pytest.mark.parametrize(
+    ("parse", "pieces"),
+    [
+        (parse_condition, ["a", "s3://b/c", "?", "=", "&", "|", "(", ")", " "]),
+        (parse_duration, ["1", "0", "9" * 30, ".", ":", "-", " ", ",", "P", "T", "M", "m", "day", "and ", "e", "٣"]),
+        (lambda text: parse_moment(text, None), ["2026", "13", "1", "-", "/", "T", ":", "+", " ", "Z", "days", "W"]),
+    ],
+)
+def test_our_parsers_answer_or_raise_value_errors(parse, pieces):
+    rng = random.Random(1)
+    answers = 0
+    for _ in range(5000):
+        try:
+            parse("".join(rng.choices(pieces, k=rng.randint(0, 8))))
+        except ValueError:
+            continue
+        answers += 1
+    assert answers > 10

@@ -7,11 +7,14 @@ from pathlib import Path
 
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, PartitionedAssetTimetable, task
+from airflow.sdk import DAG, Asset, BaseHook, PartitionedAssetTimetable, task
+from checks.answers import YES
 
+from dagwright import load_yaml_dags
 from dagwright.arrivals import Arrival
 
 HOME = Path(os.environ["ARRIVALS_HOME"])
+ASKED = HOME / "asked"
 QUICK = {"start": "2026-03-01", "poll": 1, "settle": 0}
 
 
@@ -29,6 +32,11 @@ def follows_switch(partition):
     if position == "broken":
         raise ConnectionError("the catalogue is down")
     return position == "on"
+
+
+def stammers(partition):
+    # As real conditions do, it uses a connection, and a package that only the DAG folder has.
+    raise LookupError(BaseHook.get_connection("lake").conn_type, YES, (HOME / "stammer").read_text())
 
 
 def hangs_in_the_triggerer(partition):
@@ -70,10 +78,15 @@ with Arrival(
 
 for dag_id, arrival in {
     "switched": Arrival(condition=follows_switch, start="2026-03-01", end="2026-03-01", poll=1),
+    "stammering": Arrival(condition=stammers, start="2026-03-01", poll=1),
     "hanging": Arrival(condition=hangs_in_the_triggerer, start="2026-03-01", poll=1),
+    # False at first. Only a task can call a lambda, so the second answer comes after a rest.
+    "anonymous": Arrival(condition=lambda _: ASKED.exists() or ASKED.touch(), start="2026-03-01", end="2026-03-01"),
     "paused": Arrival(path=landing("paused"), end="2026-03-02", **QUICK),
     "edited": Arrival(path=landing((HOME / "edited_folder").read_text()), **QUICK),
     "backlog": Arrival(path=landing("backlog"), **QUICK | {"start": "2025-01-01"}),
 }.items():
     with arrival.dag(dag_id, is_paused_upon_creation=dag_id == "paused"):
         EmptyOperator(task_id="nothing")
+
+load_yaml_dags(globals(), dags_folder=str(Path(__file__).parent))

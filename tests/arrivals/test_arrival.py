@@ -10,9 +10,10 @@ import pendulum
 import pytest
 from airflow.timetables.base import TimeRestriction
 
-from dagwright.arrivals import Arrival, conditions
+from dagwright.arrivals import Arrival, LatePartition, conditions, controller
+from dagwright.arrivals.cursor import Cursor
 from dagwright.arrivals.local import arrival_of, plan_runs
-from dagwright.engine.sdk import DAG
+from dagwright.engine.sdk import DAG, BaseNotifier
 from dagwright.spec.extension import ArgumentError
 from tests.arrivals.world import World, at, march
 
@@ -90,6 +91,11 @@ def test_the_dags_own_dates_and_zone_are_the_defaults():
     assert rules(start="2026-03-01T00:00+05:30").begins == at("2026-02-28T18:30")
 
 
+def test_a_start_in_another_zone_than_the_dags_is_refused():
+    with pytest.raises(ArgumentError, match="Set the DAG's `timezone`"):
+        rules({"timezone": "UTC"}, start="2026-03-01T00:00+09:00")
+
+
 def test_only_whole_objects_need_no_settling():
     paths = [PATH, "s3://b/{{ ds }}/*.csv", "s3://b/{{ ds }}", "sftp://host/{{ ds }}.csv", "s3://b/{{ ds }}.csv"]
     assert [rules(path=path).settle for path in paths] == [5, 5, 5, 5, 0]
@@ -108,9 +114,9 @@ def test_the_controller_runs_where_the_dag_does_but_not_with_its_callbacks():
     arrival = Arrival(path=PATH, start="2026-03-01", controller_args={"pool": "watchers"})
     defaults = {"queue": "nfs", "owner": "sales", "on_success_callback": print, "execution_timeout": timedelta(1)}
     dag = DAG("orders", schedule=arrival.timetable(pendulum.UTC), default_args=defaults, is_paused_upon_creation=True)
-    (controller,) = arrival.companions(dag)
-    (task,) = controller.tasks
-    assert (controller.dag_id, controller.is_paused_upon_creation) == ("orders__arrivals", False)
+    (companion,) = arrival.companions(dag)
+    (task,) = companion.tasks
+    assert (companion.dag_id, companion.is_paused_upon_creation) == ("orders__arrivals", False)
     assert (task.queue, task.owner, task.pool) == ("nfs", "sales", "watchers")
     assert not task.on_success_callback
     assert task.execution_timeout is None
@@ -176,13 +182,41 @@ def test_a_condition_is_found_again_as_its_file_now_has_it(tmp_path, monkeypatch
     file = tmp_path / "arrival_checks.py"
     file.write_text("def ready(partition):\n    return 'old'\n")
     monkeypatch.syspath_prepend(tmp_path)
-    address = conditions.address_of(__import__("arrival_checks").ready, str(tmp_path))
+    address = conditions.address_of(__import__("arrival_checks").ready)
     assert conditions.load(address)(None) == "old"
     file.write_text("def ready(partition):\n    return 'new'\n")
     assert conditions.load(address)(None) == "new"
-    assert conditions.address_of(lambda partition: True, str(tmp_path)) is None
+    assert conditions.address_of(lambda partition: True) is None
 
 
 def test_the_core_imports_no_airflow():
     code = "import sys, dagwright.arrivals.dispatcher, dagwright.cli.arrivals; sys.exit('airflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_look_that_hangs_in_the_task_is_an_error(monkeypatch):
+    monkeypatch.setattr(controller, "LOOK_TIMEOUT", 0.05)
+    made = rules(path=None, condition=bool, give_up_after=0)
+    lookout = controller._TimedLookout(made, "", None, lambda _: time.sleep(60))
+    findings = lookout.look(Cursor.load(None, made), lambda _: None)
+    assert not findings.has_work
+    assert findings.errors == ["the store or the condition did not answer within 0.05 s"]
+
+
+def test_a_notifier_is_rendered_for_each_late_partition():
+    sent = []
+
+    class Notifier(BaseNotifier):
+        template_fields = ("text",)
+        text = "{{ ds }}: {{ partition.reason }}"
+
+        def notify(self, context):
+            sent.append(self.text)
+
+    notifier = Notifier()
+    dag = Arrival(path=PATH, start="2026-03-01", late_after=0, on_late=notifier).dag("orders")
+    for day in march(1, 2):
+        partition = dag.timetable.rules.grid.holding(at(day))
+        late = LatePartition(**vars(partition), dag_id="orders", reason="no file", missed=False)
+        controller._notify(notifier, {"dag": dag}, late)
+    assert sent == ["2026-03-01: no file", "2026-03-02: no file"]

@@ -15,13 +15,50 @@ from tests.support.processes import wait_for
 
 pytestmark = pytest.mark.cluster
 
+OPERATED = """
+operated:
+  schedule:
+    type: arrival
+    value: {path: "../../operated/{{ ds }}.csv", condition: checks.catalogue.ready, start: 2026-03-01, poll: 1}
+  tasks:
+    nothing: {operator: airflow.providers.standard.operators.empty.EmptyOperator}
+"""
+COMMANDS = """
+import json, sys, airflow
+from typer.testing import CliRunner
+from dagwright.cli import app
+results = [CliRunner().invoke(app, f"arrivals {command}", catch_exceptions=False) for command in sys.argv[1:]]
+print(json.dumps([[result.exit_code, (result.stdout or result.stderr).strip()] for result in results]))
+"""
+CALENDAR = """
+import datetime, json
+from dagwright.arrivals.status import read_status
+(status,) = read_status(["operated", "consumer"], first=datetime.date(2026, 1, 1), limit=9)
+(newest,) = read_status(["operated"], last=datetime.date(2026, 3, 9), limit=2)
+assert newest.partitions == status.partitions[-2:] and read_status([]) == []
+print(json.dumps([[each.state, each.reason or each.run_id] for each in status.partitions]))
+"""
+# Airflow deletes the state of an asset that no DAG refers to, and drops most references of a DAG whose file is gone.
+REFERENCES_WHILE_STALE = """
+from airflow.models.asset import TaskInletAssetReference, remove_references_to_deleted_dags
+from airflow.models.dag import DagModel
+from airflow.utils.session import create_session
+with create_session() as session:
+    session.query(DagModel).filter_by(dag_id="operated__arrivals").update({"is_stale": True})
+    remove_references_to_deleted_dags(session)
+    assert session.query(TaskInletAssetReference).filter_by(dag_id="operated__arrivals").count() == 1
+    session.rollback()
+"""
+
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("arrivals")
     (home / "switch").write_text("broken")
     (home / "edited_folder").write_text("before")
-    for folder, days in {"tokyo": (1, 2, 4), "paused": (1, 2), "before": (1,), "after": (1, 2), "backlog": ()}.items():
+    (home / "stammer").write_text("one reason")
+    landed = {"tokyo": (1, 2, 4), "paused": (1, 2), "before": (1,), "after": (1, 2), "operated": (1, 2, 3)}
+    for folder, days in {**landed, "backlog": ()}.items():
         World(home / folder).land(*march(*days))
     return home
 
@@ -41,6 +78,9 @@ def cluster(home, postgres, ministack):
     }
     cluster = Cluster(home / "airflow", postgres.create_database(), env)
     shutil.copy(Path(__file__).with_name("cluster_dags.py"), cluster.dags)
+    (cluster.dags / "operated.yml").write_text(OPERATED)
+    World(cluster.dags / "checks").land("__init__.py", "answers.py", text="YES = True")
+    World(cluster.dags / "checks").land("catalogue.py", text="from .answers import YES\ndef ready(_): return YES")
     with cluster:
         cluster.wait_for_dag("tokyo__arrivals")
         yield cluster
@@ -66,12 +106,17 @@ def records(home, name):
     return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
 
 
-def arrivals(cluster, *arguments, code=0):
-    command = [sys.executable, "-c", "from dagwright.cli.arrivals import app; app()", *arguments]
+def python(cluster, code, *arguments):
+    """What the code prints last, as JSON."""
+    command = [sys.executable, "-c", code, *arguments]
     done = subprocess.run(command, env=cluster.env, capture_output=True, text=True, check=False)
-    assert done.returncode == code, done.stdout + done.stderr
-    assert "Traceback" not in done.stderr
-    return done.stderr if code == 2 else done.stdout
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def arrivals(cluster, *commands):
+    """The exit code and output of each `dagwright arrivals` command. One process runs all, to import Airflow once."""
+    return [tuple(result) for result in python(cluster, COMMANDS, *commands)]
 
 
 def test_runs_are_their_partitions_in_order(cluster, home):
@@ -109,7 +154,9 @@ def test_s3_with_a_marker_in_any_order_with_alerts_and_reruns(cluster, home, min
 def test_a_condition_that_raises_fails_one_controller_run_and_recovers(cluster, home):
     wait_for(lambda: runs(cluster, "switched__arrivals", "failed"), "a failed run")
     wait_until_deferred(cluster, "switched")
-    assert "raised ConnectionError: the catalogue is down" in arrivals(cluster, "why", "switched", code=1)
+    ((code, output),) = arrivals(cluster, "why switched")
+    assert code == 1
+    assert output.endswith("the condition follows_switch raised ConnectionError: the catalogue is down")
     (home / "switch").write_text("on")
     wait_for_runs(cluster, "switched", march(1))
     assert len(runs(cluster, "switched__arrivals", "%")) == 2
@@ -132,37 +179,46 @@ def test_an_edit_reaches_a_controller_that_waits(cluster, home):
 
 def test_a_hanging_condition_holds_up_no_other_trigger_and_no_worker(cluster, home):
     wait_for(lambda: records(home, "hanging"), "the condition to be called")
-    wait_until_deferred(cluster, "edited")
-    World(home / "after").land(*march(3))
-    wait_for_runs(cluster, "edited", march(1, 2, 3))
+    wait_for(lambda: runs(cluster, "stammering__arrivals", "failed"), "a failed run")
+    wait_until_deferred(cluster, "stammering")
+    # Only a trigger that goes on looking can report the new error.
+    (home / "stammer").write_text("another reason")
+    query = "select value from asset_state_store join asset on id = asset_id where name = :name and key = 'report'"
+    wait_for(lambda: "another reason" in cluster.sql(query, name="dagwright.arrivals.stammering")[0][0], "a report")
     wait_until_deferred(cluster, "hanging")
     assert len(records(home, "hanging")) == len(runs(cluster, "hanging__arrivals", "%")) == 1
 
 
+def test_a_lambda_is_asked_again_by_the_task(cluster):
+    wait_for_runs(cluster, "anonymous", march(1))
+
+
 def test_skip_replay_backfill_and_the_calendar(cluster, home):
-    folder = World(home / "after")
-    wait_for_runs(cluster, "edited", march(1, 2, 3))
-    cluster.sql("delete from dag_run where dag_id = 'edited' and run_id = 'arrival__2026-03-01'")
+    wait_for_runs(cluster, "operated", march(1, 2, 3))
+    cluster.sql("delete from dag_run where dag_id = 'operated' and run_id = 'arrival__2026-03-01'")
     span = {"from_date": "2026-03-06T00:00:00Z", "to_date": "2026-03-06T00:00:00Z"}
-    cluster.api("POST", "/backfills", {"dag_id": "edited", **span})
-    (backfilled,) = wait_for(lambda: [run for run in runs(cluster, "edited") if "backfill" in run], "the backfill")
-    folder.land(*march(6, 7))
+    cluster.api("POST", "/backfills", {"dag_id": "operated", **span})
+    World(home / "operated").land(*march(6, 7))
 
-    assert "Did you mean 'edited'?" in arrivals(cluster, "skip", "editted", "2026-03-04", code=2)
-    assert "Would skip 2026-03-08." in arrivals(cluster, "skip", "edited", "2026-03-08", "--dry-run")
-    assert arrivals(cluster, "skip", "edited", "2026-03-03", "2026-03-05") == "Will skip 2026-03-04, 2026-03-05.\n"
-    assert json.loads(arrivals(cluster, "replay", "edited", "2026-03-02", "--format", "json"))["partitions"] == march(2)
-    wait_for_runs(cluster, "edited", ["2026-03-02", "2026-03-02__again_1", "2026-03-03", backfilled, "2026-03-07"])
-    wait_until_deferred(cluster, "edited")
-    cluster.sql("update dag_run set state = 'failed' where dag_id = 'edited' and run_id = 'arrival__2026-03-07'")
+    nothing = "Nothing to skip: all of these partitions have been started, skipped or missed."
+    answers = {
+        "skip operatted 2026-03-04": (2, "Airflow has no arrival DAG 'operatted'. Did you mean 'operated'?"),
+        "skip operated 2026-03-05 2026-03-04": (2, "The range ends (2026-03-04) before it begins (2026-03-05)."),
+        "skip operated 2026-03-04T06:00": (2, "No partition begins then. That time belongs to 2026-03-04."),
+        "skip operated 2025-01-01": (2, "The first partition is 2026-03-01."),
+        "skip operated 2026-03-08 --dry-run": (0, "Would skip 2026-03-08."),
+        "skip operated 2026-03-03 2026-03-05": (0, "Will skip 2026-03-04, 2026-03-05."),
+        "skip operated 2026-03-04": (0, nothing),
+    }
+    *results, (_, replayed) = arrivals(cluster, *answers, "replay operated 2026-03-02 --format json")
+    assert results == list(answers.values())
+    assert json.loads(replayed)["partitions"] == march(2)
+    backfilled = "backfill__2026-03-07T00:00:00+00:00"
+    wait_for_runs(cluster, "operated", ["2026-03-02", "2026-03-02__again_1", "2026-03-03", backfilled, "2026-03-07"])
+    run_id = wait_until_deferred(cluster, "operated")
+    cluster.sql("update dag_run set state = 'failed' where dag_id = 'operated' and run_id = 'arrival__2026-03-07'")
 
-    code = (
-        "import json, datetime; from dagwright.arrivals.status import read_status\n"
-        "(status,) = read_status(['edited', 'consumer'], first=datetime.date(2026, 1, 1), limit=9)\n"
-        "print(json.dumps([[each.state, each.reason or each.run_id] for each in status.partitions]))"
-    )
-    output = subprocess.run([sys.executable, "-c", code], env=cluster.env, capture_output=True, check=True).stdout
-    assert json.loads(output.splitlines()[-1]) == [
+    assert python(cluster, REFERENCES_WHILE_STALE + CALENDAR) == [
         ["done", "its run is no longer in the database"],
         ["done", "arrival__2026-03-02__again_1"],
         ["done", "arrival__2026-03-03"],
@@ -170,21 +226,21 @@ def test_skip_replay_backfill_and_the_calendar(cluster, home):
         ["skipped", None],
         ["done", backfilled],
         ["failed", "arrival__2026-03-07"],
-        ["waiting", f"nothing matches {home}/after/2026-03-08.csv"],
+        ["waiting", f"nothing matches {home}/operated/2026-03-08.csv"],
         ["waiting", "2026-03-08 comes first"],
     ]
-    assert len(runs(cluster, "edited__arrivals", "%")) == 1
+    assert runs(cluster, "operated__arrivals", "%") == [run_id]
 
 
 def test_killing_the_scheduler_and_the_triggerer_in_mid_backlog(cluster, home):
-    days = [(date(2025, 1, 1) + timedelta(days=number)).isoformat() for number in range(151)]
+    days = [(date(2025, 1, 1) + timedelta(days=number)).isoformat() for number in range(121)]
     wait_until_deferred(cluster, "backlog")
     World(home / "backlog").land(*reversed(days[:-1]))
     wait_for(lambda: len(runs(cluster, "backlog", "%")) >= 10, "the backlog to begin", interval=0.02)
     cluster.kill("scheduler")
     cluster.kill("triggerer")
     made = runs(cluster, "backlog", "%")
-    assert len(made) < 150
+    assert len(made) < 120
     # As runs that archive their input would.
     for day in made:
         (home / "backlog" / f"{day}.csv").unlink()

@@ -8,6 +8,8 @@ import fsspec
 import pytest
 from s3fs import S3FileSystem
 
+from dagwright.arrivals.cursor import Cursor
+from dagwright.arrivals.lookout import Lookout
 from tests.arrivals.world import DAY, World, at, march
 
 TREE = [
@@ -181,6 +183,25 @@ def test_requests_do_not_grow_with_finished_or_missing_partitions(bucket, tmp_pa
         return bucket.requests
 
     assert requests_per_look(30) == requests_per_look(600) == 1 + rerun
+
+
+@pytest.mark.parametrize(
+    ("delay", "skipped", "requests_before_run"), [(1, False, [0]), (60, False, [2]), (1, True, [])]
+)
+def test_the_task_takes_the_triggers_word_while_it_holds(bucket, tmp_path, delay, skipped, requests_before_run):
+    world = bucket.world(tmp_path, "{{ ds }}.csv")
+    bucket.put("2026-03-01.csv")
+    trigger = Lookout(world.rules, "", world.connect, None, clock=lambda: world.now)
+    trigger.look(Cursor.load(None, world.rules), lambda _: None, limit=1)
+    world.memory = trigger.memory()
+    world.now += delay
+    if skipped:
+        world.ask("skip", "2026-03-01")
+    bucket.requests, requests = 0, []
+    world.on_run = lambda _: requests.append(bucket.requests)
+    world.step()
+    assert requests == requests_before_run
+    assert all(run.conf == {"files": [f"{bucket.url}/2026-03-01.csv"]} for run in world.made)
 
 
 def test_a_replaced_object_reruns_only_if_its_content_differs(bucket, tmp_path):

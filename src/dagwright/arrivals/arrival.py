@@ -23,6 +23,10 @@ from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.engine.sdk import DAG
 from dagwright.spec.durations import parse_duration
 from dagwright.spec.extension import ArgumentError, ArgumentsOf, ScheduleType
+from dagwright.spec.scalar_shapes import Location
+
+# Only dates can be templated, so a path that begins with one is relative.
+_Path = Annotated[str | Path, Location(as_text=True, jinja_may_be_absolute=False)]
 
 _CRONS = {"hour": "0 * * * *", "day": "0 0 * * *", "week": "0 0 * * {weekday}", "month": "0 0 1 * *"}
 _SYNONYMS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
@@ -57,7 +61,7 @@ class Arrival(ScheduleType):
     def __init__(
         self,
         *,
-        path: str | Path | Sequence[str | Path] | None = None,
+        path: _Path | Sequence[_Path] | None = None,
         conn_id: str | None = None,
         condition: Callable[[Partition], object] | None = None,
         start: date | datetime | str | None = None,
@@ -138,6 +142,9 @@ class Arrival(ScheduleType):
         grid = Grid(self._cron.format(weekday=day.isoweekday() % 7), zone_name(timezone))
         instant = grid.instants(start)[0]
         begins = grid.floor(instant) if self._is_named and self._start else grid.ceil(instant)
+        if isinstance(self._start, datetime) and begins != instant and _is_foreign(self._start, timezone):
+            message = f"No partition begins at {start}: they are cut in {timezone}. Set the DAG's `timezone`."
+            raise ArgumentError(message, "start")
         if earliest and begins < earliest.timestamp():
             raise ArgumentError(
                 f"The first partition begins at {grid.holding(begins).start}, before the DAG's start_date "
@@ -159,6 +166,10 @@ class Arrival(ScheduleType):
             raise ArgumentError(f"`{key}` is about files, so it needs a `path`.", key)
         if self.on_late and rules.give_up_after is None and rules.late_after is None:
             raise ArgumentError("`on_late` would never be called. Add `late_after` or `give_up_after`.", "on_late")
+
+
+def _is_foreign(moment: datetime, timezone: tzinfo) -> bool:
+    return moment.utcoffset() not in (None, moment.astimezone(timezone).utcoffset())
 
 
 def _paths(path: object, needs_date: bool) -> tuple[str, ...]:

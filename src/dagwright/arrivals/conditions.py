@@ -31,19 +31,21 @@ def name_of(function: Callable[..., object]) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def address_of(function: Condition, import_folder: str) -> dict[str, str] | None:
+def address_of(function: Condition) -> dict[str, Any] | None:
     """Where `load` finds the function, or None unless it is one at the top level of a file."""
     names = getattr(inspect.unwrap(function), "__globals__", {})
     if names.get(name_of(function)) is not function or not Path(names.get("__file__", "")).is_file():
         return None
-    return {"file": names["__file__"], "module": names["__name__"], "name": name_of(function), "folder": import_folder}
+    file, module = Path(names["__file__"]), names["__name__"]
+    # What the file imports from beside it. Airflow puts the DAG folder on the path of tasks, but not of triggers.
+    folders = [str(folder) for folder in file.parents if str(folder) in sys.path]
+    return {"file": str(file), "module": module, "name": name_of(function), "folders": folders}
 
 
-def load(address: dict[str, str]) -> Condition:
+def load(address: dict[str, Any]) -> Condition:
     """The function as its file now has it. An import would keep the first version until the triggerer restarts."""
     with _loading:
-        if address["folder"] not in sys.path:
-            sys.path.append(address["folder"])
+        sys.path += [folder for folder in address["folders"] if folder not in sys.path]
         module = _execute(address["file"], address["module"], Path(address["file"]).read_bytes())
     function: Condition = getattr(module, address["name"])
     return function

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta, timezone
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from dagwright.arrivals.conditions import Condition, address_of
@@ -137,7 +136,7 @@ class ArrivalController(BaseOperator):
         if now > event["began"] + _RUN_LENGTH:
             return
 
-        address = self.condition and address_of(self.condition, _import_folder(context["dag"]))
+        address = self.condition and address_of(self.condition)
         paused_since = (event.get("paused_since") or now) if dispatcher.paused else None
         rest = None
         if dispatcher.stuck and paused_since:
@@ -167,7 +166,7 @@ class ArrivalController(BaseOperator):
 class _TimedLookout(Lookout):
     def look(self, cursor: Cursor, active_run: ActiveRun, limit: int = BATCH) -> Findings:
         try:
-            with timeout(LOOK_TIMEOUT):  # type: ignore[no-untyped-call]
+            with timeout(LOOK_TIMEOUT):
                 return super().look(cursor, active_run, limit)
         except AirflowTaskTimeout:
             return Findings(errors=[f"the store or the condition did not answer within {LOOK_TIMEOUT} s"])
@@ -176,9 +175,3 @@ class _TimedLookout(Lookout):
 def _notify(notifier: BaseNotifier, context: Context, late: LatePartition) -> None:
     # A notifier renders its fields in place, so each partition needs its own copy.
     copy.copy(notifier)({**context, **late.template_names(), "partition": late})
-
-
-def _import_folder(dag: DAG) -> str:
-    """The root of the DAG's bundle, which Airflow puts on the import path of tasks."""
-    depth = len(Path(dag.relative_fileloc or "dag.py").parts)
-    return str(Path(dag.fileloc).parents[depth - 1])

@@ -25,6 +25,9 @@ MOST_OPEN = 100_000
 # Slow conditions share this many seconds a look, and take turns. The newest partitions are asked every time.
 _ASKING_TIME = 2.0
 _ALWAYS_ASKED = 3
+# How old, and how long, a list of objects may be for the task to take the trigger's word for it.
+_FRESH = 10.0
+_MOST_FILES_HANDED_OVER = 200
 
 # Gives the id of a run of the partition that has not ended, if there is one.
 ActiveRun = Callable[[Partition], str | None]
@@ -87,17 +90,27 @@ class Lookout:
         self._watch = Watch(rules, folder, connect, memory.get("seen", ()), clock)
         self._turn: int = memory.get("turn", 0)
         self._ask_first: set[int] = set(memory.get("ask_first", ()))
+        self._handed_over: list[Any] | None = memory.get("due")
+        self._first_due: Due | None = None
         self._began = 0.0
 
     def memory(self) -> dict[str, Any]:
-        return {"seen": self._watch.memory(), "turn": self._turn, "ask_first": sorted(self._ask_first)}
+        memory = {"seen": self._watch.memory(), "turn": self._turn, "ask_first": sorted(self._ask_first)}
+        due = self._first_due
+        # A task takes seconds to connect to a store. Local files and conditions it checks again for itself.
+        is_remote = not self._condition and all(pattern.scheme for pattern in self._watch.patterns)
+        if due and is_remote and len(due.files) <= _MOST_FILES_HANDED_OVER:
+            memory["due"] = [self._began, due.partition.begins, due.launch.fingerprint, due.files]
+        return memory
 
     def look(self, cursor: Cursor, active_run: ActiveRun, limit: int = BATCH) -> Findings:
         """Stops early once `limit` partitions are due or missed."""
         self._began = self._clock()
+        expected = self.rules.expected(self._began)
+        if due := self._take_over(expected - cursor.closed, cursor):
+            return Findings(due=[due])
         self._watch.begin_look()
         findings = Findings()
-        expected = self.rules.expected(self._began)
         line = self._partitions(expected - cursor.closed)
         replays = self._bounded(self._partitions(expected & cursor.closed & cursor.owed))
         if self.rules.strict:
@@ -112,7 +125,21 @@ class Lookout:
         failing = [each for each in findings.waiting if each.cause == "error"][:BATCH]
         self._ask_first = {each.begins for each in findings.resolved}
         self._ask_first |= {each.partition.begins for each in (*findings.newly_overdue, *failing)}
+        self._first_due = next(iter(findings.due), None)
         return findings
+
+    def _take_over(self, line: Spans, cursor: Cursor) -> Due | None:
+        """What the trigger has just found due, if it still has its turn."""
+        handed_over, self._handed_over = self._handed_over, None
+        if not handed_over:
+            return None
+        seen_at, begins, fingerprint, files = handed_over
+        if abs(self._began - seen_at) > _FRESH or begins not in line or begins in cursor.owed:
+            return None
+        if self.rules.strict and begins != line.edges[0]:
+            return None
+        partition = self.rules.grid.holding(begins)
+        return Due(partition, Launch.of(partition, 0, fingerprint), files)
 
     def _look_in_order(
         self, line: Iterator[Partition], cursor: Cursor, active_run: ActiveRun, findings: Findings, limit: int

@@ -39,6 +39,8 @@ class Storage:
         key = pattern.scheme, pattern.conn_id or self._conn_id
         if key not in self._file_systems:
             self._file_systems[key] = self._connect(*key)
+            # fsspec would keep each one for as long as the triggerer lives.
+            self._file_systems[key].clear_instance_cache()
         file_system = self._file_systems[key]
         file_system.invalidate_cache()
         root = file_system._strip_protocol(pattern.locate("")).rstrip("/") + "/"

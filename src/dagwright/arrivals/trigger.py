@@ -51,7 +51,7 @@ class ArrivalTrigger(BaseTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         vigil = _Vigil(unversioned(json.loads(self.orders), "trigger"), self.log)
-        yield TriggerEvent(await vigil.keep())  # type: ignore[no-untyped-call]
+        yield TriggerEvent(await vigil.keep())
 
 
 class _Vigil:

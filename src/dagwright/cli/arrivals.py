@@ -1,21 +1,16 @@
 """`dagwright arrivals`: why a partition waits, and skipping or replaying it. Needs Airflow's metadata database."""
 
 import json
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from dataclasses import asdict
-from enum import Enum
 from typing import Annotated, Literal
 
 import typer
 
+from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, quiet_airflow, refuse
+
 app = typer.Typer(help="See, skip and replay the partitions of arrival DAGs.", no_args_is_help=True)
-
-
-class Format(str, Enum):
-    text = "text"
-    json = "json"
 
 
 DagId = Annotated[str, typer.Argument(metavar="DAG_ID", help="An arrival DAG.")]
@@ -24,7 +19,6 @@ Last = Annotated[
     str | None, typer.Argument(metavar="[LAST]", help="With it, the range from DATE up to and including it.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Name the partitions, and change nothing.")]
-FormatOption = Annotated[Format, typer.Option("--format", help="The form of the output.")]
 
 _NOTHING = {
     "skip": "Nothing to skip: all of these partitions have been started, skipped or missed.",
@@ -34,7 +28,7 @@ _NOTHING = {
 
 @app.command()
 def skip(
-    dag_id: DagId, first: First, last: Last = None, dry_run: DryRun = False, form: FormatOption = Format.text
+    dag_id: DagId, first: First, last: Last = None, dry_run: DryRun = False, form: FormatOption = Format.TEXT
 ) -> None:
     """Stop waiting for partitions, so that later ones can run."""
     _act("skip", dag_id, first, last, dry_run, form)
@@ -42,14 +36,14 @@ def skip(
 
 @app.command()
 def replay(
-    dag_id: DagId, first: First, last: Last = None, dry_run: DryRun = False, form: FormatOption = Format.text
+    dag_id: DagId, first: First, last: Last = None, dry_run: DryRun = False, form: FormatOption = Format.TEXT
 ) -> None:
     """Run started, skipped or missed partitions once more, each when its data is there."""
     _act("replay", dag_id, first, last, dry_run, form)
 
 
 @app.command()
-def why(dag_id: DagId, form: FormatOption = Format.text) -> None:
+def why(dag_id: DagId, form: FormatOption = Format.TEXT) -> None:
     """Say which partition is waited for, for which path, and since when."""
     with _database():
         from dagwright.arrivals.actions import ActionError, no_such_dag
@@ -58,11 +52,11 @@ def why(dag_id: DagId, form: FormatOption = Format.text) -> None:
         found = read_status([dag_id])
         if not found:
             raise ActionError(no_such_dag(dag_id))
-    if form is Format.json:
+    if form is Format.JSON:
         typer.echo(json.dumps(asdict(found[0]), default=lambda moment: moment.isoformat(), indent=2))
     else:
         typer.echo("\n".join(found[0].summary))
-    raise typer.Exit(1 if found[0].errors else 0)
+    raise typer.Exit(PROBLEMS_FOUND if found[0].errors else 0)
 
 
 def _act(
@@ -79,7 +73,7 @@ def _act(
 
         outcome = request(action, dag_id, *moments, dry_run=dry_run)
     keys = outcome.partitions
-    if form is Format.json:
+    if form is Format.JSON:
         typer.echo(json.dumps({"dag_id": dag_id, "action": action, "dry_run": dry_run, **asdict(outcome)}, indent=2))
     elif not keys:
         typer.echo(_NOTHING[action])
@@ -92,8 +86,7 @@ def _act(
 
 @contextmanager
 def _database() -> Iterator[None]:
-    # Airflow logs to standard output, which is for the result.
-    with redirect_stdout(sys.stderr):
+    with quiet_airflow():
         from sqlalchemy.exc import DBAPIError
 
         from dagwright.arrivals.actions import ActionError
@@ -102,15 +95,14 @@ def _database() -> Iterator[None]:
         try:
             yield
         except ActionError as error:
-            typer.echo(error, err=True)
-            raise typer.Exit(2) from None
+            refuse(str(error))
         except FormatError as error:
             typer.echo(error, err=True)
-            raise typer.Exit(1) from None
+            raise typer.Exit(PROBLEMS_FOUND) from None
         except DBAPIError as error:
             typer.echo(
                 f"Could not use Airflow's metadata database: {str(error.orig).strip()}\n"
                 "Run this where the `airflow` command works, with the same AIRFLOW_HOME.",
                 err=True,
             )
-            raise typer.Exit(1) from None
+            raise typer.Exit(PROBLEMS_FOUND) from None

@@ -22,6 +22,7 @@ IN_A_DAG = [
     (f"»shedule: '@daily'\n{TASKS}", "Did you mean 'schedule'"),
     ("»task: [{task_id: t, operator: EMPTY}]", "Did you mean 'tasks'"),
     ("»tasks: {task_id: t, operator: EMPTY}", "Start each with '- '"),
+    (f"max_active_runs: »many\n{TASKS}", "whole number"),
     (f"catchup: »maybe\n{TASKS}", "true or false"),
     (f"catchup: »true\nschedule: '@daily'\ntimezone: UTC\n{TASKS}", "start_date is required"),
     (f"timezone: »Europe/Berln\n{TASKS}", "Did you mean 'Europe/Berlin'"),

@@ -7,6 +7,7 @@ from dateutil.relativedelta import relativedelta
 from dagwright.engine.sdk import Asset, AssetAny
 from dagwright.spec.conditions import Condition, parse_condition
 
+MONDAYS = "cron: 0 9 * * 1, timezone: UTC"
 CRON_TIMETABLE = "airflow.timetables.trigger.CronTriggerTimetable"
 
 
@@ -43,7 +44,7 @@ def test_time(folder, written, expected):
 @pytest.mark.parametrize(
     "settings",
     [
-        f"schedule: {{type: timetable, value: {{callable: {CRON_TIMETABLE}, params: {{cron: 0 9 * * 1, timezone: UTC}}}}}}",
+        f"schedule: {{type: timetable, value: {{callable: {CRON_TIMETABLE}, params: {{{MONDAYS}}}}}}}",
         f"schedule: {{__type__: {CRON_TIMETABLE}, __args__: [0 9 * * 1], timezone: UTC}}",
         f"timetable: {{__type__: {CRON_TIMETABLE}, cron: 0 9 * * 1, timezone: UTC}}",
     ],

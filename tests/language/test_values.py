@@ -188,7 +188,8 @@ def test_checks_as_lambdas_and_files(folder):
     folder.write("team/json.py", "def is_bad(cell): return cell < 0")
     task = folder.task(
         "operator: airflow.providers.common.sql.sensors.sql.SqlSensor, conn_id: db, sql: select 1,"
-        "success_check_lambda: 'lambda cell: len(cell) > 1', failure_check_name: is_bad, failure_check_file: team/json.py"
+        "success_check_lambda: 'lambda cell: len(cell) > 1',"
+        "failure_check_name: is_bad, failure_check_file: team/json.py"
     )
     assert (task.success("ab"), task.failure(-1)) == (True, True)
     assert __import__("json") is json

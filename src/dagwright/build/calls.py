@@ -15,10 +15,12 @@ from dagwright.spec.arguments import Rendered, callable_target, read_keywords, r
 from dagwright.spec.imports import USER_ERRORS, describe
 from dagwright.spec.keys import MemberKeys, TaskKeys, VariableArgument
 from dagwright.spec.objects import unwrap_list
+from dagwright.spec.outline import Member
 from dagwright.spec.reading import Slot
 from dagwright.spec.signatures import Signature, signature_of
 
 LANGUAGE_KEYS = frozenset({*signature_of(MemberKeys).parameters, *signature_of(TaskKeys).parameters})
+MAPPING_KEYS = frozenset({"expand", "expand_kwargs", "partial"})
 
 
 @dataclass(slots=True)
@@ -26,11 +28,15 @@ class Task:
     """A task or group on its way to being built."""
 
     name: str
-    at: Span
+    named_by: Member | Node
     node: Node
     place: Place
     site: Site
     takes_outputs: bool = False
+
+    @property
+    def at(self) -> Span:
+        return self.named_by.at
 
 
 @dataclass(slots=True)
@@ -69,7 +75,7 @@ class CallReader:
         """Raises all the mistakes in the arguments together."""
         node = self.task.node
         call = Call({key: entry for key, entry in node.value.items() if key not in LANGUAGE_KEYS})
-        mapped = self._read_mapping(call) if len(call.entries) < len(node.value) else []
+        mapped = [] if MAPPING_KEYS.isdisjoint(node.value) else self._read_mapping(call)
         for key in legacy.RETIRED_ON_TASKS.intersection(call.entries).difference(self.signature.parameters):
             self.site.report.warn(call.entries.pop(key).key_at, legacy.retired(key))
         deferred = self._read_variables(call) if "variables_as_arguments" in node.value else []
@@ -86,23 +92,23 @@ class CallReader:
                 del call.fixed[key]
         if own is not None:
             call.fixed["default_args"] = defaults.values
-        call.fixed |= {name: name for name in deferred if name in self.signature.required and name not in call.fixed}
-        if self.signature.required and call.mapped_names is not None:
+        lacking = [name for name in self.signature.required if name not in call.fixed]
+        if lacking and call.mapped_names is not None:
+            call.fixed |= {name: name for name in lacking if name in deferred}
             self._require({*call.entries, *claimed, *mapped, *deferred}, inherited | call.entries)
         if self.mistakes:
             raise_all(self.mistakes)
         return call
 
     def _require(self, given: set[str], entries: dict[Any, Node]) -> None:
-        if not given.issuperset(self.signature.required):
-            given.update(callable_target(key, self.signature, entries) or key for key in entries)
-            # A misspelt argument is one mistake, not also a missing one.
-            said = " ".join(each.message for mistake in self.mistakes for each in mistake.all)
-            given.update(name for name in self.signature.required if f"Did you mean {name!r}" in said)
-            try:
-                require(self.signature, given, self.task.at)
-            except Mistake as mistake:
-                self.mistakes.append(mistake)
+        given.update(callable_target(key, self.signature, entries) or key for key in entries)
+        # A misspelt argument is one mistake, not also a missing one.
+        said = " ".join(each.message for mistake in self.mistakes for each in mistake.all)
+        given.update(name for name in self.signature.required if f"Did you mean {name!r}" in said)
+        try:
+            require(self.signature, given, self.task.at)
+        except Mistake as mistake:
+            self.mistakes.append(mistake)
 
     def _keywords(self, entries: dict[Any, Node]) -> dict[str, Any]:
         try:

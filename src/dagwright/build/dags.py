@@ -23,7 +23,7 @@ from dagwright.source.problems import Report
 from dagwright.spec.arguments import blame
 from dagwright.spec.imports import USER_ERRORS, describe
 from dagwright.spec.ordering import Edge, in_order
-from dagwright.spec.outline import Member, read_outline
+from dagwright.spec.outline import Member, first_kind, read_outline
 
 _classes_serialized: set[type] = set()
 
@@ -55,6 +55,7 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Report)
     shell = build_shell(definition.dag_id, definition.at, outline.settings, report)
     site = Site(shell.dag, root, purpose, outline, shell.scope, report, Templates(shell.dag, root, purpose, report))
     _build_members(site, Place(None, shell.default_args))
+    site.scope.make_template = None  # Its cycle would keep the file's nodes in memory until a collection.
     shell.default_args.report_strays(report)
     if report.error_count > errors:
         return []
@@ -70,7 +71,7 @@ def _build_members(site: Site, top: Place) -> None:
     outputs: list[Edge] = []
     for member in members:
         dependencies += find_dependencies(member, site)
-        kind = next((KINDS[key] for key in KINDS if key in member.node.value), None)
+        kind = KINDS.get(first_kind(member.node) or "")
         outputs += find_outputs(member, kind is not None and kind.takes_outputs, site)
     is_ordered = False
     with site.report:
@@ -107,7 +108,7 @@ def _task(member: Member, place: Place, site: Site) -> Task:
     ):
         refuse_leftovers(node, member.names)
     site.scope.make_template = lambda template: Template(template, place, site)
-    return Task(member.name, member.at, node, place, site)
+    return Task(member.name, member, node, place, site)
 
 
 def _companions(shell: Shell, definition: Definition) -> list[DAG]:

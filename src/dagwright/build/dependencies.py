@@ -6,6 +6,7 @@ from typing import Any
 
 from dagwright.build.site import Site
 from dagwright.engine.sdk import TaskGroup
+from dagwright.engine.task_traits import link_tasks
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, suggest
 from dagwright.spec.ordering import Edge
@@ -43,7 +44,7 @@ def wire(edges: list[Edge], site: Site) -> None:
         if edge.inner_id or isinstance(upstream.node, TaskGroup) or isinstance(downstream.node, TaskGroup):
             around_groups.append(edge)
         else:
-            downstream.node.set_upstream(upstream.node)
+            link_tasks(upstream.node, downstream.node)
     into: dict[Member, list[Edge]] = {}
     for edge in edges if around_groups else ():
         into.setdefault(edge.downstream, []).append(edge)

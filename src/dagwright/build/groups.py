@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from dagwright.build.calls import CallReader, Task
+from dagwright.build.calls import MAPPING_KEYS, CallReader, Task
 from dagwright.build.group_items import GroupItems
 from dagwright.build.overrides import Documentation
 from dagwright.build.site import Built, Place
@@ -35,7 +35,7 @@ def build_group(task: Task) -> tuple[Built, Place]:
     entries = node.without("default_args", *_LANGUAGE_KEYS).value
     arguments = read_keywords(group_signature(TaskGroup), entries, site.scope, other_keys=_LANGUAGE_KEYS)
     arguments |= _where(task) | {"default_args": defaults.values}
-    mapping = {key: entry for key in ("expand", "expand_kwargs", "partial") if (entry := node.get(key))}
+    mapping = {key: entry for key in MAPPING_KEYS if (entry := node.get(key))}
     call = CallReader(replace(task, node=node.holding(mapping)), _ITEMS, NOT_RENDERED).read(is_operator=False)
     if call.is_mapped and task.place.items:
         raise Mistake(task.at, "Airflow cannot map a group inside a mapped group. Use for_each for one of them.")

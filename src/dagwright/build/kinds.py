@@ -60,7 +60,7 @@ KINDS = {
 
 
 def build_task(task: Task) -> Built:
-    key = kind_of(task.node, task.at)
+    key = kind_of(task.node, task.named_by)
     value, task.node = task.node.value[key], task.node.without(key)
     task.takes_outputs = KINDS[key].takes_outputs
     return KINDS[key].build(task, value)
@@ -70,7 +70,7 @@ class Template(TaskTemplate):
     """A task definition that a kind builds as often as it needs, such as a dbt node converter."""
 
     def __init__(self, node: Node, place: Place, site: Site) -> None:
-        kind_of(node, node.key_at)
+        kind_of(node, node)
         for key in ("dependencies", "task_group_name", "for_each"):
             if key in node.value:
                 raise Mistake(node.value[key].key_at, f"{key!r} cannot be used here: the task takes a node's place.")
@@ -84,4 +84,4 @@ class Template(TaskTemplate):
         node = Substitution(values, Budget()).apply(self.node)
         name = label.name("task_id") if (label := node.get("task_id")) else task_id
         place = Place(task_group, self.place.default_args, self.place.items)
-        return build_task(Task(name, self.node.key_at, node, place, self.site)).node
+        return build_task(Task(name, self.node, node, place, self.site)).node

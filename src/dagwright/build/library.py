@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from dagwright.build.dags import build_dags
 from dagwright.build.site import Purpose
+from dagwright.engine.dag_defaults import configured_defaults
+from dagwright.engine.garbage import without_collection
 from dagwright.engine.sdk import DAG, conf
 from dagwright.source.defaults import Defaults
 from dagwright.source.definitions import Definition, read_definitions
@@ -40,7 +40,8 @@ class Library:
             yield from read_definitions(path, defaults, self.report, wanted, is_named)
 
     def add(self, definitions: Iterable[Definition], root: Path) -> None:
-        with _without_collection():
+        configured_defaults.cache_clear()
+        with without_collection():
             for definition in definitions:
                 if self.claim(definition.dag_id, definition):
                     dags = build_dags(definition, root, self.purpose, self.report)
@@ -80,15 +81,3 @@ def may_make(definition: Definition, dag_id: str) -> bool:
 def put_on_path(*folders: Path) -> None:
     """Last, as Airflow adds the DAGs folder, so that nothing installed is shadowed."""
     sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Nearly all that a load allocates stays alive, so the collector's passes over it only cost time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

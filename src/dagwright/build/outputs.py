@@ -24,7 +24,9 @@ def find_outputs(member: Member, takes_outputs: bool, site: Site) -> list[Edge]:
 
     Outside `expand`, only some kinds take outputs: to an operator, `+orders` may well be a dbt selector.
     """
-    edges = []
+    edges: list[Edge] = []
+    if not takes_outputs and member.node.value.keys().isdisjoint(_MAPPING_KEYS):
+        return edges
     for node, match, is_certain in _candidates(member, takes_outputs):
         with site.report:
             if producer := site.outline.find(match["task"], member, node):

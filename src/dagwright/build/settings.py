@@ -15,6 +15,7 @@ from dagwright.build import overrides
 from dagwright.build.default_args import DefaultArgs
 from dagwright.build.schedules import Schedule, Timetable
 from dagwright.engine.building import new_dag
+from dagwright.engine.dag_defaults import configured_defaults
 from dagwright.engine.sdk import DAG
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, Report, Span, suggest
@@ -85,6 +86,7 @@ def _shell(dag_id: str, arguments: dict[str, Any], zone: tzinfo | None, scope: S
     arguments["schedule"] = schedule_type.timetable(zone or pendulum.UTC) if schedule_type else schedule
     if schedule == "@continuous":  # Airflow allows it no other number.
         arguments.setdefault("max_active_runs", 1)
+    arguments = configured_defaults() | arguments
     return Shell(
         new_dag(zone, dag_id=dag_id, default_args=defaults.values, **arguments), scope, defaults, schedule_type
     )

@@ -14,6 +14,8 @@ from typing import Annotated, NoReturn, TextIO
 
 import typer
 
+from dagwright.local.home import find_dev_home, isolated_environment
+
 PROBLEMS_FOUND = 1
 WRONG_CALL = 2
 
@@ -42,6 +44,14 @@ def refuse(message: str) -> NoReturn:
 def require_airflow() -> None:
     if importlib.util.find_spec("airflow") is None:
         refuse("This command needs Airflow. Install Dagwright with its 'airflow' extra.")
+
+
+def use_project_airflow() -> None:
+    """Where `dagwright dev` keeps an Airflow, and no other is named, commands that read Airflow's database mean it."""
+    if "AIRFLOW_HOME" not in os.environ and (home := find_dev_home(Path.cwd())):
+        isolated = isolated_environment(home)
+        os.environ.clear()
+        os.environ.update(isolated)
 
 
 @contextmanager

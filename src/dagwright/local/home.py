@@ -37,6 +37,15 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dagwright"
 
 
+def dev_home(project: Path) -> Path:
+    return project / ".dagwright" / "airflow"
+
+
+def find_dev_home(folder: Path) -> Path | None:
+    homes = (dev_home(each) for each in (folder, *folder.parents))
+    return next((home for home in homes if (home / "airflow.db").is_file()), None)
+
+
 def isolated_environment(home: Path) -> dict[str, str]:
     """Connections, variables and the secrets backend carry over. What says where Airflow keeps things does not."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_REAL_INSTALLATION)}

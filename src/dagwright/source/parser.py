@@ -103,31 +103,29 @@ class _Composer:
         return Document(root, self.flaws)
 
     def node(self, event: Any, key_event: Any, depth: int) -> Node:
-        node = Node(None, self.file, event, key_event)
         if type(event) is AliasEvent:
-            return self.alias(node, depth)
+            return self.alias(Node(None, self.file, event, key_event), depth)
+        make = self.scalar if type(event) is ScalarEvent else self.collection
         if event.anchor is None:
-            return self.fill(node, depth)
+            return make(event, key_event, depth)
         size, deepest = self.size, self.deepest
         self.deepest = depth
-        self.fill(node, depth)
+        node = make(event, key_event, depth)
         self.anchors[event.anchor] = (node, self.size - size, self.deepest - depth)
         self.deepest = max(deepest, self.deepest)
         return node
 
-    def fill(self, node: Node, depth: int) -> Node:
-        event = node.event
+    def scalar(self, event: Any, key_event: Any, depth: int) -> Node:
+        text = event.value
+        self.size += 1 + len(text) // limits.CHARACTERS_PER_VALUE
+        if event.tag is None and event.implicit[0]:
+            return Node(scalars.unquoted(text), self.file, event, key_event, text)
+        node = Node(text, self.file, event, key_event)
+        return node if event.tag is None else node.holding(self.tagged(node))
+
+    def collection(self, event: Any, key_event: Any, depth: int) -> Node:
+        node = Node(None, self.file, event, key_event)
         self.size += 1
-        if type(event) is ScalarEvent:
-            text = event.value
-            self.size += len(text) // limits.CHARACTERS_PER_VALUE
-            if event.tag is not None:
-                node.value = self.tagged(node)
-            elif event.implicit[0]:
-                node.value, node.written = scalars.unquoted(text), text
-            else:
-                node.value = text
-            return node
         self.descend(node, depth + 1)
         node.value = self.sequence(depth + 1) if type(event) is SequenceStartEvent else self.mapping(depth + 1)
         if event.tag == _TUPLE_TAG:

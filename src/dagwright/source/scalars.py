@@ -11,11 +11,16 @@ from dagwright.source.nodes import PythonName
 
 YAML_TAG = "tag:yaml.org,2002:"
 _TYPES = {YAML_TAG + name for name in ("null", "bool", "int", "float", "timestamp")}
+_LONGEST_WORD = len("false")
 _RESOLVER: Any = yaml.resolver.Resolver()
 
 
-@lru_cache(maxsize=4096)
 def unquoted(text: str) -> Any:
+    return text if len(text) > _LONGEST_WORD and text[0].isalpha() else _resolved(text)
+
+
+@lru_cache(maxsize=4096)
+def _resolved(text: str) -> Any:
     tag = _RESOLVER.resolve(yaml.ScalarNode, text, (True, False))
     # YAML 1.1 would read the time 12:30 as the number 750.
     if tag not in _TYPES or (":" in text and not tag.endswith("timestamp")):
@@ -26,6 +31,7 @@ def unquoted(text: str) -> Any:
         return text
 
 
+@lru_cache(maxsize=4096)
 def unquoted_key(text: str) -> Any:
     """As `unquoted`, except that `on`, `no` and their like stay words."""
     value = unquoted(text)

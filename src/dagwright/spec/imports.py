@@ -36,11 +36,13 @@ def is_import_path(value: object) -> bool:
 
 def import_object(node: Node) -> Any:
     path = node.text or ""
+    module_name, _, name = path.rpartition(".")
+    if (found := getattr(sys.modules.get(module_name), "__dict__", {}).get(name)) is not None:
+        return found
     if not is_import_path(path):
         raise Mistake(node.at, f"{node.shown()} is not an import path such as 'package.module.name'.")
-    module_name, _, name = path.replace(":", ".").rpartition(".")
     try:
-        return getattr(sys.modules.get(module_name), name, None) or _resolve(path.replace(":", ".").split("."))
+        return _resolve(path.replace(":", ".").split("."))
     except _Missing as missing:
         raise Mistake(node.at, f"Cannot import {path!r}: {missing}") from None
     except USER_ERRORS as error:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import graphlib
 import itertools
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dagwright.source.nodes import Node
@@ -30,8 +30,12 @@ class Edge:
         return len(set(self.upstream.ancestors).intersection(self.downstream.ancestors))
 
 
-def in_order(outline: Outline, edges: Iterable[Edge]) -> list[Member]:
+def in_order(outline: Outline, edges: Sequence[Edge]) -> list[Member]:
     """Each member after those that it waits for, and each group before its own members."""
+    if not outline.groups:
+        place = {task: index for index, task in enumerate(outline.tasks)}
+        if all(place[edge.upstream] < place[edge.downstream] for edge in edges):
+            return outline.tasks
     sorter: graphlib.TopologicalSorter[_Point] = graphlib.TopologicalSorter()
     written = {}
     for member in (*outline.groups, *outline.tasks):

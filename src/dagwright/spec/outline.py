@@ -82,17 +82,27 @@ class Outline:
         raise Mistake(at.at, f"{name!r} is ambiguous. Write {choices}.")
 
 
-def kind_of(task: Node, at: Span) -> str:
-    kinds = [kind for kind in KINDS if kind in task.value]
+def first_kind(task: Node) -> str | None:
+    for kind in KINDS:
+        if kind in task.value:
+            return kind
+    return None
+
+
+def kind_of(task: Node, named_by: Member | Node) -> str:
+    first = first_kind(task)
     # With an operator or a decorator, a key such as `component` can be one of its arguments.
-    if kinds and kinds[:2] != ["operator", "decorator"] and (len(kinds) == 1 or kinds[0] in KINDS[:2]):
+    if first == "decorator" or (first == "operator" and "decorator" not in task.value):
+        return first
+    kinds = [kind for kind in KINDS if kind in task.value]
+    if len(kinds) == 1:
         return kinds[0]
     if kinds:
         raise Mistake(task.value[kinds[1]].key_at, f"A task has one kind, not both {kinds[0]!r} and {kinds[1]!r}.")
     for key, entry in task.value.items():
         if match := closest(key, KINDS, cutoff=0.75):
             raise Mistake(entry.key_at, f"A task has no key {key!r}. Did you mean {match!r}?")
-    raise Mistake(at, f"This task needs one of the keys {', '.join(KINDS)}.")
+    raise Mistake(named_by.at, f"This task needs one of the keys {', '.join(KINDS)}.")
 
 
 def read_outline(definition: Definition, report: Report) -> Outline:

@@ -80,11 +80,18 @@ def signature_of(target: Callable[..., Any]) -> Signature:
             if each.kind in _KEYWORD and name not in parameters:
                 # A subclass may well supply what its base requires.
                 is_required = each.default is each.empty and depth == 0
-                parameters[name] = Parameter(name, each.annotation, owner, is_required, each.default)
+                parameters[name] = Parameter(name, _annotation(each, owner), owner, is_required, each.default)
         is_open = any(each.kind is each.VAR_KEYWORD for each in declared.values())
         if not is_open:
             break
     return Signature(title, parameters, is_open)
+
+
+def _annotation(parameter: inspect.Parameter, owner: Any) -> Any:
+    """attrs leaves a field's annotation out of the constructor when the field has a converter."""
+    if parameter.annotation is parameter.empty and hasattr(owner, "__attrs_attrs__"):
+        return inspect.get_annotations(owner).get(parameter.name, parameter.empty)
+    return parameter.annotation
 
 
 def _declarations(target: Any) -> Iterator[tuple[Any, Mapping[str, inspect.Parameter]]]:

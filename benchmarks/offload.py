@@ -69,10 +69,14 @@ def deployment(postgres, ministack):
         home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         relay = stack.enter_context(Relay(ministack.port))
         command = [sys.executable, "-m", "dagwright.worker", "benchmarks.offload_jobs:worker"]
-        stack.callback(kill_tree, spawn(command, home / "worker.log", os.environ | env))
+        worker = spawn(command, home / "worker.log", os.environ | env)
+        stack.callback(kill_tree, worker)
         airflow = Cluster(home, postgres.create_database(), env | {"AWS_ENDPOINT_URL_SQS": relay.url})
         (airflow.dags / "offloading.py").write_text(DAGS)
-        yield SimpleNamespace(airflow=stack.enter_context(airflow), relay=relay, sqs=sqs, unserved=unserved)
+        stack.enter_context(airflow)
+        if worker.poll() is not None:
+            raise SystemExit((home / "worker.log").read_text())
+        yield SimpleNamespace(airflow=airflow, relay=relay, sqs=sqs, unserved=unserved)
 
 
 def timed_run(airflow, dag_id, count=1):

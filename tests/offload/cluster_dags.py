@@ -7,6 +7,7 @@ from pathlib import Path
 from airflow.providers.standard.triggers.temporal import DateTimeTrigger
 from airflow.sdk import DAG, Asset, BaseOperator, BaseOperatorLink, task, timezone
 
+from dagwright.engine.argument_plan import PORTABLE_NAMES
 from dagwright.offload import OffloadOperator
 
 FOLDER = Path(os.environ["JOBS_FOLDER"])
@@ -27,9 +28,11 @@ def offload(task_id, job="echo", **arguments):
 
 with DAG("successes", params={"size": 3}):
     template = {"value": ["{{ ds }} {{ params.size }} {{ dag_run.conf.word }} {{ macros.ds_add(ds, 1) }}\n"]}
+    everything = {"value": [f"{{{{ {name} }}}}" for name in sorted(PORTABLE_NAMES - {"dag_run", "macros"})]}
+    offload("everything", data=everything)
+    offload("everything_on_worker", data=everything, max_active_tis_per_dag=5)
     typed = offload("typed", data={"value": TYPED})
     offload("templated", data=template)
-    offload("templated_on_worker", data=template, max_active_tis_per_dag=5)
     offload("chained", data={"value": {"from": typed.output}})
     offload("nothing")
     offload("after_nothing", data={"value": [offload("nothing_first").output]})

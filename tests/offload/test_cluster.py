@@ -106,7 +106,6 @@ def test_results_reach_their_tasks_with_their_types(site, runs):
     expected = {
         "typed": typed,
         "templated": ["2026-03-01 3 hi 2026-03-02"],
-        "templated_on_worker": ["2026-03-01 3 hi 2026-03-02"],
         "chained": {"from": typed},
         "after_nothing": [None],
         "large": "x" * 200000,
@@ -122,13 +121,15 @@ def test_results_reach_their_tasks_with_their_types(site, runs):
         "over_result[1]": 8,
         "gathered": [7, 8],
     }
-    assert json.dumps(site.results_of("successes"), sort_keys=True) == json.dumps(expected, sort_keys=True)
+    results = site.results_of("successes")
+    assert results.pop("everything") == results.pop("everything_on_worker")
+    assert json.dumps(results, sort_keys=True) == json.dumps(expected, sort_keys=True)
 
 
 def test_only_tasks_that_need_a_worker_get_one(site, runs):
     query = "select distinct task_id from task_instance where dag_id = 'successes' and pid is not null"
     assert {task for (task,) in site.airflow.sql(query)} == {
-        *("templated_on_worker", "after_nothing", "called", "gathered", "make_work"),
+        *("everything_on_worker", "after_nothing", "called", "gathered", "make_work"),
         *("announced", "listed"),
     }
 
@@ -200,6 +201,7 @@ def test_a_clear_makes_a_new_job_and_ignores_the_old_result(site):
 
     assert site.airflow.wait_for_run("cleared", run_id) == "success"
     assert site.results_of("cleared")["job"]["key"] == new
+    assert site.airflow.sql("select pid from task_instance where dag_id = 'cleared'") == [(None,)]
 
 
 def test_a_late_report_of_the_first_run_does_not_fail_the_second(site):

@@ -10,6 +10,7 @@ from airflow.sdk import DAG, Asset, Param, task_group
 from airflow.sdk.listener import get_listener_manager
 from airflow.serialization.serialized_objects import DagSerialization
 
+from dagwright import check, load_yaml_dags
 from dagwright.offload import OffloadOperator
 from dagwright.offload.order import Order, load
 from dagwright.spec.extension import ArgumentError
@@ -58,6 +59,7 @@ CASES = {
         {"render_template_as_native_obj": True},
         {"data": "{{ ti.xcom_pull('other') }}"},
         {"data": "{{ var.value.token }}"},
+        {"data": "{{ dag_run.conf.who }} {{ dag_run.run_type }}"},
         {"data": "{{ ds | no_such_filter }}"},
         {"data": {"day": date(2026, 3, 1)}},
         {"data": {"password": "hunter22"}},
@@ -79,11 +81,12 @@ def test_a_tasks_arguments_choose_its_path(expected, arguments, mapped):
         {"user_defined_macros": {"ds": "mine"}},
         {"render_template_as_native_obj": True},
         {"jinja_environment_kwargs": {"keep_trailing_newline": True}},
+        {"params": {"steps": [{"second": 1, "first": 2}]}},
     ],
 )
 def test_a_dags_own_templating_needs_a_worker(arguments):
     with DAG("dag", **arguments) as dag:
-        offload()
+        offload(data="{{ params }}")
     assert path(dag) == "starts on a worker"
 
 
@@ -175,3 +178,32 @@ def test_a_mistake_is_found_at_parse_time(arguments, key):
     with pytest.raises(ArgumentError) as caught:
         OffloadOperator(task_id="task", **arguments)
     assert caught.value.keys == (key,)
+
+
+YAML = """
+orders:
+  tasks:
+    - {task_id: find, offload: find_orders, data: {day: "{{ ds }}"}, timeout: 5m}
+    - {task_id: score, offload: score_order, expand: {data: +find}}
+    - {task_id: report, offload: report, data: {found: +find}}
+"""
+
+
+def test_yaml_makes_the_same_tasks(tmp_path):
+    (tmp_path / "orders.yml").write_text(YAML)
+    dags = {}
+    load_yaml_dags(globals_dict=dags, dags_folder=str(tmp_path))
+    dag = dags["orders"]
+    assert dag.get_task("find").timeout == timedelta(minutes=5)
+    assert dag.get_task("find").downstream_task_ids == {"score", "report"}
+    assert [path(dag, task_id) for task_id in ("find", "score", "report")] == [
+        "ends on a worker",
+        "no worker",
+        "no worker",
+    ]
+
+
+@pytest.mark.parametrize(("old", "new", "line"), [("find_orders", "find orders", 4), ("score_order", "score order", 5)])
+def test_a_mistake_in_yaml_is_shown_at_its_line(tmp_path, old, new, line):
+    (tmp_path / "orders.yml").write_text(YAML.replace(old, new))
+    assert [(problem.line, "without spaces" in problem.message) for problem in check(tmp_path)] == [(line, True)]

@@ -12,7 +12,7 @@ from airflow.sdk.bases.operator import get_merged_defaults
 from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
 from airflow.sdk.definitions._internal.templater import Templater, create_template_env
 from airflow.sdk.definitions.xcom_arg import PlainXComArg
-from jinja2 import meta
+from jinja2 import meta, nodes
 
 from dagwright.engine.trigger_calls import mask_secrets
 
@@ -61,7 +61,10 @@ def plan_arguments(task: Any, names: Collection[str]) -> Plan:
             raise NeedsWorker
         expanded = task.expand_input.value
     fixed = {name: declared_argument(task, name) for name in names if name not in expanded}
-    plan: Plan = _planned({"fixed": fixed, "expanded": dict(expanded)}, _MAX_DEPTH)
+    # A stored DAG does not keep the order of a mapping's keys.
+    reordered = any(_holds_mapping(dag.params.get_param(name).value) for name in dag.params)
+    portable = PORTABLE_NAMES - {"params"} if reordered else PORTABLE_NAMES
+    plan: Plan = _planned({"fixed": fixed, "expanded": dict(expanded)}, portable, _MAX_DEPTH)
     # The plan is stored with the DAG, where secrets do not belong.
     if mask_secrets(plan) != plan:
         raise NeedsWorker
@@ -88,28 +91,37 @@ async def resolve_arguments(plan: Plan, context: Mapping[str, Any], map_index: i
     return {**await _pulled(rendered, pull), **pulled}
 
 
-def _planned(value: Any, depth: int) -> Any:
+def _planned(value: Any, names: frozenset[str], depth: int) -> Any:
     if type(value) is PlainXComArg:
         upstream: Any = value.operator
         if upstream.is_mapped or upstream.get_closest_mapped_task_group():
             raise NeedsWorker
         return {_PULL: [upstream.task_id, value.key]}
     if depth and type(value) is list:
-        return [_planned(each, depth - 1) for each in value]
+        return [_planned(each, names, depth - 1) for each in value]
     if depth and type(value) is dict and _PULL not in value and all(type(key) is str for key in value):
-        return {key: _planned(each, depth - 1) for key, each in value.items()}
-    if value is None or type(value) in (bool, int, float) or (type(value) is str and _is_portable(value)):
+        return {key: _planned(each, names, depth - 1) for key, each in value.items()}
+    if value is None or type(value) in (bool, int, float) or (type(value) is str and _is_portable(value, names)):
         return value
     raise NeedsWorker
 
 
-def _is_portable(text: str) -> bool:
+def _is_portable(text: str, names: frozenset[str]) -> bool:
     if "{" not in text:
         return True
     try:
-        return meta.find_undeclared_variables(_ENVIRONMENT.parse(text)) <= PORTABLE_NAMES
+        template = _ENVIRONMENT.parse(text)
+        used = meta.find_undeclared_variables(template)
     except jinja2.TemplateError:
         return False
+    # A triggerer's dag_run is of another class, whose other fields print differently.
+    allowed = {id(each.node) for each in template.find_all(nodes.Getattr) if each.attr in ("conf", "dag_id", "run_id")}
+    runs = {id(each) for each in template.find_all(nodes.Name) if each.name == "dag_run"}
+    return used <= names and runs <= allowed
+
+
+def _holds_mapping(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(map(_holds_mapping, value)))
 
 
 def _is_pull(value: Any) -> bool:

@@ -13,6 +13,7 @@ MAX_BATCH = 10
 LONG_POLL_SECONDS = 20
 FORBIDDEN_CHARACTER = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 IDENTIFIER = re.compile(r"[!-~]{1,128}")
+_URL = re.compile(r"https?://[^/ ]{1,300}/[^ ]{1,300}|sqlite:///.{1,4096}#[\w.-]{1,80}")
 
 
 class QueueError(Exception):
@@ -93,7 +94,7 @@ def is_embedded(url: str) -> bool:
 
 
 def check_url(url: object) -> None:
-    if not isinstance(url, str) or not re.fullmatch(r"https?://[^/\s]+/\S+|sqlite:///[^#]+#[\w.-]+", url):
+    if not isinstance(url, str) or not url.isprintable() or not _URL.fullmatch(url):
         raise Refused(
             f"{url!r:.200} is not a queue URL. Write https://sqs.REGION.amazonaws.com/ACCOUNT/NAME "
             "or sqlite:///FILE#NAME."

@@ -25,7 +25,7 @@ class Worker:
     :param visibility: For how many seconds each heartbeat hides a request. After a crash, its job waits that long.
     """
 
-    def __init__(self, *, concurrency: int = 10, visibility: int = 60) -> None:
+    def __init__(self, *, concurrency: int = 10, visibility: int = 30) -> None:
         self.concurrency = concurrency
         self.visibility = visibility
         self._jobs: dict[str, JobFunction] = {}

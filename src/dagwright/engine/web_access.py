@@ -1,0 +1,59 @@
+"""Who is asking the API server, and what its auth manager lets them read."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cached_property
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.models.batch_apis import IsAuthorizedDagRequest
+from airflow.api_fastapi.auth.managers.models.resource_details import AccessView, DagAccessEntity, DagDetails
+from airflow.api_fastapi.core_api.security import GetUserDep
+from airflow.models.dag import DagModel
+from airflow.utils.session import create_session
+from sqlalchemy import select
+
+
+class WebUser:
+    """A FastAPI dependency. It answers 401 or 403 to a request without a valid token."""
+
+    def __init__(self, user: GetUserDep) -> None:
+        self._user = user
+        self._manager = get_auth_manager()
+
+    @cached_property
+    def dag_ids(self) -> set[str]:
+        return set(self._manager.get_authorized_dag_ids(user=self._user, method="GET"))
+
+    def with_runs(self, dag_ids: Collection[str]) -> set[str]:
+        return self._with(DagAccessEntity.RUN, dag_ids)
+
+    def with_tasks(self, dag_ids: Collection[str]) -> set[str]:
+        return self._with(DagAccessEntity.TASK_INSTANCE, dag_ids)
+
+    def with_xcoms(self, dag_ids: Collection[str]) -> set[str]:
+        return self._with(DagAccessEntity.XCOM, dag_ids)
+
+    def reads_import_errors(self) -> bool:
+        return self._manager.is_authorized_view(access_view=AccessView.IMPORT_ERRORS, user=self._user)
+
+    def reads_everything(self) -> bool:
+        """Auth managers know no "admin". The nearest is one who reads the connections and every DAG's results."""
+        if not self._manager.is_authorized_connection(method="GET", user=self._user):
+            return False
+        with create_session(scoped=False) as session:
+            every = set(session.scalars(select(DagModel.dag_id)))
+        return self.with_xcoms(every) == every
+
+    def _with(self, entity: DagAccessEntity, dag_ids: Collection[str]) -> set[str]:
+        if not (readable := self.dag_ids.intersection(dag_ids)):
+            return readable
+        teams = DagModel.get_dag_id_to_team_name_mapping(list(readable))
+        requests: dict[str, IsAuthorizedDagRequest] = {
+            dag_id: {"method": "GET", "access_entity": entity, "details": DagDetails(dag_id, teams.get(dag_id))}
+            for dag_id in readable
+        }
+        # Some managers ask a server, and one question settles the usual case.
+        if self._manager.batch_is_authorized_dag(list(requests.values()), user=self._user):
+            return readable
+        return {dag_id for dag_id, each in requests.items() if self._manager.is_authorized_dag(user=self._user, **each)}

@@ -1,0 +1,89 @@
+"""The offloaded jobs that a reader may see."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from dagwright.offload.history import IN_FLIGHT, OffloadedJob, StrayResult, list_jobs, list_stray_results
+from dagwright.offload.protocol import MalformedResult, Status, read_result
+from dagwright.ui.masking import Masker
+from dagwright.ui.readers import Reader, narrowed
+
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+_EXPLANATIONS = {
+    "timed out": "No result came before the deadline.",
+    "abandoned": "The task stopped waiting before a result came.",
+}
+
+
+@dataclass(frozen=True)
+class ShownJob:
+    """All its text is masked. `result` is the job's data, which is the task's XCom."""
+
+    job: OffloadedJob
+    result: str | None = None
+    error: str | None = None
+    traceback: str | None = None
+    is_withheld: bool = False
+
+    @property
+    def is_in_flight(self) -> bool:
+        return self.job.state in IN_FLIGHT
+
+    @property
+    def took(self) -> timedelta | None:
+        return self.job.answered_at - self.job.submitted_at if self.job.answered_at else None
+
+
+def read_jobs(reader: Reader, wanted: Collection[str] | None) -> list[OffloadedJob]:
+    """Not yet fit to show. Those in flight come first, then the newest."""
+    jobs = list_jobs(narrowed(reader, wanted), limit=sys.maxsize)
+    allowed = reader.with_tasks({job.dag_id for job in jobs})
+    return [job for job in jobs if job.dag_id in allowed]
+
+
+def show_jobs(jobs: list[OffloadedJob], reader: Reader, masker: Masker) -> list[ShownJob]:
+    with_results = reader.with_xcoms({job.dag_id for job in jobs})
+    return [_shown(job, job.dag_id in with_results, masker) for job in jobs]
+
+
+def read_strays(reader: Reader, masker: Masker, limit: int) -> list[StrayResult]:
+    strays = list_stray_results(limit) if reader.reads_everything() else []
+    return [replace(each, problem=masker.text(each.problem), body=masker.document(each.body)) for each in strays]
+
+
+def short_duration(duration: timedelta) -> str:
+    """The two largest units, as in `2h 5m`."""
+    seconds = max(0.0, duration.total_seconds())
+    if seconds < 10:
+        return f"{seconds:.1f}s"
+    largest = next(index for index, (_, size) in enumerate(_UNITS) if seconds >= size)
+    parts = []
+    for unit, size in _UNITS[largest : largest + 2]:
+        number, seconds = divmod(seconds, size)
+        parts += [f"{number:.0f}{unit}"] if number else []
+    return " ".join(parts)
+
+
+def _shown(job: OffloadedJob, with_result: bool, masker: Masker) -> ShownJob:
+    clean = replace(
+        job, request=masker.document(job.request), queue_url=masker.text(job.queue_url), result=None, problem=None
+    )
+    shown = ShownJob(clean, error=masker.text(job.problem) if job.problem else _EXPLANATIONS.get(job.state))
+    if job.result is None:
+        return shown
+    if not with_result:
+        return replace(shown, is_withheld=True)
+    try:
+        result = read_result(job.result)
+    except MalformedResult:  # Only the start of a large result is kept.
+        return replace(shown, result=masker.text(job.result))
+    if result.status == Status.SUCCESS:
+        return replace(shown, result=masker.document(json.dumps(result.data)))
+    error = masker.text(result.message or "The worker gave no reason.")
+    traceback = result.traceback and masker.text(result.traceback)
+    return replace(shown, error=f"{error} (status {result.status})", traceback=traceback)

@@ -1,0 +1,39 @@
+"""The arrival DAGs that a reader may see, each with its newest partitions."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from dagwright.arrivals.status import ArrivalStatus, read_status
+from dagwright.ui.masking import Masker
+from dagwright.ui.readers import Reader, narrowed
+
+_NAMED_CRONS = {"0 * * * *": "hourly", "0 0 * * *": "daily", "0 0 1 * *": "monthly"} | {
+    f"0 0 * * {weekday}": "weekly" for weekday in range(7)
+}
+
+
+def read_arrivals(reader: Reader, wanted: Collection[str] | None, partitions: int) -> list[ArrivalStatus]:
+    """Not yet masked. Those with an error or a failed partition come first."""
+    found = read_status(narrowed(reader, wanted), limit=partitions)
+    allowed = reader.with_runs([each.dag_id for each in found])
+    return sorted((each for each in found if each.dag_id in allowed), key=_urgency)
+
+
+def masked_arrival(status: ArrivalStatus, masker: Masker) -> ArrivalStatus:
+    return replace(
+        status,
+        paths=tuple(map(masker.text, status.paths)),
+        summary=list(map(masker.text, status.summary)),
+        errors=list(map(masker.text, status.errors)),
+        partitions=[replace(each, reason=each.reason and masker.text(each.reason)) for each in status.partitions],
+    )
+
+
+def rhythm(status: ArrivalStatus) -> str:
+    return f"{_NAMED_CRONS.get(status.cron, status.cron)}, {status.timezone}"
+
+
+def _urgency(status: ArrivalStatus) -> tuple[bool, bool, str]:
+    return not status.errors, all(each.state != "failed" for each in status.partitions), status.dag_id

@@ -1,0 +1,70 @@
+"""Adds the page to Airflow. Every Airflow process imports this, so the rest is imported only by those that ask."""
+
+from __future__ import annotations
+
+import logging
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from dagwright.engine.web_plugin import AirflowPlugin, has_state_stores, root_path
+
+_ROUTE = "dagwright"
+_ICON = (
+    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 20 20' fill='{colour}'><rect x='2' y='2' width='7' "
+    "height='7' rx='2'/><rect x='11' y='2' width='7' height='7' rx='2'/><rect x='2' y='11' width='7' height='7' "
+    "rx='2'/><rect x='11.7' y='11.7' width='5.6' height='5.6' rx='1.5' fill='none' stroke='{colour}' "
+    "stroke-width='1.4'/></svg>"
+)
+
+
+def _page_path() -> str:
+    return f"{root_path()}/{_ROUTE}/"
+
+
+def _icon(colour: str) -> str:
+    return "data:image/svg+xml," + quote(_ICON.format(colour=colour))
+
+
+class JobLink:
+    """A plugin's link is made when it is asked for. An operator's own needs a worker, which these tasks may skip."""
+
+    name = "Offloaded job"
+    xcom_key = "_link_JobLink"
+    # Airflow compares only names, and the real class would be imported by every process that reads a stored DAG.
+    operators = (type("OffloadOperator", (), {"__module__": "dagwright.offload.operator"}),)
+
+    def get_link(self, operator: object, *, ti_key: Any) -> str:
+        task = {"dag": ti_key.dag_id, "run": ti_key.run_id, "task": ti_key.task_id, "index": ti_key.map_index}
+        # Airflow opens in the page's frame whatever follows the page's route.
+        return f"{root_path()}/plugin/{_ROUTE}{_page_path()}?{urlencode(task)}"
+
+
+class StatusPlugin(AirflowPlugin):
+    name = "dagwright_status"
+
+    def __init__(self) -> None:
+        if has_state_stores():
+            self.operator_extra_links = [JobLink()]
+            self.external_views = [
+                {
+                    "name": "Dagwright",
+                    "url_route": _ROUTE,
+                    "href": _page_path(),
+                    "destination": "nav",
+                    "nav_top_level": True,
+                    "icon": _icon("#52607a"),
+                    "icon_dark_mode": _icon("#c9d3e6"),
+                }
+            ]
+
+    @cached_property
+    def fastapi_apps(self) -> list[dict[str, Any]]:  # type: ignore[override]
+        if not has_state_stores():
+            return []
+        try:
+            from dagwright.ui.app import app
+        except Exception:  # Airflow guards only a plugin's loading. An error here would stop the API server.
+            logging.getLogger(__name__).exception("Dagwright's page cannot be served")
+            return []
+        return [{"name": "Dagwright", "app": app, "url_prefix": f"/{_ROUTE}"}]

@@ -1,0 +1,88 @@
+"""The errors in YAML files that a reader may see, as the DAG processor last found them."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from dagwright.build.problem_dag import TAG
+from dagwright.build.stubs import PROBLEMS_ENDING
+from dagwright.engine.parse_errors import BundleFile, dags_by_file, docs_of_tagged, import_errors
+from dagwright.engine.sdk import conf
+from dagwright.source.discovery import SUFFIXES
+from dagwright.ui.masking import Masker
+from dagwright.ui.readers import Reader
+
+WITHHELD = "This file has errors. To see them you must be allowed to read all its DAGs."
+
+# The reverse of `list_problems`.
+_PLACE = re.compile(r"^(?:OSError: )?(\S.*?):(\d+):(\d+): ", re.MULTILINE)
+_EXCERPT = re.compile(r"\n *\d+ \| (.*)\n +\| ( *\^+)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class StoredProblem:
+    """A file that failed as a whole has no `line`. `carets` stand under the mistake in `source`."""
+
+    file: str
+    line: int | None
+    column: int | None
+    message: str
+    source: str = ""
+    carets: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
+
+
+def read_problems(reader: Reader) -> list[StoredProblem]:
+    """Not yet masked."""
+    found = [*_of_loaders(reader), *(_of_bundles(reader) if reader.reads_import_errors() else ())]
+    # A mistake in a defaults file is reported by each file that uses it.
+    return sorted(set(found), key=lambda each: (each.file, each.line or 0, each.column or 0, each.message))
+
+
+def masked_problem(problem: StoredProblem, masker: Masker) -> StoredProblem:
+    source, marked = masker.text(problem.source), len(problem.carets)
+    carets = problem.carets if source[:marked] == problem.source[:marked] else ""
+    return replace(problem, message=masker.about(problem.message, problem.source), source=source, carets=carets)
+
+
+def _of_loaders(reader: Reader) -> Iterator[StoredProblem]:
+    for dag_id, doc in docs_of_tagged(TAG).items():
+        if reader.dag_ids is None or dag_id in reader.dag_ids:
+            yield from _parse(textwrap.dedent(doc.partition("\n\n")[2]), conf.get("core", "dags_folder") or "")
+
+
+def _of_bundles(reader: Reader) -> Iterator[StoredProblem]:
+    errors = import_errors([PROBLEMS_ENDING, *(f"{suffix}.py" for suffix in SUFFIXES)])
+    dags = dags_by_file() if errors else {}
+    for stub, text in errors.items():
+        name = stub.name.removesuffix(PROBLEMS_ENDING if stub.name.endswith(PROBLEMS_ENDING) else ".py")
+        # The stub that carries the errors of a file with good DAGs has none itself, so Airflow shows it to anyone.
+        in_file = dags.get(BundleFile(stub.bundle, f"{name}.py"), set())
+        readable = in_file if reader.dag_ids is None else in_file.intersection(reader.dag_ids)
+        if readable == in_file:
+            yield from _parse(text, _bundle_folder(text, name)) or [StoredProblem(name, None, None, text.strip())]
+        elif readable:
+            yield StoredProblem(name, None, None, WITHHELD)
+
+
+def _bundle_folder(text: str, name: str) -> str:
+    files = (place[1] for place in _PLACE.finditer(text) if place[1].endswith(f"/{name}"))
+    return next(files, "").removesuffix(name) or conf.get("core", "dags_folder") or ""
+
+
+def _parse(listing: str, folder: str) -> list[StoredProblem]:
+    problems = []
+    parts = _PLACE.split(listing)[1:]
+    for file, line, column, rest in zip(parts[::4], parts[1::4], parts[2::4], parts[3::4], strict=True):
+        path, excerpt = PurePath(file), _EXCERPT.search(rest)
+        shown = str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+        source, carets = excerpt.groups() if excerpt else ("", "")
+        problems.append(StoredProblem(shown, int(line), int(column), _EXCERPT.sub("", rest).strip(), source, carets))
+    return problems

@@ -1,0 +1,61 @@
+"""What a visitor chose to look at. It is the page's query string, so every view can be linked to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, Field
+
+from dagwright.arrivals.status import State as PartitionState
+from dagwright.offload.history import OffloadedJob
+from dagwright.offload.history import State as JobState
+
+T = TypeVar("T")
+
+
+class View(BaseModel):
+    """`dag`, `run`, `task` and `index` come with a task's link, and leave only its jobs on the page."""
+
+    q: str = ""
+    partition: PartitionState | None = None
+    job: JobState | None = None
+    open: str | None = None
+    until: date | None = Field(None, ge=date(1902, 1, 1))
+    dag: str | None = None
+    run: str | None = None
+    task: str | None = None
+    index: int = -1
+    arrivals_page: int = 1
+    jobs_page: int = 1
+    problems_page: int = 1
+
+    def matches(self, *names: str) -> bool:
+        """Give it names only: a search in requests or messages would tell of their masked parts."""
+        text = " ".join(names).casefold()
+        return all(word in text for word in self.q.casefold().split())
+
+    def includes(self, job: OffloadedJob) -> bool:
+        if self.task:
+            return (job.run_id, job.task_id, job.map_index) == (self.run, self.task, self.index)
+        return self.matches(job.dag_id, job.task_id, job.run_id, job.name, job.key)
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    """`first` and `last` count from 1."""
+
+    items: list[T]
+    number: int
+    first: int
+    last: int
+    total: int
+
+
+def page_of(items: Sequence[T], number: int, size: int) -> Page[T]:
+    number = max(1, min(number, -(-len(items) // size)))
+    start = (number - 1) * size
+    chosen = list(items[start : start + size])
+    return Page(chosen, number, start + 1, start + len(chosen), len(items))

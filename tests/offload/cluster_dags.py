@@ -28,7 +28,9 @@ def offload(task_id, job="echo", **arguments):
 
 with DAG("successes", params={"size": 3}):
     template = {"value": ["{{ ds }} {{ params.size }} {{ dag_run.conf.word }} {{ macros.ds_add(ds, 1) }}\n"]}
-    everything = {"value": [f"{{{{ {name} }}}}" for name in sorted(PORTABLE_NAMES - {"dag_run", "macros"})]}
+    names = sorted(PORTABLE_NAMES - {"dag_run", "ti", "task_instance", "macros"})
+    names += ["dag_run.conf", "dag_run.run_id", "ti.map_index", "ti.try_number", "task_instance.id | string | length"]
+    everything = {"value": [f"{{{{ {name} }}}}" for name in names]}
     offload("everything", data=everything)
     offload("everything_on_worker", data=everything, max_active_tis_per_dag=5)
     typed = offload("typed", data={"value": TYPED})

@@ -18,9 +18,26 @@ from dagwright.engine.trigger_calls import mask_secrets
 
 # What a triggerer's context holds just as a worker's does. Variables and connections may differ between machines.
 PORTABLE_NAMES = frozenset(
-    "dag_run data_interval_end data_interval_start ds ds_nodash logical_date macros params run_id "  # noqa: SIM905
-    "ts ts_nodash ts_nodash_with_tz".split()
+    [
+        "dag_run",
+        "ti",
+        "task_instance",
+        "run_id",
+        "params",
+        "macros",
+        "logical_date",
+        "data_interval_start",
+        "data_interval_end",
+        "ds",
+        "ds_nodash",
+        "ts",
+        "ts_nodash",
+        "ts_nodash_with_tz",
+    ]
 )
+# Of these objects, only some fields are alike.
+_INSTANCE_FIELDS = ("id", "dag_id", "run_id", "task_id", "map_index", "try_number")
+_PORTABLE_FIELDS = {"dag_run": ("conf", "dag_id", "run_id"), "ti": _INSTANCE_FIELDS, "task_instance": _INSTANCE_FIELDS}
 _MAX_DEPTH = 50
 _PULL = "dagwright:xcom"
 _TEMPLATER = Templater()
@@ -114,10 +131,9 @@ def _is_portable(text: str, names: frozenset[str]) -> bool:
         used = meta.find_undeclared_variables(template)
     except jinja2.TemplateError:
         return False
-    # A triggerer's dag_run is of another class, whose other fields print differently.
-    allowed = {id(each.node) for each in template.find_all(nodes.Getattr) if each.attr in ("conf", "dag_id", "run_id")}
-    runs = {id(each) for each in template.find_all(nodes.Name) if each.name == "dag_run"}
-    return used <= names and runs <= allowed
+    fields = {id(each.node): each.attr for each in template.find_all(nodes.Getattr)}
+    objects = [each for each in template.find_all(nodes.Name) if each.name in _PORTABLE_FIELDS]
+    return used <= names and all(fields.get(id(each)) in _PORTABLE_FIELDS[each.name] for each in objects)
 
 
 def _holds_mapping(value: Any) -> bool:

@@ -15,7 +15,7 @@ from dagwright.engine.trigger_calls import XComs, call_airflow, has_connection
 from dagwright.offload.exchange import Exchange
 from dagwright.offload.journal import ASSET_NAME, Journal
 from dagwright.offload.order import preview
-from dagwright.offload.queues import Queue, Refused, is_embedded
+from dagwright.offload.queues import Queue, QueueError, Refused, is_embedded
 from dagwright.offload.settings import Settings
 from dagwright.offload.transport import open_queue
 
@@ -71,8 +71,8 @@ async def _open(url: str, conn_id: str | None) -> Queue:
     if opened is None or time.monotonic() > opened.at + _CLIENT_SECONDS:
         try:
             opened = _Opened(await call_airflow(partial(_open_sqs, url, conn_id)))
-        except Refused:
-            # Airflow calls a connection missing when its secrets backend is merely down.
+        except QueueError:
+            # A connection or credentials seem missing when their source is merely down.
             if opened is None:
                 raise
             opened = _Opened(opened.queue)

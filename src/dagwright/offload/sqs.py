@@ -31,7 +31,11 @@ _LASTING_FAULTS = (
 
 
 def _connect_from_environment(region: str | None, config: Config) -> Any:
-    return boto3.Session().client("sqs", region_name=region, config=config)
+    session = boto3.Session()
+    # A client made without credentials never looks for them again.
+    if session.get_credentials() is None:
+        raise exceptions.NoCredentialsError
+    return session.client("sqs", region_name=region, config=config)
 
 
 class SqsQueue(Queue):

@@ -23,7 +23,7 @@ class OffloadTrigger(BaseTrigger):
     """Ends the task itself only on a plain success. All else goes to a worker, with its callbacks and its log."""
 
     def __init__(self, order: str) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._order = order
         self._context: dict[str, Any] = {}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import signal
 import threading
 from collections.abc import Callable
@@ -69,7 +70,9 @@ class Worker:
         """From any thread: finish the running jobs, then end `run`. Called again, hand those jobs back instead."""
         self._stop_wanted = True
         if stop := self._stop:
-            stop()
+            # The run may have ended, and closed its loop, just now.
+            with contextlib.suppress(RuntimeError):
+                stop()
 
     async def _serve(self, request_queue: str, result_queue: str) -> None:
         queues = open_queue(request_queue), open_queue(result_queue)

@@ -83,8 +83,9 @@ class _Outbox:
     def __init__(self, context: Any) -> None:
         self._instance = context["ti"]
         self._store = context["task_state_store"]
-        # Clearing a task raises its max_tries, and retrying it does not.
-        self.progress = Progress(build=self._instance.max_tries, clears=context["dag_run"].clear_number)
+        # A retry changes neither number. A clear changes one or both, depending on how and when it comes.
+        clears = context["dag_run"].clear_number
+        self.progress = Progress(build=f"{self._instance.max_tries}.{clears}", clears=clears)
         memory = self._store.get(_BUILT_KEY) or {}
         is_retry = (memory.get("format"), memory.get("build")) == (FORMAT, self.progress.build)
         self.built_earlier: frozenset[str] = frozenset(memory["tasks"] if is_retry else ())

@@ -15,6 +15,7 @@ from dagwright.dbt.operators import Plan, as_thread_count, as_truth
 from dagwright.dbt.prebuilt import PrebuiltManifest
 from dagwright.dbt.project import Project, Selection
 from dagwright.dbt.stages import assign_processes
+from dagwright.engine.garbage import without_collection
 from dagwright.engine.sdk import DAG, TaskGroup, conf
 from dagwright.engine.task_traits import has_task_state_store, is_mapped_group, object_storage_path
 from dagwright.spec.extension import ArgumentError, ArgumentsOf, TaskTemplate
@@ -59,6 +60,7 @@ class _DbtTasks:
     :param node_converters: By resource type: what makes the tasks for those nodes, or null for no tasks.
     """
 
+    @without_collection()
     def __init__(
         self,
         *args: Any,
@@ -138,7 +140,7 @@ class DbtDag(_DbtTasks, DAG):
 
     def _home(self) -> tuple[Any, Any]:
         # Airflow takes the caller of DAG's constructor for the DAG's file, and that caller is this module.
-        self.fileloc = sys._getframe(2).f_code.co_filename
+        self.fileloc = sys._getframe(3).f_code.co_filename
         return self, self.task_group
 
 

@@ -22,6 +22,7 @@ from dagwright.dbt.project import SOURCE_FOLDERS, Project, read_project_file, so
 
 # dbt runs no hook unless something is selected. Selecting this ephemeral model builds nothing.
 IDLE_MODEL = "dagwright_hooks"
+_READ_BY_DBT = (".yml", ".yaml", ".sql", ".py", ".csv", ".md", ".dbtignore")
 
 # dbt creates the schemas of the selected nodes before it runs the first hook, and hooks rely on that.
 _CREATE_SCHEMAS = """
@@ -82,7 +83,8 @@ def _schema_hook(nodes: Iterable[DbtNode]) -> str:
 
 def _linked(folder: Path) -> list[str]:
     own = {"dbt_project.yml", "dbt_packages", "target", "logs"}
-    return sorted(each.name for each in folder.iterdir() if each.name not in own and each.suffix != ".wal")
+    readable = (each for each in folder.iterdir() if each.is_dir() or each.name.endswith(_READ_BY_DBT))
+    return sorted(each.name for each in readable if each.name not in own)
 
 
 def _write(mirror: Path, contents: list[tuple[str, Path, dict[str, Any], list[str]]], idle: bool) -> None:

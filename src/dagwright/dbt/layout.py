@@ -13,6 +13,7 @@ from urllib.parse import quote
 from dagwright.dbt.naming import airflow_name
 from dagwright.dbt.nodes import DESCRIPTIONS, RELATIONS, TESTS, DbtNode
 from dagwright.dbt.operators import DbtNodeOperator, Plan
+from dagwright.engine.building import inside
 from dagwright.engine.sdk import Asset, TaskGroup
 from dagwright.engine.task_traits import EmptyOperator, link_tasks
 from dagwright.source.problems import Mistake
@@ -114,10 +115,10 @@ class Layout:
         """Return all the tasks that the converter made or returned, so that none of them escapes the order."""
         kind, before = node.resource_type.value, len(self.dag.task_dict)
         offered = {"dag": self.dag, "task_group": group, "node": node, "task_id": node.task_name}
-        with group:
+        with inside(self.dag), group:
             try:
                 result = self.converters[kind](
-                    **offered, default=partial(self._stock, node, group), asset=self._asset(node)
+                    **offered, default=partial(self._stock, node, None), asset=self._asset(node)
                 )
             except (ArgumentError, Mistake):
                 raise
@@ -128,14 +129,11 @@ class Layout:
                 message = f"A converter returns an operator, a task group or None. For {node.unique_id}: {result!r}."
                 raise ArgumentError(message, "node_converters", kind)
             returned = [] if result is None else list(result if isinstance(result, TaskGroup) else result.roots)
-            for task in returned:
-                if not task.has_dag():
-                    group.add(task)
-                    self.dag.add_task(task)
         new = itertools.islice(reversed(self.dag.task_dict.values()), len(self.dag.task_dict) - before)
         return {task.task_id: task for task in (*new, *returned)}
 
     def _stock(self, node: DbtNode, group: Any, /, operator_class: type = DbtNodeOperator, **overrides: Any) -> Any:
+        """Without a `group`, the task goes into the one whose `with` block is open."""
         if not issubclass(operator_class, DbtNodeOperator):
             raise TypeError(f"operator_class must be a subclass of DbtNodeOperator, not {operator_class.__name__}.")
         if node.unique_id in self._stock_tasks:

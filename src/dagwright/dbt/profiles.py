@@ -28,21 +28,25 @@ class Connection:
         return {name: self.extra.get(name) for name in names}
 
 
-def _postgres(connection: Connection) -> dict[str, Any]:
+def _server(connection: Connection, port: int) -> dict[str, Any]:
     # In these connections, Airflow's "schema" is the database.
     return {
         "host": connection.host,
-        "port": connection.port or 5432,
+        "port": connection.port or port,
         "user": connection.login,
         "password": connection.password or "",
         "dbname": connection.schema,
         "schema": connection.extra.get("schema") or "public",
-        **connection.extras("sslmode", "sslcert", "sslkey", "sslrootcert", "role", "connect_timeout"),
+        **connection.extras("sslmode", "role", "connect_timeout"),
     }
 
 
+def _postgres(connection: Connection) -> dict[str, Any]:
+    return _server(connection, 5432) | connection.extras("sslcert", "sslkey", "sslrootcert")
+
+
 def _redshift(connection: Connection) -> dict[str, Any]:
-    target = _postgres(connection) | {"port": connection.port or 5439} | connection.extras("region")
+    target = _server(connection, 5439) | connection.extras("region")
     if connection.extra.get("iam"):
         target |= {
             "method": "iam",
@@ -154,9 +158,7 @@ def stand_in_target(executable: str) -> dict[str, Any] | None:
     for conn_type, adapter in sorted(ADAPTERS.items(), key=lambda item: item[0] != "redshift"):
         if any(environment.glob(f"lib/python*/*-packages/dbt/adapters/{adapter.name}")):
             names = dict.fromkeys(("account", "database", "http_path", "project"), "unknown")
-            return target_for(
-                "", Connection(conn_type, "unknown.invalid", None, "unknown", "unknown", "unknown", names)
-            )
+            return target_for("", Connection(conn_type, "localhost", None, "unknown", "unknown", "unknown", names))
     return None
 
 

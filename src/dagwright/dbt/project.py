@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from jinja2 import StrictUndefined, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
 
 from dagwright.spec.extension import ArgumentError
 
@@ -71,7 +73,7 @@ class Project:
 
     @property
     def packages_folder(self) -> Path:
-        return self.folder / str(self.config.get("packages-install-path") or "dbt_packages")
+        return self.folder / with_variables(self.config.get("packages-install-path") or "dbt_packages")
 
     def profiles_file(self, environ: Mapping[str, str]) -> Path:
         if self.profiles_dir:
@@ -107,4 +109,16 @@ def read_project_file(folder: Path) -> dict[str, Any]:
 
 def source_folders(config: Mapping[str, Any], setting: str) -> list[str]:
     folders = config.get(setting) or [SOURCE_FOLDERS[setting]]
-    return [str(folder) for folder in folders] if isinstance(folders, list) else [str(folders)]
+    return [with_variables(folder) for folder in (folders if isinstance(folders, list) else [folders])]
+
+
+def with_variables(value: object, environ: Mapping[str, str] = os.environ) -> str:
+    """Fill `env_var()` in, as dbt does in its settings. Text that needs more than that stands for itself."""
+    text = str(value)
+    if "{" not in text:
+        return text
+    try:
+        template = SandboxedEnvironment(undefined=StrictUndefined).from_string(text)
+        return template.render(env_var=lambda name, default="": environ.get(name, default))
+    except TemplateError:
+        return text

@@ -52,7 +52,7 @@ class Progress:
     """One record for the whole build, so that any number of waiting tasks cost one look."""
 
     # The same through retries, and new after a clear.
-    build: int = -1
+    build: str = ""
     clears: int = 0
     # The id of each task's report.
     reported: dict[str, str] = field(default_factory=dict)

@@ -6,30 +6,28 @@ import fcntl
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import yaml
-from jinja2 import TemplateError
-from jinja2.sandbox import SandboxedEnvironment
 
 from dagwright.dbt.cache import cache_folder, digest
-from dagwright.dbt.project import Project
+from dagwright.dbt.project import Project, with_variables
 
 
 def lock_for(project: Project, profiles: Path, environ: Mapping[str, str]) -> IO[bytes] | None:
     """Open the lock of the DuckDB file that dbt is about to use, if it is about to use one."""
     try:
         profile = yaml.load(profiles.read_bytes(), yaml.CSafeLoader)[
-            project.profile or environ.get("DBT_PROFILE") or _rendered(project.config["profile"], environ)
+            project.profile or environ.get("DBT_PROFILE") or with_variables(project.config["profile"], environ)
         ]
-        name = project.target or environ.get("DBT_TARGET") or _rendered(profile.get("target", "default"), environ)
+        name = project.target or environ.get("DBT_TARGET") or with_variables(profile.get("target", "default"), environ)
         target = profile["outputs"][name]
-        if _rendered(target["type"], environ) != "duckdb":
+        if with_variables(target["type"], environ) != "duckdb":
             return None
     except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
         # dbt explains a broken profile better.
         return None
-    path = _rendered(target.get("path", ":memory:"), environ)
+    path = with_variables(target.get("path", ":memory:"), environ)
     if path.startswith((":memory:", "md:", "motherduck:")):
         return None
     return (cache_folder("locks") / digest(os.path.realpath(project.folder / path))).open("ab")
@@ -41,12 +39,3 @@ def try_to_take(lock: IO[bytes]) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-def _rendered(value: Any, environ: Mapping[str, str]) -> str:
-    """Fill in environment variables. Text that needs more than that stands for itself."""
-    try:
-        template = SandboxedEnvironment().from_string(str(value))
-        return template.render(env_var=lambda name, default="": environ.get(name, default))
-    except TemplateError:
-        return str(value)

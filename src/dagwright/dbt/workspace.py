@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from dagwright.dbt.cache import cache_folder, digest, keep
+from dagwright.dbt.fingerprint import variables_in
 from dagwright.dbt.process import DbtProcess, Event
 from dagwright.dbt.profiles import profiles_document
-from dagwright.dbt.project import Project
+from dagwright.dbt.project import Project, with_variables
 from dagwright.dbt.results import DbtError
 from dagwright.dbt.single_writer import lock_for, try_to_take
 
@@ -43,7 +44,7 @@ class Workspace:
         self._process: DbtProcess | None = None
         self._stopped = False
         self._environ = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", **os.environ}
-        self._environ |= {name: str(value) for name, value in self.env.items()}
+        self._environ |= {name: "" if value is None else str(value) for name, value in self.env.items()}
         self._profiles = self.project.profiles_file(self._environ)
         self._folder = tempfile.TemporaryDirectory(prefix="dagwright-dbt-")
         if self.warehouse is not None:
@@ -72,7 +73,7 @@ class Workspace:
         project_dir = project_dir or self.project.folder
         self.target = Path(tempfile.mkdtemp(dir=self._folder.name))
         options = self._options()
-        saved_parse = cache_folder("parses") / digest(project_dir, self._executable, options)
+        saved_parse = cache_folder("parses") / digest(project_dir, self._executable, options, self._profile_values())
         command = [self._executable, *arguments, *options, *_LOGGING, f"--project-dir={project_dir}"]
         command += [f"--profiles-dir={self._profiles.parent}", f"--target-path={self.target}"]
         command += [f"--log-path={self.target}"]
@@ -103,8 +104,13 @@ class Workspace:
         }
         return [f"--{name}={value}" for name, value in values.items() if value]
 
+    def _profile_values(self) -> list[str | None]:
+        """dbt parses afresh for each warehouse, so each has its own saved parse."""
+        names = variables_in(self._profiles.read_bytes()) if self._profiles.is_file() else {}
+        return [str(self.project.profiles_dir), *(self._environ.get(n) for n in names if "SECRET" not in n)]
+
     def _write_profile(self, warehouse: dict[str, Any]) -> None:
-        profile = self.project.profile or str(self.project.config.get("profile") or "default")
+        profile = self.project.profile or with_variables(self.project.config.get("profile") or "default", self._environ)
         text, environ = profiles_document(profile, self.project.target or "default", warehouse)
         self._profiles = Path(self._folder.name) / "profiles.yml"
         self._profiles.write_text(text, encoding="utf-8")

@@ -1,0 +1,3 @@
+{% macro count_results() %}
+  insert into journal (what) values ('results {{ results | length }}')
+{% endmacro %}

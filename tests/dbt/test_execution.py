@@ -1,0 +1,153 @@
+"""Real dbt processes, without a scheduler."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from dagwright.dbt.execution import Execution
+from dagwright.dbt.graph_store import GraphRequest
+from dagwright.dbt.project import Project
+from dagwright.dbt.results import DbtError
+from dagwright.dbt.workspace import Workspace
+from tests.dbt.support import (
+    DAGWRIGHT,
+    Steering,
+    copy_project,
+    duckdb_tables,
+    write_executable,
+    write_files,
+    write_project,
+)
+from tests.support.processes import wait_for
+
+ALL_HOOKS = {"start", "end", "report"}
+
+
+class Runner:
+    def __init__(self, folder, env=None):
+        self.project, self.env, self.lines = Project(folder), env or {}, []
+        self.graph = GraphRequest(self.project, env=self.env).load()
+
+    def run(self, *names, hooks=ALL_HOOKS, variables=None, **options):
+        nodes = [node for node in self.graph.nodes.values() if node.name in names or not (names or node.is_ephemeral)]
+        with Workspace(self.project, variables or {}, self.env) as workspace:
+            batches = Execution(workspace, self.graph, self._note).run(nodes, hooks, **options)
+            return {self.graph.nodes[each.unique_id].name: each for batch in batches for each in batch}
+
+    def run_hooks(self, kind):
+        with Workspace(self.project, {}, self.env) as workspace:
+            Execution(workspace, self.graph, self._note).run_hooks(kind)
+
+    def _note(self, _, text):
+        self.lines.append(text)
+
+
+def statuses(results):
+    return {name: result.status for name, result in results.items()}
+
+
+def test_a_stale_source_blocks_its_descendants_and_hooks_run_once(tmp_path, postgres):
+    database = Steering(postgres, age="2 days")
+    results = Runner(copy_project("steered", tmp_path), database.env).run(as_selected=True)
+    assert statuses(results) == dict.fromkeys(["first", "held", "last"], "skipped") | {
+        "left_input": "error",
+        "right_input": "no-op",
+        "twice": "success",
+        "aside": "success",
+    }
+    assert results["aside"].rows == 1
+    assert [entry for entry in database.journal() if not entry.startswith("results")] == ["start", "aside", "end"]
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop") / "project"
+    paths = "model-paths: [models, ../outside]\npackages-install-path: \"{{ env_var('PACKAGES', 'vendor') }}\""
+    hooks = "on-run-start: [\"create table {{ target.schema }}_own.calls as select 'shop' as who\"]"
+    addon = "name: addon\non-run-start: create table addon_calls as select 1\non-run-end: select {{ var('end', 1) }}"
+    batches = "materialized='incremental', incremental_strategy='microbatch', event_time='at', batch_size='year'"
+    files = {
+        "vendor/addon/dbt_project.yml": addon,
+        "vendor/addon/models/packaged.sql": "select 1 as id",
+        "../outside/beside.sql": "{{ config(schema='own', materialized='table') }} select 2 as id",
+        "models/scripted.py": "def model(dbt, session):\n    print('plain text')\n    return dbt.ref('packaged')",
+        "models/optional.sql": "{{ config(enabled=var('optional', true)) }} select 1 as id",
+        "models/plain.sql": "select {{ var('id', 1) }} as id",
+        "models/batched.sql": f"{{{{ config({batches}, begin='2020-01-01') }}}} select current_timestamp as \"at\", "
+        "{{ 'nonsense' if execute and model.batch and model.batch.id == '2022' else 1 }} as id",
+        "models/unit.yml": "unit_tests: [{name: is_one, model: plain, given: [], expect: {rows: [{id: 1}]}}]",
+    }
+    runner = Runner(write_project(folder, files, settings=f"{paths}\n{hooks}"))
+    runner.run_hooks("start")
+    return runner
+
+
+def tables(runner):
+    return duckdb_tables(runner.project.folder / "warehouse.duckdb")
+
+
+def test_hooks_alone_find_their_schemas_and_build_nothing(shop):
+    assert {"calls", "addon_calls"} <= tables(shop).keys()
+    assert "dagwright_hooks" not in tables(shop)
+    assert sum("OK hook" in line and "on-run-start" in line for line in shop.lines) == 4
+
+
+def test_processes_on_one_duckdb_file_take_turns(shop):
+    # The start hooks would fail if they ran again.
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(shop.run, "packaged", "scripted", "beside", hooks=())
+        second = pool.submit(shop.run, "is_one", hooks=())
+    assert statuses(first.result()) == dict.fromkeys(["packaged", "scripted", "beside"], "success")
+    assert statuses(second.result()) == {"is_one": "pass"}
+    assert (tables(shop)["scripted"], tables(shop)["beside"]) == ([(1,)], [(2,)])
+
+
+def test_nothing_is_green_that_dbt_has_not_wholly_built(shop):
+    results = shop.run("optional", "batched", "plain", "is_one", hooks=(), variables={"optional": False, "id": 2})
+    assert statuses(results) == {
+        "optional": "error",
+        "batched": "partial success",
+        "plain": "skipped",
+        "is_one": "fail",
+    }
+    assert "vars or env disable it" in results["optional"].message
+
+
+def test_a_failed_hook_is_an_error(shop):
+    with pytest.raises(DbtError, match=r"(?s)addon-on-run-end-0 failed.*nonsense"):
+        shop.run("plain", hooks={"end"}, variables={"end": "nonsense"})
+
+
+def test_dbt_ends_when_the_task_is_killed_outright(tmp_path):
+    slow = write_executable(
+        tmp_path / "dbt", f"echo $$ > {tmp_path}/pid.new; mv {tmp_path}/pid.new {tmp_path}/pid; sleep 600"
+    )
+    script = f"""
+from pathlib import Path
+from dagwright.dbt.project import Project
+from dagwright.dbt.workspace import Workspace
+with Workspace(Project(Path("{tmp_path}"), executable="{slow}")) as workspace:
+    list(workspace.run(["build"]))
+"""
+    task = subprocess.Popen(
+        [sys.executable, "-c", script], env={"TMPDIR": str(tmp_path), "HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}
+    )
+    wait_for(lambda: (tmp_path / "pid").exists() and len(psutil.Process(task.pid).children()) == 2, "dbt to start")
+    process = psutil.Process(int((tmp_path / "pid").read_text()))
+    task.kill()
+    task.wait()
+    assert wait_for(lambda: not process.is_running() or process.status() == psutil.STATUS_ZOMBIE, "dbt to end")
+
+
+def test_dagwright_run(tmp_path):
+    project = copy_project("tricky", tmp_path)
+    text = "d: {tasks: [{task_id: w, dbt: tricky, vars: {break_middle: true, day: '{{ ds }}'}}]}"
+    command = [DAGWRIGHT, "run", write_files(tmp_path, {"d.yml": text}) / "d.yml", "--date=2026-03-01"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, "no_such_column" in done.stdout) == (1, True), done.stdout + done.stderr
+    built = duckdb_tables(project / "tricky.duckdb")
+    assert (built["report_v2"], built["hook_calls"]) == ([(1, "2026-03-01"), (2, "2026-03-01")], [(1,)])
+    assert {"middle", "tail"}.isdisjoint(built)

@@ -1,0 +1,182 @@
+"""When dbt is asked, when a stored graph is used, and what is said when neither works."""
+
+import json
+import shutil
+import subprocess
+
+import psutil
+import pytest
+
+from dagwright.spec.extension import ArgumentError
+from tests.dbt.support import DAGWRIGHT, DBT, dbt, dbt_dag, write_executable, write_files, write_project
+
+FILES = {
+    "models/a.sql": "select 1 as id",
+    "models/b.sql": "{{ config(enabled=env_var('WITH_B', 'yes') == 'yes') }} select * from {{ ref('a') }}",
+    "models/day.sql": "select '{{ var('day')[:4] }}' as year, '{{ env_var('REGION') }}' as region",
+    "seeds/rows.csv": "id\n1\n",
+    "profiles.yml": "shop: {target: dev, outputs: {dev: {type: duckdb, path: \"{{ env_var('ONLY_ON_WORKERS') }}\"}}}",
+}
+SETTINGS = {"vars": {"day": "{{ ds }}"}, "env": {"REGION": "{{ var.value.region }}"}}
+DAGS = {
+    "in_yaml.yml": json.dumps({"d": {"tasks": [{"task_id": "w", "dbt": "../shop", **SETTINGS}]}}),
+    "by_hand.py": "# airflow\nfrom pathlib import Path\nfrom dagwright.dbt import DbtDag\n"
+    f"dag = DbtDag('e', project_dir=Path(__file__).parents[1] / 'shop', select='a', **{SETTINGS})",
+}
+
+
+def prepare(*arguments):
+    return subprocess.run([DAGWRIGHT, "dbt", "prepare", *arguments], capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    home = tmp_path_factory.mktemp("prepared")
+    write_project(home / "shop", FILES | {".dagwright/graph-of-old.json": "{}"})
+    done = prepare(write_files(home / "dags", DAGS), "--format=json")
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = json.loads(done.stdout)
+    assert (sorted(graph["nodes"] for graph in report["prepared"]), report["problems"]) == ([1, 4], [])
+    return home / "shop"
+
+
+@pytest.fixture
+def deployed(prepared, tmp_path, monkeypatch):
+    """A copy in another place, with an empty cache and no dbt."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return {"project_dir": shutil.copytree(prepared, tmp_path / "moved"), "executable": tmp_path / "dbt", **SETTINGS}
+
+
+def test_prepared_graphs_need_no_dbt_and_nothing_is_written(deployed, tmp_path):
+    before = sorted(tmp_path.rglob("*"))
+    assert sorted(dbt_dag(**deployed).task_ids) == ["a", "b", "day", "dbt_build", "rows"]
+    assert dbt_dag(**deployed, select="a").task_ids == ["a", "dbt_build"]
+    assert sorted(tmp_path.rglob("*")) == before
+    assert {each.name for each in deployed["project_dir"].iterdir() if each.is_dir()} == {
+        ".dagwright",
+        "models",
+        "seeds",
+    }
+    assert len(list(deployed["project_dir"].glob(".dagwright/*"))) == 2
+
+
+def test_what_cannot_change_the_graph_does_not_make_it_stale(deployed, monkeypatch):
+    project = deployed["project_dir"]
+    write_files(project, {"seeds/rows.csv": "id\n2\n", "target/x.sql": "", "README.md": "", "models/.a.sql.swp": ""})
+    (project / "dbt_project.yml").write_bytes((project / "dbt_project.yml").read_bytes().replace(b"\n", b"\r\n"))
+    monkeypatch.setenv("ONLY_ON_WORKERS", "elsewhere")
+    assert "b" in dbt_dag(**deployed).task_ids
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"models/a.sql": "select 2 as id"},
+        {"models/new/c.sql": "select 1"},
+        {"models/schema.yml": "models: []"},
+        {"seeds/more.csv": "id"},
+        {"macros/m.sql": ""},
+        {"selectors.yml": "selectors: []"},
+        {"profiles.yml": "shop: {}"},
+        {"dbt_packages/addon/models/x.sql": "select 1"},
+    ],
+)
+def test_a_stale_graph_is_never_used(deployed, change):
+    write_files(deployed["project_dir"], change)
+    with pytest.raises(ArgumentError, match=r"stale: the project's files have changed. Run `dagwright dbt prepare`"):
+        dbt_dag(**deployed)
+
+
+def test_a_variable_that_the_project_reads_makes_it_stale(deployed, monkeypatch):
+    monkeypatch.setenv("WITH_B", "no")
+    with pytest.raises(ArgumentError, match="another value of WITH_B"):
+        dbt_dag(**deployed)
+
+
+@pytest.mark.parametrize(("content", "message"), [('{"format": 2}', "another version"), ('{"form', "is damaged")])
+def test_a_file_that_cannot_be_read_is_named(deployed, content, message):
+    for file in deployed["project_dir"].glob(".dagwright/*"):
+        file.write_text(content)
+    with pytest.raises(ArgumentError, match=message):
+        dbt_dag(**deployed)
+
+
+def test_dbt_is_asked_once_for_each_state_of_the_project(deployed, tmp_path):
+    write_executable(deployed["executable"], f'echo asked >> {tmp_path}/calls; exec {DBT} "$@"')
+    tests = "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]"
+    before = dbt_dag(**deployed).task_ids
+    write_files(deployed["project_dir"], {"models/c.sql": "select 1", "models/schema.yml": tests})
+    assert set(dbt_dag(**deployed).task_ids) == set(dbt_dag(**deployed).task_ids) == {*before, "c"}
+    assert (tmp_path / "calls").read_text() == "asked\n"
+
+
+def test_a_failed_parse_gives_dbts_words(tmp_path):
+    write_project(tmp_path, {"models/a.sql": "select * from {{ ref('gone') }}"})
+    with pytest.raises(ArgumentError, match=r"(?s)could not parse.*'gone' which was not found.*`dbt ls`"):
+        dbt_dag(project_dir=tmp_path)
+
+
+def test_a_slow_parse_is_stopped_and_says_what_to_do(tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT", "1")
+    slow = write_executable(tmp_path / "dbt", "exec sleep 600")
+    with pytest.raises(ArgumentError, match=r"did not finish parsing.*`dagwright dbt prepare`"):
+        dbt_dag(project_dir=write_project(tmp_path, {}), executable=slow)
+    assert not [child for child in psutil.Process().children(recursive=True) if child.name() == "sleep"]
+
+
+def test_prepare_wants_dags(tmp_path):
+    done = prepare(write_project(tmp_path, {}))
+    assert (done.returncode, "not of the dbt project" in done.stdout) == (1, True)
+
+
+@pytest.fixture(scope="module")
+def parsed(tmp_path_factory):
+    project = write_project(
+        tmp_path_factory.mktemp("parsed"), {"models/a.sql": "select 1\n", "models/b.sql": "select 2"}
+    )
+    dbt(project, "parse")
+    return project
+
+
+def test_a_manifest_needs_no_dbt_and_no_project(parsed, tmp_path):
+    settings = {"manifest": parsed / "target/manifest.json", "executable": tmp_path / "absent"}
+    for folder in (parsed, tmp_path):
+        assert sorted(dbt_dag(project_dir=folder, **settings).task_ids) == ["a", "b", "dbt_build"]
+    with pytest.raises(ArgumentError, match="Only dbt can say"):
+        dbt_dag(project_dir=tmp_path, select="a", **settings)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"models/a.sql": "select 3"}, "out of date: models/a.sql has changed"),
+        ({"models/c.sql": "select 3"}, "out of date: models/c.sql is new"),
+        ({"target/manifest.json": "[]"}, "is not a dbt manifest"),
+        ({"target/manifest.json": "{"}, "is not JSON"),
+    ],
+)
+def test_a_manifest_that_does_not_fit_is_refused(parsed, tmp_path, change, message):
+    project = write_files(shutil.copytree(parsed, tmp_path / "copy"), change)
+    with pytest.raises(ArgumentError, match=message):
+        dbt_dag(project_dir=project, manifest=project / "target/manifest.json")
+
+
+def test_a_manifest_in_object_storage_is_read_again_when_it_changes(parsed, tmp_path, ministack, monkeypatch):
+    connection = {"conn_type": "aws", "login": "test", "password": "test", "extra": {"endpoint_url": ministack.url}}
+    for name, value in (ministack.env | {"AIRFLOW_CONN_ARTIFACTS": json.dumps(connection)}).items():
+        monkeypatch.setenv(name, value)
+    s3 = ministack.client("s3")
+    s3.create_bucket(Bucket="dbt-artifacts")
+    settings = {
+        "project_dir": tmp_path,
+        "manifest": "s3://dbt-artifacts/manifest.json",
+        "manifest_conn_id": "artifacts",
+    }
+    with pytest.raises(ArgumentError, match="cannot be read"):
+        dbt_dag(**settings)
+
+    manifest = json.loads((parsed / "target/manifest.json").read_text())
+    for expected in (["a", "b", "dbt_build"], ["a", "dbt_build"]):
+        s3.put_object(Bucket="dbt-artifacts", Key="manifest.json", Body=json.dumps(manifest))
+        assert sorted(dbt_dag(**settings).task_ids) == expected
+        manifest["nodes"].pop("model.shop.b", None)

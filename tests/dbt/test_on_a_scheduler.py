@@ -1,0 +1,289 @@
+"""Whole runs on one real Airflow. All of them start at once, and each test follows one."""
+
+import json
+import subprocess
+from collections import Counter
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import yaml
+
+from tests.dbt.support import DAGWRIGHT, Database, Steering, copy_project, dbt, duckdb_tables, write_files
+from tests.support.cluster import Cluster
+from tests.support.processes import wait_for
+
+pytestmark = pytest.mark.cluster
+
+PASSWORD = "s3cret-{{ not jinja }}"
+BASH = "airflow.providers.standard.operators.bash.BashOperator"
+HELPERS = """
+import json
+from pathlib import Path
+
+def note_warning(context):
+    with Path(__file__).with_name("warnings.jsonl").open("a") as file:
+        print(json.dumps([context["dag"].dag_id, context["test_names"], context["test_results"]]), file=file)
+"""
+
+
+def dag_file(dag_id, project, **settings):
+    tasks = [
+        {"task_id": "w", "dbt": str(project), **settings},
+        {"task_id": "after", "operator": "airflow.providers.standard.operators.empty.EmptyOperator"},
+    ]
+    tasks[1]["dependencies"] = ["w"]
+    return {
+        f"{dag_id}.yml": yaml.safe_dump({dag_id: {"tasks": tasks}}),
+        f"{dag_id}.py": "# airflow dag\nfrom dagwright import load_yaml_dags\n"
+        "load_yaml_dags(globals_dict=globals(), config_filepath=__file__.removesuffix('py') + 'yml')",
+    }
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory, postgres):
+    home = tmp_path_factory.mktemp("dbt")
+    tricky, steered = copy_project("tricky", home), copy_project("steered", home)
+    warehouse = Database(postgres)
+    # The project's hooks name no schema.
+    warehouse.sql(f"alter database {warehouse.url.rpartition('/')[2]} set search_path = main")
+    connection = {"conn_type": "postgres", "host": "127.0.0.1", "port": postgres.port, "login": "postgres"}
+    connection |= {"password": PASSWORD, "schema": warehouse.url.rpartition("/")[2], "extra": {"schema": "main"}}
+    env = {"AIRFLOW_CONN_WAREHOUSE": json.dumps(connection), "AIRFLOW__CORE__PARALLELISM": "10"}
+    env |= {
+        "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "600",
+        "AIRFLOW__DAG_PROCESSOR__REFRESH_INTERVAL": "600",
+    }
+    cluster = Cluster(home / "airflow", postgres.create_database(), env | {"PYTHONPATH": str(home)})
+
+    def on_duckdb(dag_id, **settings):
+        (home / dag_id).mkdir()
+        warn = {"test": {"on_warning_callback": "helpers.note_warning"}}
+        env = {"TRICKY_DB": str(home / "{{ dag.dag_id }}" / "tricky.duckdb")}
+        return dag_file(dag_id, tricky, env=env, vars={"day": "{{ ds }}"}, node_args=warn, **settings)
+
+    steering = {
+        "flaky": Steering(postgres, failures=1),
+        "broken": Steering(postgres, failures=1),
+        "dies": Steering(postgres, held=True),
+        "revived": Steering(postgres, held=True),
+        "stopped": Steering(postgres, held=True),
+        "gated": Steering(postgres),
+    }
+    retry = {"retries": 1, "retry_delay": 1}
+    gate = {"operator": BASH, "bash_command": f"test ${{{{ node.name }}}} = right_input -o -e {home}/open"}
+    settings = {
+        "flaky": {"default_args": retry},
+        "revived": {"build_args": retry},
+        "gated": {"node_converters": {"source": gate}},
+    }
+    files = on_duckdb("shared") | on_duckdb("per_node", execution="per_node")
+    files |= dag_file("connected", tricky, conn_id="warehouse", tests="after_each")
+    for dag_id, database in steering.items():
+        files |= dag_file(dag_id, steered, env=database.env, **settings.get(dag_id, {}))
+    write_files(cluster.dags, files)
+    write_files(home, {"helpers.py": HELPERS})
+    subprocess.run([DAGWRIGHT, "dbt", "prepare", cluster.dags], env=cluster.env, check=True)
+
+    with cluster:
+        dag_ids = [name.removesuffix(".py") for name in files if name.endswith(".py")]
+        for dag_id in dag_ids:
+            cluster.trigger(dag_id, dag_run_id="r", logical_date="2026-03-01T00:00:00Z")
+        yield SimpleNamespace(
+            cluster=cluster,
+            home=home,
+            tricky=tricky,
+            warehouse=warehouse,
+            **{dag_id: Run(cluster, dag_id, steering.get(dag_id)) for dag_id in dag_ids},
+        )
+
+
+class Run:
+    def __init__(self, cluster, dag_id, database):
+        self.cluster, self.dag_id, self.database = cluster, dag_id, database
+
+    def states(self):
+        return {task.removeprefix("w."): state for task, state in self.cluster.task_states(self.dag_id, "r").items()}
+
+    def wait_until(self, **wanted):
+        try:
+            wait_for(lambda: wanted.items() <= self.states().items(), wanted)
+        except TimeoutError as error:
+            raise AssertionError(f"{error}: {self.states()}") from None
+
+    def end(self):
+        return self.cluster.wait_for_run(self.dag_id, "r")
+
+    def assert_succeeds(self):
+        assert self.end() == "success", (self.states(), self.log("dbt_build"))
+        assert set(self.states().values()) == {"success"}
+
+    def log(self, task):
+        return self.cluster.task_log(self.dag_id, "r", f"w.{task}")
+
+    def api(self, method, task, path="", body=None):
+        return self.cluster.api(method, f"/dags/{self.dag_id}/dagRuns/r/taskInstances/w.{task}{path}", body)
+
+    def clear(self, *tasks, downstream=False):
+        body = {"dag_run_id": "r", "dry_run": False, "only_failed": False, "include_downstream": downstream}
+        body |= {"task_ids": [f"w.{task}" for task in tasks]} if tasks else {}
+        self.cluster.api("POST", f"/dags/{self.dag_id}/clearTaskInstances", body)
+
+    def dbt_processes(self):
+        def is_mine(process):
+            try:
+                return "build" in process.cmdline() and self.database.env.items() <= process.environ().items()
+            except psutil.Error:
+                return False
+
+        scheduler = psutil.Process(self.cluster.processes["scheduler"].pid)
+        return [process for process in scheduler.children(recursive=True) if is_mine(process)]
+
+    def wait_until_held(self):
+        self.wait_until(first="success", aside="success", held="deferred", dbt_build="running")
+        wait_for(self.database.waiting_queries, "the query of `held`")
+
+
+def models(journal):
+    return Counter(entry for entry in journal if not entry.startswith("results"))
+
+
+def test_tasks_turn_green_as_dbt_goes_and_none_does_after_it_dies(world):
+    run = world.dies
+    run.wait_until_held()
+    assert run.states()["last"] is None
+    (process,) = run.dbt_processes()
+    process.kill()
+
+    assert run.end() == "failed"
+    assert run.states() == dict.fromkeys(["first", "aside", "twice"], "success") | {
+        "dbt_build": "failed",
+        "held": "failed",
+        "last": "upstream_failed",
+        "after": "upstream_failed",
+    }
+    assert "dbt was killed by signal 9" in run.log("held")
+
+
+def test_stopping_the_task_stops_dbt_and_its_query(world):
+    run = world.stopped
+    run.wait_until_held()
+    (process,) = run.dbt_processes()
+    run.api("PATCH", "dbt_build", body={"new_state": "failed"})
+
+    wait_for(lambda: not process.is_running(), "dbt to end")
+    wait_for(lambda: not run.database.waiting_queries(), "the query to end")
+    assert run.end() == "failed"
+    assert run.states()["held"] == "failed"
+
+
+def test_a_retry_of_the_shared_process_builds_only_the_rest(world):
+    run = world.revived
+    run.wait_until_held()
+    (process,) = run.dbt_processes()
+    process.kill()
+    run.database.release()
+
+    run.assert_succeeds()
+    assert models(run.database.journal()) == Counter(["start", "first", "aside", "held", "last", "end"])
+
+
+def test_a_failure_blocks_only_descendants_until_it_is_cleared(world):
+    run = world.broken
+    assert run.end() == "failed"
+    assert run.states() == dict.fromkeys(["first", "aside", "twice", "dbt_build"], "success") | {
+        "held": "failed",
+        "last": "upstream_failed",
+        "after": "upstream_failed",
+    }
+    assert "division by zero" in run.log("held")
+    assert "division by zero" not in run.log("aside")
+    assert models(run.database.journal()) == Counter(["start", "first", "aside", "end"])
+
+    # With the builder among the cleared tasks, one process does what is left.
+    run.clear("held", "dbt_build", downstream=True)
+    run.assert_succeeds()
+    assert run.database.journal() == ["start", "held", "last", "end", "results 2"]
+
+
+def test_a_retry_and_a_clear_rerun_only_what_is_needed(world):
+    run = world.flaky
+    run.assert_succeeds()
+    journal = models(run.database.journal())
+    assert journal.pop("end") >= 1
+    assert journal == Counter(["start", "first", "aside", "held", "last"])
+
+    run.clear("first")
+    run.assert_succeeds()
+    assert run.database.journal() == ["first", "end", "results 1"]
+
+    run.clear()
+    run.assert_succeeds()
+    assert models(run.database.journal()) == Counter(["start", "first", "aside", "held", "last", "end"])
+
+
+def test_a_converted_source_gates_its_own_models_only(world):
+    run = world.gated
+    assert run.end() == "failed"
+    states = run.states()
+    assert [states[task] for task in ("left_input", "first", "aside", "after")] == [
+        *("failed", "upstream_failed", "success", "upstream_failed")
+    ]
+    journal = run.database.journal()
+    assert (journal[0], models(journal)) == ("start", Counter(["start", "aside", "end"]))
+
+    (world.home / "open").touch()
+    run.clear("left_input", downstream=True)
+    run.assert_succeeds()
+    assert run.database.journal()[:5] == ["first", "held", "last", "results 3", "end"]
+
+
+@pytest.fixture(scope="module")
+def tables_of_dbt_build(world):
+    file = world.home / "tricky.duckdb"
+    dbt(
+        copy_project("tricky", world.home / "plain"),
+        "build",
+        "--vars={day: '2026-03-01'}",
+        env={"TRICKY_DB": str(file)},
+    )
+    return duckdb_tables(file)
+
+
+@pytest.mark.parametrize("dag_id", ["shared", "per_node"])
+def test_a_run_leaves_the_tables_of_dbt_build(world, tables_of_dbt_build, dag_id):
+    getattr(world, dag_id).assert_succeeds()
+    assert duckdb_tables(world.home / dag_id / "tricky.duckdb") == tables_of_dbt_build
+    assert tables_of_dbt_build["hook_calls"] == [(1,)]
+    assert not {"target", "logs"} & {each.name for each in world.tricky.iterdir()}
+
+
+@pytest.mark.parametrize("dag_id", ["shared", "per_node"])
+def test_each_task_has_its_own_lines_sql_result_and_asset_event(world, dag_id):
+    run = getattr(world, dag_id)
+    run.assert_succeeds()
+    log = run.log("middle")
+    assert "OK created sql table model main.middle" in log
+    assert "PASS middle::middle_keeps_ids" in log
+    assert "main.side" not in log
+    assert "'2026-03-01' as day" in run.api("GET", "side")["rendered_fields"]["compiled_sql"]
+    result = run.api("GET", "ids", "/xcomEntries/return_value")["value"]
+    assert (result["status"], result["rows"], result["seconds"] > 0) == ("success", 2, True)
+    assert "PASS no_parent" in run.log("no_parent")
+
+    events = "select uri, source_task_id from asset_event join asset on asset.id = asset_id where source_dag_id = :id"
+    built = ["head", "history", "ids", "middle", "report_v1", "report_v2", "side", "tail"]
+    assert sorted(world.cluster.sql(events, id=dag_id)) == [(f"x-dbt://tricky/{name}", f"w.{name}") for name in built]
+    warnings = [json.loads(line) for line in (world.home / "warnings.jsonl").read_text().splitlines()]
+    assert warnings.count([dag_id, ["only_warns"], ["Got 1 result, configured to warn if != 0"]]) == 1
+
+
+def test_a_connection_takes_the_place_of_the_profile(world, tables_of_dbt_build):
+    world.connected.assert_succeeds()
+    names = world.warehouse.sql("select table_name from information_schema.tables where table_schema = 'main'")
+    assert {name for (name,) in names} == tables_of_dbt_build.keys()
+    assert world.warehouse.sql("select id from main.tail order by id") == tables_of_dbt_build["tail"]
+
+    stored = world.cluster.sql("select data::text from serialized_dag union all select value::text from xcom")
+    logs = [file.read_text() for file in (world.cluster.home / "logs").rglob("*.log")]
+    assert not any("s3cret" in text for text in [*logs, *(text for (text,) in stored)])

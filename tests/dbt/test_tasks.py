@@ -1,0 +1,213 @@
+"""Which tasks a project gets, in which order, and which dbt processes serve them."""
+
+from datetime import timedelta
+
+import pytest
+from airflow.serialization.serialized_objects import DagSerialization
+
+from dagwright.dbt import DbtDag, DbtResourceType, DbtTaskGroup
+from dagwright.engine.sdk import DAG, Asset, TaskGroup, task_group
+from dagwright.spec.extension import ArgumentError
+from tests.dbt.support import ancestors, dbt_dag, made_up_manifest, parents, processes
+
+BUILT = {"ids", "head", "middle", "tail", "side", "report_v1", "report_v2", "history"}
+DETACHED_TESTS = {"no_parent", "head_matches_tail"}
+TESTS = DETACHED_TESTS | {"not_null_head_id", "unique_head_id", "only_warns", "middle_keeps_ids"}
+
+
+def work(dag, task_id):
+    task = dag.get_task(task_id)
+    return {node.name for node in task.plan.work[task_id]}
+
+
+def test_by_default_one_process_serves_a_task_for_each_node(tricky):
+    with DAG("d") as dag:
+        DbtTaskGroup("w", project_dir=tricky)
+    assert processes(dag) == {"w.dbt_build": {f"w.{name}" for name in BUILT | DETACHED_TESTS}}
+    assert len(dag.tasks) == len(BUILT | DETACHED_TESTS) + 1
+    assert work(dag, "w.head") == {"head", "not_null_head_id", "unique_head_id"}
+    assert work(dag, "w.middle") == {"middle", "middle_keeps_ids"}
+    assert parents(dag, "w.side") == {"w.head"}
+    assert parents(dag, "w.head_matches_tail") == {"w.head", "w.tail"}
+
+
+def test_a_dbt_dag_belongs_to_the_file_that_makes_it(tricky):
+    dag = DbtDag("d", project_dir=tricky, tags=["dbt"])
+    assert (dag.fileloc, dag.tags, "head" in dag.task_ids) == (__file__, {"dbt"}, True)
+
+
+def test_tests_after_each_block_the_children_and_a_unit_test_its_model(tricky):
+    dag = dbt_dag(project_dir=tricky, tests="after_each")
+    assert processes(dag) == {"dbt_build": BUILT | TESTS}
+    assert parents(dag, "side") == {"head", "not_null_head_id", "unique_head_id"}
+    assert "middle_keeps_ids" in parents(dag, "middle")
+    assert "head" in parents(dag, "middle_keeps_ids")
+
+
+def test_tests_after_all_block_nothing_and_have_their_own_process(tricky):
+    dag = dbt_dag(project_dir=tricky, tests="after_all")
+    assert processes(dag) == {"dbt_build": BUILT, "dbt_build_2": TESTS}
+    assert all(ancestors(dag, test) >= BUILT for test in [*TESTS, "dbt_build_2"])
+
+
+def test_tests_none(tricky):
+    dag = dbt_dag(project_dir=tricky, tests="none")
+    assert processes(dag) == {"dbt_build": BUILT}
+    assert work(dag, "head") == {"head"}
+
+
+def test_hooks_get_tasks_only_when_there_are_several_processes(tricky):
+    dag = dbt_dag(project_dir=tricky, execution="per_node")
+    assert processes(dag) == {}
+    assert [task.task_id for task in dag.roots] == ["on_run_start"]
+    assert "on_run_start" not in dbt_dag(project_dir=tricky, execution="per_node", hooks="every_process").task_ids
+
+
+def test_end_hooks_do_not_hide_a_failure(tmp_path):
+    hook = ("operation.shop.shop-on-run-end-0", (), {"raw_code": "vacuum"})
+    dag = dbt_dag(**made_up_manifest(tmp_path, ("model.shop.a",), ("model.shop.b",), hook), execution="per_node")
+    assert dag.get_task("on_run_end").trigger_rule == "all_done"
+    assert [(task.trigger_rule, task.upstream_task_ids) for task in dag.leaves] == [
+        ("all_success", {"a", "b", "on_run_end"})
+    ]
+
+
+def test_a_test_with_two_parents_blocks_only_what_descends_from_both(tmp_path):
+    nodes = [
+        ("model.shop.a",),
+        ("model.shop.b",),
+        ("test.shop.a_matches_b", ["model.shop.a", "model.shop.b"]),
+        ("model.shop.from_a", ["model.shop.a"]),
+        ("model.shop.from_both", ["model.shop.from_a", "model.shop.b"]),
+        ("model.shop.later", ["model.shop.from_both"]),
+    ]
+    dag = dbt_dag(**made_up_manifest(tmp_path, *nodes))
+    assert dag.get_task("a_matches_b").downstream_task_ids == {"from_both"}
+
+
+@pytest.mark.parametrize(
+    ("sources", "expected"),
+    [(None, {"is_filled"}), ("checked", {"fresh", "tested"}), ("all", {"fresh", "tested", "plain"})],
+)
+def test_sources(tmp_path, sources, expected):
+    fresh = {"source_name": "raw", "freshness": {"error_after": {"count": 1, "period": "day"}}}
+    listed = [("source.shop.raw.fresh", (), fresh), ("source.shop.raw.tested",), ("source.shop.raw.plain",)]
+    nodes = [("test.shop.is_filled", [listed[1][0]]), ("model.shop.a", [source[0] for source in listed])]
+    dag = dbt_dag(**made_up_manifest(tmp_path, *nodes, sources=listed), sources=sources)
+    assert parents(dag, "a") == expected
+    assert processes(dag) == {"dbt_build": expected | {"a"}}
+
+
+def test_a_resource_type_that_dbt_adds_later_gets_a_task_in_its_place(tmp_path):
+    index = ("vector_index.shop.search", ["model.shop.a"])
+    settings = made_up_manifest(tmp_path, ("model.shop.a",), ("model.shop.b", [index[0]]), vector_indexes=[index])
+    dag = dbt_dag(**settings, node_args={"vector_index": {"retries": 7}})
+    assert (parents(dag, "search"), parents(dag, "b"), dag.get_task("search").retries) == ({"a"}, {"search"}, 7)
+    assert dag.get_task("search").node.resource_type is DbtResourceType("vector_index")
+
+
+def test_names_that_clash_leave_the_models_ids_alone(tmp_path):
+    sources = [(f"source.shop.{name}.orders", (), {"source_name": name}) for name in ("web", "till")]
+    nodes = [
+        *(("model.shop.orders",), ("model.addon.orders",), ("test.shop.orders",), ("model.shop.dbt_build",)),
+        ("model.shop.x", (), {"name": "my model.v1"}),
+        ("test.shop.y", (), {"name": "accepted_values_" * 30}),
+    ]
+    dag = dbt_dag(**made_up_manifest(tmp_path, *nodes, sources=sources), sources="all")
+    assert dag.get_task("orders").node.unique_id == "model.shop.orders"
+    assert {"addon_orders", "test_orders", "web_orders", "till_orders", "my_model_v1"} < processes(dag)["dbt_build_"]
+    assert max(map(len, dag.task_ids)) == 120
+
+
+def test_groups_by_folder(tmp_path):
+    def model(unique_id, path, *before):
+        return unique_id, before, {"original_file_path": path}
+
+    nodes = [
+        model("model.shop.a", "models/staging/web shop/a.sql"),
+        model("model.shop.marts", "models/marts.sql", "model.shop.a"),
+        model("model.shop.b", "models/marts/b.sql", "model.shop.marts"),
+        model("model.addon.c", "models/c.sql"),
+        model("test.shop.a_is_fine", "tests/a_is_fine.sql", "model.shop.a"),
+    ]
+    dag = dbt_dag(**made_up_manifest(tmp_path, *nodes), group_by_folder=True, tests="after_each")
+    staging = {"staging.web_shop.a", "staging.web_shop.a_is_fine"}
+    assert processes(dag) == {"dbt_build": staging | {"marts", "marts_.b", "addon.c"}}
+    assert ancestors(dag, "marts_.b") == staging | {"marts"}
+
+
+def test_assets_are_known_at_parse_time(tricky):
+    extra = Asset("s3://bucket/export")
+    dag = dbt_dag(project_dir=tricky, node_args={"snapshot": {"outlets": [extra]}})
+    assert dag.get_task("report_v2").outlets == [Asset("x-dbt://tricky/report_v2")]
+    assert dag.get_task("history").outlets == [extra, Asset("x-dbt://tricky/history")]
+    assert dag.get_task("no_parent").outlets == []
+
+
+def test_arguments_come_from_defaults_then_node_args_then_meta(tmp_path):
+    meta = {"meta": {"dagwright": {"retries": 5, "retry_delay": "2m"}}}
+    nodes = [("seed.shop.s",), ("model.shop.a",), ("model.shop.b", (), {"config": meta})]
+    nodes += [("test.shop.t", ["model.shop.a"], {"config": meta})]
+    settings = made_up_manifest(tmp_path, *nodes)
+    dag = dbt_dag({"retries": 1, "env": {"FOR": "bash"}}, **settings, node_args={"model": {"retries": 3}})
+    assert [dag.get_task(name).retries for name in "sabt"] == [1, 3, 5, 5]
+    assert dag.get_task("b").retry_delay == timedelta(minutes=2)
+    assert dag.get_task("s").env is None
+
+
+def test_a_mistake_in_meta_names_the_node(tmp_path):
+    settings = made_up_manifest(tmp_path, ("model.shop.a", (), {"meta": {"dagwright": {"retrys": 5}}}))
+    with pytest.raises(ArgumentError, match=r"model.shop.a \(models/a.sql\).*Did you mean 'retries'"):
+        dbt_dag(**settings)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"full_refresh": True},
+        {"vars": {"x": 1}},
+        {"trigger_rule": "one_failed"},
+        {"depends_on_past": True},
+        {"pre_execute": print},
+    ],
+)
+def test_a_node_that_cannot_be_built_ahead_of_its_task_gets_its_own_process(tricky, arguments):
+    dag = dbt_dag(project_dir=tricky, node_args={"seed": arguments})
+    assert processes(dag) == {"dbt_build": {"no_parent"}, "dbt_build_2": BUILT - {"ids"} | {"head_matches_tail"}}
+    assert parents(dag, "dbt_build_2") == {"ids"}
+
+
+def test_a_mapped_group_uses_a_process_per_node(tricky):
+    with DAG("d") as dag:
+        task_group(group_id="g")(lambda day: DbtTaskGroup("w", project_dir=tricky)).expand(day=[1, 2])
+    assert processes(dag) == {}
+
+
+def test_env_stays_out_of_the_serialized_dag(tricky):
+    with DAG("d") as dag, TaskGroup("outer"):
+        DbtTaskGroup("w", project_dir=tricky, env={"DBT_ENV_SECRET_PASSWORD": "s3cret"})
+    stored = str(DagSerialization.to_dict(dag))
+    assert "outer.w.head" in stored
+    assert "s3cret" not in stored
+
+
+@pytest.mark.parametrize(
+    ("settings", "key", "message"),
+    [
+        ({"tests": "after"}, "tests", "one of 'inline', 'after_each'"),
+        ({"select": "a", "selector": "b"}, "selector", "dbt ignores"),
+        ({"select": "a --full-refresh"}, "select", "is an option"),
+        ({"select": "{{ params.what }}"}, "select", "cannot be a template"),
+        ({"select": " "}, "select", "is empty"),
+        ({"threads": 0}, "threads", "above 0"),
+        ({"full_refresh": "perhaps"}, "full_refresh", "true or false"),
+        ({"vars": "a: 1"}, "vars", "mapping"),
+        ({"conn_id": "a", "profiles_dir": "b"}, "profiles_dir", "would be ignored"),
+        ({"node_args": {"tests": {}}}, "node_args", "Did you mean 'test'"),
+        ({"project_dir": "/nowhere"}, "project_dir", "no dbt_project.yml"),
+    ],
+)
+def test_bad_settings(tricky, settings, key, message):
+    with pytest.raises(ArgumentError, match=message) as caught:
+        dbt_dag(**{"project_dir": tricky} | settings)
+    assert caught.value.keys[0] == key

@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test lint bench constraints
 
 demo: .venv/.demo
-	$(BIN)/dagwright run examples/dags/orders.yml
+	$(BIN)/python examples/shop/demo.py
 
 test: lint .venvs/ministack/.ready
 	scripts/system-packages

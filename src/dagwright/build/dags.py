@@ -71,8 +71,11 @@ def _build_members(site: Site, top: Place) -> None:
     outputs: list[Edge] = []
     for member in members:
         dependencies += find_dependencies(member, site)
-        kind = KINDS.get(first_kind(member.node) or "")
-        outputs += find_outputs(member, kind is not None and kind.takes_outputs, site)
+        converters = member.node.get("node_converters")
+        for definition in (member.node, *(converters.children() if converters else ())):
+            if type(definition.value) is dict:
+                kind = KINDS.get(first_kind(definition) or "")
+                outputs += find_outputs(member, definition, kind is not None and kind.takes_outputs, site)
     is_ordered = False
     with site.report:
         members, is_ordered = in_order(site.outline, dependencies + outputs), True

@@ -29,7 +29,7 @@ def build_decorated(task: Task, path: Node) -> Built:
     named = {key: entry for key in _FUNCTION_KEYS if (entry := task.node.get(key) or partial.get(key))}
     found = read_keywords(_FUNCTION, named, task.site.scope)
     require(_FUNCTION, found, task.at)
-    function = _undecorated(found["python_callable"])
+    function = undecorated(found["python_callable"])
     try:
         signature, rendered, own = _taskflow_signature(decorator, function)
     except USER_ERRORS as error:
@@ -50,7 +50,7 @@ def build_decorated(task: Task, path: Node) -> Built:
         raise blame(error, signature.title, call.entries, task.at) from error
 
 
-def _undecorated(function: Any) -> Callable[..., Any]:
+def undecorated(function: Any) -> Callable[..., Any]:
     """A function that already has `@task` or `@task_group` on it serves as well as a plain one."""
     is_airflows = type(function).__module__.startswith("airflow.")
     return getattr(function, "function", function) if is_airflows else function  # type: ignore[no-any-return]
@@ -81,7 +81,7 @@ def _taskflow_signature(decorator: Any, function: Any) -> tuple[Signature, Rende
 
 
 def build_component(task: Task, path: Node) -> Built:
-    function = _undecorated(callable_at(path))
+    function = undecorated(callable_at(path))
     signature = signature_of(function)
     # What the function does with its text is unknown, but a mapped group's items may be handed to it.
     call = CallReader(task, signature, Rendered(None) if task.place.items else NOT_RENDERED).read(is_operator=False)

@@ -19,15 +19,15 @@ _MAPPING_KEYS = ("expand", "expand_kwargs")
 _STRUCTURE_KEYS = ("dependencies", "default_args", "params")
 
 
-def find_outputs(member: Member, takes_outputs: bool, site: Site) -> list[Edge]:
+def find_outputs(member: Member, definition: Node, takes_outputs: bool, site: Site) -> list[Edge]:
     """Note which values name outputs, before anything is built, because their tasks must be built first.
 
     Outside `expand`, only some kinds take outputs: to an operator, `+orders` may well be a dbt selector.
     """
     edges: list[Edge] = []
-    if not takes_outputs and member.node.value.keys().isdisjoint(_MAPPING_KEYS):
+    if not takes_outputs and definition.value.keys().isdisjoint(_MAPPING_KEYS):
         return edges
-    for node, match, is_certain in _candidates(member, takes_outputs):
+    for node, match, is_certain in _candidates(definition, takes_outputs):
         with site.report:
             if producer := site.outline.find(match["task"], member, node):
                 site.outputs.setdefault(member, {})[node] = (producer, match.groupdict().get("key"))
@@ -39,8 +39,8 @@ def find_outputs(member: Member, takes_outputs: bool, site: Site) -> list[Edge]:
     return edges
 
 
-def _candidates(member: Member, takes_outputs: bool) -> Iterator[tuple[Node, re.Match[str], bool]]:
-    entries = member.node.value
+def _candidates(definition: Node, takes_outputs: bool) -> Iterator[tuple[Node, re.Match[str], bool]]:
+    entries = definition.value
     mapped = [*(entries["expand"].children() if "expand" in entries else ())]
     mapped += [entries["expand_kwargs"]] if "expand_kwargs" in entries else []
     for node in mapped:

@@ -65,3 +65,8 @@ def choose_dag(library: Library, dag_id: str | None, path: Path) -> DAG | None:
     others = [each.dag_id for _, found in read_paths([path], Library(library.purpose)) for each in found]
     hint = suggest(dag_id, others, f"It holds {', '.join(others) or 'none'}.")
     raise ValueError(f"{path.name} holds no DAG {dag_id!r}.{hint}")
+
+
+def find_definition(path: Path, dag_id: str, root: Path | None = None) -> Definition | None:
+    definitions = (each for _, found in read_paths([path], Library(Purpose.CHECK), root) for each in found)
+    return next((each for each in definitions if each.dag_id == dag_id), None)

@@ -14,15 +14,13 @@ from dagwright.source.problems import Problem
 _COLOURS = {"error": "red", "warning": "yellow"}
 
 
+def near(file: str) -> str:
+    """Relative to the working directory, if it lies inside."""
+    return str(Path(file).relative_to(Path.cwd())) if Path.cwd() in Path(file).parents else file
+
+
 def from_here(problems: list[Problem]) -> list[Problem]:
-    """With paths relative to the working directory, where they lie inside it."""
-    here = Path.cwd()
-    return [
-        replace(problem, file=str(Path(problem.file).relative_to(here)))
-        if here in Path(problem.file).parents
-        else problem
-        for problem in problems
-    ]
+    return [replace(problem, file=near(problem.file)) for problem in problems]
 
 
 def print_text(problems: list[Problem], file: TextIO) -> None:

@@ -21,7 +21,6 @@ _LOOKS = {
     "success": ("✓", "green", ""),
     "failed": ("✗", "red", "failed"),
     "up_for_retry": ("↻", "yellow", "failed, trying again"),
-    "up_for_reschedule": ("…", "dim", "not yet"),
     "skipped": ("-", "dim", "skipped"),
     "upstream_failed": ("-", "yellow", "not run: an upstream task failed"),
 }
@@ -68,6 +67,8 @@ class Progress:
                 self._end(event)
 
     def _start(self, event: events.RunStarted) -> None:
+        if self.runs:
+            self._print("")
         self.runs.append(Run(event.dag_id, event.date))
         self._width, self._total = min(60, max(map(len, event.task_ids), default=0) + 3), len(event.task_ids)
         self._run_began = time.monotonic()
@@ -80,6 +81,9 @@ class Progress:
             done = len({task.partition("[")[0] for task in run.tasks} - {event.task.partition("[")[0]})
             self.status.update(Text(f"{event.task}  ({done + 1} of {self._total})"))
             return
+        if event.state == "up_for_reschedule":
+            self.status.update(Text(f"{event.task} is waiting"))
+            return
         run.tasks[event.task] = event.state
         self._line(event.task, event.state, f"{time.monotonic() - self._task_began:5.1f} s")
         if event.state == "failed":
@@ -87,7 +91,7 @@ class Progress:
         elif any(fnmatchcase(event.task.partition("[")[0], pattern) for pattern in self.shown):
             run.logs[event.task] = read_log(event.log)
             for line in run.logs[event.task]:
-                self._print(f"      {line}")
+                self._print(f"      {line}".rstrip())
 
     def _end(self, event: events.RunEnded) -> None:
         run = self.runs[-1]

@@ -11,7 +11,15 @@ from typing import Annotated, Any
 
 import typer
 
-from dagwright.cli.options import DagOption, FileArgument, Format, FormatOption, RootOption, require_airflow
+from dagwright.cli.options import (
+    DagOption,
+    FileArgument,
+    Format,
+    FormatOption,
+    RootOption,
+    WorkerOption,
+    require_airflow,
+)
 
 _INTERRUPTED = 130
 
@@ -23,7 +31,7 @@ def run(
         str | None, typer.Option(metavar="D", help="The run's date; by default now, or every partition that is due.")
     ] = None,
     conf: Annotated[str, typer.Option(metavar="JSON", help="The run's conf, which also sets params.")] = "{}",
-    worker: Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="A worker for offloaded jobs.")] = None,
+    worker: WorkerOption = None,
     show: Annotated[
         list[str] | None, typer.Option(metavar="TASK", help="Print this task's log too; '*' is a wildcard.")
     ] = None,

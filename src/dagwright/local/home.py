@@ -6,6 +6,8 @@ import os
 import sys
 from pathlib import Path
 
+from dagwright.source.roots import import_folders, project_folder
+
 _REAL_INSTALLATION = (
     "AIRFLOW_CONFIG",
     "_AIRFLOW_",
@@ -59,3 +61,13 @@ def isolated_environment(home: Path) -> dict[str, str]:
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
         "PYTHONUNBUFFERED": "1",
     }
+
+
+def project_environment(home: Path, root: Path) -> dict[str, str]:
+    return isolated_environment(home) | {"AIRFLOW__CORE__PLUGINS_FOLDER": str(project_folder(root) / "plugins")}
+
+
+def with_import_path(environment: dict[str, str], root: Path) -> dict[str, str]:
+    """For processes that import the project's code without loading its YAML."""
+    paths = [*filter(None, [environment.get("PYTHONPATH")]), *map(str, import_folders(root))]
+    return environment | {"PYTHONPATH": os.pathsep.join(paths)}

@@ -26,11 +26,12 @@ def read_log(path: Path) -> list[str]:
         elif not is_hidden_frame:
             lines.append(line)
     # A traceback that lay wholly inside Airflow has left only its heading.
-    return [
+    shown = [
         line
         for line, following in itertools.pairwise([*lines, ""])
         if not line.startswith("Traceback (most recent") or following.startswith("  ")
     ]
+    return "\n".join(shown).rstrip().splitlines()
 
 
 def _worth_showing(record: re.Match[str]) -> str | None:

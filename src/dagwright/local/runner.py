@@ -19,6 +19,8 @@ from dagwright.engine import embedded
 from dagwright.engine.sdk import DAG
 from dagwright.local import events
 from dagwright.local.home import cache_folder
+from dagwright.local.seeding import apply_settings
+from dagwright.source.roots import project_folder
 from dagwright.spec.dates import parse_moment
 
 
@@ -39,6 +41,10 @@ class Runner:
     def main(self) -> None:
         embedded.create_database(self.home / "airflow.db", cache_folder())
         request = self.request
+        if problems := apply_settings(project_folder(request.root)):
+            self.tell(events.Problems(problems=problems))
+            self.tell(events.Failure(text="Nothing was run."))
+            return
         library = load_paths([request.file], Purpose.RUN, request.root, request.dag_id)
         if problems := library.report.problems:
             self.tell(events.Problems(problems=problems))

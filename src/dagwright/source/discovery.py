@@ -46,6 +46,11 @@ def find_files(
         pending += reversed(subfolders)
 
 
+def has_loader(root: Path) -> bool:
+    """Whether a Python file under `root` already gives Airflow the YAML DAGs."""
+    return any(b"load_yaml_dags" in file.read_bytes() for file in find_files(root, Report(), [".py"]))
+
+
 def _is_candidate(entry: os.DirEntry[str], endings: tuple[str, ...]) -> bool:
     is_named_so = entry.name.lower().endswith(endings) and entry.name not in defaults.FILE_NAMES
     return is_named_so and entry.is_file()

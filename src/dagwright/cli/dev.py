@@ -1,0 +1,36 @@
+"""`dagwright dev`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dagwright.cli.options import PROBLEMS_FOUND, WorkerOption, refuse, require_airflow
+
+
+def dev(
+    folder: Annotated[
+        Path, typer.Argument(exists=True, file_okay=False, metavar="[DIR]", help="The project, or its DAGs folder.")
+    ] = Path(),
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default the first free from 8080.")] = None,
+    worker: WorkerOption = None,
+) -> None:
+    """Start a whole Airflow with its UI, on loopback, for a project's DAGs."""
+    require_airflow()
+    from dagwright.engine import services
+    from dagwright.local.processes import stop_on_termination
+    from dagwright.local.server import CannotServe, Server
+
+    if not services.has_services():
+        refuse(f"`dagwright dev` needs Airflow 3, and this is {services.airflow_version()}.")
+    folder = folder.resolve()
+    stop_on_termination()
+    try:
+        Server(folder / "dags" if (folder / "dags").is_dir() else folder, port, worker, typer.echo).serve()
+    except KeyboardInterrupt:
+        typer.echo("Stopped.")
+    except CannotServe as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(PROBLEMS_FOUND) from None

@@ -1,0 +1,46 @@
+"""`dagwright graph`."""
+
+from __future__ import annotations
+
+import enum
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from dagwright.cli.options import DagOption, FileArgument, RootOption, quiet_airflow
+from dagwright.views.graph import boxes_of
+from dagwright.views.mermaid import draw_mermaid
+from dagwright.views.svg import draw_svg
+from dagwright.views.terminal import draw_text
+
+
+class Picture(str, enum.Enum):
+    TEXT = "text"
+    MERMAID = "mermaid"
+    SVG = "svg"
+    JSON = "json"
+
+
+def graph(
+    file: FileArgument,
+    dag: DagOption = None,
+    picture: Annotated[Picture, typer.Option("--format", help="How to draw it.")] = Picture.TEXT,
+    root: RootOption = None,
+) -> None:
+    """Draw a DAG's tasks and their order."""
+    with quiet_airflow() as stdout:
+        from dagwright.cli.looking import load_dag
+
+        loaded = load_dag(file, dag, root)
+        boxes = boxes_of(loaded)
+        match picture:
+            case Picture.TEXT:
+                typer.echo(draw_text(boxes), stdout)
+            case Picture.MERMAID:
+                typer.echo(draw_mermaid(boxes), stdout)
+            case Picture.SVG:
+                typer.echo(draw_svg(boxes, loaded.dag_id), stdout)
+            case Picture.JSON:
+                typer.echo(json.dumps(list(map(asdict, boxes)), indent=2), stdout)

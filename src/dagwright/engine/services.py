@@ -1,0 +1,64 @@
+"""The servers that make a whole Airflow, and the settings that keep them on loopback. Imports no Airflow."""
+
+from __future__ import annotations
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+
+HOST = "127.0.0.1"
+USER = "admin"
+PASSWORDS_FILE = "passwords.json"
+
+# Without --skip-serve-logs, two of them would listen on every interface.
+SERVICES = {
+    "api-server": ["--host", HOST],
+    "dag-processor": [],
+    "scheduler": ["--skip-serve-logs"],
+    "triggerer": ["--skip-serve-logs"],
+}
+HEALTH_PATH = "/api/v2/monitor/health"
+
+
+def airflow_version() -> str:
+    return version("apache-airflow")
+
+
+def has_services() -> bool:
+    return not airflow_version().startswith("2.")
+
+
+def is_healthy(report: dict[str, dict[str, object]]) -> bool:
+    return all(report.get(name, {}).get("status") == "healthy" for name in ("scheduler", "triggerer", "dag_processor"))
+
+
+def server_settings(home: Path, dags: Path, port: int, with_yaml_bundle: bool) -> dict[str, str]:
+    url = f"http://{HOST}:{port}"
+    bundles = [
+        {"name": "dags-folder", "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle", "kwargs": {}}
+    ]
+    if with_yaml_bundle:
+        bundles.append({"name": "yaml", "classpath": "dagwright.YamlBundle", "kwargs": {"refresh_interval": 1}})
+    settings = {
+        "API__BASE_URL": url,
+        "API__PORT": port,
+        "API__WORKERS": 1,
+        "CORE__DAGS_FOLDER": dags,
+        "CORE__EXECUTION_API_SERVER_URL": f"{url}/execution/",
+        "CORE__EXECUTOR": "LocalExecutor",
+        "CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL": 0,
+        "CORE__PARALLELISM": 4,
+        # Loopback alone would let in this machine's other users, and any web page that its browser shows.
+        "CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": False,
+        "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": home / PASSWORDS_FILE,
+        "CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin",
+        "DAG_PROCESSOR__BUNDLE_REFRESH_CHECK_INTERVAL": 1,
+        "DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps(bundles),
+        "DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH": home / "bundles",
+        "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 3,
+        "DAG_PROCESSOR__REFRESH_INTERVAL": 2,
+        "DAG_PROCESSOR__STALE_DAG_THRESHOLD": 8,
+        "SCHEDULER__ENABLE_HEALTH_CHECK": False,
+        "SCHEDULER__PARSING_CLEANUP_INTERVAL": 2,
+    }
+    return {f"AIRFLOW__{name}": str(value) for name, value in settings.items()}

@@ -1,0 +1,55 @@
+"""The files of a new project."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from importlib.metadata import distribution
+from pathlib import Path
+
+from dagwright.engine.services import airflow_version
+from dagwright.source.discovery import find_files, has_loader
+from dagwright.source.problems import Report
+
+SCHEMA_FILE = "dagwright.schema.json"
+EXAMPLE = "dags/hello.yml"
+
+_TEMPLATE = Path(__file__).with_name("template")
+_EXAMPLE_FILES = (EXAMPLE, "include/greetings.py")
+_LOADER = "dags/load_yaml.py"
+
+
+def missing_files(project: Path) -> Iterator[tuple[str, str]]:
+    """Names and texts. A project that has DAGs gets no example, and one that loads YAML no second loader."""
+    dags = project / "dags"
+    has_dags = dags.is_dir() and any(find_files(dags, Report(), (".py", ".yml", ".yaml")))
+    left_out = {*(_EXAMPLE_FILES if has_dags else ()), *([_LOADER] if has_dags and has_loader(dags) else ())}
+    for source in sorted(_TEMPLATE.rglob("*")):
+        # Packaging tools and git would act on hidden files under their real names.
+        name = source.relative_to(_TEMPLATE).as_posix().replace("dot.", ".")
+        if source.is_file() and source.suffix != ".pyc" and name not in left_out:
+            text = source.read_text(encoding="utf-8")
+            yield name, text.replace("@AIRFLOW_VERSION@", airflow_version()).replace("@REQUIREMENT@", requirement())
+
+
+def add_file(path: Path, text: str) -> bool:
+    """False if something is there already."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        return False
+    return True
+
+
+def requirement() -> str:
+    """Dagwright from where this copy came. Its bare name could fetch somebody else's package."""
+    installed = distribution("dagwright")
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    if "url" not in origin:
+        return f"dagwright=={installed.version}"
+    vcs = origin.get("vcs_info")
+    url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
+    note = "  # An image build needs a URL that it can reach." if origin["url"].startswith("file:") else ""
+    return f"dagwright @ {url}{note}"

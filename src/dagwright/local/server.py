@@ -1,0 +1,149 @@
+"""One `dagwright dev`: Airflow's servers for a project, and perhaps a worker."""
+
+from __future__ import annotations
+
+import fcntl
+import http.client
+import json
+import secrets
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from dagwright.engine import services
+from dagwright.local.home import dev_home, project_environment, with_import_path
+from dagwright.local.processes import Children, python_module
+from dagwright.local.settings import FILE_NAME
+from dagwright.offload.local import queue_environment, running_worker
+from dagwright.source.discovery import find_files, has_loader
+from dagwright.source.problems import Report
+from dagwright.source.roots import project_folder
+
+_USUAL_PORTS = range(8080, 8100)
+_PAUSE_SECONDS = 0.5
+
+
+class CannotServe(Exception):
+    pass
+
+
+class Server:
+    def __init__(self, root: Path, port: int | None, worker: str | None, tell: Callable[[str], None]) -> None:
+        self.root = root
+        self.project = project_folder(root)
+        self.home = dev_home(self.project)
+        self.port = _choose_port(port)
+        self.worker = worker
+        self.tell = tell
+        self.children = Children(self.home / "logs")
+        environment = with_import_path(project_environment(self.home, root), root)
+        environment |= services.server_settings(self.home, root, self.port, with_yaml_bundle=not has_loader(root))
+        self.environment = environment | queue_environment(self.home, environment)
+
+    def serve(self) -> None:
+        """Until interrupted, or until a server stops."""
+        self.home.mkdir(parents=True, exist_ok=True)
+        self.home.chmod(0o700)
+        (self.home / ".gitignore").write_text("*\n", encoding="utf-8")
+        self.children.logs.mkdir(exist_ok=True)
+        with _only_one(self.home), self.children:
+            self.tell("Starting Airflow...")
+            password = self._password()
+            if failure := self._run("migrate", "airflow", "db", "migrate") or self._apply_settings():
+                raise CannotServe(failure)
+            for name, arguments in services.SERVICES.items():
+                self.children.start(name, python_module("airflow", name, *arguments), env=self.environment)
+            while not self._is_healthy():
+                self._pause()
+            self.tell(f"Airflow is at http://{services.HOST}:{self.port}")
+            self.tell(f"Partitions, jobs and problems: http://{services.HOST}:{self.port}/plugin/dagwright")
+            self.tell(f"Log in as {services.USER} with the password {password}")
+            self.tell(f"Edits show within seconds. Logs are in {self.children.logs}. Ctrl-C stops everything.")
+            self._follow_edits()
+
+    def _follow_edits(self) -> None:
+        """Airflow reads DAGs again by itself; the settings and the worker's code are ours to watch."""
+        settings = _versions([self.project / FILE_NAME])
+        while True:
+            code = self._code_versions()
+            with ExitStack() as stack:
+                worker = None
+                if self.worker:
+                    output = stack.enter_context(self.children.log("worker").open("wb"))
+                    worker = stack.enter_context(running_worker(self.worker, self.environment, output, self.project))
+                while self._code_versions() == code:
+                    self._pause()
+                    if worker is not None and worker.poll() is not None:
+                        worker = None
+                        self.tell(f"The worker stopped, until you edit its code:\n{self.children.last_words('worker')}")
+                    if settings != (settings := _versions([self.project / FILE_NAME])):
+                        self.tell(self._apply_settings() or f"Applied {FILE_NAME}.")
+            self.tell("Restarting the worker.")
+
+    def _code_versions(self) -> dict[Path, int]:
+        return _versions(list(find_files(self.project, Report(), [".py"]))) if self.worker else {}
+
+    def _pause(self) -> None:
+        time.sleep(_PAUSE_SECONDS)
+        for name in services.SERVICES:
+            if self.children.processes[name].poll() is not None:
+                raise CannotServe(f"Airflow's {name} stopped:\n{self.children.last_words(name)}")
+
+    def _apply_settings(self) -> str | None:
+        has_settings = (self.project / FILE_NAME).is_file()
+        return self._run("settings", "dagwright.local.seeding", str(self.project)) if has_settings else None
+
+    def _run(self, name: str, module: str, *arguments: str) -> str | None:
+        """Returns the output if it fails."""
+        quiet = self.environment | {"AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
+        has_failed = self.children.start(name, python_module(module, *arguments), env=quiet).wait()
+        return (self.children.last_words(name) or f"{module} failed.") if has_failed else None
+
+    def _password(self) -> str:
+        file = self.home / services.PASSWORDS_FILE
+        if not file.exists():
+            file.write_text(json.dumps({services.USER: secrets.token_hex(8)}), encoding="utf-8")
+        return str(json.loads(file.read_text(encoding="utf-8"))[services.USER])
+
+    def _is_healthy(self) -> bool:
+        # Not urllib, which would ask the environment's proxy.
+        try:
+            with closing(http.client.HTTPConnection(services.HOST, self.port, timeout=5)) as connection:
+                connection.request("GET", services.HEALTH_PATH)
+                return services.is_healthy(json.load(connection.getresponse()))
+        except (OSError, ValueError, http.client.HTTPException):
+            return False
+
+
+def _versions(files: list[Path]) -> dict[Path, int]:
+    versions = {}
+    for file in files:
+        try:
+            versions[file] = file.stat().st_mtime_ns
+        except OSError:
+            continue
+    return versions
+
+
+def _choose_port(wanted: int | None) -> int:
+    for port in _USUAL_PORTS if wanted is None else [wanted]:
+        with socket.socket() as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                probe.bind((services.HOST, port))
+            except OSError:
+                continue
+            return port
+    raise CannotServe(f"Port {wanted or _USUAL_PORTS[0]} cannot be used. Choose another with --port.")
+
+
+@contextmanager
+def _only_one(home: Path) -> Iterator[None]:
+    with (home / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise CannotServe("`dagwright dev` is already running for this project.") from None
+        yield

@@ -1,0 +1,91 @@
+"""`airflow_settings.yaml`: the connections, variables and pools of a local Airflow, in Astro's format."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dagwright.source.nodes import Node
+from dagwright.source.parser import parse, read_file
+from dagwright.source.problems import Mistake, Report
+from dagwright.spec import values
+from dagwright.spec.reading import Scope, Slot
+
+FILE_NAME = "airflow_settings.yaml"
+_DATA = values.Anything(dates_as_text=True)
+_Text = values.OneOf([values.shape_of(str), values.Table(_DATA), values.Items(_DATA)])
+
+
+@dataclass
+class Connection:
+    conn_id: str
+    conn_type: str | None = None
+    conn_host: str | None = None
+    conn_schema: str | None = None
+    conn_login: str | None = None
+    conn_password: str | None = None
+    conn_port: int | None = None
+    conn_uri: str | None = None
+    conn_extra: _Text = None  # type: ignore[valid-type]
+
+    def __post_init__(self) -> None:
+        if not (self.conn_type or self.conn_uri):
+            raise ValueError("it needs conn_type or conn_uri")
+
+    def arguments(self) -> dict[str, Any]:
+        if self.conn_uri:
+            return {"conn_id": self.conn_id, "uri": self.conn_uri}
+        parts = {name: getattr(self, f"conn_{name}") for name in ("host", "schema", "login", "password", "port")}
+        return {"conn_id": self.conn_id, "conn_type": self.conn_type, "extra": as_text(self.conn_extra), **parts}
+
+
+@dataclass
+class Variable:
+    variable_name: str
+    variable_value: _Text = ""  # type: ignore[valid-type]
+
+
+@dataclass
+class Pool:
+    pool_name: str
+    pool_slot: int
+    pool_description: str = ""
+
+
+@dataclass
+class Settings:
+    connections: list[Connection] = field(default_factory=list)
+    variables: list[Variable] = field(default_factory=list)
+    pools: list[Pool] = field(default_factory=list)
+
+
+def as_text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value)
+
+
+def read_settings(project: Path, report: Report) -> Settings:
+    path = project / FILE_NAME
+    with report:
+        for document in parse(read_file(path)) if path.is_file() else ():
+            if document.flaws:
+                raise document.flaws[0][1]
+            for key, entry in document.root.mapping(FILE_NAME).items():
+                if key != "airflow":
+                    raise Mistake(entry.key_at, f"{FILE_NAME} has one top-level key, 'airflow'.")
+                sections = {name: _without_blanks(each) for name, each in entry.mapping("'airflow'").items()}
+                settings: Settings = values.read(entry.holding(sections), values.shape_of(Settings), Slot(key, Scope()))
+                return settings
+    return Settings()
+
+
+def _without_blanks(section: Node) -> Node:
+    """Astro's template comes with one entry of each kind whose name is left empty."""
+    names = ("conn_id", "variable_name", "pool_name")
+    is_blank = [any(name in each.value and not each.get(name) for name in names) for each in _mappings(section)]
+    return section.holding([each for each, blank in zip(section.items(), is_blank, strict=True) if not blank])
+
+
+def _mappings(section: Node) -> list[Node]:
+    return [each.holding(each.mapping("Each entry")) for each in section.items()]

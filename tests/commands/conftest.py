@@ -1,0 +1,25 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from dagwright.cli import app
+from tests.language.conftest import folder  # noqa: F401
+
+DAGWRIGHT = Path(sys.executable).with_name("dagwright")
+CHECKOUT = Path(__file__).parents[2]
+
+
+def dagwright(*arguments, cwd, **options):
+    """The installed command, in a process of its own."""
+    return subprocess.run([DAGWRIGHT, *arguments], cwd=cwd, capture_output=True, text=True, check=False, **options)
+
+
+@pytest.fixture
+def call(folder, monkeypatch):  # noqa: F811
+    """A command in this process, from the project's folder: quicker, for those that start no Airflow."""
+    monkeypatch.chdir(folder.path.parent)
+    monkeypatch.setenv("AIRFLOW__LOGGING__LOGGING_LEVEL", "CRITICAL")
+    return lambda *arguments: CliRunner().invoke(app, arguments, catch_exceptions=False)

@@ -1,0 +1,49 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.commands.conftest import CHECKOUT
+
+UV = CHECKOUT / ".venvs/uv/bin/uv"
+
+
+def files(project):
+    return {str(path.relative_to(project)): path.read_bytes() for path in project.rglob("*") if path.is_file()}
+
+
+def test_an_existing_project_gets_only_what_is_missing(folder, call, tmp_path):
+    folder.write("mine.py", "from dagfactory import load_yaml_dags")
+    folder.write("../requirements.txt", "pandas\n")
+    before = files(tmp_path)
+    assert "Add this line to requirements.txt: dagwright" in call("init").stdout
+    after = files(tmp_path)
+    assert before.items() <= after.items()
+    assert [name for name in after if name.startswith("dags/")] == ["dags/mine.py"]
+    assert {"Dockerfile", "packages.txt", "airflow_settings.yaml", "dagwright.schema.json"} <= after.keys()
+    assert call("init").stdout.startswith("Nothing is missing.")
+    assert files(tmp_path) == after
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installation_outside_the_checkout_goes_from_init_to_a_run(tmp_path, source):
+    def run(*command, cwd=tmp_path):
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    if source == "wheel":
+        run(UV, "build", "--quiet", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, CHECKOUT)
+        (target,) = tmp_path.glob("*.whl")
+    else:
+        target = f"git+{CHECKOUT.as_uri()}"
+    run(UV, "venv", "--quiet", "--python", sys.executable, "venv")
+    install = [UV, "pip", "install", "--quiet", "--python", "venv", "--constraint", CHECKOUT / "constraints.txt"]
+    run(*install, f"dagwright[airflow] @ {target}")
+    command = tmp_path / "venv/bin/dagwright"
+    run(command, "init", "my project")
+    project = tmp_path / "my project"
+    assert run(command, "check", cwd=project) == "Checked 1 DAG: no problems.\n"
+    assert "Hello, Dagwright!" in run(command, "run", "dags/hello.yml", "--show", "greet", cwd=project)
+    assert (project / "requirements.txt").read_text().startswith(f"dagwright @ {'git+' * (source == 'git')}file://")
+    assert {"dags", "include", "plugins", ".gitignore"} <= {path.name for path in project.iterdir()}

@@ -12,6 +12,14 @@ RENAMED = {
 }
 """These change what runs, so a file that holds one does not load."""
 
+RENAMED_BY_AIRFLOW = {"task_concurrency": "max_active_tis_per_dag"}
+"""Airflow 2 takes both names."""
+
+RETIRED_TRIGGER_RULES = {"dummy": "always", "none_failed_or_skipped": "none_failed_min_one_success"}
+
+PATH_KEYS = frozenset({"operator", "decorator", "__type__", "callable", "callback", "python_callable"})
+"""The keys under which a path of Airflow's may stand."""
+
 RETIRED_ON_DAGS = frozenset(
     {"default_view", "orientation"}
     | {f"{name}{end}" for name in ("sla_miss_callback", "on_execute_callback") for end in ("", "_name", "_file")}
@@ -27,7 +35,13 @@ def old_form(what: str, instead: str) -> str:
 
 
 def renamed(key: str) -> str:
-    return old_form(repr(key), repr(RENAMED[key]))
+    if key in RENAMED:
+        return old_form(repr(key), repr(RENAMED[key]))
+    return f"{key!r} is now {RENAMED_BY_AIRFLOW[key]!r}. Run `dagwright migrate` to rewrite it."
+
+
+def is_renamed(key: object) -> bool:
+    return key in RENAMED or key in RENAMED_BY_AIRFLOW
 
 
 def retired(key: str) -> str:

@@ -1,0 +1,94 @@
+"""Import paths that have moved, and operators whose successors take other arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from functools import partial
+
+from dagwright.engine.moved_names import SQL_OPERATOR, SQL_OPERATORS, move_of
+from dagwright.migrate import edits
+from dagwright.migrate.edits import Edit
+from dagwright.migrate.plan import Plan
+from dagwright.migrate.syntax import Entry, Item
+from dagwright.source.scalars import YAML_TAG
+from dagwright.spec import legacy
+
+_PYTHON_NAME = f"{YAML_TAG}python/name:"
+
+
+def move_paths(plan: Plan, item: Item) -> None:
+    if item.tag.startswith(_PYTHON_NAME):
+        _move(plan, item, item.tag.removeprefix(_PYTHON_NAME))
+    for entry in item.own_entries() if item.kind == "mapping" else ():
+        if entry.name in legacy.PATH_KEYS:
+            _move(plan, entry.value.target, entry.value.text.strip())
+
+
+def _move(plan: Plan, scalar: Item, path: str) -> None:
+    move = move_of(path)
+    if move is None or move.path in SQL_OPERATORS:
+        return
+    if move.is_gone:
+        plan.by_hand(scalar, move.advice)
+    else:
+        replace = partial(edits.replace_word, plan.text, scalar, path, move.path)
+        plan.propose(f"Change this path to {move.path!r}.", (scalar, replace), is_certain=True)
+
+
+def convert_task(
+    plan: Plan, task: Item, operator: Entry, arguments: list[Entry], dags: list[Item] | None, outer: Collection[str]
+) -> None:
+    """`dags` hold the `default_args` that apply, strongest first; `outer` has those of the defaults files."""
+    path = operator.value.text.strip()
+    move = move_of(path)
+    if move and move.path in SQL_OPERATORS:
+        _convert_sql(plan, task, operator, arguments, dags, outer)
+    for entry in arguments if path.startswith("airflow.") else ():
+        if entry.name == "execution_date" and path.endswith(".TriggerDagRunOperator"):
+            plan.rename(entry, "logical_date")
+        elif entry.name == "volumes" and path.endswith("PodOperator"):
+            for configs in filter(None, (volume.get("configs") for volume in entry.value.items())):
+                plan.by_hand(configs.key, "Move these keys up beside the volume's 'name', as Kubernetes has them.")
+
+
+def _convert_sql(
+    plan: Plan, task: Item, operator: Entry, arguments: list[Entry], dags: list[Item] | None, outer: Collection[str]
+) -> None:
+    scalar, path, text = operator.value.target, operator.value.text.strip(), plan.text
+    move = move_of(path)
+    assert move is not None
+    database, hook_arguments = SQL_OPERATORS[move.path]
+    key = f"{database}_conn_id"
+    advice = f"Use {SQL_OPERATOR} instead, and give it {key!r} as 'conn_id' (by default {database}_default)."
+    if hook_arguments:
+        advice += f" Put any of {', '.join(hook_arguments)} under 'hook_params'."
+    holders = [task, *_groups_of(task, dags or []), *(dags or [])]
+    defaults = [each for holder in holders if (found := holder.get("default_args")) for each in found.value.entries()]
+    mapped = [each.name for found in [task.get("expand")] if found for each in found.value.entries()]
+    own = [entry for entry in arguments if entry.name == key]
+    inherited = next((entry.value.target for entry in defaults if entry.name == key), None)
+    is_unknown = not own and (dags is None or task.get("expand_kwargs") or (inherited is None and key in outer))
+    names = {*outer, *mapped, *(entry.name for entry in (*arguments, *defaults))}
+    if is_unknown or key in mapped or names.intersection(hook_arguments) or any(e.name == "conn_id" for e in arguments):
+        plan.by_hand(scalar, advice)
+        return
+    changes: list[tuple[Item, Callable[[], Edit]]] = [
+        (scalar, partial(edits.replace_word, text, scalar, path, SQL_OPERATOR))
+    ]
+    changes += [(entry.key, partial(edits.rename, text, entry, "conn_id")) for entry in own]
+    if not own:
+        connection = f"{database}_default" if inherited is None else inherited.text
+        changes.append((operator.key, partial(edits.add_after, text, operator, "conn_id", connection)))
+    plan.propose(advice, *changes)
+
+
+def _groups_of(task: Item, dags: list[Item]) -> list[Item]:
+    """Nearest first."""
+    named, groups = task.get("task_group_name"), []
+    listed = [entry.value for dag in dags if named and (entry := dag.get("task_groups"))]
+    known = [(entry.name, entry.value) for each in listed for entry in each.entries()]
+    known += [(name.value.text, item) for each in listed for item in each.items() if (name := item.get("group_name"))]
+    while named and (found := [group for name, group in known if name == named.value.text and group not in groups]):
+        groups += found
+        named = next(filter(None, (group.get("parent_group_name") for group in found)), None)
+    return groups

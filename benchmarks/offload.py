@@ -63,6 +63,8 @@ def deployment(postgres, ministack):
         "AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL": results,
         # Cosmos, which the dbt benchmark installs, listens for task events.
         "AIRFLOW__DAGWRIGHT__FAST_PATH": "ignore_listeners",
+        # As many as a DAG may use by default. With fewer, the plain operator would leave the CPU idle.
+        "AIRFLOW__CORE__PARALLELISM": "16",
         "AIRFLOW__DAG_PROCESSOR__REFRESH_INTERVAL": "300",
     }
     with ExitStack() as stack:

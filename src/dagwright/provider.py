@@ -8,7 +8,7 @@ _OFFLOAD_SETTINGS: dict[str, tuple[str, str | None, str]] = {
     "result_queue_url": ("string", None, "The queue on which workers answer."),
     "aws_conn_id": ("string", None, "The AWS connection for the result queue, and for tasks that name none."),
     "max_task_requests": ("integer", "10", "A queue's requests leave when this many are waiting."),
-    "queue_wait_threshold_secs": ("float", "0.25", "A queue's requests leave when the oldest has waited this long."),
+    "queue_wait_threshold_secs": ("float", "0.4", "A queue's requests leave when the oldest has waited this long."),
     "max_runs_dag_task_queuer": ("integer", "1", "Concurrent sends, per queue and triggerer."),
     "max_runs_dag_job_collector": ("integer", "1", "Concurrent receives, per triggerer."),
     "poke_interval_task_collect_secs": ("float", "10", "The longest pause between tries to send a request."),

@@ -7,6 +7,7 @@ import time
 import uuid
 from dataclasses import replace
 from functools import cache
+from unittest import mock
 
 import pytest
 
@@ -254,3 +255,17 @@ async def test_a_mailbox_of_a_later_format_fails_the_job(bench):
     bench.store.values["head"] = '{"format": 2}'
     with pytest.raises(JournalError):
         await start(bench.triggerer(), make_job())
+
+
+@scenario
+async def test_a_triggerer_knows_that_it_was_cut_off(bench):
+    triggerer = bench.triggerer()
+    job = start(triggerer, make_job())
+    [request] = (await bench.take(1)).values()
+    await until(lambda: bench.has_stored(request["MessageId"]))
+    await asyncio.sleep(0.05)
+    assert not triggerer.mailbox.stalled_lately()
+    with mock.patch("dagwright.offload.mailbox.time", monotonic=lambda: time.monotonic() + 60):
+        bench.answer(request, "after a minute")
+        assert await job == "after a minute"
+        assert triggerer.mailbox.stalled_lately()

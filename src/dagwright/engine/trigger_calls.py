@@ -45,10 +45,21 @@ class XComs:
 
     def __init__(self) -> None:
         self._turn = asyncio.Semaphore(_CONCURRENT_CALLS)
+        self._pulling = asyncio.Lock()
+        self._next_pulls: dict[tuple[str, ...], asyncio.Future[Any]] = {}
 
     async def pull(self, instance: Any, task_id: str, key: str) -> Any:
-        """A value of an unmapped task in the instance's run, or None."""
-        return await self._call(XCom.get_one, key=key, dag_id=instance.dag_id, run_id=instance.run_id, task_id=task_id)
+        """A value of an unmapped task in the instance's run, or None. Do not change it: callers may share it."""
+        # The instances of a mapped task all want the same list. They share a read, but never one that began earlier.
+        place = (instance.dag_id, instance.run_id, task_id, key)
+        if place not in self._next_pulls:
+            self._next_pulls[place] = asyncio.ensure_future(self._read(*place))
+        return await asyncio.shield(self._next_pulls[place])
+
+    async def _read(self, dag_id: str, run_id: str, task_id: str, key: str) -> Any:
+        async with self._pulling:
+            del self._next_pulls[dag_id, run_id, task_id, key]
+            return await self._call(XCom.get_one, key=key, dag_id=dag_id, run_id=run_id, task_id=task_id)
 
     async def set_result(self, instance: Any, value: Any) -> None:
         await self._call(XCom.set, value=value, **_result_key(instance))

@@ -17,7 +17,8 @@ from dagwright.offload.transport import in_thread, pauses, receive, spawn
 log = logging.getLogger(__name__)
 
 _HIDE_SECONDS = 20
-_FILL_SECONDS = 0.25
+# After a batch with room to spare, a pause lets the next one fill.
+_FILL_SECONDS = 0.5
 _UNSTORED_BATCHES = 10
 _PARTING_SECONDS = 2
 

@@ -43,7 +43,7 @@ class Exchange:
         """`open_queue` takes a URL and a connection id. It is called for every use of a queue."""
         self.settings = settings
         self._open_queue = open_queue
-        self._mailbox = Mailbox(journal, settings.poke_interval_result_collect_secs)
+        self.mailbox = Mailbox(journal, settings.poke_interval_result_collect_secs)
         self._batchers: dict[tuple[str, str | None], Batcher] = {}
         self._collectors: dict[str | None, Collector] = {}
 
@@ -58,13 +58,13 @@ class Exchange:
         warn = _Warner(log)
         collector = self._collector(self.settings.aws_conn_id or job.aws_conn_id)
         async with collector.running(warn):
-            await self._mailbox.refresh(warn)
-            journal, key = self._mailbox.journal, job.owner.key
+            await self.mailbox.refresh(warn)
+            journal, key = self.mailbox.journal, job.owner.key
             if message_ids := journal.message_ids(key):
                 log.info("Reattached to job %s, sent as message %s", job.name, message_ids[0])
             elif not journal.answer([key]):
                 message_ids = [await self._send(job, collector, warn, log)]
-            place = await self._mailbox.result([*message_ids, key])
+            place = await self.mailbox.result([*message_ids, key])
         backoff = pauses(self.settings.poke_interval_result_collect_secs)
         while True:
             try:
@@ -90,7 +90,7 @@ class Exchange:
                 deadline=job.deadline,
                 **facts,
             )
-            return self._mailbox.record([entry], warn)
+            return self.mailbox.record([entry], warn)
 
         def on_delay(error: Exception) -> None:
             nonlocal delayed
@@ -143,7 +143,7 @@ class Exchange:
         if conn_id not in self._collectors:
             self._collectors[conn_id] = Collector(
                 partial(self._open_queue, self._required("result_queue_url"), conn_id),
-                self._mailbox,
+                self.mailbox,
                 receivers=self.settings.max_runs_dag_job_collector,
                 longest_pause=self.settings.poke_interval_result_collect_secs,
             )

@@ -15,6 +15,7 @@ from dagwright.offload.transport import pauses, spawn
 log = logging.getLogger(__name__)
 
 _TIDY_SECONDS = 600
+_STALL_SECONDS = 10
 
 
 @dataclass
@@ -37,6 +38,12 @@ class Mailbox:
         self._looks = pauses(longest_pause)
         self._look_at = 0.0
         self._tidy_at = 0.0
+        self._turned_at = 0.0
+        self._stalled_at = float("-inf")
+
+    def stalled_lately(self) -> bool:
+        """Whether this process has just been frozen or cut off, and so may hold jobs whose tasks have moved on."""
+        return time.monotonic() < self._stalled_at + _STALL_SECONDS
 
     def refresh(self, on_delay: Callable[[Exception], None]) -> asyncio.Future[None]:
         """Done once the journal knows all that any triggerer had recorded at the time of the call."""
@@ -73,6 +80,7 @@ class Mailbox:
 
     async def _keep(self) -> None:
         backoff = pauses(self._longest_pause)
+        self._turned_at = time.monotonic()
         while self._errands or self._watches:
             self._wake.clear()
             try:
@@ -99,6 +107,12 @@ class Mailbox:
             self._tidy_at = time.monotonic() + _TIDY_SECONDS
             if await self.journal.tidy():
                 self._tidy_at = 0
+        self._wake_watchers()
+
+    def _wake_watchers(self) -> None:
+        previous, self._turned_at = self._turned_at, time.monotonic()
+        if self._watches and self._turned_at - previous > self._longest_pause + _STALL_SECONDS:
+            self._stalled_at = self._turned_at
         for watch, names in self._watches.items():
             if not watch.done() and (place := self.journal.answer(names)):
                 watch.set_result(place)

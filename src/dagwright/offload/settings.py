@@ -26,7 +26,7 @@ class Settings(BaseModel):
     result_queue_url: str | None = None
     aws_conn_id: str | None = None
     max_task_requests: PositiveInt = 10
-    queue_wait_threshold_secs: _Seconds = 0.25
+    queue_wait_threshold_secs: _Seconds = 0.4
     max_runs_dag_task_queuer: PositiveInt = 1
     max_runs_dag_job_collector: PositiveInt = 1
     poke_interval_task_collect_secs: _Pause = 10

@@ -74,11 +74,15 @@ class OffloadTrigger(BaseTrigger):
 
     async def _succeed(self, report: Report, pushes_result: bool) -> bool:
         result = read_result(report.text)
-        if result.status != Status.SUCCESS:
+        # An XCom belongs to no try, so a stale trigger could overwrite a later one's. Airflow ignores a stale event.
+        if result.status != Status.SUCCESS or current_exchange().mailbox.stalled_lately():
             return False
+        instance: Any = self.task_instance
         try:
             if pushes_result and result.data is not None:
-                await current_xcoms().set_result(self.task_instance, result.data)
+                await current_xcoms().set_result(instance, result.data)
+            elif instance.try_number > 1:
+                await current_xcoms().delete_result(instance)
         except Exception as error:
             self.log.info("A worker will end this task, as the triggerer could not: %r", error)
             return False

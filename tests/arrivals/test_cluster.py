@@ -71,10 +71,7 @@ def cluster(home, postgres, ministack):
         "ARRIVALS_HOME": str(home),
         "AIRFLOW_CONN_LAKE": json.dumps(lake),
         "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "5",
-        # How soon Airflow takes a killed process for dead.
-        "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "2",
-        "AIRFLOW__SCHEDULER__SCHEDULER_HEALTH_CHECK_THRESHOLD": "10",
-        "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "10",
+        "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.4",
     }
     cluster = Cluster(home / "airflow", postgres.create_database(), env)
     shutil.copy(Path(__file__).with_name("cluster_dags.py"), cluster.dags)
@@ -244,6 +241,12 @@ def test_killing_the_scheduler_and_the_triggerer_in_mid_backlog(cluster, home):
     # As runs that archive their input would.
     for day in made:
         (home / "backlog" / f"{day}.csv").unlink()
+    # Take the killed processes for dead sooner. Only now, since on a busy machine live ones can look dead too.
+    cluster.env |= {
+        "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "2",
+        "AIRFLOW__SCHEDULER__SCHEDULER_HEALTH_CHECK_THRESHOLD": "12",
+        "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "12",
+    }
     cluster.start("scheduler")
     cluster.start("triggerer")
     wait_for_runs(cluster, "backlog", days[:-1])

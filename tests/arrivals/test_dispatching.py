@@ -72,6 +72,16 @@ def test_a_backlog_goes_out_at_once_in_bounded_batches(world, strict):
     assert max(batches) == BATCH
 
 
+def test_too_many_open_partitions_are_an_error_that_a_skip_ends(world, monkeypatch):
+    monkeypatch.setattr("dagwright.arrivals.lookout.MOST_OPEN", 5)
+    world.edit(strict=False)
+    world.land(*march(9))
+    assert world.step() == []
+    assert "more than 5 partitions are open" in summary(world)[0]
+    world.ask("skip", "2026-03-01", "2026-03-05")
+    assert world.step() == march(9)
+
+
 def test_giving_up_passes_a_partition_for_good(world):
     world.edit(give_up_after=2 * DAY)
     world.land(*march(1, 3))

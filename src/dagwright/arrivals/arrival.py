@@ -161,9 +161,9 @@ class Arrival(ScheduleType):
         rules = self._rules
         if not rules.paths and not self.condition:
             raise ArgumentError("An arrival needs a `path`, a `condition`, or both.")
-        if not rules.paths and (rules.rerun or has_settle):
-            key = "on_change" if rules.rerun else "settle"
-            raise ArgumentError(f"`{key}` is about files, so it needs a `path`.", key)
+        for key, is_set in {"on_change": rules.rerun, "settle": has_settle, "conn_id": rules.conn_id}.items():
+            if is_set and not rules.paths:
+                raise ArgumentError(f"`{key}` is about files, so it needs a `path`.", key)
         if self.on_late and rules.give_up_after is None and rules.late_after is None:
             raise ArgumentError("`on_late` would never be called. Add `late_after` or `give_up_after`.", "on_late")
 

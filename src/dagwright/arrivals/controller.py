@@ -114,9 +114,8 @@ class ArrivalController(BaseOperator):
     # The prefix has `engine.stale_reports` guard this task when it is woken soon after it deferred.
     def dagwright_wake(self, context: Context, event: dict[str, Any]) -> None:
         store = AssetState(state_asset(self.target))
-        folder = context["dag"].folder
         memory = event.get("memory") if event.get("edition") == self.edition else None
-        lookout = _TimedLookout(self.rules, folder, get_fs, self.condition, memory)
+        lookout = _TimedLookout(self.rules, context["dag"].folder, get_fs, self.condition, memory)
         on_late = partial(_notify, self.on_late, context) if isinstance(self.on_late, BaseNotifier) else self.on_late
         dispatcher = Dispatcher(lookout, store, DagRuns(self.target), on_late)
         findings = dispatcher.catch_up()
@@ -133,11 +132,16 @@ class ArrivalController(BaseOperator):
             dispatcher.cursor.failed_at = now
             dispatcher.save()
             raise AirflowFailException("\n".join(report.errors))
-        if now > event["began"] + _RUN_LENGTH:
-            return
+        if now < event["began"] + _RUN_LENGTH:
+            self._wait(context, event, dispatcher, lookout, findings)
 
+    def _wait(
+        self, context: Context, event: dict[str, Any], dispatcher: Dispatcher, lookout: Lookout, findings: Findings
+    ) -> None:
+        now = time.time()
         address = self.condition and address_of(self.condition)
         paused_since = (event.get("paused_since") or now) if dispatcher.paused else None
+        # With a rest, the trigger does not look, but wakes the task after that many seconds.
         rest = None
         if dispatcher.stuck and paused_since:
             # A trigger cannot see whether a DAG is paused. The longer it has been, the less often the task asks.
@@ -150,13 +154,14 @@ class ArrivalController(BaseOperator):
             "target": self.target,
             "run_id": context["run_id"],
             "rules": self.rules.to_json(),
-            "folder": folder,
+            "folder": context["dag"].folder,
             "condition": address,
             "rest": rest,
             "first_look": min(now + self.rules.poll, findings.settles_at),
             "active": sorted(dispatcher.active.items()),
             "trouble": [bool(findings.errors), has_lost_folder(findings)],
             "disagreed": bool(event.get("disagrees")),
+            "false_edit": bool(event.get("edited")) and event["edition"] == self.edition,
             "carried": {"began": event["began"], "paused_since": paused_since, "edition": self.edition},
             "memory": lookout.memory(),
         }

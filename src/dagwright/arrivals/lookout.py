@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
@@ -107,18 +107,18 @@ class Lookout:
         """Stops early once `limit` partitions are due or missed."""
         self._began = self._clock()
         expected = self.rules.expected(self._began)
-        if due := self._take_over(expected - cursor.closed, cursor):
+        line = expected - cursor.closed
+        if due := self._take_over(line, cursor):
             return Findings(due=[due])
         self._watch.begin_look()
         findings = Findings()
-        line = self._partitions(expected - cursor.closed)
-        replays = self._bounded(self._partitions(expected & cursor.closed & cursor.owed))
+        replays = expected & cursor.closed & cursor.owed
+        unordered = list(islice(self._partitions(replays if self.rules.strict else replays | line), MOST_OPEN + 1))
+        if len(unordered) > MOST_OPEN:
+            return Findings(errors=[f"more than {MOST_OPEN:,} partitions are open: move `start`, or skip the old ones"])
         if self.rules.strict:
-            self._look_in_order(line, cursor, active_run, findings, limit)
-            self._look_at_each(replays, cursor, active_run, findings, limit)
-        else:
-            everything = sorted([*self._bounded(line), *replays], key=lambda each: each.begins)
-            self._look_at_each(everything, cursor, active_run, findings, limit)
+            self._look_in_order(self._partitions(line), cursor, active_run, findings, limit)
+        self._look_at_each(unordered, cursor, active_run, findings, limit)
         if self.rules.rerun:
             self._look_for_changes((expected & cursor.started) - cursor.owed, cursor, findings)
         findings.waiting.sort(key=lambda each: each.partition.begins)
@@ -272,9 +272,3 @@ class Lookout:
 
     def _partitions(self, spans: Spans) -> Iterator[Partition]:
         return (partition for low, high in spans for partition in self.rules.grid.between(low, high))
-
-    def _bounded(self, partitions: Iterable[Partition]) -> list[Partition]:
-        bounded = list(islice(partitions, MOST_OPEN + 1))
-        if len(bounded) > MOST_OPEN:
-            raise ValueError(f"More than {MOST_OPEN:,} partitions are open. Move `start`, or skip the old ones.")
-        return bounded

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
 
 from dagwright.arrivals import conditions
@@ -30,7 +31,12 @@ LOOK_TIMEOUT = 300
 RETRY_REST = 30
 # The task looks for itself at least this often, in case the triggerer sees another world than it does.
 _LONGEST_WAIT = 1800
-_BETWEEN_CHECKS = 5
+# Requests are checked at every other look, within these bounds, and edits a third as often. The triggerer makes such
+# calls one by one, so they decide how many arrivals it can hold.
+_BETWEEN_CHECKS = 2, 10
+_CHECKS_PER_EDIT_CHECK = 3
+# Where the task's DAG file differs from the one that Airflow parsed, the schedule looks edited at every check.
+_AFTER_FALSE_EDIT = 60
 _BETWEEN_REPORTS = 60
 _MOST_RUNS_ASKED_AFTER = 50
 
@@ -64,6 +70,7 @@ class _Vigil:
         self._memory = orders["memory"]
         self._began = time.time()
         self._disagrees = False
+        self._edited = False
 
     async def keep(self) -> dict[str, Any]:
         """Return the event for the task."""
@@ -80,20 +87,26 @@ class _Vigil:
                 wait.cancel()
         cause = done.pop().result() if done else "it is time for a look of its own"
         self._log.info("Waking the task: %s", cause)
-        return {**self._orders["carried"], "memory": self._memory, "disagrees": self._disagrees}
+        return {**self._orders["carried"], "memory": self._memory, "disagrees": self._disagrees, "edited": self._edited}
 
     async def _wait_for_news(self, cursor: Cursor) -> str:
+        shortest, longest = _BETWEEN_CHECKS
+        edits_from = self._began + (_AFTER_FALSE_EDIT if self._orders["false_edit"] else 0)
+        controller = controller_id(self._orders["target"])
+        is_current = partial(has_task_group, controller, self._orders["run_id"], self._orders["carried"]["edition"])
         while True:
-            await asyncio.sleep(_BETWEEN_CHECKS)
-            if news := await _in_own_thread(lambda: self._news(cursor)):
-                return news
+            for _ in range(_CHECKS_PER_EDIT_CHECK):
+                await asyncio.sleep(min(max(2 * self._rules.poll, shortest), longest))
+                if news := await _in_own_thread(lambda: self._news(cursor)):
+                    return news
+            if time.time() > edits_from and not await _in_own_thread(is_current):
+                self._edited = True
+                return "the schedule was edited"
 
     def _news(self, cursor: Cursor) -> str | None:
         target = self._orders["target"]
         if any(request.number > cursor.applied for request in read_requests(self._store.get(REQUESTS_KEY))):
             return "partitions are to be skipped or replayed"
-        if not has_task_group(controller_id(target), self._orders["run_id"], self._orders["carried"]["edition"]):
-            return "the schedule was edited"
         run_ids = list(self._active.values())[:_MOST_RUNS_ASKED_AFTER]
         return "an earlier run has ended" if DagRuns(target).count_active(run_ids) < len(run_ids) else None
 
@@ -135,7 +148,7 @@ class _Vigil:
 
 
 async def _in_own_thread(function: Callable[[], T]) -> T:
-    """A call that hangs must use up neither the pool that all triggers share, nor the triggerer's wish to exit."""
+    """A call that hangs must neither use up the pool that all triggers share, nor keep the triggerer from exiting."""
     future: Future[T] = Future()
 
     def run() -> None:

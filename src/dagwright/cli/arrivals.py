@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, quiet_airflow, refuse
+from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, quiet_airflow, refuse, use_project_airflow
 
 app = typer.Typer(help="See, skip and replay the partitions of arrival DAGs.", no_args_is_help=True)
 
@@ -86,6 +86,7 @@ def _act(
 
 @contextmanager
 def _database() -> Iterator[None]:
+    use_project_airflow()
     with quiet_airflow():
         from sqlalchemy.exc import DBAPIError
 

@@ -149,7 +149,7 @@ def main():
     parser.add_argument("--dag-models", type=int, default=2000)
     parser.add_argument("--run-models", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--patience", type=float, default=5, help="stop a Cosmos run after this many times ours")
+    parser.add_argument("--patience", type=float, default=4.5, help="stop a Cosmos run after this many times ours")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="dagwright-bench-") as folder:
         home = Path(folder)

@@ -7,6 +7,7 @@ import subprocess
 import psutil
 import pytest
 
+import dagwright
 from dagwright.spec.extension import ArgumentError
 from tests.dbt.support import DAGWRIGHT, DBT, dbt, dbt_dag, write_executable, write_files, write_project
 
@@ -122,6 +123,17 @@ def test_a_slow_parse_is_stopped_and_says_what_to_do(tmp_path, monkeypatch):
     with pytest.raises(ArgumentError, match=r"did not finish parsing.*`dagwright dbt prepare`"):
         dbt_dag(project_dir=write_project(tmp_path, {}), executable=slow)
     assert not [child for child in psutil.Process().children(recursive=True) if child.name() == "sleep"]
+
+
+@pytest.mark.parametrize("executable", ["./bin/other-dbt", "other-dbt"])
+def test_an_executable_is_a_path_from_the_file_or_a_name_on_path(tmp_path, monkeypatch, executable):
+    (tmp_path / "bin").mkdir()
+    write_executable(tmp_path / "bin/other-dbt", "echo I was called; exit 2")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    write_project(tmp_path / "shop", {})
+    write_files(tmp_path, {"d.yml": f"d:\n  tasks:\n    - task_id: w\n      dbt: shop\n      executable: {executable}"})
+    (problem,) = dagwright.check(tmp_path)
+    assert (problem.line, "I was called" in problem.message) == (4, True)
 
 
 def test_prepare_wants_dags(tmp_path):

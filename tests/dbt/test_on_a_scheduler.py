@@ -266,6 +266,7 @@ def test_each_task_has_its_own_lines_sql_result_and_asset_event(world, dag_id):
     assert "OK created sql table model main.middle" in log
     assert "PASS middle::middle_keeps_ids" in log
     assert "main.side" not in log
+    assert "Unable to do partial parsing" not in log
     assert "'2026-03-01' as day" in run.api("GET", "side")["rendered_fields"]["compiled_sql"]
     result = run.api("GET", "ids", "/xcomEntries/return_value")["value"]
     assert (result["status"], result["rows"], result["seconds"] > 0) == ("success", 2, True)

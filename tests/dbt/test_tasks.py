@@ -3,10 +3,11 @@
 from datetime import timedelta
 
 import pytest
+from airflow.sdk import task_group
 from airflow.serialization.serialized_objects import DagSerialization
 
 from dagwright.dbt import DbtDag, DbtResourceType, DbtTaskGroup
-from dagwright.engine.sdk import DAG, Asset, TaskGroup, task_group
+from dagwright.engine.sdk import DAG, Asset, TaskGroup
 from dagwright.spec.extension import ArgumentError
 from tests.dbt.support import ancestors, dbt_dag, made_up_manifest, parents, processes
 

@@ -12,7 +12,6 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-_KEPT_FILES = 64
 _KEPT_SECONDS = 3600
 
 
@@ -46,12 +45,12 @@ def write_whole(file: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def keep(file: Path, content: bytes) -> None:
-    """Write a file into a cache folder, and drop the oldest ones from a folder that is full."""
+def keep(file: Path, content: bytes, *, room: int) -> None:
+    """Write a file into a cache folder, and drop the oldest ones if it has more than `room`."""
     write_whole(file, content)
     # Other processes tidy the same folder.
     with contextlib.suppress(FileNotFoundError):
         by_age = sorted(((each.stat().st_mtime, each) for each in file.parent.iterdir()), reverse=True)
-        for written, old in by_age[_KEPT_FILES:]:
+        for written, old in by_age[room:]:
             if written < time.time() - _KEPT_SECONDS:
                 old.unlink()

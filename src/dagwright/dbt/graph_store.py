@@ -83,7 +83,7 @@ class GraphRequest:
                 raise
             stale = f"The prepared dbt graph is stale: {objection}. Run `dagwright dbt prepare` again."
             raise ArgumentError(f"{stale} {error}", *error.keys) from None
-        keep(cached, self._encode(graph))
+        keep(cached, self._encode(graph), room=1000)
         return graph
 
     def _read(self, file: Path) -> tuple[Graph | None, str | None]:

@@ -18,8 +18,20 @@ from dagwright.dbt.stages import assign_processes
 from dagwright.engine.garbage import without_collection
 from dagwright.engine.sdk import DAG, TaskGroup, conf
 from dagwright.engine.task_traits import has_task_state_store, is_mapped_group, object_storage_path
+from dagwright.source.nodes import Node
 from dagwright.spec.extension import ArgumentError, ArgumentsOf, TaskTemplate
+from dagwright.spec.reading import Slot
+from dagwright.spec.scalar_shapes import Location
 
+
+class _Program(Location):
+    """As in a shell, a name without a slash is looked for on PATH and not beside the file."""
+
+    def read(self, node: Node, slot: Slot) -> Any:
+        return node.text if node.text and "/" not in node.text else super().read(node, slot)
+
+
+Executable = Annotated[str | Path, _Program(as_text=True)]
 OperatorArguments = Annotated[Mapping[str, Any], ArgumentsOf("dagwright.dbt.DbtNodeOperator")]
 
 _CHOICES = {
@@ -43,7 +55,7 @@ class _DbtTasks:
     :param conn_id: An Airflow connection to make the profile from.
     :param manifest: A manifest.json that was built elsewhere: a file, or a URL in object storage.
     :param manifest_conn_id: The connection to the object storage that holds `manifest`.
-    :param executable: The path of dbt. By default the one beside this Python, then the one on PATH.
+    :param executable: The path of dbt, or its name on PATH. By default beside this Python, then on PATH.
     :param vars: Passed to dbt as `--vars`. Templated.
     :param env: Added to dbt's environment. Templated, and never stored or shown by Airflow.
     :param full_refresh: Whether to rebuild incremental models and seeds. Templated.
@@ -74,7 +86,7 @@ class _DbtTasks:
         conn_id: str | None = None,
         manifest: str | Path | None = None,
         manifest_conn_id: str | None = None,
-        executable: str | Path | None = None,
+        executable: Executable | None = None,
         vars: Mapping[str, Any] | None = None,
         env: Mapping[str, Any] | None = None,
         full_refresh: bool | str = False,

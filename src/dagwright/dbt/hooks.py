@@ -97,7 +97,8 @@ def _write(mirror: Path, contents: list[tuple[str, Path, dict[str, Any], list[st
     if idle:
         (draft / IDLE_MODEL).mkdir()
         (draft / IDLE_MODEL / f"{IDLE_MODEL}.sql").write_text(
-            "{{ config(materialized='ephemeral', enabled=true, access='protected') }} select 1 as id"
+            "{{ config(materialized='ephemeral', enabled=true, access='protected', contract={'enforced': false}) }}"
+            "select 1 as id"
         )
     try:
         draft.rename(mirror)

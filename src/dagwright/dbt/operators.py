@@ -199,7 +199,9 @@ class DbtEndHooksOperator(DbtOperator):
 
     def execute(self, context: Context) -> None:
         states = task_states(self.dag_id, context["run_id"])
-        if self.plan.work and not any(states.get(task_id) in ("success", "failed") for task_id in self.plan.work):
+        index = context["ti"].map_index
+        suffix = f"_{index}" if index is not None and index >= 0 else ""
+        if not any(states.get(task_id + suffix) in ("success", "failed") for task_id in self.plan.work):
             raise AirflowSkipException("No dbt node has run.")
         with self.dbt(context) as execution:
             execution.run_hooks("end")

@@ -45,7 +45,7 @@ class DbtReportTrigger(BaseTrigger):
     """Fires when there is another report than `seen`, or the builder has ended. The task decides what that means."""
 
     def __init__(self, dag_id: str, run_id: str, builder: str, waiter: str, seen: str | None) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._arguments = {"dag_id": dag_id, "run_id": run_id, "builder": builder, "waiter": waiter, "seen": seen}
         self._build, self._waiter, self._seen = (dag_id, run_id, builder), waiter, seen
 

@@ -94,7 +94,7 @@ class Workspace:
         self.exit_code = process.exit_code
         new_parse = self.target / _SAVED_PARSE
         if self.exit_code in (0, 1) and new_parse.exists() and (content := new_parse.read_bytes()) != earlier_parse:
-            keep(saved_parse, content)
+            keep(saved_parse, content, room=16)
 
     def _options(self) -> list[str]:
         values = {

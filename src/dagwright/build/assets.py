@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from dagwright.engine.building import AssetWatcher
 from dagwright.engine.sdk import Asset, AssetAll, AssetAny
 from dagwright.source.nodes import Node
 from dagwright.source.parser import parse, read_file
@@ -82,9 +81,10 @@ def _watcher(node: Node, slot: Slot) -> Any:
     if type(node.value) is not dict or objects.is_object(node):
         return values.read(node, values.ANYTHING, slot)
     only_keys(node, "A watcher", ("name", "trigger"), ("callable",))
-    maker, trigger = node.get("callable"), node.value["trigger"]
+    maker = objects.callable_at(node.get("callable") or node.holding("airflow.sdk.AssetWatcher"))
+    trigger = node.value["trigger"]
     entries = {"name": node.value["name"], "trigger": trigger.holding(read_call(trigger, "A trigger", slot))}
-    return objects.construct(objects.callable_at(maker) if maker else AssetWatcher, node.holding(entries), slot)
+    return objects.construct(maker, node.holding(entries), slot)
 
 
 def read_call(node: Node, what: str, slot: Slot) -> Any:

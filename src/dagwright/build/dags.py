@@ -10,6 +10,7 @@ from dagwright.build.calls import Task
 from dagwright.build.dependencies import find_dependencies, wire
 from dagwright.build.groups import build_group
 from dagwright.build.kinds import KINDS, Template, build_task
+from dagwright.build.old_paths import warn_of_old_paths
 from dagwright.build.outputs import find_outputs, with_outputs
 from dagwright.build.settings import Shell, build_shell
 from dagwright.build.site import Place, Purpose, Site, Unbuilt
@@ -49,6 +50,9 @@ def build_dags(definition: Definition, root: Path, purpose: Purpose, report: Rep
 def _build(definition: Definition, root: Path, purpose: Purpose, report: Report) -> list[DAG]:
     errors = report.error_count
     outline = read_outline(definition, report)
+    if purpose is Purpose.CHECK:
+        for node in (outline.settings, *(member.node for member in (*outline.groups, *outline.tasks))):
+            warn_of_old_paths(node, report)
     if definition.names:
         with report:
             refuse_leftovers(outline.settings, definition.names)
@@ -131,7 +135,7 @@ def _rehearse(dags: list[DAG], site: Site, definition: Definition) -> None:
         for each in dags:
             each.validate()
         if any(isinstance(built.node, TaskGroup) for built in site.built.values()):
-            dag.check_cycle()
+            rehearsal.check_cycle(dag)
         if site.purpose is Purpose.PUBLISH:
             rehearsal.check_executors(dag)
         # Serializing costs more than building, and plain data under a class that has passed once cannot fail.

@@ -10,7 +10,7 @@ from dagwright.engine.sdk import BaseOperator
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Report
 from dagwright.spec import legacy, values
-from dagwright.spec.arguments import callable_target, read_keywords
+from dagwright.spec.arguments import callable_target, known_elsewhere, read_keywords
 from dagwright.spec.reading import Scope, Slot
 from dagwright.spec.signatures import Signature
 
@@ -39,7 +39,7 @@ class DefaultArgs:
 
     def _read(self, key: Any, entries: dict[Any, Node], scope: Scope, report: Report) -> None:
         common, entry = signature_for(BaseOperator), entries[key]
-        if key in common.parameters or key in legacy.RENAMED:
+        if key in common.parameters or known_elsewhere(common, key):
             self.values = read_keywords(common, {key: entry}, scope) | self.values
         elif callable_target(key, common, entries):
             stem = key.rpartition("_")[0]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from dagwright.build.site import Site
+from dagwright.engine.building import link_tasks
 from dagwright.engine.sdk import TaskGroup
-from dagwright.engine.task_traits import link_tasks
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, suggest
 from dagwright.spec.ordering import Edge

@@ -4,36 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import jinja2
 
 from dagwright.build.outputs import PLUS
-from dagwright.engine.building import MappedGroup
+from dagwright.engine.building import MappedGroup, Picked
 from dagwright.engine.sdk import DAG
 from dagwright.source.nodes import Node, rewrite
 from dagwright.source.placeholders import PLACEHOLDER
 from dagwright.source.problems import Mistake, suggest
 
 _MACRO = "group_item"
-
-
-@dataclass
-class _Picked:
-    """One key of an item. Airflow calls `resolve` as it renders the task's arguments."""
-
-    item: Any
-    keys: list[str]
-
-    def resolve(self, context: Mapping[str, Any]) -> Any:
-        value = self.item.resolve(context)
-        for key in self.keys:
-            value = value[key]
-        return value
-
-    def __repr__(self) -> str:
-        return f"<{'.'.join([_MACRO, *self.keys])}>"
 
 
 class GroupItems:
@@ -47,7 +29,7 @@ class GroupItems:
 
         @jinja2.pass_context
         def item(context: jinja2.runtime.Context, name: str, *keys: str) -> Any:
-            return _Picked(mapped.item(name), list(keys)).resolve(context.get_all())
+            return Picked(mapped.item(name), list(keys)).resolve(context.get_all())
 
         dag.user_defined_macros = {**(dag.user_defined_macros or {}), self.macro: item}
 
@@ -70,7 +52,7 @@ class GroupItems:
         return rewrite(node, replace, lambda key, _: key, {})
 
     def _stand_in(self, name: str, keys: list[str]) -> Any:
-        return _Picked(self.mapped.item(name), keys) if keys else self.mapped.item(name)
+        return Picked(self.mapped.item(name), keys) if keys else self.mapped.item(name)
 
     def _as_jinja(self, match: re.Match[str]) -> str:
         return f"{{{{ {self.macro}({', '.join(map(repr, (match[1] + match[2]).split('.')))}) }}}}"

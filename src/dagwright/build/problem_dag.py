@@ -57,7 +57,7 @@ def problem_dag(dag_id: str, errors: list[Problem]) -> DAG:
         schedule="@once",
         start_date=datetime(2020, 1, 1, tzinfo=timezone.utc),
         is_paused_upon_creation=False,
-        tags={TAG},
+        tags=[TAG],
     )
     ReportProblems(task_id="report", listing=listing, retries=0, dag=dag)
     return dag

@@ -14,7 +14,7 @@ import pendulum
 from dagwright.build import overrides
 from dagwright.build.default_args import DefaultArgs
 from dagwright.build.schedules import Schedule, Timetable
-from dagwright.engine.building import new_dag
+from dagwright.engine.building import STILL_ON_DAGS, new_dag
 from dagwright.engine.dag_defaults import configured_defaults
 from dagwright.engine.sdk import DAG
 from dagwright.source.nodes import Node
@@ -27,6 +27,8 @@ from dagwright.spec.keys import DagKeys
 from dagwright.spec.reading import Scope
 from dagwright.spec.signatures import Signature, signature_of
 
+_IGNORED = frozenset(key for key in legacy.RETIRED_ON_DAGS if not key.startswith(tuple(STILL_ON_DAGS)))
+
 
 @dataclass
 class Shell:
@@ -38,7 +40,7 @@ class Shell:
 
 @cache
 def dag_signature() -> Signature:
-    airflows = signature_of(DAG).without("dag_id", "task_group", *legacy.RETIRED_ON_DAGS)
+    airflows = signature_of(DAG).without("dag_id", "task_group", "schedule_interval", *_IGNORED)
     return replace(airflows.joined(signature_of(DagKeys)), title="A DAG").retyped(
         {
             "doc_md": overrides.Documentation(),
@@ -61,9 +63,9 @@ def build_shell(dag_id: str, at: Span, settings: Node, report: Report) -> Shell:
     scope = Scope(zone_of_defaults or zone or timezone.utc)
     default_args = DefaultArgs().nested(written, scope, report)
     scope.zone = zone or scope.zone
-    for key in legacy.RETIRED_ON_DAGS.intersection(settings.value):
+    for key in (_IGNORED | legacy.RETIRED_LOOKS).intersection(settings.value):
         report.warn(settings.value[key].key_at, legacy.retired(key))
-    entries = settings.without("default_args", *legacy.RETIRED_ON_DAGS).value
+    entries = settings.without("default_args", *_IGNORED).value
     with report:
         arguments = read_keywords(dag_signature(), entries, scope)
         if report.error_count == errors:

@@ -11,14 +11,21 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from unittest import mock
 
 from airflow import __version__, settings
-from airflow.sdk import get_current_context
-from airflow.sdk.definitions import dag as dag_module
+from airflow.exceptions import AirflowException
 
 from dagwright.engine.sdk import DAG
+from dagwright.engine.version import AIRFLOW
+
+if TYPE_CHECKING or AIRFLOW >= (3, 0):
+    from airflow.sdk import get_current_context
+    from airflow.sdk.definitions import dag as dag_module
+else:
+    from airflow.models import dag as dag_module
+    from airflow.operators.python import get_current_context
 
 staged: dict[str, DAG] = {}
 """`dag.test()` reads the DAGs folder to fill the database. The one file there hands it these."""
@@ -55,6 +62,8 @@ def stage(dags: Iterable[DAG]) -> None:
         for task in dag.tasks:
             # Somebody is watching, so a retry comes at once; and there is one executor, this process.
             changes = {"retry_delay": timedelta(0), "retry_exponential_backoff": False, "executor": None}
+            if AIRFLOW < (2, 10):
+                del changes["executor"]
             for name, value in changes.items():
                 if task.is_mapped:
                     task.partial_kwargs[name] = value  # type: ignore[union-attr]
@@ -63,10 +72,29 @@ def stage(dags: Iterable[DAG]) -> None:
     folder = Path(settings.DAGS_FOLDER)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "staged.py").write_text(_STAGE, encoding="utf-8")
+    if AIRFLOW < (3, 1):
+        _record_staged()
+
+
+def _record_staged() -> None:
+    """Before 3.1, `dag.test()` leaves the database without the DAGs and their assets."""
+    if not TYPE_CHECKING:
+        from airflow.models.dagbag import DagBag
+
+        bag = DagBag(include_examples=False)
+        if AIRFLOW < (3, 0):
+            bag.sync_to_db()
+            return
+        from airflow.dag_processing.bundles.manager import DagBundlesManager
+
+        DagBundlesManager().sync_bundles_to_db()
+        bag.sync_to_db("dags-folder", None)
 
 
 def warm_up() -> None:
     """Start the API that tasks talk to, or its seconds would be counted as the first task's."""
+    if AIRFLOW < (3, 0):
+        return
     from airflow.sdk.execution_time.supervisor import InProcessTestSupervisor
 
     InProcessTestSupervisor._api_client().get("health/ping")
@@ -83,6 +111,8 @@ def state_of(holder: Any) -> str:
 def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]], **arguments: Any) -> Outcome:
     """`around_task` is entered with the task instance for each try."""
     run_task = dag_module._run_task
+    if AIRFLOW < (3, 0):
+        arguments["execution_date"] = arguments.pop("logical_date")
 
     def watched(*, ti: Any, **others: Any) -> Any:
         with around_task(ti):
@@ -94,6 +124,6 @@ def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]]
 
 
 def kill_current_task() -> None:
-    with contextlib.suppress(RuntimeError):  # No task is running.
+    with contextlib.suppress(RuntimeError, AirflowException):  # No task is running.
         task: Any = get_current_context()["task"]
         task.on_kill()

@@ -6,30 +6,50 @@ A failure there is the whole file's import error, which stops every DAG in it. S
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow import settings
 
 from dagwright.engine.sdk import DAG
+from dagwright.engine.version import AIRFLOW
 
 
 def serialize(dag: DAG) -> dict[str, Any]:
-    from airflow.serialization.serialized_objects import DagSerialization
+    if TYPE_CHECKING or AIRFLOW >= (3, 2):
+        from airflow.serialization.serialized_objects import DagSerialization
+    else:
+        from airflow.serialization.serialized_objects import SerializedDAG as DagSerialization
 
     stored = DagSerialization.to_dict(dag)
     json.dumps(stored)
     return stored
 
 
+def check_cycle(dag: DAG) -> None:
+    if TYPE_CHECKING or AIRFLOW >= (3, 1):
+        dag.check_cycle()
+    else:
+        from airflow.utils import dag_cycle_tester
+
+        dag_cycle_tester.check_cycle(dag)
+
+
 def check_executors(dag: DAG) -> None:
-    if any(task.executor for task in dag.task_dict.values()):
-        from airflow.dag_processing.dagbag import _validate_executor_fields
+    """Before 3.1, Airflow either does this in `validate` or leaves it to the scheduler."""
+    if AIRFLOW >= (3, 1) and any(task.executor for task in dag.task_dict.values()):
+        if TYPE_CHECKING or AIRFLOW >= (3, 2):
+            from airflow.dag_processing.dagbag import _validate_executor_fields
+        else:
+            from airflow.models.dagbag import _validate_executor_fields
 
         _validate_executor_fields(dag)
 
 
 def has_policies() -> bool:
-    hooks = settings.get_policy_plugin_manager().hook
+    if TYPE_CHECKING or AIRFLOW >= (3, 2):
+        hooks = settings.get_policy_plugin_manager().hook
+    else:
+        hooks = settings.POLICY_PLUGIN_MANAGER.hook
     return bool(hooks.dag_policy.get_hookimpls() or hooks.task_policy.get_hookimpls())
 
 

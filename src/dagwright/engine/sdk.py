@@ -1,21 +1,47 @@
-"""Airflow's authoring classes, whose homes differ between its versions."""
+"""Airflow's authoring classes, whose homes differ between its versions. On Airflow 2, assets are datasets."""
 
-from airflow.sdk import (
-    DAG,
-    Asset,
-    AssetAll,
-    AssetAny,
-    BaseHook,
-    BaseNotifier,
-    BaseOperator,
-    Context,
-    TaskGroup,
-    Variable,
-    XComArg,
-    conf,
-    get_parsing_context,
-    task_group,
-)
+from typing import TYPE_CHECKING
+
+from dagwright.engine.version import AIRFLOW
+
+if TYPE_CHECKING or AIRFLOW >= (3, 0):
+    from airflow.sdk import (
+        DAG,
+        Asset,
+        AssetAll,
+        AssetAny,
+        BaseNotifier,
+        BaseOperator,
+        Context,
+        TaskGroup,
+        Variable,
+        XComArg,
+        get_parsing_context,
+        task_group,
+    )
+else:
+    from airflow.datasets import Dataset as Asset
+    from airflow.datasets import DatasetAll as AssetAll
+    from airflow.datasets import DatasetAny as AssetAny
+    from airflow.decorators import task_group
+    from airflow.models.baseoperator import BaseOperator
+    from airflow.models.dag import DAG
+    from airflow.models.variable import Variable
+    from airflow.models.xcom_arg import XComArg
+    from airflow.notifications.basenotifier import BaseNotifier
+    from airflow.utils.context import Context
+    from airflow.utils.dag_parsing_context import get_parsing_context
+    from airflow.utils.task_group import TaskGroup
+
+if TYPE_CHECKING or AIRFLOW >= (3, 1):
+    from airflow.sdk import BaseHook
+else:
+    from airflow.hooks.base import BaseHook
+
+if TYPE_CHECKING or AIRFLOW >= (3, 2):
+    from airflow.sdk import conf
+else:
+    from airflow.configuration import conf
 
 __all__ = [
     "DAG",

@@ -12,7 +12,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, TextIO
 
-from dagwright.arrivals.local import arrival_of, plan_runs
+from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.build.projects import choose_dag, load_paths
 from dagwright.build.site import Purpose
 from dagwright.engine import embedded
@@ -74,8 +74,11 @@ class Runner:
 
     def plan(self, dag: DAG) -> Iterable[tuple[str, dict[str, Any]]]:
         date, conf = self.request.date, self.request.conf
-        if (arrival := arrival_of(dag)) is not None:
-            return self.partitions(plan_runs(arrival, dag, date))
+        if isinstance(dag.timetable, ArrivalTimetable):
+            from dagwright.arrivals.local import arrival_of, plan_runs  # Needs Airflow 3.3.
+
+            if (arrival := arrival_of(dag)) is not None:
+                return self.partitions(plan_runs(arrival, dag, date))
         # In UTC, as `ds` is.
         moment = parse_moment(date, timezone.utc) if date else datetime.now(timezone.utc).replace(microsecond=0)
         if dag.start_date and moment < dag.start_date:

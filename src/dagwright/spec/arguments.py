@@ -11,7 +11,7 @@ from typing import Any
 
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, SourceFile, Span, raise_all, suggest
-from dagwright.spec import legacy, values
+from dagwright.spec import installed, legacy, values
 from dagwright.spec.extension import ArgumentError
 from dagwright.spec.imports import describe, function_in_file, import_object, lambda_function
 from dagwright.spec.reading import Mismatch, Scope, Shape, Slot
@@ -99,9 +99,16 @@ def _read_into(keywords: dict[str, Any], parameter: Parameter, node: Node, slot:
         keywords[parameter.name] = values.read(node, values.ANYTHING, slot)
 
 
+def known_elsewhere(signature: Signature, key: Any) -> str | None:
+    """What to say of a key that an earlier dag-factory or another Airflow takes."""
+    if legacy.is_renamed(key):
+        return legacy.renamed(key)
+    return installed.differences.later_argument(signature.owners, key)
+
+
 def unknown_key(signature: Signature, key: Any, node: Node, other_keys: Iterable[str] = ()) -> Mistake:
-    if key in legacy.RENAMED:
-        return Mistake(node.key_at, legacy.renamed(key))
+    if message := known_elsewhere(signature, key):
+        return Mistake(node.key_at, message)
     hint = suggest(key, [*signature.parameters, *other_keys])
     return UnknownKey(node.key_at, f"{signature.title} has no argument {key!r}.{hint}")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import hashlib
 import importlib
 import pkgutil
@@ -15,14 +16,14 @@ from typing import Any
 
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, closest, suggest
+from dagwright.spec import installed
 
 USER_ERRORS = (Exception, SystemExit)
 """What users' code may raise and cost only its own DAG. Airflow's import timeout is neither."""
 
 _DOTTED_NAME = re.compile(r"[^\W\d]\w*(?:[.:]\w+)+")
-_MOVED_BY_AIRFLOW = ("airflow.contrib.", "airflow.operators.", "airflow.sensors.", "airflow.hooks.")
-_MIGRATE = "Airflow has moved or removed it; `dagwright migrate` rewrites old paths."
 _PROVIDER_FAMILIES = ("apache", "atlassian", "cncf", "common", "dbt", "microsoft")
+_found_elsewhere: dict[str, Any] = {}
 _loaded_files: dict[Path, tuple[bytes, ModuleType]] = {}
 
 
@@ -36,21 +37,37 @@ def is_import_path(value: object) -> bool:
 
 def import_object(node: Node) -> Any:
     path = node.text or ""
+    if obstacle := installed.differences.later_path(path):
+        raise Mistake(node.at, obstacle)
     module_name, _, name = path.rpartition(".")
     if (found := getattr(sys.modules.get(module_name), "__dict__", {}).get(name)) is not None:
         return found
     if not is_import_path(path):
         raise Mistake(node.at, f"{node.shown()} is not an import path such as 'package.module.name'.")
     try:
-        return _resolve(path.replace(":", ".").split("."))
-    except _Missing as missing:
-        raise Mistake(node.at, f"Cannot import {path!r}: {missing}") from None
+        return _find(path.replace(":", "."))
     except USER_ERRORS as error:
+        if isinstance(error, _Missing | ImportError) and (advice := installed.differences.old_path(path)):
+            raise Mistake(node.at, f"Cannot import {path!r}. {advice}") from None
+        if isinstance(error, _Missing):
+            raise Mistake(node.at, f"Cannot import {path!r}: {error}") from None
         raise Mistake(node.at, f"Importing {path!r} failed with {describe(error)}") from error
 
 
 class _Missing(Exception):
     pass
+
+
+def _find(path: str) -> Any:
+    if path in _found_elsewhere:
+        return _found_elsewhere[path]
+    try:
+        return _resolve(path.split("."))
+    except _Missing:
+        for older in installed.differences.older_paths(path):
+            with contextlib.suppress(_Missing, ImportError):
+                return _found_elsewhere.setdefault(path, _resolve(older.split(".")))
+        raise
 
 
 def _resolve(parts: list[str]) -> Any:
@@ -82,8 +99,6 @@ def _why_missing(parts: list[str], index: int, parent: Any) -> str:
         choices = [*dir(parent), *(module.name for module in modules)]
     is_name = index == len(parts) - 1
     cause = f"{name.rpartition('.')[0]!r} has no {parts[index]!r}." if is_name else f"there is no module {name!r}."
-    if path.startswith(_MOVED_BY_AIRFLOW) or parts[-1] == "SimpleHttpOperator":
-        return f"{cause} {_MIGRATE}"
     if match := closest(parts[index], choices, cutoff=0.6 if is_name else 0.8):
         return f"{cause} Did you mean {'.'.join([*parts[:index], match, *parts[index + 1 :]])!r}?"
     provider = parts[2 : 4 if parts[2:3] and parts[2] in _PROVIDER_FAMILIES else 3]

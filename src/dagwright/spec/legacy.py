@@ -20,8 +20,9 @@ RETIRED_TRIGGER_RULES = {"dummy": "always", "none_failed_or_skipped": "none_fail
 PATH_KEYS = frozenset({"operator", "decorator", "__type__", "callable", "callback", "python_callable"})
 """The keys under which a path of Airflow's may stand."""
 
+RETIRED_LOOKS = frozenset({"default_view", "orientation"})
 RETIRED_ON_DAGS = frozenset(
-    {"default_view", "orientation"}
+    RETIRED_LOOKS
     | {f"{name}{end}" for name in ("sla_miss_callback", "on_execute_callback") for end in ("", "_name", "_file")}
 )
 RETIRED_ON_TASKS = frozenset(
@@ -37,7 +38,9 @@ def old_form(what: str, instead: str) -> str:
 def renamed(key: str) -> str:
     if key in RENAMED:
         return old_form(repr(key), repr(RENAMED[key]))
-    return f"{key!r} is now {RENAMED_BY_AIRFLOW[key]!r}. Run `dagwright migrate` to rewrite it."
+    return (
+        f"{key!r} is now {(RENAMED_BY_AIRFLOW | RETIRED_TRIGGER_RULES)[key]!r}. Run `dagwright migrate` to rewrite it."
+    )
 
 
 def is_renamed(key: object) -> bool:

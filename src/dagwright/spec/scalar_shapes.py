@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from dagwright.source import scalars
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, suggest
+from dagwright.spec import legacy
 from dagwright.spec.dates import parse_moment
 from dagwright.spec.durations import parse_duration
 from dagwright.spec.imports import import_object
@@ -167,6 +168,8 @@ class Choice(Shape):
         for written in (node.value, node.text):
             if written in self.choices:
                 return self.choices[written]
+        if slot.name == "trigger_rule" and node.text in legacy.RETIRED_TRIGGER_RULES:
+            raise Mistake(node.at, legacy.renamed(node.text))
         hint = suggest(node.text, map(str, self.choices), f"It must be {self.wanted}.")
         raise Mistake(node.at, f"{slot.name!r} cannot be {node.shown()}.{hint}")
 

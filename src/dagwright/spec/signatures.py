@@ -51,6 +51,11 @@ class Signature:
     def required(self) -> tuple[str, ...]:
         return tuple(name for name, parameter in self.parameters.items() if parameter.is_required)
 
+    @cached_property
+    def owners(self) -> frozenset[str]:
+        """The names of the classes that declare the parameters."""
+        return frozenset(getattr(parameter.owner, "__name__", "") for parameter in self.parameters.values())
+
     def without(self, *names: str) -> Signature:
         return replace(self, parameters={name: each for name, each in self.parameters.items() if name not in names})
 

@@ -1,0 +1,12 @@
+"""Which Airflow this is."""
+
+from airflow import __version__
+
+AIRFLOW = tuple(int(part) for part in __version__.split(".")[:2])
+
+
+def needs(what: str, version: tuple[int, int]) -> str | None:
+    """A sentence for the user, if this Airflow is too old."""
+    if version <= AIRFLOW:
+        return None
+    return f"{what} needs Airflow {version[0]}.{version[1]} or later; this is {__version__}."

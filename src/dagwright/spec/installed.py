@@ -1,0 +1,28 @@
+"""What the language asks about the installed Airflow. `engine` has the answers, and puts them here."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+
+class Differences:
+    """Without Airflow there are none."""
+
+    def older_paths(self, path: str) -> list[str]:
+        """Where else to look for what cannot be imported from its present path."""
+        return []
+
+    def old_path(self, path: str) -> str | None:
+        """Advice, if the path has been moved or removed."""
+        return None
+
+    def later_path(self, path: str) -> str | None:
+        """A message, if the path names something that needs a later Airflow."""
+        return None
+
+    def later_argument(self, classes: Collection[str], key: object) -> str | None:
+        """The same for an argument that none of the classes with these names takes."""
+        return None
+
+
+differences = Differences()

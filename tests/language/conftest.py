@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 import dagwright
+from tests.versions.marks import AIRFLOW
 
 SHORTHAND = {
     "BASH": "airflow.providers.standard.operators.bash.BashOperator",
@@ -12,6 +13,14 @@ SHORTHAND = {
     "PYTHON": "airflow.providers.standard.operators.python.PythonOperator",
     "TASK": "airflow.sdk.task",
 }
+
+
+def schedule_of(dag):
+    return dag.schedule if AIRFLOW >= (3, 0) else dag.schedule_interval
+
+
+def condition_of(timetable):
+    return timetable.asset_condition if AIRFLOW >= (3, 0) else timetable.dataset_condition
 
 
 class Folder:

@@ -4,6 +4,9 @@ import pytest
 
 import dagwright
 from dagwright.engine.sdk import DAG
+from tests.versions.marks import needs_airflow
+
+pytestmark = needs_airflow(3, 0)
 
 GOOD = "  tasks: [{task_id: t, operator: EMPTY}]\n"
 BAD = "  tasks: [{task_id: t, operator: EMPTY, retrys: 1}]\n"

@@ -3,12 +3,14 @@
 import datetime
 import random
 
-import dagfactory
 import pytest
 import yaml
 
 from dagwright.engine.rehearsal import serialize
 from dagwright.engine.sdk import DAG
+from tests.versions.marks import needs_airflow
+
+pytestmark = needs_airflow(3, 3)  # The other environments have no dag-factory 1.x.
 
 FUNCTIONS = """
     def produce(): return [1, 2]
@@ -132,6 +134,8 @@ def stored(each):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_our_dags_equal_dag_factorys(folder, monkeypatch, seed):
+    import dagfactory
+
     rng = random.Random(seed)
     monkeypatch.setenv("STAGE", "prod")
     monkeypatch.syspath_prepend(folder.path)

@@ -31,7 +31,8 @@ def test_the_block_merges_deeply_but_not_into_whole_values(folder):
           tasks: {second: {operator: EMPTY, dependencies: [first]}}
     """)
     assert dag.params.dump() == {"a": 1, "nested": {"x": 1, "y": 2}}
-    assert (dag.schedule, dag.dagrun_timeout, dag.task_ids) == ("1 2 * * *", timedelta(minutes=5), ["first", "second"])
+    assert (schedule_of(dag), dag.dagrun_timeout) == ("1 2 * * *", timedelta(minutes=5))
+    assert dag.task_ids == ["first", "second"]
 
 
 def test_a_value_from_a_defaults_file_is_reported_there_once(folder):

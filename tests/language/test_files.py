@@ -59,7 +59,8 @@ def test_names_stay_as_written(folder):
     assert (dag.task_ids, set(dag.tags)) == (["010", "on"], {"1.10", "no"})
 
 
-def test_airflowignore_globs_nest_and_negate(folder):
+def test_airflowignore_globs_nest_and_negate(folder, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__CORE__DAG_IGNORE_FILE_SYNTAX", "glob")  # The default from Airflow 3 on.
     for name in ("keep", "draft_a", "draft_b", "old/x", "team/y", "team/z", ".hidden/h"):
         folder.write(f"{name}.yml", f"{name.rpartition('/')[2]}:\n{ONE_TASK}")
     folder.write(".airflowignore", "\ufeffdraft_*  # not yet\n!draft_b.yml\nold/\n")

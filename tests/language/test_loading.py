@@ -133,7 +133,8 @@ import dagwright
 from dagwright.engine.rehearsal import serialize
 dagwright.load_yaml_dags(globals(), {str(folder.path)!r})
 stored = serialize(d)
-print(SerializedDagModel.hash(stored) if hasattr(SerializedDagModel, "hash") else stored, " at 0x" in str(stored))
+digest = SerializedDagModel.hash(stored) if hasattr(SerializedDagModel, "hash") else SerializedDagModel(d).dag_hash
+print(digest, " at 0x" in str(stored))
 """
     outputs = [
         subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}, text=True)

@@ -6,6 +6,8 @@ from dateutil.relativedelta import relativedelta
 
 from dagwright.engine.sdk import Asset, AssetAny
 from dagwright.spec.conditions import Condition, parse_condition
+from tests.language.conftest import condition_of, schedule_of
+from tests.versions.marks import needs_airflow
 
 MONDAYS = "cron: 0 9 * * 1, timezone: UTC"
 CRON_TIMETABLE = "airflow.timetables.trigger.CronTriggerTimetable"
@@ -38,7 +40,7 @@ def spelt(condition):
     ],
 )
 def test_time(folder, written, expected):
-    assert scheduled(folder, written).schedule == expected
+    assert schedule_of(scheduled(folder, written)) == expected
 
 
 @pytest.mark.parametrize(
@@ -69,15 +71,16 @@ def test_timetables(folder, settings):
 )
 def test_assets(folder, written, expected):
     folder.write("names.yml", "datasets: [{name: first, uri: 's3://lake/a'}, {name: second, uri: 's3://lake/b'}]")
-    assert spelt(scheduled(folder, written).timetable.asset_condition) == expected
+    assert spelt(condition_of(scheduled(folder, written).timetable)) == expected
 
 
 def test_assets_or_time(folder):
     timetable = f"{{__type__: {CRON_TIMETABLE}, cron: 0 9 * * 1, timezone: UTC}}"
     both = scheduled(folder, f"{{datasets: ['s3://lake/a'], timetable: {timetable}}}").timetable
-    assert (spelt(both.asset_condition), both.timetable.summary) == ("a", "0 9 * * 1")
+    assert (spelt(condition_of(both)), both.timetable.summary) == ("a", "0 9 * * 1")
 
 
+@needs_airflow(3, 0)
 def test_watchers(folder):
     trigger = "{callable: airflow.providers.standard.triggers.file.FileDeleteTrigger, params: {filepath: /flag}}"
     watcher = f"{{callable: airflow.sdk.AssetWatcher, name: flag, trigger: {trigger}}}"

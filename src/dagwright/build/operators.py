@@ -9,6 +9,7 @@ from typing import Any
 from dagwright.build.calls import Call, CallReader, Task
 from dagwright.build.overrides import signature_for, with_json_body
 from dagwright.build.site import Built
+from dagwright.engine.building import keep_json_as_text
 from dagwright.engine.sdk import BaseOperator
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake
@@ -41,7 +42,7 @@ def build_from_class(task: Task, operator_class: type[BaseOperator]) -> Built:
         raise
     if json_signature and task.site.dag.render_template_as_native_obj:
         # Native rendering would turn the JSON text back into a mapping.
-        call.fixed |= {name: False for name in ["render_template_as_native_obj"] if name in signature.parameters}
+        keep_json_as_text("data", call.fixed, call.expand)
     return _construct(task, operator_class, signature, call)
 
 

@@ -87,6 +87,17 @@ def link_tasks(parent: Any, child: Any) -> None:
     child.upstream_task_ids.add(parent.task_id)
 
 
+def keep_json_as_text(name: str, fixed: dict[str, Any], expanded: dict[str, Any]) -> None:
+    """Change a task's arguments so that a DAG with native rendering leaves one of them text."""
+    if AIRFLOW >= (3, 2):
+        fixed["render_template_as_native_obj"] = False
+    # A leading space means nothing to JSON, but Python, which Jinja asks, cannot parse it.
+    elif isinstance(fixed.get(name), str):
+        fixed[name] = f" {fixed[name]}"
+    elif isinstance(expanded.get(name), list):
+        expanded[name] = [f" {each}" if isinstance(each, str) else each for each in expanded[name]]
+
+
 def asset_or_time(assets: Any, timetable: Any) -> Any:
     if TYPE_CHECKING or AIRFLOW >= (3, 2):
         from airflow.sdk import AssetOrTimeSchedule

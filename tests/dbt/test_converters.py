@@ -1,5 +1,7 @@
 import enum
 import functools
+import re
+from pathlib import Path
 
 import pytest
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -152,6 +154,20 @@ def test_a_converter_for_tests_gets_each_test_and_nothing_else(tricky):
 def test_mistakes(tricky, converters, message):
     with pytest.raises(ArgumentError, match=message):
         dbt_dag(project_dir=tricky, node_converters=converters)
+
+
+def test_the_converters_in_the_manual_work(tricky):
+    manual = (Path(__file__).parents[2] / "docs/dbt.md").read_text()
+    (code,) = [block for block in re.findall(r"(?s)```python\n(.*?)```", manual) if "def refresh_dashboard" in block]
+    defined = {}
+    exec(code, defined)
+    for name in ("retry_incremental_models", "export_afterwards"):
+        converters = {"exposure": defined["refresh_dashboard"], "snapshot": defined["audit"], "model": defined[name]}
+        dag = dbt_dag(project_dir=tricky, node_converters=converters)
+        assert (dag.get_task("board").endpoint, dag.get_task("history").task_type) == (
+            "refresh/board",
+            "AuditedSnapshot",
+        )
 
 
 def test_converters_in_yaml(tricky, tmp_path):

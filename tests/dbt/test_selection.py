@@ -8,7 +8,9 @@ import pytest
 from dbt.cli.main import dbtRunner
 from dbt.compilation import Linker
 
+from dagwright.dbt.execution import Execution
 from dagwright.dbt.graph_store import GraphRequest
+from dagwright.dbt.workspace import Workspace
 from dagwright.spec.extension import ArgumentError
 from tests.dbt.support import ancestors, dbt_dag, write_files, write_project
 
@@ -68,13 +70,12 @@ class Oracle:
         command = ["ls", "--output=json", "--output-keys=unique_id", "--no-write-json", *self._options, *arguments]
         return {json.loads(line)["unique_id"] for line in dbtRunner(self.manifest).invoke(command).result}
 
-    def runnable(self, selection):
-        selected = self.ls(*(part for key, value in selection.items() for part in (f"--{key}", value)))
+    def runnable(self, selected):
         nodes = self.manifest.nodes
         return {each for each in selected if each in nodes and not nodes[each].is_ephemeral_model}
 
     def check(self, selection, **settings):
-        expected = self.runnable(selection)
+        expected = self.runnable(self.ls(*(part for key, value in selection.items() for part in (f"--{key}", value))))
         if not expected:
             with pytest.raises(ArgumentError, match=r"selects nothing|get no task"):
                 dbt_dag(project_dir=self.project, **selection, **settings)
@@ -104,14 +105,30 @@ def test_dbt_is_asked_what_is_selected(oracle, selection):
     oracle.check(selection)
 
 
-def test_tasks_and_their_order_are_dbts_for_many_selections(oracle, monkeypatch):
-    def ask_in_process(request, _):
+@pytest.fixture
+def in_process(oracle, monkeypatch):
+    def ask(request, _):
         return oracle.written, oracle.ls(*request.project.selection.arguments())
 
-    monkeypatch.setattr(GraphRequest, "_ask_dbt", ask_in_process)
+    monkeypatch.setattr(GraphRequest, "_ask_dbt", ask)
+
+
+def test_tasks_and_their_order_are_dbts_for_many_selections(oracle, in_process):
     rng = random.Random(2)
     for selection in [{}, {"select": "resource_type:test"}, *(random_selection(rng) for _ in range(30))]:
         oracle.check(selection, tests=rng.choice(["inline", "after_each"]))
+
+
+def test_a_process_is_told_to_build_exactly_its_share(oracle, in_process):
+    rng = random.Random(3)
+    for selection in [{}, {"select": "+m20 m5+"}, {"exclude": "tag:red"}, {"selector": "nightly"}]:
+        plan = dbt_dag(project_dir=oracle.project, **selection).tasks[0].plan
+        nodes = [node for work in plan.work.values() for node in work]
+        execution = Execution(Workspace(plan.project), plan.graph, print)
+        for share in (1, 0.95, 0.8, 0.2):
+            wanted = rng.sample(nodes, round(share * len(nodes)))
+            listed = oracle.ls(*execution.selection_for("build", wanted))
+            assert oracle.runnable(listed) == {node.unique_id for node in wanted}, (selection, share)
 
 
 def test_a_nodes_selector_finds_it_and_no_other(oracle):

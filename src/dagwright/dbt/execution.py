@@ -49,29 +49,30 @@ class Execution:
         """
         yield [NodeResult(node.unique_id, "no-op") for node in nodes if not needs_dbt(node)]
         steps = _steps([node for node in nodes if needs_dbt(node)])
+        kinds = {hook.kind for hook in self.graph.hooks}.intersection(hooks) - {"report"}
+        apart = kinds if len(steps) > 1 else set()
+        folder = folder_with_hooks(self.workspace.project, self.graph, set(hooks) - apart)
+        if "start" in apart:
+            self.run_hooks("start")
         blocked: set[str] = set()
-        for number, (command, planned) in enumerate(steps):
+        for command, planned in steps:
             yield [NodeResult(node.unique_id, "skipped") for node in planned if node.unique_id in blocked]
-            wanted = [node for node in planned if node.unique_id not in blocked]
-            if not wanted:
-                continue
-            elsewhere = {"start"} if number > 0 else set()
-            elsewhere |= {"end"} if number < len(steps) - 1 else set()
-            folder = folder_with_hooks(self.workspace.project, self.graph, [k for k in hooks if k not in elsewhere])
-            arguments = [*command.split(), *([f"--threads={self.threads}"] if self.threads else [])]
-            arguments += ["--full-refresh"] if self.full_refresh and command == "build" else []
-            shorter = self._selection_without_others(command, wanted) if as_selected else None
-            arguments += _exactly(wanted) if shorter is None else shorter
-            failed = []
-            for results in self._process(arguments, wanted, folder):
-                failed += [result.unique_id for result in results if result.failed]
-                yield results
-            blocked |= self.graph.descendants(failed)
+            if wanted := [node for node in planned if node.unique_id not in blocked]:
+                arguments = [*command.split(), *([f"--threads={self.threads}"] if self.threads else [])]
+                arguments += ["--full-refresh"] if self.full_refresh and command == "build" else []
+                arguments += self.selection_for(command, wanted) if as_selected else _exactly(wanted)
+                failed = []
+                for results in self._process(arguments, wanted, folder):
+                    failed += [result.unique_id for result in results if result.failed]
+                    yield results
+                blocked |= self.graph.descendants(failed)
+        if "end" in apart:
+            self.run_hooks("end")
 
-    def _selection_without_others(self, command: str, wanted: Sequence[DbtNode]) -> list[str] | None:
-        """dbt compares every criterion with every node, so a long list of names is slow."""
+    def selection_for(self, command: str, wanted: Sequence[DbtNode]) -> list[str]:
+        """The user's selection less the other nodes, if that is shorter: dbt tries every name on every node."""
         if command == _FRESHNESS:
-            return None
+            return _exactly(wanted)
         selection = self.workspace.project.selection
         in_reach = [
             node
@@ -86,16 +87,18 @@ class Execution:
             for node in in_reach
             if not (node.unique_id in wanted_ids or node.resource_type in unnamed_types or node.is_ephemeral)
         }
-        if others:
-            by_name = selection.selector or (self.graph.has_default_selector and not selection)
-            # Excluding a node excludes its tests.
-            loses_tests = any(
-                parent in others for node in wanted if node.resource_type in TESTS for parent in node.depends_on
-            )
-            if by_name or loses_tests or len(others) > len(wanted):
-                return None
-            selection = replace(selection, exclude=(*selection.exclude, *(node.selector for node in others.values())))
-        return [*selection.arguments(), *(f"--exclude-resource-type={t}" for t in sorted(unwanted_types))]
+        options = [f"--exclude-resource-type={kind}" for kind in sorted(unwanted_types)]
+        if not others:
+            return [*selection.arguments(), *options]
+        if selection.selector or (self.graph.has_default_selector and not selection) or len(others) > len(wanted):
+            return _exactly(wanted)
+        # Excluding a node excludes its tests, unless no test is chosen by way of its parents.
+        if not selection:
+            options.append("--indirect-selection=empty")
+        elif any(parent in others for node in wanted if node.resource_type in TESTS for parent in node.depends_on):
+            return _exactly(wanted)
+        exclude = (*selection.exclude, *(node.selector for node in others.values()))
+        return [*replace(selection, exclude=exclude).arguments(), *options]
 
     def _process(self, arguments: list[str], nodes: Sequence[DbtNode], folder: Path) -> Iterator[list[NodeResult]]:
         unreported = {node.unique_id: node for node in nodes}

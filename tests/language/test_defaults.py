@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import dagwright
+from tests.language.conftest import schedule_of
 
 ONE_TASK = "  tasks: [{task_id: t, operator: EMPTY}]\n"
 SENSOR = "airflow.providers.standard.sensors.bash.BashSensor"

@@ -51,12 +51,14 @@ FILES = [
     f"d:\n  «timetable¦schedule:\n      type: timetable\n      value»: &t  # Ours.\n«¦    »      callable: a.B\n\n"
     f"«¦    »      params:\n«¦    »        text: |\n«¦    »          x\n\n  {TASKS}\n"
     f"e:\n  «timetable¦schedule»: «¦{{type: timetable, value: »*t«¦}}»\n  {TASKS}\n",
-    f"d:\n«  schedule_interval: None\n¦»  «timetable¦schedule»: «¦{{type: timetable, value: »{{callable: a.B}}«¦}}»\n  {TASKS}",
+    f"d:\n«  schedule_interval: None\n¦»"
+    f"  «timetable¦schedule»: «¦{{type: timetable, value: »{{callable: a.B}}«¦}}»\n  {TASKS}",
     f"d:\n  description: «!join¦{{__join__:» [a, «!join¦{{__join__:» [$B, 1]«¦}}»]«¦}}»  # Both.\n  {TASKS}",
     f"d:\n  description: &x «!join ¦»«¦{{__join__: »[a]«¦}}»\n  doc_md: *x\n  {TASKS}",
     f"d:\n  schedule:\n    datasets:« !or¦»\n«¦      __or__:\n»«¦    »    - a\n«¦    »    - «!and¦__and__:»\n"
     f"«¦    »      - b\n«¦    »      - c\n  {TASKS}",
-    f"d:\n  schedule:\n    datasets:\n      «!or¦__or__:»  # Either.\n        - «!and¦__and__:»\n          - a\n  {TASKS}",
+    f"d:\n  schedule:\n    datasets:\n      «!or¦__or__:»  # Either.\n"
+    f"        - «!and¦__and__:»\n          - a\n  {TASKS}",
     f"d:\n  schedule: «!or ¦»&x\n«¦    __or__:\n»«¦  »    - a\n  {TASKS}",
     f"d:\n  schedule: {{datasets: {{«or¦__or__»: [a, {{«and¦__and__»: [{{uri: b, extra: {{or: 1}}}}]}}]}}}}\n  {TASKS}",
     f"d:\n  schedule: {{type: assets, value: {{or: [a, b]}}}}\n  {TASKS}",
@@ -72,7 +74,8 @@ FILES = [
     f"d:\n  tasks: {{t: {{operator: «{POSTGRES}¦{SQL}», «postgres_conn_id¦conn_id»: $DB}}}}",
     f"d:\n  tasks:\n    t:\n      operator: «airflow.operators.mysql_operator.MySqlOperator¦{SQL}»  # Old.\n"
     "«¦      conn_id: mysql_default\n»      sql: x\n",
-    "default: {default_args: {postgres_conn_id: a}}\nd:\n  task_groups: {g: {default_args: {postgres_conn_id: '${B}'}}}\n"
+    "default: {default_args: {postgres_conn_id: a}}\n"
+    "d:\n  task_groups: {g: {default_args: {postgres_conn_id: '${B}'}}}\n"
     f"  tasks:\n    t: {{operator: «{POSTGRES}¦{SQL}, conn_id: a»}}\n"
     f'    u: {{operator: «{POSTGRES}¦{SQL}, conn_id: "${{B}}"», task_group_name: g}}\n',
 ]
@@ -155,6 +158,13 @@ def test_an_sla_callback_stays_while_it_may_still_be_called(major, is_kept):
     result = migrated(f"d: {{sla_miss_callback: a.b, {TASKS}}}", major)
     assert ("sla_miss_callback" in result.after.content) == is_kept
     assert "deadline" in result.findings[0].message
+
+
+@pytest.mark.parametrize(("major", "is_kept"), [(2, True), (3, False)])
+def test_mail_keeps_its_way_on_airflow_2(major, is_kept):
+    result = migrated("d: {tasks: {t: {operator: airflow.operators.email.EmailOperator}}}", major)
+    assert ("providers.smtp" not in result.after.content) == is_kept
+    assert "smtp_default" in result.findings[0].message
 
 
 def test_a_connection_from_a_defaults_file_is_not_replaced_by_the_default_one():

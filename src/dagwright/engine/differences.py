@@ -14,6 +14,8 @@ _LATER_PATHS = {
     "dagwright.arrivals.": ("An arrival schedule", (3, 3)),
     "airflow.sdk.AssetWatcher": ("A watcher", (3, 0)),
     "airflow.sdk.AssetAlias": ("An asset alias", (2, 10)),
+    "airflow.sdk.AssetOrTimeSchedule": ("This class", (3, 0)),
+    "airflow.timetables.assets.": ("This class", (3, 0)),
     "airflow.sdk.DeadlineAlert": ("A deadline", (3, 1)),
 }
 LATER_ARGUMENTS = {

@@ -29,7 +29,7 @@ _UNRECORDED_IN_2 = {
         f"{_PROVIDERS}slack.transfers.sql_to_slack_webhook.SqlToSlackWebhookOperator"
     ),
     "airflow.kubernetes.secret.Secret": f"{_PROVIDERS}cncf.kubernetes.secret.Secret",
-    "airflow.operators.subdag.SubDagOperator": GONE,
+    "airflow.operators.subdag": GONE,
 }
 _UNRECORDED_IN_3 = {
     **{f"airflow.decorators.{name}": f"{_PROVIDERS}standard.decorators.{name}" for name in _DECORATORS},

@@ -14,6 +14,7 @@ from dagwright.source.scalars import YAML_TAG
 from dagwright.spec import legacy
 
 _PYTHON_NAME = f"{YAML_TAG}python/name:"
+_EMAIL = "Airflow 3's EmailOperator sends through the connection smtp_default, not through the [smtp] settings."
 
 
 def move_paths(plan: Plan, item: Item) -> None:
@@ -28,6 +29,10 @@ def _move(plan: Plan, scalar: Item, path: str) -> None:
     move = move_of(path)
     if move is None or move.path in SQL_OPERATORS:
         return
+    if move.path.endswith(".smtp.EmailOperator"):
+        plan.note(scalar, _EMAIL)
+        if plan.airflow_major == 2:  # Its own operator still works, and the successor would need setting up first.
+            return
     if move.is_gone:
         plan.by_hand(scalar, move.advice)
     else:

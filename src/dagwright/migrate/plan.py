@@ -37,6 +37,7 @@ class Plan:
     """An anchored value is written once and may be used in many places. It changes only if all of them agree."""
 
     text: Text
+    airflow_major: int | None
     findings: list[Finding] = field(default_factory=list)
     is_old_dialect: bool = False
     """Whether something here was read by dag-factory 0.x alone."""

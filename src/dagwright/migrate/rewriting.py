@@ -88,10 +88,10 @@ def rewrite(source: SourceFile, airflow_major: int | None, outer_defaults: Colle
     wanted = {positions[starts[index]]: is_one for index, is_one in is_one_dag.items() if starts[index] in positions}
     # Edits inside one another take a round each.
     while True:
-        plan = Plan(result.after)
+        plan = Plan(result.after, airflow_major)
         for number, root in enumerate(read_documents(plan.text)):
             if number in wanted:
-                Rules(plan, airflow_major, outer_defaults).document(root, wanted[number])
+                Rules(plan, outer_defaults).document(root, wanted[number])
         edits = plan.settle()
         if not result.revisions:
             result.findings += plan.findings

@@ -18,15 +18,13 @@ _OLD_ON_DAGS = ("schedule_interval", "dagrun_timeout_sec")
 _OLD_ON_TASKS = ("sla_secs", "execution_timeout_secs", "execution_delta_secs")
 _OLD_IN_DEFAULT_ARGS = ("retry_delay_sec", "sla_secs")
 _JINJA = re.compile(r"\{[{%]([^{}]*)")
-_OLD_JINJA_NAME = re.compile(
-    r"(?<![\w.'\"])((?:next_|prev_)?execution_date(?:_success)?|(?:next|prev|yesterday|tomorrow)_ds(?:_nodash)?)\b(?! *=[^=])"
-)
+_OLD_NAMES = r"(?:next_|prev_)?execution_date(?:_success)?|(?:next|prev|yesterday|tomorrow)_ds(?:_nodash)?"
+_OLD_JINJA_NAME = re.compile(rf"(?<![\w.'\"])({_OLD_NAMES})\b(?! *=[^=])")
 
 
 @dataclass
 class Rules:
     plan: Plan
-    airflow_major: int | None
     outer_defaults: Collection[str] = ()
     """The keys of `default_args` in the defaults files."""
 
@@ -116,7 +114,7 @@ class Rules:
             instead = "Airflow 3 never calls 'sla_miss_callback'. From 3.1 on, a DAG's 'deadline' does that job."
             if not entry.name.endswith("_file"):
                 self.plan.note(entry.key, instead)
-            if self.airflow_major != 3:  # It may still be sending alerts.
+            if self.plan.airflow_major != 3:  # It may still be sending alerts.
                 return
         self.plan.remove(entry)
 

@@ -1,0 +1,3 @@
+from tests.language.conftest import folder
+
+__all__ = ["folder"]

@@ -1,19 +1,22 @@
 """The `dagwright` command. Commands import Airflow only when they run."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from dagwright.cli import arrivals, check, dbt, dev, explain, graph, init, run, schema, status, worker
+from dagwright.cli import arrivals, check, dbt, dev, explain, graph, init, migrate, run, schema, status, worker
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (init.init, check.check, run.run, dev.dev):
-    app.command(rich_help_panel="Write and try")(command)
-for command in (graph.graph, explain.explain, schema.schema):
-    app.command(rich_help_panel="Look")(command)
-app.command(rich_help_panel="Operate")(status.status)
-app.command(rich_help_panel="Operate")(worker.worker)
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Write and try": [init.init, check.check, run.run, dev.dev, migrate.migrate],
+    "Look": [graph.graph, explain.explain, schema.schema],
+    "Operate": [status.status, worker.worker],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 app.add_typer(arrivals.app, name="arrivals", rich_help_panel="Operate")
 app.add_typer(dbt.app, name="dbt", rich_help_panel="Operate")
 

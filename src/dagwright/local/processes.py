@@ -28,7 +28,7 @@ class Children:
         return self
 
     def __exit__(self, *_: object) -> None:
-        family = []
+        family: list[Any] = []
         for process in self.processes.values():
             with contextlib.suppress(psutil.NoSuchProcess):
                 family += psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []

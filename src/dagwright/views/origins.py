@@ -49,7 +49,7 @@ def origins_of(definition: Definition, dag: DAG) -> Iterator[Origin]:
 def _signature(dag: DAG, member: Member) -> Signature:
     """Of a group's many tasks, only what every operator takes is certain."""
     task: Any = dag.task_dict.get(member.full_name) or dag.task_dict.get(member.name)
-    operator_class = getattr(task, "operator_class", type(task)) if task else BaseOperator
+    operator_class: type = getattr(task, "operator_class", type(task)) if task else BaseOperator
     signature = signature_for(operator_class)
     is_taskflow = task is not None and "decorator" in member.node.value and hasattr(task, "python_callable")
     return signature.joined(signature_of(task.python_callable)) if is_taskflow else signature

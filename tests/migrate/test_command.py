@@ -146,6 +146,14 @@ def test_changed_behaviour_is_told_for_the_dags_concerned(folder, call):
     assert "schedule:" in file.read_text().splitlines()[1]
 
 
+@pytest.mark.parametrize(
+    ("start", "is_told"), [("default_args: {start_date: 2026-01-01}", True), ("start_date: 1d", False)]
+)
+def test_a_time_zone_that_starts_to_apply_is_told(folder, call, start, is_told):
+    folder.write("d.yml", SMALL.replace("null", "0 6 * * *") + f"  timezone: Asia/Tokyo\n  {start}")
+    assert ("ran the schedule of 'd' in UTC" in call().stdout) == is_told
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_encoding_mode_and_links_stay(folder, call, encoding):
     real = folder.path.parent / "real.txt"

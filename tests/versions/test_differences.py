@@ -67,6 +67,7 @@ def test_every_path_that_migrate_writes_can_be_imported_here():
 
     old_paths = [*moved_names._steps()]
     new_paths = {move.path for move in map(moved_names.move_of, old_paths) if not move.is_gone}
+    assert not any(map(moved_names.move_of, new_paths)), "a second run would change these again"
     wanted = [path for path in new_paths if is_at_hand(path) and re.search(r"(Operator|Sensor|_task|sdk\.\w+)$", path)]
     assert len(wanted) > 40
     with warnings.catch_warnings():

@@ -50,8 +50,8 @@ def cluster(tmp_path):
 
 
 def test_a_schedule_runs_dbt_and_an_asset_starts_the_next_dag(cluster):
+    runs = "select run_id from dag_run where dag_id = :id"
     for dag_id, state in (("nightly", "success"), ("fed", "success"), ("dagwright_problems__load", "failed")):
-        runs = "select run_id from dag_run where dag_id = :id"
         run_id = wait_for(lambda dag_id=dag_id: cluster.sql(runs, id=dag_id), f"a run of {dag_id}")[0][0]
         assert cluster.wait_for_run(dag_id, run_id) == state, cluster.task_states(dag_id, run_id)
     assert [(cluster.home / name).read_text() for name in ("noted", "shown")] == ["21\n", "board\n"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import shutil
 import sqlite3
@@ -15,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 from unittest import mock
 
 from airflow import __version__, settings
-from airflow.exceptions import AirflowException
 
 from dagwright.engine.sdk import DAG
 from dagwright.engine.version import AIRFLOW
@@ -23,7 +23,10 @@ from dagwright.engine.version import AIRFLOW
 if TYPE_CHECKING or AIRFLOW >= (3, 0):
     from airflow.sdk import get_current_context
     from airflow.sdk.definitions import dag as dag_module
+
+    _NoTask = RuntimeError
 else:
+    from airflow.exceptions import AirflowException as _NoTask
     from airflow.models import dag as dag_module
     from airflow.operators.python import get_current_context
 
@@ -114,7 +117,12 @@ def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]]
     if AIRFLOW < (3, 0):
         arguments["execution_date"] = arguments.pop("logical_date")
 
+    if AIRFLOW < (3, 1):
+        _keep_logs_single()
+
     def watched(*, ti: Any, **others: Any) -> Any:
+        if AIRFLOW < (2, 10):
+            _count_try(ti, others["session"])
         with around_task(ti):
             return run_task(ti=ti, **others)
 
@@ -123,7 +131,22 @@ def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]]
     return Outcome(state_of(run), {label(each): state_of(each) for each in run.get_task_instances()})
 
 
+def _keep_logs_single() -> None:
+    """Unless tasks' logger has a stream handler, `dag.test()` adds one, which prints every line a second time."""
+    silent = logging.StreamHandler()
+    silent.setLevel(logging.CRITICAL + 1)
+    logging.getLogger("airflow.task").addHandler(silent)
+
+
+def _count_try(instance: Any, session: Any) -> None:
+    """Airflow 2.9 counts tries in a step that `dag.test()` leaves out, and so would retry for ever."""
+    instance._try_number += 1
+    instance.state = "running"
+    session.merge(instance)
+    session.commit()
+
+
 def kill_current_task() -> None:
-    with contextlib.suppress(RuntimeError, AirflowException):  # No task is running.
+    with contextlib.suppress(_NoTask):
         task: Any = get_current_context()["task"]
         task.on_kill()

@@ -22,6 +22,10 @@ _NO_SCHEDULE = (
     "There is no schedule for {}. dag-factory 0.x took that to mean daily; now it means only when triggered. "
     "Write 'schedule: 1 day' or 'schedule: null'."
 )
+_ZONE = (
+    "dag-factory ran the schedule of {} in UTC, because 'timezone' is not beside 'start_date'. Now it runs in that "
+    "time zone."
+)
 
 
 def changes_of(definitions: Iterable[Definition], is_old_dialect: bool) -> Iterator[tuple[Span, str]]:
@@ -48,8 +52,18 @@ def _changes(definition: Definition, is_old_dialect: bool) -> Iterator[tuple[Spa
     is_interval = key != "timetable" and _is_interval(schedule)
     if is_interval:
         yield at, _DS
+        if _zone_had_no_effect(dag):
+            yield at, _ZONE
     if dag.get("catchup") is None and (is_interval or _is_timetable(key, schedule)):
         yield at, _CATCHUP
+
+
+def _zone_had_no_effect(dag: Node) -> bool:
+    """dag-factory applied a time zone only to the dates beside it, and Airflow takes the DAG's from its start."""
+    holders = [dag, *filter(None, [dag.get("default_args")])]
+    starting = next((holder for holder in holders if holder.get("start_date")), None)
+    zones = [zone.text for holder in holders if (zone := holder.get("timezone"))]
+    return starting is not None and not starting.get("timezone") and any(zone != "UTC" for zone in zones)
 
 
 def _maker(schedule: Node) -> str:

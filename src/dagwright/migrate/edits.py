@@ -12,6 +12,7 @@ from typing import NamedTuple
 from dagwright.migrate.syntax import LINE_BREAK, Entry, Item, Text
 
 _COMMENT = re.compile("#[^\r\n\x85\u2028\u2029]*")
+_COLON = re.compile("[ \t]*:")
 _STEP = 2
 
 
@@ -80,9 +81,9 @@ def add_after(text: Text, entry: Entry, name: str, value: str) -> Edit:
 def remove(text: Text, entry: Entry) -> Edit:
     """The entry goes and its comments stay. Remove one entry of a mapping at a time."""
     inside = [entry.key, *entry.value.walk()]
-    if any(item.kind != "alias" and item.event.anchor for item in inside) or "?" in text.before(entry.key.start)[-2:]:
+    if any(item.kind != "alias" and item.event.anchor for item in inside) or _is_explicit(text, entry):
         raise NotEditable
-    start, end = entry.key.start, max(entry.value.end, text.content.index(":", entry.key.end - 1) + 1)
+    start, end = entry.key.start, max(entry.value.end, text.content.index(":", entry.key.end) + 1)
     keys = entry.mapping.parts[::2]
     if entry.mapping.is_flow:
         return _remove_from_flow(text, entry, end)
@@ -94,11 +95,16 @@ def remove(text: Text, entry: Entry) -> Edit:
         return (Splice(start, end, f"{{}}  {kept}".rstrip()),)
     if comments:
         return (Splice(start, end, kept),)
-    if not text.before(start).strip():
+    if text.leads_line(start):
         return (Splice(text.line_start(start), text.next_line(end), ""),)
     # It follows a list's dash, which the next key takes over.
     is_adjacent = not text.content[end : keys[1].start].strip()
     return (Splice(start, keys[1].start, "") if is_adjacent else Splice(start - 1, end, ""),)
+
+
+def _is_explicit(text: Text, entry: Entry) -> bool:
+    """Written as `? key`, or without a colon."""
+    return not _COLON.match(text.content, entry.key.end) or text.content.endswith("? ", 0, entry.key.start)
 
 
 def _remove_from_flow(text: Text, entry: Entry, end: int) -> Edit:
@@ -111,7 +117,7 @@ def _remove_from_flow(text: Text, entry: Entry, end: int) -> Edit:
         raise NotEditable
     elif len(parts) > 2 and text.content[parts[-3].end : start].strip(" \t") == ",":
         start = parts[-3].end
-    if text.line_end(end) == end and not text.before(start).strip():
+    if text.line_end(end) == end and text.leads_line(start):
         start, end = text.line_start(start), text.next_line(end)
     return (Splice(start, end, ""),)
 
@@ -127,6 +133,8 @@ def nest_value(text: Text, entry: Entry, name: str, beside: str, under: str) -> 
     value, (renaming,) = entry.value, rename(text, entry, name)
     if value.kind == "alias" or value.is_flow:
         return renaming, Splice(value.start, value.start, f"{{{beside}, {under}: "), Splice(value.end, value.end, "}")
+    if _is_explicit(text, entry):
+        raise NotEditable
     column = text.column(entry.mapping.body)
     step = text.column(value.body) - column
     line = text.newline(renaming.end) + " " * (column + step)
@@ -149,11 +157,11 @@ def tag_to_key(text: Text, tagged: Item, name: str) -> Edit:
             opening = [Splice(start, start + len(tagged.tag), f"{{{name}:")]
         return *opening, Splice(tagged.end, tagged.end, "}")
     first_line = text.line_start(body)
-    if not tagged.event.anchor and not text.before(start).strip(" -"):
+    if not tagged.event.anchor and text.leads_line(start, " -"):
         shift = text.column(start) - text.column(body)
         return Splice(start, start + len(tagged.tag), f"{name}:"), *_indent(text, first_line, tagged.end, shift)
     if text.line_end(end) == end:
-        start = text.line_start(start) + len(text.before(start).rstrip())
+        start = text.line_start(start) + len(text.content[text.line_start(start) : start].rstrip())
     column = text.column(tagged.parent.body) + _STEP if tagged.parent else 0
     heading = Splice(first_line, first_line, f"{' ' * column}{name}:{text.newline(start)}")
     return Splice(start, end, ""), heading, *_indent(text, first_line, tagged.end, column + _STEP - text.column(body))

@@ -134,7 +134,7 @@ class _Project:
 
     def _tell_of_behaviour(self, change: Change, involved: list[Rewrite], root: Path) -> None:
         """DAGs that are up to date, on Airflow 3, have made the move already."""
-        if self.airflow_major == 2 or any(each.revisions for each in involved):
+        if self.airflow_major != 3 or any(each.revisions for each in involved):
             definitions = read_definitions(change.path, Defaults(root), Report())
             for at, message in changes_of(definitions, any(each.is_old_dialect for each in involved)):
                 finding = finding_at(at, change.rewrite.before, message)

@@ -18,7 +18,9 @@ class Text:
 
     def __init__(self, content: str) -> None:
         self.content = content
-        self.starts = [0, *(found.end() for found in LINE_BREAK.finditer(content))]
+        breaks = [found.span() for found in LINE_BREAK.finditer(content)]
+        self.starts = [0, *(end for _, end in breaks)]
+        self._ends = [*(start for start, _ in breaks), len(content)]
 
     @property
     def lines(self) -> list[str]:
@@ -33,24 +35,23 @@ class Text:
         return self.starts[self.line(offset)]
 
     def line_end(self, offset: int) -> int:
-        found = LINE_BREAK.search(self.content, offset)
-        return found.start() if found else len(self.content)
+        return self._ends[self.line(offset)]
 
     def next_line(self, offset: int) -> int:
-        found = LINE_BREAK.search(self.content, offset)
-        return found.end() if found else len(self.content)
+        following = self.line(offset) + 1
+        return self.starts[following] if following < len(self.starts) else len(self.content)
 
     def column(self, offset: int) -> int:
         return offset - self.line_start(offset)
 
-    def before(self, offset: int) -> str:
-        """What stands before an offset on its line."""
-        return self.content[self.line_start(offset) : offset]
+    def leads_line(self, offset: int, after: str = r"\s") -> bool:
+        """Whether only characters of the class `after` stand before an offset on its line."""
+        return re.compile(f"[{after}]*").fullmatch(self.content, self.line_start(offset), offset) is not None
 
     def newline(self, offset: int) -> str:
         """The line end that is in use here."""
-        found = LINE_BREAK.search(self.content, offset) or LINE_BREAK.search(self.content)
-        return found[0] if found else "\n"
+        line = min(self.line(offset), len(self.starts) - 2)
+        return self.content[self._ends[line] : self.starts[line + 1]] if line >= 0 else "\n"
 
 
 @dataclass(eq=False, slots=True)

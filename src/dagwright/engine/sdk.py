@@ -17,13 +17,14 @@ if TYPE_CHECKING or AIRFLOW >= (3, 0):
         Variable,
         XComArg,
         get_parsing_context,
+        task,
         task_group,
     )
 else:
     from airflow.datasets import Dataset as Asset
     from airflow.datasets import DatasetAll as AssetAll
     from airflow.datasets import DatasetAny as AssetAny
-    from airflow.decorators import task_group
+    from airflow.decorators import task, task_group
     from airflow.models.baseoperator import BaseOperator
     from airflow.models.dag import DAG
     from airflow.models.variable import Variable
@@ -57,5 +58,6 @@ __all__ = [
     "XComArg",
     "conf",
     "get_parsing_context",
+    "task",
     "task_group",
 ]

@@ -71,6 +71,8 @@ FILES = [
     "[{__type__: «airflow.datasets.Dataset¦airflow.sdk.Asset», uri: a}]}}",
     "d:\n  tasks: {t: {operator: a.B, class: !!python/name:«airflow.sensors.bash¦"
     f"{STANDARD}.sensors.bash».BashSensor ''}}}}",
+    "d:\n  tasks:\n    t:\n      operator: airflow.a.KubernetesPodOperator\n      secrets:\n      - deploy_type: env\n"
+    "«¦        __type__: airflow.providers.cncf.kubernetes.secret.Secret\n»        secret: a\n",
     f"d:\n  tasks: {{t: {{operator: «{POSTGRES}¦{SQL}», «postgres_conn_id¦conn_id»: $DB}}}}",
     f"d:\n  tasks:\n    t:\n      operator: «airflow.operators.mysql_operator.MySqlOperator¦{SQL}»  # Old.\n"
     "«¦      conn_id: mysql_default\n»      sql: x\n",
@@ -120,6 +122,7 @@ def test_paths_go_to_their_newest_home(old, new):
         (f"d: {{»retry_delay_sec: 1, {TASKS}}}", "error", "into default_args"),
         (f"d: {{default_args: &a {{»retry_delay_sec: 1}}, params: *a, {TASKS}}}", "error", "means something else"),
         (f"d: {{»default_view: &v graph, description: *v, {TASKS}}}", "error", "Remove 'default_view'"),
+        (f"d:\n  doc_md: |\n    a\n  »orientation: LR\n    # Deep.\n  {TASKS}", "error", "cannot be edited safely"),
         (f"d: {{tags: [a], »tags: [b], {TASKS}}}", "error", "written twice"),
         (f"d: {{description: »!join text, {TASKS}}}", "error", "with a list"),
         ('d: {tasks: {t: {operator: »"airflow.operators.bash.Bash\\x4fperator"}}}', "error", "Change this path"),

@@ -87,6 +87,8 @@ def remove(text: Text, entry: Entry) -> Edit:
     keys = entry.mapping.parts[::2]
     if entry.mapping.is_flow:
         return _remove_from_flow(text, entry, end)
+    if _shields_block_text(text, entry, end):
+        raise NotEditable
     comments = _comments(text, inside, start, text.line_end(end))
     end, newline, indent = text.line_end(end), text.newline(start), " " * text.column(start)
     kept = (newline + indent).join(comments)
@@ -105,6 +107,18 @@ def remove(text: Text, entry: Entry) -> Edit:
 def _is_explicit(text: Text, entry: Entry) -> bool:
     """Written as `? key`, or without a colon."""
     return not _COLON.match(text.content, entry.key.end) or text.content.endswith("? ", 0, entry.key.start)
+
+
+def _shields_block_text(text: Text, entry: Entry, end: int) -> bool:
+    """Without this entry, a deeper comment or an empty line after it could become part of a `|` text before it."""
+    index = entry.mapping.parts.index(entry.key)
+    *_, before = entry.mapping.parts[index - 1].walk()
+    if not index or getattr(before.event, "style", None) not in ("|", ">"):
+        return False
+    gap = re.compile(r"\s*").match(text.content, text.line_end(end))
+    assert gap is not None
+    keeps_empty_lines = "+" in text.content[before.start : text.line_end(before.start)]
+    return keeps_empty_lines or text.column(gap.end()) > text.column(entry.key.start)
 
 
 def _remove_from_flow(text: Text, entry: Entry, end: int) -> Edit:

@@ -14,6 +14,7 @@ from dagwright.source.scalars import YAML_TAG
 from dagwright.spec import legacy
 
 _PYTHON_NAME = f"{YAML_TAG}python/name:"
+_SECRET = "airflow.providers.cncf.kubernetes.secret.Secret"
 _EMAIL = "Airflow 3's EmailOperator sends through the connection smtp_default, not through the [smtp] settings."
 
 
@@ -51,6 +52,11 @@ def convert_task(
     for entry in arguments if path.startswith("airflow.") else ():
         if entry.name == "execution_date" and path.endswith(".TriggerDagRunOperator"):
             plan.rename(entry, "logical_date")
+        elif entry.name == "secrets" and path.endswith("PodOperator"):
+            for secret in entry.value.items():
+                if (kind := secret.get("deploy_type")) and not secret.get("__type__"):
+                    add = partial(edits.add_after, plan.text, kind, "__type__", _SECRET)
+                    plan.propose(f"Add '__type__: {_SECRET}' to this secret.", (kind.key, add))
         elif entry.name == "volumes" and path.endswith("PodOperator"):
             for configs in filter(None, (volume.get("configs") for volume in entry.value.items())):
                 plan.by_hand(configs.key, "Move these keys up beside the volume's 'name', as Kubernetes has them.")

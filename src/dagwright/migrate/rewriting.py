@@ -8,13 +8,16 @@ from dataclasses import dataclass, field
 
 from dagwright.migrate.edits import Revision
 from dagwright.migrate.plan import Finding, Plan
-from dagwright.migrate.rules import Rules
+from dagwright.migrate.rules import OLD_TAGS, Rules
 from dagwright.migrate.syntax import Text, read_documents
 from dagwright.source import recognition
 from dagwright.source.defaults import FILE_NAMES
 from dagwright.source.nodes import Node
 from dagwright.source.parser import parse
 from dagwright.source.problems import Mistake, SourceFile, Span
+from dagwright.source.scalars import unknown_tag
+
+_OLD_TAG_FLAWS = frozenset(map(unknown_tag, OLD_TAGS))
 
 
 @dataclass
@@ -38,9 +41,9 @@ class Rewrite:
     def diff(self, name: str, prefix: str = "") -> str:
         """A unified diff. `prefix` is the file's byte order mark, if it has one."""
         old, new = self.before.lines, self.after.lines
+        old[:1], new[:1] = [prefix + line for line in old[:1]], [prefix + line for line in new[:1]]
         groups = list(_KnownMatches(self, old, new).get_grouped_opcodes()) if self.revisions else []
         lines = [f"--- a/{name}\n", f"+++ b/{name}\n"] if groups else []
-        old[:1], new[:1] = [prefix + line for line in old[:1]], [prefix + line for line in new[:1]]
         for group in groups:
             (_, start, _, new_start, _), (_, _, end, _, new_end) = group[0], group[-1]
             lines.append(f"@@ -{start + 1},{end - start} +{new_start + 1},{new_end - new_start} @@\n")
@@ -81,7 +84,7 @@ def rewrite(source: SourceFile, airflow_major: int | None, outer_defaults: Colle
         for index, root in enumerate(document.root for document in documents)
         if type(root.value) is dict and (is_defaults or recognition.holds_dags(root))
     }
-    flaws = [flaw for index in is_one_dag for _, flaw in documents[index].flaws if "migrate`" not in flaw.message]
+    flaws = [flaw for index in is_one_dag for _, flaw in documents[index].flaws if flaw.message not in _OLD_TAG_FLAWS]
     result.findings += [finding_at(flaw.at, result.before, flaw.message) for flaw in flaws]
     starts = [_start(document.root, result.before) for document in documents]
     positions = {root.start: number for number, root in enumerate(read_documents(result.before))}

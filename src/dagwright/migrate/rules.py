@@ -13,7 +13,7 @@ from dagwright.migrate.syntax import Entry, Item
 from dagwright.source.defaults import is_anchor_key
 from dagwright.spec import legacy
 
-_OLD_TAGS = ("!and", "!or", "!join")
+OLD_TAGS = ("!and", "!or", "!join")
 _OLD_ON_DAGS = ("schedule_interval", "dagrun_timeout_sec")
 _OLD_ON_TASKS = ("sla_secs", "execution_timeout_secs", "execution_delta_secs")
 _OLD_IN_DEFAULT_ARGS = ("retry_delay_sec", "sla_secs")
@@ -48,7 +48,7 @@ class Rules:
 
     def _anywhere(self, item: Item) -> None:
         """What is old wherever it stands."""
-        if item.tag in _OLD_TAGS:
+        if item.tag in OLD_TAGS:
             self.plan.is_old_dialect = True
             name = f"__{item.tag[1:]}__"
             advice = f"Write {item.tag} as the key {name!r} with a list."

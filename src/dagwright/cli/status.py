@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
 _MOST_PARTITIONS = 10_000
 _WHERE = "Run this in a project that `dagwright dev` has served, or with the AIRFLOW_HOME and settings of your Airflow."
-# A pipe has no width to fit.
-_PIPE_WIDTH = 10_000
 
 
 def status(
@@ -33,18 +31,12 @@ def status(
     with quiet_airflow():
         _open_airflow()
         overview = _read(dag_ids or None, partitions, jobs)
-    from rich.console import Console
-
     from dagwright.ui.terminal import as_json, as_text
 
     if report_format is Format.JSON:
         typer.echo(json.dumps(as_json(overview), default=lambda moment: moment.isoformat(), indent=2))
     else:
-        console = Console(highlight=False)
-        if not console.is_terminal:
-            console.width = _PIPE_WIDTH
-        for part in as_text(overview, with_problems=not dag_ids):
-            console.print(part)
+        typer.echo(as_text(overview, with_problems=not dag_ids))
     if overview.has_errors:
         raise typer.Exit(PROBLEMS_FOUND)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -38,10 +38,10 @@ def _stored() -> Iterator[tuple[str, Any]]:
     # Loading the models would add their secrets to the masker of the whole process, for good.
     connection, variable = Connection.__table__.c, Variable.__table__.c
     with create_session(scoped=False) as session:
-        connections = session.execute(
+        connections: Sequence[Any] = session.execute(
             select(connection.password, connection.is_encrypted, connection.extra, connection.is_extra_encrypted)
         ).all()
-        variables = session.execute(select(variable.key, variable.val, variable.is_encrypted)).all()
+        variables: Sequence[Any] = session.execute(select(variable.key, variable.val, variable.is_encrypted)).all()
     for password, is_encrypted, extra, is_extra_encrypted in connections:
         yield "", {"password": _decrypted(password, is_encrypted)}
         yield "", _decrypted(extra, is_extra_encrypted)

@@ -24,7 +24,7 @@ def import_errors(endings: Collection[str]) -> dict[BundleFile, str]:
         or_(*(error.filename.iendswith(ending, autoescape=True) for ending in endings))
     )
     with create_session(scoped=False) as session:
-        return {BundleFile(bundle, name): text or "" for bundle, name, text in session.execute(query)}
+        return {BundleFile(bundle or "", name or ""): text or "" for bundle, name, text in session.execute(query)}
 
 
 def dags_by_file() -> dict[BundleFile, set[str]]:
@@ -33,7 +33,7 @@ def dags_by_file() -> dict[BundleFile, set[str]]:
     query = select(DagModel.bundle_name, DagModel.relative_fileloc, DagModel.dag_id)
     with create_session(scoped=False) as session:
         for bundle, name, dag_id in session.execute(query):
-            files.setdefault(BundleFile(bundle, name), set()).add(dag_id)
+            files.setdefault(BundleFile(bundle, name or ""), set()).add(dag_id)
     return files
 
 

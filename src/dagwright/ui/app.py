@@ -22,7 +22,7 @@ from dagwright.offload.journal import JournalError
 from dagwright.ui.calendar import read_calendar
 from dagwright.ui.jobs import read_jobs, read_strays, short_duration, show_jobs
 from dagwright.ui.masking import Masker
-from dagwright.ui.partitions import masked_arrival, read_arrivals, rhythm
+from dagwright.ui.partitions import awaited, masked_arrival, read_arrivals, rhythm, trouble
 from dagwright.ui.problems import masked_problem, read_problems
 from dagwright.ui.view import View, page_of
 
@@ -136,10 +136,12 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {
+    "awaited": awaited,
     "duration": short_duration,
     "indented": _indented,
     "rhythm": rhythm,
     "segment": partial(quote, safe=""),
+    "trouble": trouble,
 }
 
 

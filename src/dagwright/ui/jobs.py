@@ -8,8 +8,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from pydantic_core import from_json
+
 from dagwright.offload.history import IN_FLIGHT, OffloadedJob, StrayResult, list_jobs, list_stray_results
-from dagwright.offload.protocol import MalformedResult, Status, read_result
+from dagwright.offload.journal import PREVIEW_CHARACTERS
+from dagwright.offload.protocol import Status, read_result
 from dagwright.ui.masking import Masker
 from dagwright.ui.readers import Reader, narrowed
 
@@ -79,11 +82,16 @@ def _shown(job: OffloadedJob, with_result: bool, masker: Masker) -> ShownJob:
     if not with_result:
         return replace(shown, is_withheld=True)
     try:
-        result = read_result(job.result)
-    except MalformedResult:  # Only the start of a large result is kept.
+        # Only the start of a large result is kept, and a success's status comes after its data.
+        document = from_json(job.result, allow_partial="trailing-strings")
+        result = read_result(json.dumps(document))
+    except (ValueError, RecursionError):
         return replace(shown, result=masker.text(job.result))
-    if result.status == Status.SUCCESS:
-        return replace(shown, result=masker.document(json.dumps(result.data)))
+    cut = " …" if len(job.result) >= PREVIEW_CHARACTERS else ""
+    if job.state == "succeeded" or result.status == Status.SUCCESS:
+        return replace(shown, result=masker.document(json.dumps(document.get("data"))) + cut)
+    if cut and "metadata" not in document:
+        return replace(shown, result=masker.text(job.result) + cut)
     error = masker.text(result.message or "The worker gave no reason.")
-    traceback = result.traceback and masker.text(result.traceback)
+    traceback = result.traceback and masker.text(result.traceback) + cut
     return replace(shown, error=f"{error} (status {result.status})", traceback=traceback)

@@ -65,7 +65,12 @@ class Masker:
         return {
             form
             for secret in known_secrets()
-            for form in (secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace"))
+            for form in (
+                secret,
+                json.dumps(secret)[1:-1],
+                json.dumps(secret, ensure_ascii=False)[1:-1],
+                quote(secret, safe="", errors="replace"),
+            )
             if form
         }
 

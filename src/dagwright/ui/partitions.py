@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from dagwright.arrivals.status import ArrivalStatus, read_status
+from dagwright.arrivals.status import ArrivalStatus, PartitionStatus, read_status
 from dagwright.ui.masking import Masker
 from dagwright.ui.readers import Reader, narrowed
 
@@ -15,7 +15,7 @@ _NAMED_CRONS = {"0 * * * *": "hourly", "0 0 * * *": "daily", "0 0 1 * *": "month
 
 
 def read_arrivals(reader: Reader, wanted: Collection[str] | None, partitions: int) -> list[ArrivalStatus]:
-    """Not yet masked. Those with an error or a failed partition come first."""
+    """Not yet masked. Those in trouble or with a failed partition come first."""
     found = read_status(narrowed(reader, wanted), limit=partitions)
     allowed = reader.with_runs([each.dag_id for each in found])
     return sorted((each for each in found if each.dag_id in allowed), key=_urgency)
@@ -35,5 +35,19 @@ def rhythm(status: ArrivalStatus) -> str:
     return f"{_NAMED_CRONS.get(status.cron, status.cron)}, {status.timezone}"
 
 
+def awaited(status: ArrivalStatus) -> PartitionStatus | None:
+    """The partition that the summary begins with, if it does. Its key and reason say the same in fewer words."""
+    line = "".join(status.summary[:1])
+    return next(
+        (each for each in status.partitions if each.reason and each.key in line and line.endswith(each.reason)), None
+    )
+
+
+def trouble(status: ArrivalStatus) -> str | None:
+    """Why data could arrive unnoticed. The summary names the controller only when that is not looking."""
+    stalled = [] if status.is_paused else [line for line in status.summary[:1] if status.controller_id in line]
+    return next(iter(stalled + status.errors), None)
+
+
 def _urgency(status: ArrivalStatus) -> tuple[bool, bool, str]:
-    return not status.errors, all(each.state != "failed" for each in status.partitions), status.dag_id
+    return not trouble(status), all(each.state != "failed" for each in status.partitions), status.dag_id

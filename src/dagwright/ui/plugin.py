@@ -10,20 +10,17 @@ from urllib.parse import quote, urlencode
 from dagwright.engine.web_plugin import AirflowPlugin, has_state_stores, root_path
 
 _ROUTE = "dagwright"
+# Its colours stand out on the menu in both themes, chosen or not.
 _ICON = (
-    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 20 20' fill='{colour}'><rect x='2' y='2' width='7' "
-    "height='7' rx='2'/><rect x='11' y='2' width='7' height='7' rx='2'/><rect x='2' y='11' width='7' height='7' "
-    "rx='2'/><rect x='11.7' y='11.7' width='5.6' height='5.6' rx='1.5' fill='none' stroke='{colour}' "
-    "stroke-width='1.4'/></svg>"
+    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 20 20' fill='#2fb574'>"
+    "<rect x='2' y='2' width='7' height='7' rx='2'/><rect x='11' y='2' width='7' height='7' rx='2'/>"
+    "<circle cx='5.5' cy='14.5' r='3.5' fill='#4d9bff'/>"
+    "<rect x='11.8' y='11.8' width='5.4' height='5.4' rx='1.4' fill='none' stroke='#e0950b' stroke-width='1.6'/></svg>"
 )
 
 
 def _page_path() -> str:
     return f"{root_path()}/{_ROUTE}/"
-
-
-def _icon(colour: str) -> str:
-    return "data:image/svg+xml," + quote(_ICON.format(colour=colour))
 
 
 class JobLink:
@@ -53,8 +50,7 @@ class StatusPlugin(AirflowPlugin):
                     "href": _page_path(),
                     "destination": "nav",
                     "nav_top_level": True,
-                    "icon": _icon("#52607a"),
-                    "icon_dark_mode": _icon("#c9d3e6"),
+                    "icon": f"data:image/svg+xml,{quote(_ICON)}",
                 }
             ]
 

@@ -19,7 +19,7 @@ from dagwright.ui.readers import Reader
 WITHHELD = "This file has errors. To see them you must be allowed to read all its DAGs."
 
 # The reverse of `list_problems`.
-_PLACE = re.compile(r"^(?:OSError: )?(\S.*?):(\d+):(\d+): ", re.MULTILINE)
+_PLACE = re.compile(r"^(?:OSError: )?(/.*?):(\d+):(\d+): ", re.MULTILINE)
 _EXCERPT = re.compile(r"\n *\d+ \| (.*)\n +\| ( *\^+)$", re.MULTILINE)
 
 
@@ -55,7 +55,7 @@ def masked_problem(problem: StoredProblem, masker: Masker) -> StoredProblem:
 def _of_loaders(reader: Reader) -> Iterator[StoredProblem]:
     for dag_id, doc in docs_of_tagged(TAG).items():
         if reader.dag_ids is None or dag_id in reader.dag_ids:
-            yield from _parse(textwrap.dedent(doc.partition("\n\n")[2]), conf.get("core", "dags_folder") or "")
+            yield from parse_listing(textwrap.dedent(doc.partition("\n\n")[2]), conf.get("core", "dags_folder") or "")
 
 
 def _of_bundles(reader: Reader) -> Iterator[StoredProblem]:
@@ -67,7 +67,9 @@ def _of_bundles(reader: Reader) -> Iterator[StoredProblem]:
         in_file = dags.get(BundleFile(stub.bundle, f"{name}.py"), set())
         readable = in_file if reader.dag_ids is None else in_file.intersection(reader.dag_ids)
         if readable == in_file:
-            yield from _parse(text, _bundle_folder(text, name)) or [StoredProblem(name, None, None, text.strip())]
+            yield from parse_listing(text, _bundle_folder(text, name)) or [
+                StoredProblem(name, None, None, text.strip())
+            ]
         elif readable:
             yield StoredProblem(name, None, None, WITHHELD)
 
@@ -77,7 +79,7 @@ def _bundle_folder(text: str, name: str) -> str:
     return next(files, "").removesuffix(name) or conf.get("core", "dags_folder") or ""
 
 
-def _parse(listing: str, folder: str) -> list[StoredProblem]:
+def parse_listing(listing: str, folder: str) -> list[StoredProblem]:
     problems = []
     parts = _PLACE.split(listing)[1:]
     for file, line, column, rest in zip(parts[::4], parts[1::4], parts[2::4], parts[3::4], strict=True):

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rich.console import RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -35,6 +35,7 @@ _COLOURS = {
     for state in states
 }
 _SUMMARY_LINES = 3
+_PIPE_WIDTH = 10_000
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,17 @@ def as_json(overview: Overview) -> dict[str, Any]:
     return asdict(overview) | {"jobs": jobs}
 
 
-def as_text(overview: Overview, with_problems: bool) -> Iterator[RenderableType]:
-    yield from _arrivals(overview.arrivals)
-    yield ""
-    yield from _jobs(overview)
+def as_text(overview: Overview, with_problems: bool) -> str:
+    parts = [*_arrivals(overview.arrivals), "", *_jobs(overview)]
     if with_problems:
-        yield ""
-        yield from _problems(overview.problems)
+        parts += ["", *_problems(overview.problems)]
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    with console.capture() as captured:
+        console.print(Group(*parts))
+    # Rich pads each line to the width of its block.
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
 def _plain(text: str, style: str = "") -> Text:

@@ -1,0 +1,175 @@
+"""What a real API server gives to whom."""
+
+import html
+import re
+from datetime import timedelta
+
+import httpx
+import pytest
+
+from dagwright.arrivals.names import CURSOR_KEY, state_asset
+from tests.ui.site import DONE, FAILED, MARKUP, MISSED, PREFIX, SECRETS, TODAY, WAITING
+from tests.ui.stored import AssetStore
+
+pytestmark = pytest.mark.cluster
+
+SECTIONS = ("arrivals", "jobs", "problems")
+
+
+def found(pattern, text):
+    return [html.unescape(each) for each in re.findall(pattern, text)]
+
+
+def arrival_ids(text):
+    return found(r'class="arrival" aria-label="([^"]*)"', text)
+
+
+def job_tasks(text):
+    return [f"{dag} {task}" for dag, _, task in map(str.split, found(r'/tasks/[^"]*">([^<]*)</a>', text))]
+
+
+def problem_places(text):
+    return found(r'<code class="error">([^<]*?)(?::\d+)?<', text)
+
+
+def calendar_keys(text):
+    return found(r'aria-label="([^" ]*): ', text.partition('class="calendar')[2].partition('class="about"')[0])
+
+
+@pytest.mark.parametrize("path", [*SECTIONS, "page.js", "page.css"])
+def test_nothing_is_served_without_a_login(site, path):
+    assert site.request("GET", f"/dagwright/{path}").status_code == 200
+    assert site.request("GET", f"/dagwright/{path}", user=None).status_code == 401
+    assert httpx.get(f"{site.url}/dagwright/{path}", cookies={"_token": "ended"}, timeout=120).status_code == 403
+
+
+def test_the_frame_sends_a_stranger_to_the_login(site):
+    answer = site.request("GET", "/dagwright/", user=None)
+    assert answer.headers["location"].startswith(f"{PREFIX}/api/v2/auth/login?next=")
+
+
+def test_each_partition_has_its_state_and_a_waiting_one_its_reason(site):
+    labels = found(r'class="cell"[^>]* aria-label="([^"]*)"', site.section("arrivals", q="orders"))
+    assert labels[:3] == [f"{DONE}: done", f"{FAILED}: failed", f"{MISSED}: missed"]
+    assert labels[3].startswith(f"{WAITING}: waiting\nnothing matches {site.airflow.home}/yaml/landing/{WAITING}/")
+
+
+def test_a_dag_that_nothing_looks_after_comes_first(site):
+    site.airflow.sql("update dag set is_paused = not is_paused where dag_id like 'salaries%'")
+    try:
+        text = site.section("arrivals")
+    finally:
+        site.airflow.sql("update dag set is_paused = not is_paused where dag_id like 'salaries%'")
+    assert arrival_ids(text) == ["salaries", "orders"]
+    assert 'class="why error">Nothing looks for data' in text
+
+
+def test_hours_are_shown_a_week_at_a_time_back_to_the_first(site):
+    newest = site.section("arrivals", open="salaries")
+    assert len({key[:10] for key in calendar_keys(newest)}) == 7
+    assert re.search(r'id="later"[^>]* disabled', newest)
+    oldest = site.section(
+        "arrivals", open="salaries", until=re.search(r'"earlier" data-view="until=([\d-]+)', newest)[1]
+    )
+    keys = calendar_keys(oldest) + calendar_keys(newest)
+    assert keys[0] == f"{TODAY - timedelta(days=10)}T00:00+09:00"
+    assert [int(key[11:13]) for key in keys] == [hour % 24 for hour in range(len(keys))]
+    assert re.search(r'id="earlier"[^>]* disabled', oldest)
+
+
+def test_jobs_in_flight_come_first_and_the_rest_in_pages(site):
+    first, second = site.section("jobs"), site.section("jobs", jobs_page=99)
+    assert sorted(job_tasks(first)[:2]) == ["payroll pay[0]", "payroll pay[1]"]
+    assert job_tasks(first)[2:4] == ["orders score"] * 2
+    assert (len(job_tasks(first)), len(job_tasks(second))) == (25, 9)
+    assert job_tasks(site.section("jobs", job="failed")) == ["orders score"]
+
+
+def test_problems_come_from_both_ways_of_loading(site):
+    text = site.section("problems")
+    assert problem_places(text) == ["loaded.yml:2", "private.yml:6", "team/shared.yml:4", "torn.yml:3"]
+    assert "<mark>retrys</mark>" in text
+    assert "Did you mean 'retries'?" in html.unescape(text)
+
+
+@pytest.mark.parametrize(
+    ("user", "arrivals", "jobs", "files"),
+    [
+        ("admin", ["orders", "salaries"], {"orders", "payroll", "private"}, "loaded private team/shared torn"),
+        ("shop", ["orders"], {"orders"}, "team/shared torn"),
+        ("auditor", ["orders", "salaries"], {"orders", "payroll", "private"}, "loaded"),
+        ("lister", [], set(), "loaded private team/shared torn"),
+        ("newcomer", [], set(), ""),
+    ],
+)
+def test_users_see_only_what_they_may_read(site, user, arrivals, jobs, files):
+    assert arrival_ids(site.section("arrivals", user)) == arrivals
+    assert {task.split()[0] for task in job_tasks(site.section("jobs", user))} == jobs
+    assert [place.partition(".")[0] for place in problem_places(site.section("problems", user))] == files.split()
+
+
+def test_naming_a_hidden_dag_shows_what_naming_an_unknown_one_does(site):
+    for section, parameter, hidden in (
+        ("arrivals", "open", "salaries"),
+        ("arrivals", "q", "salaries"),
+        ("jobs", "dag", "payroll"),
+    ):
+        assert site.section(section, "shop", **{parameter: hidden}) == site.section(section, "shop", **{parameter: "x"})
+
+
+def test_a_file_with_a_hidden_dag_keeps_its_errors_to_itself(site):
+    text = site.section("problems", "shop")
+    assert "must be allowed to read all its DAGs" in text
+    assert "retrys" not in text
+
+
+def test_results_need_the_right_to_read_xcoms(site):
+    assert "1204" in site.section("jobs", "shop")
+    text = site.section("jobs", "auditor")
+    assert "You may not read" in text
+    assert "1204" not in text
+    assert "ValueError" not in text
+
+
+def test_stray_results_are_for_those_who_may_read_everything(site):
+    users = ("admin", "operator", "lister", "auditor", "shop")
+    assert [user for user in users if "It is not JSON." in site.section("jobs", user)] == ["admin"]
+
+
+def test_secrets_are_masked_and_cannot_be_searched_for(site):
+    text = html.unescape("".join(site.section(name, open="salaries") for name in SECTIONS))
+    assert [secret for secret in SECRETS if secret in text] == []
+    for masked in ('"api_key": "***"', '"used ***"', "//app:***@db", "&token=***", "</mark>: ***"):
+        assert masked in text
+    assert job_tasks(site.section("jobs", q="result-token")) == []
+
+
+def test_users_text_stays_text(site):
+    for name, view in (("jobs", {}), ("problems", {}), ("jobs", {"dag": MARKUP, "task": MARKUP, "run": MARKUP})):
+        text = site.section(name, **view)
+        assert html.escape(MARKUP) in text
+        assert "<img" not in text
+    assert "/&lt;b&gt;/" in site.section("arrivals", open="salaries")
+    assert "script-src 'self'" in site.request("GET", "/dagwright/").headers["content-security-policy"]
+
+
+def test_only_offload_tasks_link_to_the_page_and_each_to_its_own_job(site):
+    ((run_id,),) = site.airflow.sql("select run_id from dag_run where dag_id = 'payroll'")
+
+    def links(task, **params):
+        path = f"/api/v2/dags/payroll/dagRuns/{run_id}/taskInstances/{task}/links"
+        return site.request("GET", path, params=params).raise_for_status().json()["extra_links"]
+
+    assert links("note") == {}
+    link = httpx.URL(links("pay", map_index=1)["Offloaded job"])
+    assert job_tasks(site.section("jobs", **link.params)) == ["payroll pay[1]"]
+
+
+def test_state_of_a_later_release_is_explained(site):
+    store = AssetStore(site.airflow, state_asset("orders"))
+    cursor = store.get(CURSOR_KEY)
+    store.set(CURSOR_KEY, {"version": 99})
+    try:
+        assert "has format 99" in site.request("GET", "/dagwright/arrivals").text
+    finally:
+        store.set(CURSOR_KEY, cursor)

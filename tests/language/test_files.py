@@ -120,3 +120,29 @@ def test_a_long_chain_written_backwards_loads(folder):
     ]
     folder.write("d.yml", "\n".join(["d:", "  tasks:", *steps, "    t0: {operator: EMPTY}"]))
     assert folder.load()["d"].get_task("t1200").upstream_task_ids == {"t1199"}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("dags:\n  d:\n    tasks: [{task_id: t, operator: EMPTY}]", "no argument 'd'"),
+        ("- dag_id: d\n" + ONE_TASK, "must be a mapping"),
+        ("tasks: [{task_id: t, operator: EMPTY}]", "Add a 'dag_id'"),
+        ("d:\n\xa0\xa0tasks:\n\xa0\xa0\xa0\xa0- task_id: t", "no-break spaces"),
+        ("d:\n\ttasks: []", "not tabs"),
+    ],
+)
+def test_a_misshapen_dag_file_is_not_taken_for_other_yaml(folder, text, words):
+    assert words in folder.problem(text).message
+
+
+def test_a_dag_may_have_all_its_tasks_from_defaults(folder):
+    folder.write("defaults.yml", ONE_TASK.lstrip())
+    assert folder.dag("d: {description: bare}").task_ids == ["t"]
+
+
+def test_joined_text_serves_as_a_path(folder, monkeypatch):
+    monkeypatch.setenv("HERE", str(folder.path))
+    folder.write("steps.py", "def step(**given): ...")
+    keys = "decorator: TASK, python_callable_name: step, python_callable_file: {__join__: [$HERE, /steps.py]}, size: 1"
+    assert folder.task(keys).op_kwargs == {"size": 1}

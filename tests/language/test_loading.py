@@ -142,3 +142,10 @@ print(digest, " at 0x" in str(stored))
     ]
     assert outputs[0].splitlines()[-1] == outputs[1].splitlines()[-1]
     assert outputs[0].endswith("False\n")
+
+
+def test_loading_a_file_twice_is_no_duplicate(folder):
+    file, namespace = folder.write("d.yml", "d:\n" + GOOD), {}
+    dagwright.load_yaml_dags(namespace, folder.path)
+    dagwright.load_yaml_dags(namespace, config_filepath=file)
+    assert ("d" in namespace, "dagwright_problems" in namespace) == (True, False)

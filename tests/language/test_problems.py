@@ -13,6 +13,7 @@ from dagwright.spec.durations import parse_duration
 FUNCTIONS = """
     def make(): ...
     def use(value: int): ...
+    def loose(**context): ...
     def fails(): raise SystemExit("gave up")
 """
 TASKS = "tasks: [{task_id: t, operator: EMPTY}]"
@@ -73,7 +74,7 @@ IN_A_TASK = [
     ("operator: »airflow.contrib.operators.ssh_operator.SSHOperator", "dagwright migrate"),
     ("operator: »fn.make", "not an Airflow operator"),
     ("operator: »broken.Operator", "ZeroDivisionError"),
-    ("operator: EMPTY\n»depends_on: [a]", "has no argument 'depends_on'"),
+    ("operator: EMPTY\n»depends_on: [a]", "Did you mean 'dependencies'"),
     ("operator: EMPTY\ndependencies: [»u]", "no task or group 'u'"),
     ("operator: EMPTY\ndependencies: [»t]", "cycle: t -> t"),
     ("operator: EMPTY\ntask_group_name: »g", "no task group 'g'"),
@@ -99,6 +100,7 @@ IN_A_TASK = [
     ("operator: PYTHON\npython_callable_name: make\npython_callable_file: »gone.py", "no file"),
     ("decorator: TASK\npython_callable: fn.use\nvalue: »many", "whole number"),
     ("decorator: TASK\npython_callable: fn.use\nvalue: »+nobody", "no task 'nobody'"),
+    ("decorator: TASK\npython_callable: fn.loose\n»retrys: 1", "Did you mean 'retries'"),
     ("component: fn.use\nvalue: 1\n»vaule: 2", "Did you mean 'value'"),
 ]
 WARNINGS = [

@@ -7,17 +7,19 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from dagwright.build.calls import CallReader, Task
+from dagwright.build.calls import LANGUAGE_KEYS, CallReader, Task
 from dagwright.build.overrides import signature_for
 from dagwright.build.site import Built
 from dagwright.engine.building import CONTEXT_KEYS, MappedGroup, inside
 from dagwright.engine.sdk import BaseOperator, TaskGroup, XComArg
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake
+from dagwright.spec import legacy
 from dagwright.spec.arguments import NOT_RENDERED, Rendered, blame, read_keywords, rendered_by, require
 from dagwright.spec.imports import USER_ERRORS, describe
 from dagwright.spec.objects import callable_at
 from dagwright.spec.signatures import Parameter, Signature, signature_of
+from dagwright.spec.spelling import misspelling_of
 
 _FUNCTION_KEYS = ("python_callable", "python_callable_name", "python_callable_file")
 _FUNCTION = Signature("A decorator task", {"python_callable": Parameter("python_callable", Callable, None, True)})
@@ -37,8 +39,12 @@ def build_decorated(task: Task, path: Node) -> Built:
     rest = task.node.without(*_FUNCTION_KEYS)
     if named.keys() & partial.mapping("'partial'").keys():
         rest.value["partial"] = partial.without(*_FUNCTION_KEYS)
+    if signature.is_open:  # A function's **kwargs is often there for the context, and would swallow `retrys`.
+        known = [*signature.parameters, *LANGUAGE_KEYS]
+        is_slip = any(misspelling_of(str(key), known) or key in legacy.RENAMED for key in rest.value)
+        signature = replace(signature, is_open=not is_slip)
     call = CallReader(replace(task, node=rest), signature, rendered).read()
-    inputs = {key: value for key, value in call.fixed.items() if key in own}
+    inputs = {key: value for key, value in call.fixed.items() if key in own or key not in signature.parameters}
     settings = {key: value for key, value in call.fixed.items() if key not in inputs}
     if task.place.group is not None:
         settings["task_group"] = task.place.group
@@ -76,8 +82,7 @@ def _taskflow_signature(decorator: Any, function: Any) -> tuple[Signature, Rende
     own = replace(own, parameters={**own.parameters, **supplied})
     fields = rendered_by(operator_class)
     rendered = Rendered(_FunctionArguments(operator, own, fields), fields.endings)
-    # A function's **kwargs is there for the context, and would swallow a misspelt `retries`.
-    return replace(own.joined(operator), is_open=False), rendered, frozenset(own.parameters)
+    return own.joined(operator), rendered, frozenset(own.parameters)
 
 
 def build_component(task: Task, path: Node) -> Built:

@@ -28,6 +28,11 @@ class Library:
     """The file and line that define each id, also of DAGs with errors. The first to claim an id keeps it."""
     companions: set[str] = field(default_factory=set)
     """The DAGs that a schedule added."""
+    _reloadable: set[str] = field(default_factory=set)
+
+    def begin_again(self) -> None:
+        """Loading one file a second time replaces its DAGs, and is no duplicate."""
+        self._reloadable = set(self.owners)
 
     def files_in(self, folder: Path, suffixes: Iterable[str] = SUFFIXES) -> Iterator[Path]:
         syntax = conf.get("core", "dag_ignore_file_syntax", fallback="glob") or "glob"
@@ -64,6 +69,9 @@ class Library:
             return True
         path, line = self.owners[dag_id]
         if (path, line) == (at.file.path, at.line):
+            if dag_id in self._reloadable:
+                self._reloadable.remove(dag_id)
+                return True
             self.report.error(at, f"The DAG id {dag_id!r} is made more than once. Put a for_each name into it.")
         else:
             other = os.path.relpath(path, at.file.path.parent)

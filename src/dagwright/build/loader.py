@@ -59,8 +59,7 @@ def load_yaml_dags(
     wanted = None if wanted == problems_id else wanted
     # Kept between calls from one file, so that they share one list of ids and one of problems.
     library: Library = globals_dict.setdefault(_LIBRARY, Library(Purpose.START if wanted else Purpose.PUBLISH))
-    if wanted in library.owners:
-        return
+    library.begin_again()
     known = set(library.report.problems)
     if config_filepath:
         definitions = library.read([_absolute(config_filepath, start)], defaults, wanted, is_named=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from dagwright.source.variables import expand_text, expand_variables
 
 # A key with a variable or an escape in it, the one-DAG form, or a file written as one flow mapping.
 _COMPUTED_ID = re.compile(r"^[^:#\n$\\]*[$\\].*:|dag_id|^\{", re.MULTILINE)
+_ODD_INDENTATION = re.compile(r"^( *)\xa0[ \xa0-]*(?:tasks|task_id|operator|decorator|schedule):", re.MULTILINE)
 
 
 @dataclass
@@ -47,6 +49,7 @@ def read_definitions(
         file = read_file(path)
         if wanted and not _may_define(file.text, wanted):
             return
+        _refuse_odd_indentation(file)
         documents = parse(file)
     except Mistake as mistake:
         text = mistake.at.file.text
@@ -55,7 +58,7 @@ def read_definitions(
         return
     budget = Budget()
     for document in documents:
-        if is_named or recognition.holds_dags(document.root):
+        if is_named or recognition.holds_dags(document.root) or _inherits_tasks(document.root, defaults):
             yield from _definitions(document, defaults, report, budget)
 
 
@@ -64,6 +67,19 @@ def given_definitions(config: Mapping[str, Any], defaults: Defaults, report: Rep
     with report:
         root = Node.of(dict(config), Node(None, SourceFile(defaults.root / "<config_dict>")))
         yield from _definitions(Document(root), defaults, report, Budget())
+
+
+def _refuse_odd_indentation(file: SourceFile) -> None:
+    """Text copied from a web page may be indented with no-break spaces, which YAML takes for part of a key."""
+    if not file.text.isascii() and (found := _ODD_INDENTATION.search(file.text)):
+        at = Span(file, file.text.count("\n", 0, found.start()) + 1, len(found[1]) + 1)
+        raise Mistake(at, "This line is indented with no-break spaces. Replace them with ordinary spaces.")
+
+
+def _inherits_tasks(root: Node, defaults: Defaults) -> bool:
+    with contextlib.suppress(Mistake):  # Broken defaults are reported for the files that are surely DAGs.
+        return recognition.could_be_dags(root) and "tasks" in defaults.of(root.folder)
+    return False
 
 
 def _may_define(text: str, dag_id: str) -> bool:

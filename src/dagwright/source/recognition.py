@@ -12,7 +12,10 @@ _TASK_KEYS = ("task_id", "operator", "decorator", "component", "dbt", "offload")
 _DAG_MARKS = frozenset(
     {"catchup", "dagrun_timeout", "default_args", "max_active_runs", "schedule", "schedule_interval", "task_groups"}
 )
-_PLAIN_DAG_KEYS = _DAG_MARKS | {"dag_id", "description", "end_date", "for_each", "start_date", "tags", "timezone"}
+_PLAIN_DAG_KEYS = _DAG_MARKS.union(
+    ("dag_id", "description", "doc_md", "end_date", "for_each", "params", "start_date", "tags", "timezone")
+)
+_NAMES_A_MAKER = re.compile(r"(?:operator|decorator)\W+\w+\.\w")
 _DAG_WORDS = re.compile(r"\b(?:task_id|dag_id|default_args)\W{0,2}:|\btasks\W{0,2}:|\b(?:operator|decorator): *\w+\.\w")
 
 
@@ -22,16 +25,27 @@ def mentions_dags(text: str) -> bool:
 
 
 def holds_dags(root: Node) -> bool:
-    if type(root.value) is list:
-        return any(_has_tasks(each) for item in root.value for each in (item, *item.children()))
     if type(root.value) is not dict:
-        return False
-    if is_one_dag(root):
-        return True
+        return _hides_tasks(root.children())
+    entries = {key: entry for key, entry in root.value.items() if not is_anchor_key(key)}
     # Compose's services may have any name, also "tasks".
-    return any(_is_dag(entry) for key, entry in root.value.items() if key != "services" and not is_anchor_key(key)) or (
-        "services" in root.value and _has_tasks(root.value["services"])
-    )
+    if is_one_dag(root) or any(
+        _has_tasks(each) if key == "services" else _is_dag(each) for key, each in entries.items()
+    ):
+        return True
+    return _hides_tasks(list(entries.values()))
+
+
+def could_be_dags(root: Node) -> bool:
+    """For a folder whose defaults hold tasks: there a DAG needs none of its own."""
+    return any(type(each.value) is dict and not _PLAIN_DAG_KEYS.isdisjoint(each.value) for each in root.children())
+
+
+def _hides_tasks(nodes: list[Node]) -> bool:
+    """Tasks at the wrong depth are a mistake to report, not another tool's file."""
+    if not nodes or not _NAMES_A_MAKER.search(nodes[0].file.text):
+        return False
+    return any(_is_task(each) for node in nodes for each in node.walk())
 
 
 def is_one_dag(root: Node) -> bool:

@@ -6,6 +6,7 @@ import os
 import re
 
 from dagwright.source import scalars
+from dagwright.source.joins import with_joins
 from dagwright.source.nodes import Node, rewrite
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})", re.ASCII)
@@ -14,9 +15,9 @@ _LEFT_TO_THE_SHELL = {"bash_command": lambda node: node}
 
 
 def expand_variables(node: Node) -> Node:
-    if "$" not in node.file.text:
-        return node
-    return rewrite(node, _expand_value, expand_text, _LEFT_TO_THE_SHELL)
+    """Joins follow, because their parts are often variables."""
+    has_variables = "$" in node.file.text
+    return with_joins(rewrite(node, _expand_value, expand_text, _LEFT_TO_THE_SHELL) if has_variables else node)
 
 
 def expand_text(text: str, node: Node) -> str:

@@ -20,6 +20,7 @@ from dagwright.spec.signatures import Parameter, Signature, signature_of
 Entries = Mapping[Any, Node]
 
 SET_BY_US = ("task_id", "dag", "task_group")
+_WORDS_FOR_DEPENDENCIES = ("after", "depends_on", "deps", "needs", "requires", "upstream")
 _CALLABLE_FORM = re.compile(r"(.+?)_(name|file|lambda)")
 
 
@@ -109,7 +110,8 @@ def known_elsewhere(signature: Signature, key: Any) -> str | None:
 def unknown_key(signature: Signature, key: Any, node: Node, other_keys: Iterable[str] = ()) -> Mistake:
     if message := known_elsewhere(signature, key):
         return Mistake(node.key_at, message)
-    hint = suggest(key, [*signature.parameters, *other_keys])
+    meant = "dependencies" if key in _WORDS_FOR_DEPENDENCIES and "dependencies" in other_keys else key
+    hint = suggest(meant, [*signature.parameters, *other_keys])
     return UnknownKey(node.key_at, f"{signature.title} has no argument {key!r}.{hint}")
 
 

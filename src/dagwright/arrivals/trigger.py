@@ -31,6 +31,7 @@ LOOK_TIMEOUT = 300
 RETRY_REST = 30
 # The task looks for itself at least this often, in case the triggerer sees another world than it does.
 _LONGEST_WAIT = 1800
+_LONGEST_WAIT_IN_ERROR = 300
 # Requests are checked at every other look, within these bounds, and edits a third as often. The triggerer makes such
 # calls one by one, so they decide how many arrivals it can hold.
 _BETWEEN_CHECKS = 2, 10
@@ -79,9 +80,10 @@ class _Vigil:
         waits = [asyncio.ensure_future(self._wait_for_news(cursor))]
         if rest is None:
             waits.append(asyncio.ensure_future(self._wait_for_work(cursor)))
+            has_errors = self._orders["trouble"][0]
+            rest = max(_LONGEST_WAIT_IN_ERROR if has_errors else _LONGEST_WAIT, self._rules.poll)
         try:
-            longest = max(_LONGEST_WAIT, self._rules.poll) if rest is None else rest
-            done, _ = await asyncio.wait(waits, timeout=max(longest, 0), return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(waits, timeout=max(rest, 0), return_when=asyncio.FIRST_COMPLETED)
         finally:
             for wait in waits:
                 wait.cancel()

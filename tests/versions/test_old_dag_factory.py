@@ -27,7 +27,7 @@ OLD = """
         wait:
           operator: airflow.sensors.external_task_sensor.ExternalTaskSensor
           external_dag_id: manual
-          execution_delta_secs: 3600
+          sla_secs: 3600
           task_group_name: late
     manual:
       schedule_interval: None
@@ -55,7 +55,7 @@ FED = """
 """
 OF_DAGS = ("catchup", "dagrun_timeout", "default_view", "description", "orientation", "timezone")
 OF_TASKS = (
-    *("bash_command", "execution_delta", "execution_timeout", "outlets", "owner", "retries", "retry_delay", "sla"),
+    *("bash_command", "execution_timeout", "outlets", "owner", "retries", "retry_delay", "sla"),
     *("start_date", "task_type", "upstream_task_ids"),
 )
 

@@ -7,6 +7,7 @@ import logging
 import os
 import shutil
 import sqlite3
+import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ else:
 staged: dict[str, DAG] = {}
 """`dag.test()` reads the DAGs folder to fill the database. The one file there hands it these."""
 
+_API_START_SECONDS = 120
 _STAGE = "# airflow dag\nfrom dagwright.engine.embedded import staged\n\nglobals().update(staged)\n"
 
 
@@ -51,6 +53,10 @@ def create_database(path: Path, cache: Path) -> None:
     from airflow.utils.db import upgradedb
 
     upgradedb()
+    if AIRFLOW < (3, 1):  # Alembic has put its own logging in place of Airflow's.
+        from airflow.logging_config import configure_logging
+
+        configure_logging()
     with contextlib.suppress(OSError, sqlite3.Error):  # Without a cache it is only slower.
         cache.mkdir(parents=True, exist_ok=True)
         draft = empty.with_suffix(f".{os.getpid()}")
@@ -68,8 +74,8 @@ def stage(dags: Iterable[DAG]) -> None:
             if AIRFLOW < (2, 10):
                 del changes["executor"]
             for name, value in changes.items():
-                if task.is_mapped:
-                    task.partial_kwargs[name] = value  # type: ignore[union-attr]
+                if hasattr(task, "partial_kwargs"):
+                    task.partial_kwargs[name] = value
                 else:
                     setattr(task, name, value)
     folder = Path(settings.DAGS_FOLDER)
@@ -98,9 +104,17 @@ def warm_up() -> None:
     """Start the API that tasks talk to, or its seconds would be counted as the first task's."""
     if AIRFLOW < (3, 0):
         return
-    from airflow.sdk.execution_time.supervisor import InProcessTestSupervisor
+    from airflow.sdk.execution_time import supervisor
 
-    InProcessTestSupervisor._api_client().get("health/ping")
+    if AIRFLOW < (3, 3):  # Each task would start an API of its own, in another thread, and not wait for it.
+        api = supervisor.in_process_api_server()
+        mock.patch.object(supervisor, "in_process_api_server", return_value=api).start()
+        supervisor.InProcessTestSupervisor._api_client()
+        deadline = time.monotonic() + _API_START_SECONDS
+        while not hasattr(api.app.state, "svcs_registry") and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return
+    supervisor.InProcessTestSupervisor._api_client().get("health/ping")
 
 
 def label(instance: Any) -> str:

@@ -10,7 +10,8 @@ LOG_FORMAT = "<<%(name)s %(levelname)s>> %(message)s"
 
 _RECORD = re.compile(r"<<(?P<logger>\S*) (?P<level>\w+)>> ?(?P<message>.*)")
 _CHATTER = re.compile(
-    r"\[DAG TEST\]|::(end)?group::|Pushing xcom|Tmp dir root location|Done\. Returned value was: None|Output:$"
+    r"\[DAG TEST\]|::(end)?group::|Pushing xcom|Exporting env vars: |"
+    r"Tmp dir root location|Done\. Returned value was: None|Output:$"
 )
 _AIRFLOWS_FRAME = re.compile(r'  File ".*[/\\]airflow[/\\].*", line \d+')
 

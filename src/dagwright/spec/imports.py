@@ -63,7 +63,7 @@ def _find(path: str) -> Any:
         return _found_elsewhere[path]
     try:
         return _resolve(path.split("."))
-    except _Missing:
+    except (_Missing, ImportError):  # A provider may hold modules that only a later Airflow can import.
         for older in installed.differences.older_paths(path):
             with contextlib.suppress(_Missing, ImportError):
                 return _found_elsewhere.setdefault(path, _resolve(older.split(".")))

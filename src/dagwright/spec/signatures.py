@@ -21,7 +21,7 @@ class Parameter:
     declared: Any = Any
     owner: Any = None
     is_required: bool = False
-    default: Any = inspect.Parameter.empty
+    default: Any = field(default_factory=lambda: inspect.Parameter.empty)  # Python 3.10 refuses it as a plain default.
 
     @cached_property
     def annotation(self) -> Any:

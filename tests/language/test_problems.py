@@ -69,7 +69,7 @@ IN_A_TASK = [
     ("»oprator: EMPTY", "Did you mean 'operator'"),
     ("operator: EMPTY\n»decorator: TASK", "one kind"),
     ("operator: »BASHH", "not an import path"),
-    ("operator: »airflow.providers.standard.operators.bash.BashOperater", "bash.BashOperator'?"),
+    ("operator: »airflow.providers.http.operators.http.HttpOperater", "http.HttpOperator'?"),
     ("operator: »airflow.providers.snowflake.operators.x.Y", "Install apache-airflow-providers-snowflake"),
     ("operator: »airflow.contrib.operators.ssh_operator.SSHOperator", "dagwright migrate"),
     ("operator: »fn.make", "not an Airflow operator"),

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import os
+import secrets
 import shutil
 import sqlite3
-import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -34,7 +35,6 @@ else:
 staged: dict[str, DAG] = {}
 """`dag.test()` reads the DAGs folder to fill the database. The one file there hands it these."""
 
-_API_START_SECONDS = 120
 _STAGE = "# airflow dag\nfrom dagwright.engine.embedded import staged\n\nglobals().update(staged)\n"
 
 
@@ -106,14 +106,9 @@ def warm_up() -> None:
         return
     from airflow.sdk.execution_time import supervisor
 
-    if AIRFLOW < (3, 3):  # Each task would start an API of its own, in another thread, and not wait for it.
-        api = supervisor.in_process_api_server()
-        mock.patch.object(supervisor, "in_process_api_server", return_value=api).start()
-        supervisor.InProcessTestSupervisor._api_client()
-        deadline = time.monotonic() + _API_START_SECONDS
-        while not hasattr(api.app.state, "svcs_registry") and time.monotonic() < deadline:
-            time.sleep(0.02)
-        return
+    if AIRFLOW < (3, 3):  # The API does not start without a secret, and each task would start one of its own.
+        os.environ.setdefault("AIRFLOW__API_AUTH__JWT_SECRET", secrets.token_hex())
+        supervisor.in_process_api_server = functools.cache(supervisor.in_process_api_server)
     supervisor.InProcessTestSupervisor._api_client().get("health/ping")
 
 
@@ -133,6 +128,8 @@ def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]]
 
     if AIRFLOW < (3, 1):
         _keep_logs_single()
+    if AIRFLOW == (3, 0):
+        _send_structlog_to_logging()
 
     def watched(*, ti: Any, **others: Any) -> Any:
         if AIRFLOW < (2, 10):
@@ -150,6 +147,20 @@ def _keep_logs_single() -> None:
     silent = logging.StreamHandler()
     silent.setLevel(logging.CRITICAL + 1)
     logging.getLogger("airflow.task").addHandler(silent)
+
+
+def _send_structlog_to_logging() -> None:
+    """Airflow 3.0 leaves it unconfigured here, so it would print debug lines and every frame's variables."""
+    import structlog
+
+    def as_call(_: Any, __: str, event: Any) -> Any:
+        return (str(event.get("event")),), {"exc_info": event.get("exc_info")}
+
+    structlog.configure(
+        processors=[structlog.stdlib.PositionalArgumentsFormatter(), as_call],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        wrapper_class=structlog.stdlib.BoundLogger,
+    )
 
 
 def _count_try(instance: Any, session: Any) -> None:

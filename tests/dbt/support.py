@@ -10,6 +10,8 @@ from pathlib import Path
 import duckdb
 import psycopg2
 
+from tests.versions.marks import AIRFLOW
+
 DBT = Path(sys.executable).with_name("dbt")
 DAGWRIGHT = DBT.with_name("dagwright")
 PROJECTS = Path(__file__).with_name("projects")
@@ -89,6 +91,13 @@ def processes(dag):
     """The node tasks of each shared dbt process."""
     builders = next(task.plan.builders for task in dag.tasks if hasattr(task, "plan"))
     return {builder: {task for task in builders if builders[task] == builder} for builder in builders.values()}
+
+
+def assert_served(dag, expected):
+    """Before Airflow 3.3 there are the same node tasks, and no shared process."""
+    assert processes(dag) == (expected if AIRFLOW >= (3, 3) else {})
+    if AIRFLOW < (3, 3):
+        assert {task.task_id for task in dag.tasks if hasattr(task, "node")} == set().union(*expected.values())
 
 
 def duckdb_tables(file):

@@ -4,14 +4,14 @@ import re
 from pathlib import Path
 
 import pytest
-from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import task
 
 import dagwright
 from dagwright.dbt import DbtNodeOperator, DbtResourceType
-from dagwright.engine.sdk import TaskGroup
+from dagwright.engine.sdk import TaskGroup, task
+from dagwright.engine.task_traits import EmptyOperator
 from dagwright.spec.extension import ArgumentError
 from tests.dbt.support import ancestors, dbt_dag, made_up_manifest, parents, processes, write_files
+from tests.versions.marks import needs_airflow
 
 
 def convert_only(name, make):
@@ -27,7 +27,7 @@ ForeignType = enum.Enum("ForeignType", {"SOURCE": "source"})
 
 
 @pytest.mark.parametrize("key", ["source", DbtResourceType.SOURCE, DbtResourceType("source"), ForeignType.SOURCE])
-@pytest.mark.parametrize("execution", ["build", "per_node"])
+@pytest.mark.parametrize("execution", [None, "per_node"])
 def test_a_converted_source_gates_its_models(tricky, key, execution):
     dag = dbt_dag(project_dir=tricky, execution=execution, node_converters={key: written_for_cosmos})
     assert parents(dag, "head") == {"ids", "landed_source"}
@@ -51,6 +51,7 @@ def test_a_taskflow_call_is_an_operator(tricky):
     assert "tail" in parents(dbt_dag(project_dir=tricky, node_converters={"exposure": convert}), "board")
 
 
+@needs_airflow(3, 3)
 def test_a_converted_model_splits_the_build_and_keeps_its_tests(tricky):
     convert = convert_only("head", lambda task_id, _: EmptyOperator(task_id=task_id))
     dag = dbt_dag(project_dir=tricky, node_converters={"model": convert})
@@ -68,6 +69,7 @@ def test_a_dropped_node_hands_its_place_on(tricky):
     assert parents(dag, "tail") == {"head"}
 
 
+@needs_airflow(3, 3)
 def test_a_task_group_takes_the_nodes_place(tricky):
     def surround(task_id, default):
         with TaskGroup(task_id) as group:
@@ -102,6 +104,7 @@ def test_one_task_may_stand_for_several_nodes(tmp_path):
     assert parents(dbt_dag(**settings, node_converters={"source": convert}), "m") == {"loaded"}
 
 
+@needs_airflow(3, 3)
 def test_default_takes_arguments_and_a_subclass(tricky):
     class Coloured(DbtNodeOperator):
         ui_color = "#00f"
@@ -156,6 +159,7 @@ def test_mistakes(tricky, converters, message):
         dbt_dag(project_dir=tricky, node_converters=converters)
 
 
+@needs_airflow(3, 3)
 def test_the_converters_in_the_manual_work(tricky):
     manual = (Path(__file__).parents[2] / "docs/dbt.md").read_text()
     (code,) = [block for block in re.findall(r"(?s)```python\n(.*?)```", manual) if "def refresh_dashboard" in block]

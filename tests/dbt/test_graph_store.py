@@ -174,6 +174,7 @@ def test_a_manifest_that_does_not_fit_is_refused(parsed, tmp_path, change, messa
 
 
 def test_a_manifest_in_object_storage_is_read_again_when_it_changes(parsed, tmp_path, ministack, monkeypatch):
+    pytest.importorskip("s3fs")
     connection = {"conn_type": "aws", "login": "test", "password": "test", "extra": {"endpoint_url": ministack.url}}
     for name, value in (ministack.env | {"AIRFLOW_CONN_ARTIFACTS": json.dumps(connection)}).items():
         monkeypatch.setenv(name, value)

@@ -3,13 +3,13 @@
 from datetime import timedelta
 
 import pytest
-from airflow.sdk import task_group
-from airflow.serialization.serialized_objects import DagSerialization
 
 from dagwright.dbt import DbtDag, DbtResourceType, DbtTaskGroup
-from dagwright.engine.sdk import DAG, Asset, TaskGroup
+from dagwright.engine.rehearsal import serialize
+from dagwright.engine.sdk import DAG, Asset, TaskGroup, task_group
 from dagwright.spec.extension import ArgumentError
-from tests.dbt.support import ancestors, dbt_dag, made_up_manifest, parents, processes
+from tests.dbt.support import ancestors, assert_served, dbt_dag, made_up_manifest, parents, processes
+from tests.versions.marks import needs_airflow
 
 BUILT = {"ids", "head", "middle", "tail", "side", "report_v1", "report_v2", "history"}
 DETACHED_TESTS = {"no_parent", "head_matches_tail"}
@@ -21,6 +21,7 @@ def work(dag, task_id):
     return {node.name for node in task.plan.work[task_id]}
 
 
+@needs_airflow(3, 3)
 def test_by_default_one_process_serves_a_task_for_each_node(tricky):
     with DAG("d") as dag:
         DbtTaskGroup("w", project_dir=tricky)
@@ -34,17 +35,18 @@ def test_by_default_one_process_serves_a_task_for_each_node(tricky):
 
 def test_a_dbt_dag_belongs_to_the_file_that_makes_it(tricky):
     dag = DbtDag("d", project_dir=tricky, tags=["dbt"])
-    assert (dag.fileloc, dag.tags, "head" in dag.task_ids) == (__file__, {"dbt"}, True)
+    assert (dag.fileloc, set(dag.tags), "head" in dag.task_ids) == (__file__, {"dbt"}, True)
 
 
 def test_tests_after_each_block_the_children_and_a_unit_test_its_model(tricky):
     dag = dbt_dag(project_dir=tricky, tests="after_each")
-    assert processes(dag) == {"dbt_build": BUILT | TESTS}
+    assert_served(dag, {"dbt_build": BUILT | TESTS})
     assert parents(dag, "side") == {"head", "not_null_head_id", "unique_head_id"}
     assert "middle_keeps_ids" in parents(dag, "middle")
     assert "head" in parents(dag, "middle_keeps_ids")
 
 
+@needs_airflow(3, 3)
 def test_tests_after_all_block_nothing_and_have_their_own_process(tricky):
     dag = dbt_dag(project_dir=tricky, tests="after_all")
     assert processes(dag) == {"dbt_build": BUILT, "dbt_build_2": TESTS}
@@ -53,7 +55,7 @@ def test_tests_after_all_block_nothing_and_have_their_own_process(tricky):
 
 def test_tests_none(tricky):
     dag = dbt_dag(project_dir=tricky, tests="none")
-    assert processes(dag) == {"dbt_build": BUILT}
+    assert_served(dag, {"dbt_build": BUILT})
     assert work(dag, "head") == {"head"}
 
 
@@ -96,7 +98,7 @@ def test_sources(tmp_path, sources, expected):
     nodes = [("test.shop.is_filled", [listed[1][0]]), ("model.shop.a", [source[0] for source in listed])]
     dag = dbt_dag(**made_up_manifest(tmp_path, *nodes, sources=listed), sources=sources)
     assert parents(dag, "a") == expected
-    assert processes(dag) == {"dbt_build": expected | {"a"}}
+    assert_served(dag, {"dbt_build": expected | {"a"}})
 
 
 def test_a_resource_type_that_dbt_adds_later_gets_a_task_in_its_place(tmp_path):
@@ -107,6 +109,7 @@ def test_a_resource_type_that_dbt_adds_later_gets_a_task_in_its_place(tmp_path):
     assert dag.get_task("search").node.resource_type is DbtResourceType("vector_index")
 
 
+@needs_airflow(3, 3)
 def test_names_that_clash_leave_the_models_ids_alone(tmp_path):
     sources = [(f"source.shop.{name}.orders", (), {"source_name": name}) for name in ("web", "till")]
     nodes = [
@@ -133,7 +136,7 @@ def test_groups_by_folder(tmp_path):
     ]
     dag = dbt_dag(**made_up_manifest(tmp_path, *nodes), group_by_folder=True, tests="after_each")
     staging = {"staging.web_shop.a", "staging.web_shop.a_is_fine"}
-    assert processes(dag) == {"dbt_build": staging | {"marts", "marts_.b", "addon.c"}}
+    assert_served(dag, {"dbt_build": staging | {"marts", "marts_.b", "addon.c"}})
     assert ancestors(dag, "marts_.b") == staging | {"marts"}
 
 
@@ -162,6 +165,7 @@ def test_a_mistake_in_meta_names_the_node(tmp_path):
         dbt_dag(**settings)
 
 
+@needs_airflow(3, 3)
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -187,7 +191,7 @@ def test_a_mapped_group_uses_a_process_per_node(tricky):
 def test_env_stays_out_of_the_serialized_dag(tricky):
     with DAG("d") as dag, TaskGroup("outer"):
         DbtTaskGroup("w", project_dir=tricky, env={"DBT_ENV_SECRET_PASSWORD": "s3cret"})
-    stored = str(DagSerialization.to_dict(dag))
+    stored = str(serialize(dag))
     assert "outer.w.head" in stored
     assert "s3cret" not in stored
 

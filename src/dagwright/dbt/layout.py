@@ -13,9 +13,9 @@ from urllib.parse import quote
 from dagwright.dbt.naming import airflow_name
 from dagwright.dbt.nodes import DESCRIPTIONS, RELATIONS, TESTS, DbtNode
 from dagwright.dbt.operators import DbtNodeOperator, Plan
-from dagwright.engine.building import inside
+from dagwright.engine.building import inside, link_tasks
 from dagwright.engine.sdk import Asset, TaskGroup
-from dagwright.engine.task_traits import EmptyOperator, link_tasks
+from dagwright.engine.task_traits import EmptyOperator
 from dagwright.source.problems import Mistake
 from dagwright.spec.extension import ArgumentError
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from dagwright.dbt.layout import Layout
 from dagwright.dbt.operators import DbtEndHooksOperator, DbtNodeOperator, DbtStartHooksOperator
-from dagwright.engine.task_traits import EmptyOperator, acts_before_execute, link_tasks
+from dagwright.engine.building import link_tasks
+from dagwright.engine.task_traits import EmptyOperator, acts_before_execute
 from dagwright.spec.extension import ArgumentError
 
 # Under these rules, a task whose parents all succeed is sure to run.

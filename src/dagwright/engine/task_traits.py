@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk.exceptions import AirflowRescheduleException, AirflowSkipException
+from dagwright.engine.version import AIRFLOW
 
-from dagwright.engine.sdk import Context
+if TYPE_CHECKING or AIRFLOW >= (3, 0):
+    from airflow.providers.standard.operators.empty import EmptyOperator
+else:
+    from airflow.operators.empty import EmptyOperator
+
+if TYPE_CHECKING or AIRFLOW >= (3, 2):
+    from airflow.sdk.exceptions import AirflowRescheduleException, AirflowSkipException
+else:
+    from airflow.exceptions import AirflowRescheduleException, AirflowSkipException
 
 __all__ = ["AirflowRescheduleException", "AirflowSkipException", "EmptyOperator"]
 
 
 def has_task_state_store() -> bool:
     """Whether a task can keep values from one try to the next."""
-    return "task_state_store" in Context.__annotations__
+    return AIRFLOW >= (3, 3)
 
 
 def is_mapped_group(group: Any) -> bool:
@@ -28,12 +35,9 @@ def acts_before_execute(task: Any, stock: type) -> bool:
 
 
 def object_storage_path(url: str, conn_id: str | None) -> Any:
-    from airflow.sdk import ObjectStoragePath
+    if TYPE_CHECKING or AIRFLOW >= (3, 0):
+        from airflow.sdk import ObjectStoragePath
+    else:
+        from airflow.io.path import ObjectStoragePath
 
     return ObjectStoragePath(url, conn_id=conn_id)
-
-
-def link_tasks(parent: Any, child: Any) -> None:
-    """`parent >> child` for two tasks of one DAG, without the checks that take most of its time."""
-    parent.downstream_task_ids.add(child.task_id)
-    child.upstream_task_ids.add(parent.task_id)

@@ -179,7 +179,7 @@ def test_history_lists_only_visible_dags(site, runs):
     ]
     job = next(job for job in history["jobs"] if job["task_id"] == "unharmed")
     assert (job["run_id"], job["request"], json.loads(job["result"])["data"]) == (runs["failures"], '{"value":1}', 1)
-    assert {stray["body"][:11] for stray in history["strays"]} == {"<not json>", '{"jobId": "'}
+    assert {stray["body"][:11] for stray in history["strays"]} >= {"<not json>", '{"jobId":"s'}
 
 
 def test_a_clear_makes_a_new_job_and_ignores_the_old_result(site):

@@ -13,7 +13,8 @@ import pytest
 
 from dagwright.offload.exchange import Exchange, Job
 from dagwright.offload.journal import Journal, JournalError, Owner
-from dagwright.offload.queues import Refused
+from dagwright.offload.protocol import Result, result_message
+from dagwright.offload.queues import Incoming, Refused
 from dagwright.offload.settings import SettingError, Settings
 from dagwright.offload.transport import open_queue
 from tests.offload.relay import Relay
@@ -269,3 +270,15 @@ async def test_a_triggerer_knows_that_it_was_cut_off(bench):
         bench.answer(request, "after a minute")
         assert await job == "after a minute"
         assert triggerer.mailbox.stalled_lately()
+
+
+@scenario
+async def test_a_job_whose_sending_was_never_recorded_is_found_by_its_key(bench):
+    job = make_job()
+    start(bench.triggerer(), make_job("keeps a collector running"))
+    request = Incoming("lost-id", "receipt", "{}", "score", {"dagwright.key": job.owner.key}, 1)
+    open_queue(bench.results).send([result_message(request, Result("lost-id", 200, "found"))])
+    await until(lambda: bench.has_stored("lost-id"))
+    assert await start(bench.triggerer(), job) == "found"
+    assert list(await bench.take(1)) == ["keeps a collector running"]
+    assert bench.has_stored(f'"owner": ["{job.owner.instance_id}"')

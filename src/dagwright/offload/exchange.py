@@ -62,7 +62,10 @@ class Exchange:
             journal, key = self.mailbox.journal, job.owner.key
             if message_ids := journal.message_ids(key):
                 log.info("Reattached to job %s, sent as message %s", job.name, message_ids[0])
-            elif not journal.answer([key]):
+            elif journal.answer([key]):
+                log.info("Reattached to job %s, which was answered before its sending was recorded", job.name)
+                await self._record(job, warn)
+            else:
                 message_ids = [await self._send(job, collector, warn, log)]
             place = await self.mailbox.result([*message_ids, key])
         backoff = pauses(self.settings.poke_interval_result_collect_secs)
@@ -78,19 +81,8 @@ class Exchange:
     async def _send(self, job: Job, collector: Collector, warn: _Warner, log: Any) -> str:
         url = self._request_url(job)
         message = request_message(job.name, job.body, key=job.owner.key, deadline=job.deadline, group=job.group)
+        record = partial(self._record, job, warn)
         delayed = False
-
-        def record(**facts: Any) -> asyncio.Future[None]:
-            entry = JobEntry(
-                at=time.time(),
-                owner=job.owner,
-                name=job.name,
-                queue_url=url,
-                request=job.preview,
-                deadline=job.deadline,
-                **facts,
-            )
-            return self.mailbox.record([entry], warn)
 
         def on_delay(error: Exception) -> None:
             nonlocal delayed
@@ -110,6 +102,18 @@ class Exchange:
         await record(message_id=message_id)
         log.info("Sent job %s to %s as message %s, with key %s", job.name, url, message_id, job.owner.key)
         return message_id
+
+    def _record(self, job: Job, warn: _Warner, **facts: Any) -> asyncio.Future[None]:
+        entry = JobEntry(
+            at=time.time(),
+            owner=job.owner,
+            name=job.name,
+            queue_url=self._request_url(job),
+            request=job.preview,
+            deadline=job.deadline,
+            **facts,
+        )
+        return self.mailbox.record([entry], warn)
 
     def _request_url(self, job: Job) -> str:
         url = job.queue_url or self._required("request_queue_url")

@@ -19,13 +19,15 @@ print(*sorted(set(sys.modules) - before))
 
 def test_loading_imports_nothing_but_the_plugin():
     done = subprocess.run([sys.executable, "-c", LOAD], capture_output=True, text=True, check=True)
-    ours = {"dagwright", "dagwright.engine", "dagwright.engine.web_plugin", "dagwright.ui", "dagwright.ui.plugin"}
+    ours = {
+        f"dagwright{name}" for name in ("", ".engine", ".engine.version", ".engine.web_plugin", ".ui", ".ui.plugin")
+    }
     assert set(done.stdout.splitlines()[-1].split()) <= ours
 
 
-@pytest.mark.parametrize(("version", "count"), [("2.9.3", 0), ("2.11.2+astro.1", 0), ("3.2.0rc1", 0), ("3.10.0", 1)])
+@pytest.mark.parametrize(("version", "count"), [((2, 9), 0), ((3, 2), 0), ((3, 3), 1)])
 def test_older_airflows_are_offered_nothing(monkeypatch, version, count):
-    monkeypatch.setattr(web_plugin, "__version__", version)
+    monkeypatch.setattr(web_plugin, "AIRFLOW", version)
     plugin = StatusPlugin()
     assert [len(plugin.fastapi_apps), len(plugin.external_views), len(plugin.operator_extra_links)] == [count] * 3
 

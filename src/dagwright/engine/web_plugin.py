@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from urllib.parse import urlsplit
 
-from airflow import __version__
 from airflow.configuration import conf
 from airflow.plugins_manager import AirflowPlugin
+
+from dagwright.engine.version import AIRFLOW
 
 __all__ = ["AirflowPlugin", "has_state_stores", "root_path"]
 
 
 def has_state_stores() -> bool:
     """Partitions and jobs are kept in the asset state store, which came with Airflow 3.3."""
-    return tuple(int(part) for part in __version__.split(".")[:2]) >= (3, 3)
+    return AIRFLOW >= (3, 3)
 
 
 def root_path() -> str:

@@ -48,8 +48,8 @@ class Section {
     this.element.ariaBusy = "false";
     this.element.classList.toggle("stale", Boolean(this.trouble));
     notice.textContent = sections.find((section) => section.trouble)?.trouble ?? "";
-    // A slow server is asked less often.
-    const pause = Math.max(REFRESH_MS, 5 * (performance.now() - began));
+    // The same server answers running tasks, so a slow section is asked for less often.
+    const pause = Math.max(REFRESH_MS, 10 * (performance.now() - began));
     this.timer = setTimeout(() => document.hidden || this.load(), pause);
   }
 

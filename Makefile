@@ -15,8 +15,8 @@ demo: .venv/.demo
 
 test: lint .venvs/ministack/.ready
 	scripts/system-packages
-	$(BIN)/pytest -q -n 2 -m 'not cluster'
-	$(BIN)/pytest -q -m cluster
+	$(BIN)/pytest -q -n 2 --dist loadfile --durations 15
+	scripts/test-versions 2.11
 
 lint: .venv/.test
 	$(BIN)/ruff check .

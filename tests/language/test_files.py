@@ -129,6 +129,7 @@ def test_a_long_chain_written_backwards_loads(folder):
         ("- dag_id: d\n" + ONE_TASK, "must be a mapping"),
         ("tasks: [{task_id: t, operator: EMPTY}]", "Add a 'dag_id'"),
         ("d:\n\xa0\xa0tasks:\n\xa0\xa0\xa0\xa0- task_id: t", "no-break spaces"),
+        ("d:\n  description:\xa0copied\n" + ONE_TASK, "no-break space"),
         ("d:\n\ttasks: []", "not tabs"),
     ],
 )

@@ -16,7 +16,7 @@ from dagwright.source.problems import suggest
 if TYPE_CHECKING:
     from dagwright.views.origins import Origin
 
-_WIDEST_ALIGNED = 50
+_WIDEST_ALIGNED = 70
 
 
 def explain(

@@ -15,6 +15,7 @@ from tests.versions.marks import AIRFLOW
 DBT = Path(sys.executable).with_name("dbt")
 DAGWRIGHT = DBT.with_name("dagwright")
 PROJECTS = Path(__file__).with_name("projects")
+BUILDER = ["dbt_build"] if AIRFLOW >= (3, 3) else []
 DUCKDB_PROFILE = "{name}: {{target: dev, outputs: {{dev: {{type: duckdb, path: warehouse.duckdb, threads: 2}}}}}}"
 
 

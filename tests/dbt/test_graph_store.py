@@ -9,7 +9,7 @@ import pytest
 
 import dagwright
 from dagwright.spec.extension import ArgumentError
-from tests.dbt.support import DAGWRIGHT, DBT, dbt, dbt_dag, write_executable, write_files, write_project
+from tests.dbt.support import BUILDER, DAGWRIGHT, DBT, dbt, dbt_dag, write_executable, write_files, write_project
 
 FILES = {
     "models/a.sql": "select 1 as id",
@@ -50,8 +50,8 @@ def deployed(prepared, tmp_path, monkeypatch):
 
 def test_prepared_graphs_need_no_dbt_and_nothing_is_written(deployed, tmp_path):
     before = sorted(tmp_path.rglob("*"))
-    assert sorted(dbt_dag(**deployed).task_ids) == ["a", "b", "day", "dbt_build", "rows"]
-    assert dbt_dag(**deployed, select="a").task_ids == ["a", "dbt_build"]
+    assert sorted(dbt_dag(**deployed).task_ids) == ["a", "b", "day", *BUILDER, "rows"]
+    assert dbt_dag(**deployed, select="a").task_ids == ["a", *BUILDER]
     assert sorted(tmp_path.rglob("*")) == before
     assert {each.name for each in deployed["project_dir"].iterdir() if each.is_dir()} == {
         ".dagwright",
@@ -153,7 +153,7 @@ def parsed(tmp_path_factory):
 def test_a_manifest_needs_no_dbt_and_no_project(parsed, tmp_path):
     settings = {"manifest": parsed / "target/manifest.json", "executable": tmp_path / "absent"}
     for folder in (parsed, tmp_path):
-        assert sorted(dbt_dag(project_dir=folder, **settings).task_ids) == ["a", "b", "dbt_build"]
+        assert sorted(dbt_dag(project_dir=folder, **settings).task_ids) == ["a", "b", *BUILDER]
     with pytest.raises(ArgumentError, match="Only dbt can say"):
         dbt_dag(project_dir=tmp_path, select="a", **settings)
 

@@ -19,6 +19,8 @@ from typing import Any
 from airflow.listeners import hookimpl
 from airflow.plugins_manager import AirflowPlugin
 
+from dagwright.engine.version import AIRFLOW
+
 RESUME_PREFIX = "dagwright_"
 
 log = logging.getLogger(__name__)
@@ -50,6 +52,9 @@ def _drop_stale_reports(executor: Any, session: Any) -> None:
 
 @hookimpl
 def on_starting(component: object) -> None:
+    # None of our tasks defers on an older Airflow, whose scheduler differs.
+    if AIRFLOW < (3, 3):
+        return
     # Only a scheduler has this module loaded, and no other process should pay for importing it.
     module = sys.modules.get("airflow.jobs.scheduler_job_runner")
     process = getattr(getattr(module, "SchedulerJobRunner", None), "_process_executor_events", None)

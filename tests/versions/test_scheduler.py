@@ -40,12 +40,13 @@ def cluster(tmp_path):
     # Without a start date, Airflow 2 starts with the latest interval. Airflow 3 does when it is told to.
     env = {"AIRFLOW__SCHEDULER__CREATE_CRON_DATA_INTERVALS": "true", "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "120"}
     env |= {f"AIRFLOW__{section}__DAG_FILE_PROCESSOR_TIMEOUT": "150" for section in ("CORE", "DAG_PROCESSOR")}
-    services = ("scheduler",) if AIRFLOW < (3, 0) else ("api-server", "dag-processor", "scheduler")
+    services = () if AIRFLOW < (3, 0) else ("api-server", "dag-processor")
     cluster = Cluster(tmp_path, f"sqlite:///{tmp_path}/airflow.db", env, services)
     write_project(tmp_path / "shop", PROJECT)
     Folder(cluster.dags).write("d.yml", DAGS.replace("OUT", str(tmp_path)))
     (cluster.dags / "load.py").write_text("# airflow\nfrom dagwright import load_yaml_dags\nload_yaml_dags(globals())")
     with cluster:
+        cluster.start("scheduler")  # Last, because the first tasks are due at once and need the API.
         yield cluster
 
 

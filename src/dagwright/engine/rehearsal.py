@@ -35,12 +35,16 @@ def check_cycle(dag: DAG) -> None:
 
 
 def check_executors(dag: DAG) -> None:
-    """Before 3.1, Airflow either does this in `validate` or leaves it to the scheduler."""
-    if AIRFLOW >= (3, 1) and any(task.executor for task in dag.task_dict.values()):
+    """Airflow 2 does this in `validate`."""
+    if AIRFLOW >= (3, 0) and any(task.executor for task in dag.task_dict.values()):
         if TYPE_CHECKING or AIRFLOW >= (3, 2):
             from airflow.dag_processing.dagbag import _validate_executor_fields
-        else:
+        elif AIRFLOW >= (3, 1):
             from airflow.models.dagbag import _validate_executor_fields
+        else:
+            from airflow.models.dag import DAG as SchedulersDag
+
+            _validate_executor_fields = SchedulersDag.validate_executor_field
 
         _validate_executor_fields(dag)
 

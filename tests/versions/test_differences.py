@@ -44,6 +44,19 @@ def test_a_later_feature_names_its_version_at_its_line(folder, body, version):
         assert f"needs Airflow {version[0]}.{version[1]} or later; this is {AIRFLOW[0]}.{AIRFLOW[1]}" in str(problems)
 
 
+@pytest.mark.parametrize(
+    ("module", "name", "version"),
+    [("", "YamlBundle", (3, 0)), (".offload", "OffloadOperator", (3, 3)), (".arrivals", "Arrival", (3, 3))],
+)
+def test_python_users_are_told_the_version_too(module, name, version):
+    package = importlib.import_module(f"dagwright{module}")
+    if version <= AIRFLOW:
+        assert getattr(package, name).__name__ == name
+    else:
+        with pytest.raises(ImportError, match=f"needs Airflow {version[0]}.{version[1]}"):
+            getattr(package, name)
+
+
 @pytest.mark.parametrize("owner", [DAG, BaseOperator, TaskGroup, Asset])
 def test_the_table_of_later_arguments_agrees_with_this_airflow(owner):
     table = LATER_ARGUMENTS["Asset" if owner is Asset else owner.__name__]

@@ -18,4 +18,8 @@ _HOMES = {"Arrival": "arrival", "LatePartition": "partitions", "Partition": "par
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "Arrival":
+        from dagwright.engine.version import require
+
+        require("An arrival schedule", (3, 3))
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

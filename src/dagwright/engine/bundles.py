@@ -1,10 +1,9 @@
 """Airflow's DAG bundles."""
 
-from dagwright.engine.version import needs
+from dagwright.engine.version import require
 
-if _obstacle := needs("YamlBundle", (3, 0)):
-    raise ImportError(f"{_obstacle} Use load_yaml_dags.")
+require("YamlBundle", (3, 0))
 
-from airflow.dag_processing.bundles.base import BaseDagBundle
+from airflow.dag_processing.bundles.base import BaseDagBundle  # noqa: E402
 
 __all__ = ["BaseDagBundle"]

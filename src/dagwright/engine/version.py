@@ -10,3 +10,9 @@ def needs(what: str, version: tuple[int, int]) -> str | None:
     if version <= AIRFLOW:
         return None
     return f"{what} needs Airflow {version[0]}.{version[1]} or later; this is {__version__}."
+
+
+def require(what: str, version: tuple[int, int]) -> None:
+    """For Python users, whose import would otherwise fail on some module of Airflow's."""
+    if obstacle := needs(what, version):
+        raise ImportError(obstacle)

@@ -24,7 +24,7 @@ lint: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= fleet dbt offload arrivals
+BENCHMARKS ?= fleet dbt offload arrivals ui
 bench: .venvs/bench/.ready .venvs/ministack/.ready
 	scripts/system-packages
 	set -e; for name in $(BENCHMARKS); do .venvs/bench/bin/python -m benchmarks.$$name; done

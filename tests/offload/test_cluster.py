@@ -182,6 +182,12 @@ def test_history_lists_only_visible_dags(site, runs):
     assert {stray["body"][:11] for stray in history["strays"]} >= {"<not json>", '{"jobId":"s'}
 
 
+def test_those_who_may_read_assets_cannot_read_requests_or_results(site, runs):
+    stored = "".join(value for (value,) in site.airflow.sql("select value from asset_state_store"))
+    assert "unharmed" in stored
+    assert not any(text in stored for text in ("jobId", '{\\"value', "<not json>"))
+
+
 def test_a_clear_makes_a_new_job_and_ignores_the_old_result(site):
     run_id = site.airflow.trigger("cleared")
     wait_for(lambda: site.keys("cleared"), "the first job")

@@ -179,3 +179,21 @@ def test_a_later_format_is_refused():
     store.values["head"] = json.dumps({"format": 2})
     with pytest.raises(JournalError, match="has format 2"):
         asyncio.run(opened(store))
+
+
+def test_a_lost_key_costs_the_results_that_it_sealed_and_not_the_journal():
+    async def scenario():
+        store = MemoryStore()
+        before = Journal(store, Clock(), seal=lambda text: f"old {text}")
+        await before.catch_up()
+        await before.append([result("a")])
+        after = Journal(
+            store, Clock(), seal=lambda text: f"new {text}", unseal=lambda text: text[4:] if text[:3] == "new" else None
+        )
+        await after.catch_up()
+        await after.append([result("b", "x" * 5000)])
+        assert await read(after, "b") == "x" * 5000
+        with pytest.raises(JournalError, match="Fernet key"):
+            await read(after, "a")
+
+    asyncio.run(scenario())

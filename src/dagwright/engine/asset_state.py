@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -46,24 +47,23 @@ class AssetState:
             self._store.delete(key)
 
     async def aget(self, key: str) -> Any:
-        if runs_inline():
-            return self.get(key)
         with self._explained("read", key):
-            return await self._store.aget(key)
+            return await self._call("get", key)
 
     async def aset(self, key: str, value: Any) -> None:
-        if runs_inline():
-            self.set(key, value)
-            return
         with self._explained("write", key):
-            await self._store.aset(key, value)
+            await self._call("set", key, value)
 
     async def adelete(self, key: str) -> None:
-        if runs_inline():
-            self.delete(key)
-            return
         with self._explained("delete", key):
-            await self._store.adelete(key)
+            await self._call("delete", key)
+
+    async def _call(self, name: str, *arguments: Any) -> Any:
+        if runs_inline():
+            return getattr(self._store, name)(*arguments)
+        if hasattr(self._store, f"a{name}"):  # From Airflow 3.3.2.
+            return await getattr(self._store, f"a{name}")(*arguments)
+        return await asyncio.to_thread(getattr(self._store, name), *arguments)
 
     @contextmanager
     def _explained(self, action: str, key: str) -> Iterator[None]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from dagwright.engine.asset_state import AssetState
 from dagwright.engine.sdk import conf
+from dagwright.engine.sealing import seal, unseal
 from dagwright.engine.trigger_calls import XComs, call_airflow, has_connection
 from dagwright.offload.exchange import Exchange
 from dagwright.offload.journal import ASSET_NAME, Journal
@@ -52,7 +53,7 @@ def _xcoms(loop: asyncio.AbstractEventLoop) -> XComs:
 
 @cache
 def _journal() -> Journal:
-    return Journal(AssetState(ASSET_NAME), preview=preview)
+    return Journal(AssetState(ASSET_NAME), preview=preview, seal=seal, unseal=unseal)
 
 
 @dataclass

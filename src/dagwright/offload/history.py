@@ -8,6 +8,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Literal
 
 from dagwright.engine.metadata_rows import asset_state_values, deferred_tries
+from dagwright.engine.sealing import unseal
 from dagwright.offload.journal import ASSET_NAME, PAGE_PREFIX, Entry, JobEntry, ResultEntry, read_entries
 from dagwright.offload.order import preview
 from dagwright.offload.protocol import Status
@@ -84,7 +85,10 @@ def list_stray_results(limit: int = 1000) -> list[StrayResult]:
 
 def _entries() -> Iterator[Entry]:
     for page in asset_state_values(ASSET_NAME, PAGE_PREFIX):
-        yield from read_entries(page)
+        for entry in read_entries(page):
+            text = unseal(getattr(entry, entry.TEXT))
+            setattr(entry, entry.TEXT, "(encrypted with a Fernet key that is gone)" if text is None else text)
+            yield entry
 
 
 def _first_result(entries: list[JobEntry], answers: dict[str, ResultEntry]) -> ResultEntry | None:

@@ -18,7 +18,7 @@ import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, NamedTuple, Protocol
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol
 
 from pydantic import BaseModel, Field, TypeAdapter
 
@@ -69,6 +69,7 @@ class Owner(NamedTuple):
 class JobEntry(BaseModel):
     """A request was sent as `message_id`, or was delayed or refused by `problem`."""
 
+    TEXT: ClassVar[str] = "request"
     kind: Literal["job"] = "job"
     at: float
     owner: Owner
@@ -84,6 +85,7 @@ class JobEntry(BaseModel):
 class ResultEntry(BaseModel):
     """A message from the result queue. `answers` holds the message id and key of the job that it ends, if any."""
 
+    TEXT: ClassVar[str] = "body"
     kind: Literal["result"] = "result"
     at: float
     id: str
@@ -129,9 +131,18 @@ class Journal:
     """One process's view. Calls must not overlap, except for `body`. Any may fail, and may then be repeated."""
 
     def __init__(
-        self, store: Store, clock: Callable[[], float] = time.time, preview: Callable[[str], str] = str
+        self,
+        store: Store,
+        clock: Callable[[], float] = time.time,
+        preview: Callable[[str], str] = str,
+        seal: Callable[[str], str] = str,
+        unseal: Callable[[str], str | None] = str,
     ) -> None:
-        """`preview` makes the text whose start stays on the page when a result is too large for it."""
+        """`preview` makes the text whose start stays on the page when a result is too large for it.
+
+        Only requests and results are sealed, so that a lost key costs those and not the journal.
+        """
+        self._seal, self._unseal = seal, unseal
         self._store = store
         self._preview = preview
         self._clock = clock
@@ -165,7 +176,9 @@ class Journal:
             body = entry.body if entry.whole else await self._store.aget(BODY_PREFIX + entry.id)
         if not isinstance(body, str):
             raise JournalError(f"The job's result was deleted from the state of asset {ASSET_NAME}.")
-        return body
+        if (text := self._unseal(body)) is None:
+            raise JournalError("The job's result is encrypted with a Fernet key that Airflow no longer has.")
+        return text
 
     async def catch_up(self) -> None:
         """Learn of everything that was appended before this call."""
@@ -257,9 +270,10 @@ class Journal:
 
     async def _fitted(self, entry: Entry) -> dict[str, Any]:
         if isinstance(entry, ResultEntry) and len(entry.body) > PREVIEW_CHARACTERS:
-            await self._store.aset(BODY_PREFIX + entry.id, entry.body)
+            await self._store.aset(BODY_PREFIX + entry.id, self._seal(entry.body))
             entry = entry.model_copy(update={"body": self._preview(entry.body)[:PREVIEW_CHARACTERS], "whole": False})
-        return {"kind": entry.kind, **entry.model_dump(mode="json", exclude_defaults=True)}
+        sealed = {entry.TEXT: self._seal(getattr(entry, entry.TEXT))}
+        return {"kind": entry.kind, **entry.model_dump(mode="json", exclude_defaults=True), **sealed}
 
     def _learn(self, number: int, stored: dict[str, Any]) -> None:
         page = self._pages[number]

@@ -1,0 +1,25 @@
+"""Encrypts text with Airflow's Fernet key, for stores that Airflow's API shows to more users than a DAG's own."""
+
+from __future__ import annotations
+
+from airflow.sdk.crypto import get_fernet
+from cryptography.fernet import InvalidToken
+
+_MARK = "fernet:"
+
+
+def seal(text: str) -> str:
+    """Without a key the text stays as it is, as Airflow's own connections then do."""
+    fernet = get_fernet()
+    return _MARK + fernet.encrypt(text.encode(errors="surrogatepass")).decode() if fernet.is_encrypted else text
+
+
+def unseal(text: str) -> str | None:
+    """None if the key that sealed it is gone."""
+    if not text.startswith(_MARK):
+        return text
+    try:
+        fernet = get_fernet()
+        return fernet.decrypt(text[len(_MARK) :]).decode(errors="surrogatepass") if fernet.is_encrypted else None
+    except (InvalidToken, ValueError):
+        return None

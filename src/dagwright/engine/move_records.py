@@ -21,7 +21,7 @@ def installed_major() -> int | None:
 
 def read_record(folder: Path) -> dict[str, str]:
     """Old paths with their successors, from the folder of the package `airflow`."""
-    moves = {}
+    moves: dict[str, str] = {}
     for package in _PACKAGES:
         file = folder.joinpath(*package.split("."), "__init__.py")
         for module, names in _table(file).items() if file.is_file() else ():

@@ -134,7 +134,7 @@ def test_a_long_chain_written_backwards_loads(folder):
     ],
 )
 def test_a_misshapen_dag_file_is_not_taken_for_other_yaml(folder, text, words):
-    assert words in folder.problem(text).message
+    assert words in folder.problems(text)[-1].message
 
 
 def test_a_dag_may_have_all_its_tasks_from_defaults(folder):

@@ -24,6 +24,11 @@ IN_A_DAG = [
     ("»task: [{task_id: t, operator: EMPTY}]", "Did you mean 'tasks'"),
     ("»tasks: {task_id: t, operator: EMPTY}", "Start each with '- '"),
     (f"max_active_runs: »many\n{TASKS}", "whole number"),
+    (f"schedule: [»0 6 * * *, 0 18 * * *]\n{TASKS}", "A list means assets"),
+    (f"»retries: 3\n{TASKS}", "Move it under 'default_args'"),
+    (f"tags: »a, b\n{TASKS}", "takes a list: [a, b]"),
+    (f"params: {{»size:1}}\n{TASKS}", "space after the colon"),
+    (f"default_args: {{»dependencies: [t]}}\n{TASKS}", "indentation"),
     (f"catchup: »maybe\n{TASKS}", "true or false"),
     (f"catchup: »true\nschedule: '@daily'\ntimezone: UTC\n{TASKS}", "start_date is required"),
     (f"timezone: »Europe/Berln\n{TASKS}", "Did you mean 'Europe/Berlin'"),
@@ -77,6 +82,9 @@ IN_A_TASK = [
     ("operator: EMPTY\n»depends_on: [a]", "Did you mean 'dependencies'"),
     ("operator: EMPTY\ndependencies: [»u]", "no task or group 'u'"),
     ("operator: EMPTY\ndependencies: [»t]", "cycle: t -> t"),
+    ("operator: EMPTY\nweight_rule: »upstreem", "Did you mean 'upstream'"),
+    ("operator: EMPTY\npool_slots: »0", "less than 1"),
+    ("operator: BASH\nbash_command: |\n  echo one\n  »echo {{ ds ds }}\n  echo three", "is broken"),
     ("operator: EMPTY\ntask_group_name: »g", "no task group 'g'"),
     ("operator: EMPTY\ntrigger_rule: »all_sucess", "Did you mean 'all_success'"),
     ("operator: EMPTY\nretries: »$UNSET_HERE", "Is that variable set"),
@@ -104,6 +112,9 @@ IN_A_TASK = [
     ("component: fn.use\nvalue: 1\n»vaule: 2", "Did you mean 'value'"),
 ]
 WARNINGS = [
+    (f"params: {{zip: »01234}}\n{TASKS}", "octal"),
+    (f"start_date: 2026-02-01\nend_date: »2026-01-01\n{TASKS}", "before 'start_date'"),
+    (f"default_args: {{»on_fail_callback: a.b}}\n{TASKS}", "Did you mean 'on_failure_callback'"),
     (f"»default_view: graph\n{TASKS}", "does nothing"),
     (f"»on_execute_callback: fn.make\n{TASKS}", "does nothing"),
     (f"default_args: {{»catchup: false}}\n{TASKS}", "Move it up"),
@@ -155,6 +166,25 @@ def test_all_at_once(folder):
     """)
     assert [problem.line for problem in problems] == [2, 3, 4, 5, 7, 7, 8, 8, 8, 9, 9]
     assert "a -> b -> c -> a" in " ".join(problem.message for problem in problems)
+
+
+def test_a_misnamed_default_block_is_no_dag(folder):
+    assert "Did you mean the block" in folder.problem(f"defaults: {{catchup: false}}\nd:\n  {TASKS}").message
+    assert "has no tasks" in folder.problem("d: {catchup: false}").message
+
+
+def test_jinja_in_a_template_file_is_reported_there(folder):
+    folder.write("run.sh", "echo one\necho {{ ds ds }}\n")
+    problem = folder.problem("d:\n  tasks: {t: {operator: BASH, bash_command: run.sh}}")
+    assert (problem.file, problem.line) == (str(folder.path / "run.sh"), 2)
+
+
+@pytest.mark.parametrize("template", ["{{ $TOKEN }}", "{{ 1 $TOKEN }}"])
+def test_jinja_gives_away_no_piece_of_a_variable(folder, monkeypatch, template):
+    monkeypatch.setenv("TOKEN", "hunter2-secret")
+    problems = folder.problems(f"d:\n  tasks: {{t: {{operator: BASH, bash_command: x, env: {{A: '{template}'}}}}}}")
+    assert problems
+    assert not any(piece in each.message for each in problems for piece in ("hunter2", "secret"))
 
 
 def test_a_problem_shows_its_line(folder):

@@ -66,6 +66,8 @@ UTC = timezone.utc
 @pytest.mark.parametrize(
     ("key", "written", "expected"),
     [
+        ("wait", "030", timedelta(seconds=30)),
+        ("mode", "B", "b"),
         ("wait", "90", timedelta(seconds=90)),
         ("wait", "1 day 2 hours", timedelta(hours=26)),
         ("wait", "1:30:00", timedelta(minutes=90)),
@@ -193,6 +195,15 @@ def test_checks_as_lambdas_and_files(folder):
     )
     assert (task.success("ab"), task.failure(-1)) == (True, True)
     assert __import__("json") is json
+
+
+def test_providers_take_more_than_their_annotations_say(folder):
+    sql = "operator: airflow.providers.common.sql"
+    interval = f"{sql}.operators.sql.SQLIntervalCheckOperator, table: t, metrics_thresholds: {{rows: 1.5}}"
+    assert folder.task(interval, "access_control: {team: [can_read]}").metrics_thresholds == {"rows": 1.5}
+    sensor = f"{sql}.sensors.sql.SqlSensor, conn_id: db, sql: select 1, parameters: [1]"
+    assert folder.problem(f"d:\n  tasks: {{t: {{{sensor}}}}}").severity == "warning"
+    assert folder.load()["d"].get_task("t").parameters == [1]
 
 
 def test_variables_as_arguments_are_read_on_load_but_not_by_check(folder, monkeypatch):

@@ -12,7 +12,7 @@ from dagwright.build.groups import build_group
 from dagwright.build.kinds import KINDS, Template, build_task
 from dagwright.build.old_paths import warn_of_old_paths
 from dagwright.build.outputs import find_outputs, with_outputs
-from dagwright.build.settings import Shell, build_shell
+from dagwright.build.settings import Shell, build_shell, dag_signature
 from dagwright.build.site import Place, Purpose, Site, Unbuilt
 from dagwright.build.templates import Templates
 from dagwright.engine import rehearsal
@@ -20,7 +20,7 @@ from dagwright.engine.building import mask_if_secret
 from dagwright.engine.sdk import DAG, TaskGroup
 from dagwright.source.definitions import Definition
 from dagwright.source.placeholders import Budget, Substitution, refuse_leftovers
-from dagwright.source.problems import Report
+from dagwright.source.problems import Mistake, Report, closest
 from dagwright.spec.arguments import blame
 from dagwright.spec.imports import USER_ERRORS, describe
 from dagwright.spec.ordering import Edge, in_order
@@ -53,6 +53,9 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Report)
     if purpose is Purpose.CHECK:
         for node in (outline.settings, *(member.node for member in (*outline.groups, *outline.tasks))):
             warn_of_old_paths(node, report)
+    is_empty = not outline.tasks and report.error_count == errors
+    if is_empty and definition.dag_id.lower().startswith("default") and len(definition.dag_id) <= len("default_args"):
+        raise Mistake(definition.at, f"{definition.dag_id!r} is read as a DAG's id. Did you mean the block 'default'?")
     if definition.names:
         with report:
             refuse_leftovers(outline.settings, definition.names)
@@ -60,7 +63,10 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Report)
     site = Site(shell.dag, root, purpose, outline, shell.scope, report, Templates(shell.dag, root, purpose, report))
     _build_members(site, Place(None, shell.default_args))
     site.scope.make_template = None  # Its cycle would keep the file's nodes in memory until a collection.
-    shell.default_args.report_strays(report)
+    shell.default_args.report_strays(dag_signature().parameters, report)
+    if is_empty and not any(closest(key, ["tasks"]) for key in definition.template.value):
+        hint = "A top-level key that only holds anchors starts with 'x-'."
+        report.warn(definition.at, f"The DAG {definition.dag_id!r} has no tasks. {hint}")
     if report.error_count > errors:
         return []
     dags = [shell.dag, *_companions(shell, definition)]

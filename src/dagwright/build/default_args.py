@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from dagwright.build.overrides import signature_for
 from dagwright.engine.sdk import BaseOperator
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Report
+from dagwright.source.problems import Report, closest
 from dagwright.spec import legacy, values
 from dagwright.spec.arguments import callable_target, known_elsewhere, read_keywords
 from dagwright.spec.reading import Scope, Slot
 from dagwright.spec.signatures import Signature
 from dagwright.spec.spelling import misspelling_of
 
-_ONLY_FOR_DAGS = frozenset(
-    {"catchup", "concurrency", "dagrun_timeout", "max_active_runs", "max_active_tasks", "schedule"}
-)
+_STRUCTURE = ("dependencies", "task_groups", "tasks")
 
 
 @dataclass
@@ -69,13 +68,19 @@ class DefaultArgs:
             self.unclaimed.pop(entry, None)
         return taken
 
-    def report_strays(self, report: Report) -> None:
+    def report_strays(self, dag_keys: Collection[str], report: Report) -> None:
         """A key that no task takes may serve other DAGs, unless it looks like a slip."""
         if not self.unclaimed:
             return
         known = {name for each in (signature_for(BaseOperator), *self.signatures) for name in each.parameters}
         for entry, key in self.unclaimed.items():
-            if key in _ONLY_FOR_DAGS:
+            if key in known or key == "timezone":
+                continue
+            if key in _STRUCTURE:
+                report.error(entry.key_at, f"{key!r} does nothing in default_args. Check its indentation.")
+            elif key in dag_keys:
                 report.warn(entry.key_at, f"{key!r} does nothing in default_args. Move it up to the DAG.")
             elif meant := misspelling_of(key, known | {"timezone"}):
                 report.error(entry.key_at, f"No task here takes {key!r} from default_args. Did you mean {meant!r}?")
+            elif meant := closest(key, signature_for(BaseOperator).parameters, cutoff=0.77):
+                report.warn(entry.key_at, f"No task here takes {key!r} from default_args. Did you mean {meant!r}?")

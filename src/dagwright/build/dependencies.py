@@ -30,7 +30,7 @@ def _edge(name: str, node: Node, member: Member, site: Site) -> Edge:
         if upstream and not upstream.is_group:
             return Edge(upstream, member, node, inner_id=name[len(outer) + 1 :])
         outer = outer.rpartition(".")[0]
-    hint = f" Write a list: [{name}]." if "," in name else suggest(name, site.outline.names)
+    hint = f" Write a list: [{name}]." if "," in name else site.outline.suggest(name)
     raise Mistake(node.at, f"There is no task or group {name!r}.{hint}")
 
 

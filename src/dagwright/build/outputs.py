@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dagwright.build.site import Site, Unbuilt
 from dagwright.engine.sdk import TaskGroup, XComArg
 from dagwright.source.nodes import Node, rewrite
-from dagwright.source.problems import Mistake, suggest
+from dagwright.source.problems import Mistake
 from dagwright.spec.ordering import Edge
 from dagwright.spec.outline import Member
 
@@ -34,7 +34,7 @@ def find_outputs(member: Member, definition: Node, takes_outputs: bool, site: Si
                 edges.append(Edge(producer, member, node))
             elif is_certain and not _is_in_mapped_group(member):
                 site.outputs.setdefault(member, {})[node] = (None, None)
-                hint = suggest(match["task"], site.outline.names)
+                hint = site.outline.suggest(match["task"])
                 raise Mistake(node.at, f"There is no task {match['task']!r} to take the output of.{hint}")
     return edges
 

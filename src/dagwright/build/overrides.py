@@ -14,7 +14,7 @@ from dagwright.spec import objects, values
 from dagwright.spec.arguments import operator_signature
 from dagwright.spec.imports import import_object, is_import_path
 from dagwright.spec.reading import Shape, Slot
-from dagwright.spec.scalar_shapes import Location, Text
+from dagwright.spec.scalar_shapes import Choice, Location, Text
 from dagwright.spec.signatures import Signature
 
 _JSON_DATA = values.Anything(dates_as_text=True)
@@ -52,6 +52,14 @@ class Macros(values.Anything):
         if type(node.value) is list:
             return values.read(node, values.ANYTHING, slot)
         return import_object(node) if is_import_path(node.value) else super().read(node, slot)
+
+
+class _WeightRule(Choice):
+    def read(self, node: Node, slot: Slot) -> Any:
+        return node.value if is_import_path(node.value) else super().read(node, slot)
+
+    def schema(self) -> dict[str, Any]:
+        return {"type": "string", "examples": list(self.choices)}
 
 
 class _ExecutorConfig(values.Table):
@@ -95,6 +103,7 @@ _EVERY_OPERATOR = {
     "outlets": Lineage(),
     "params": PARAMS,
     "trigger_rule": TriggerRule,
+    "weight_rule": _WeightRule({rule: rule for rule in ("absolute", "downstream", "upstream")}),
 }
 
 

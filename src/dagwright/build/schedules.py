@@ -137,6 +137,12 @@ class Schedule(Shape):
         if type(node.value) is str:
             return _text(node, slot)
         if type(node.value) is list:
+            for item in node.value:
+                if (text := (item.text or "").strip()) in _PRESETS or ("*" in text and not _cron_fault(text)):
+                    several = "airflow.timetables.trigger.MultipleCronTriggerTimetable"
+                    raise Mistake(
+                        item.at, f"A list means assets. Write one cron expression alone; for more, use {several}."
+                    )
             return assets.read_list(node, slot)
         if type(node.value) is not dict or "__type__" in node.value:
             return values.read(node, values.ANYTHING, slot)

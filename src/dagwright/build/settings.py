@@ -16,7 +16,7 @@ from dagwright.build.default_args import DefaultArgs
 from dagwright.build.schedules import Schedule, Timetable
 from dagwright.engine.building import STILL_ON_DAGS, new_dag
 from dagwright.engine.dag_defaults import configured_defaults
-from dagwright.engine.sdk import DAG
+from dagwright.engine.sdk import DAG, BaseOperator
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, Report, Span, suggest
 from dagwright.spec import legacy, values
@@ -43,6 +43,7 @@ def dag_signature() -> Signature:
     airflows = signature_of(DAG).without("dag_id", "task_group", "schedule_interval", *_IGNORED)
     return replace(airflows.joined(signature_of(DagKeys)), title="A DAG").retyped(
         {
+            "access_control": dict[str, Any] | None,
             "doc_md": overrides.Documentation(),
             "params": overrides.PARAMS,
             "schedule": Schedule(),
@@ -60,14 +61,16 @@ def build_shell(dag_id: str, at: Span, settings: Node, report: Report) -> Shell:
     errors = report.error_count
     written = settings.get("default_args") or settings.holding({})
     zone, zone_of_defaults = _zone(settings, report), _zone(written, report)
-    scope = Scope(zone_of_defaults or zone or timezone.utc)
+    scope = Scope(zone_of_defaults or zone or timezone.utc, report=report)
     default_args = DefaultArgs().nested(written, scope, report)
     scope.zone = zone or scope.zone
     for key in (_IGNORED | legacy.RETIRED_LOOKS).intersection(settings.value):
         report.warn(settings.value[key].key_at, legacy.retired(key))
     entries = settings.without("default_args", *_IGNORED).value
     with report:
-        arguments = read_keywords(dag_signature(), entries, scope)
+        arguments = read_keywords(dag_signature(), _without_strays(entries, report), scope)
+        if (end := arguments.get("end_date")) and end < (arguments.get("start_date") or end):
+            report.warn(entries["end_date"].at, "'end_date' is before 'start_date', so nothing is ever scheduled.")
         if report.error_count == errors:
             try:
                 _translate(arguments, settings)
@@ -80,6 +83,19 @@ def build_shell(dag_id: str, at: Span, settings: Node, report: Report) -> Shell:
             if entry := settings.get(key):
                 setattr(stand_in, key, read_keywords(dag_signature(), {key: entry}, scope)[key])
     return Shell(stand_in, scope, default_args)
+
+
+def _without_strays(entries: dict[Any, Node], report: Report) -> dict[Any, Node]:
+    strays = entries.keys() - dag_signature().parameters.keys()
+    hints = {
+        key: "Move it under 'default_args'."
+        for key in strays
+        if key in overrides.signature_for(BaseOperator).parameters
+    }
+    hints |= dict.fromkeys(strays & {"default"}, "A defaults file holds a DAG's keys directly: remove this level.")
+    for key, hint in hints.items():
+        report.error(entries[key].key_at, f"A DAG has no argument {key!r}. {hint}")
+    return {key: entry for key, entry in entries.items() if key not in hints} if hints else entries
 
 
 def _shell(dag_id: str, arguments: dict[str, Any], zone: tzinfo | None, scope: Scope, defaults: DefaultArgs) -> Shell:

@@ -14,12 +14,17 @@ from dagwright.build.site import Purpose
 from dagwright.engine.building import CONTEXT_KEYS
 from dagwright.engine.sdk import DAG
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Report, suggest
+from dagwright.source.problems import Report, SourceFile, Span, closest
 from dagwright.spec.objects import is_object
 
 _JINJA = re.compile(r"\{[{%#]")
 _GUARDED = re.compile(r"\bis (?:not )?(?:un)?defined\b|\| *d(?:efault)?\(")
 _BASH_LENGTH_HINT = " Jinja reads '{#' as the start of a comment; put it between {% raw %} and {% endraw %}."
+_RENAMED_IN_AIRFLOW_3 = {
+    "execution_date": "logical_date",
+    "next_ds": "data_interval_end",
+    "next_execution_date": "data_interval_end",
+}
 _LONGEST_PATH = 250
 
 
@@ -58,7 +63,9 @@ class Templates:
             names = jinja2.meta.find_undeclared_variables(tree) if self.purpose is Purpose.CHECK else set()
         except jinja2.TemplateSyntaxError as error:
             hint = _BASH_LENGTH_HINT if "${#" in text else ""
-            self.report.error(node.at, f"The Jinja in {name!r} is broken: {str(error.message).rstrip('.')}.{hint}")
+            # Jinja quotes the token that it stumbled on, which may be a piece of a variable's value.
+            cause = re.sub(r"'([^']{2,})'", lambda found: _concealed(found[1], node), str(error.message).rstrip("."))
+            self.report.error(_line_of(error.lineno, node), f"The Jinja in {name!r} is broken: {cause}.{hint}")
             return
         except (RecursionError, SyntaxError):
             self.report.error(node.at, f"The Jinja in {name!r} is nested past Python's limit.")
@@ -66,8 +73,9 @@ class Templates:
         is_strict = self.dag.template_undefined is jinja2.StrictUndefined and not _GUARDED.search(text)
         unknown = sorted(names - CONTEXT_KEYS - (self.dag.user_defined_macros or {}).keys()) if is_strict else []
         for each in unknown:
-            hint = suggest(each, [*CONTEXT_KEYS, *self._environment.globals])
-            self.report.warn(node.at, f"The Jinja in {name!r} uses {each!r}, which Airflow does not define.{hint}")
+            meant = closest(_RENAMED_IN_AIRFLOW_3.get(each, each), [*CONTEXT_KEYS, *self._environment.globals], 0.76)
+            hint, shown = f" Did you mean {meant!r}?" if meant else "", _concealed(each, node)
+            self.report.warn(node.at, f"The Jinja in {name!r} uses {shown}, which Airflow does not define.{hint}")
         if not unknown:
             self._sound.add(text)
 
@@ -79,6 +87,9 @@ class Templates:
             if (beside := Path(os.path.normpath(node.folder / text))).is_file():
                 base = Path(os.path.commonpath([self.root, beside]))
                 self._search(base, node.folder)
+                if self.purpose is Purpose.CHECK:
+                    content = beside.read_text(encoding="utf-8", errors="replace")
+                    self._check(beside.name, Node(content, SourceFile(beside, content)))
                 return node.holding(beside.relative_to(base).as_posix())
             if (self.root / text).is_file():
                 self._search(self.root)
@@ -93,3 +104,18 @@ class Templates:
 
     def _search(self, *folders: Path) -> None:
         self.dag.template_searchpath = list(dict.fromkeys([*(self.dag.template_searchpath or ()), *map(str, folders)]))
+
+
+def _concealed(word: str, node: Node) -> str:
+    source = next((name for name, value in node.file.variables.items() if word in value and value in node.value), None)
+    return f"a part of ${source}" if source else repr(word)
+
+
+def _line_of(number: int, node: Node) -> Span:
+    """A template file, and a literal block, have their lines as written."""
+    is_file = node.event is None and node.value is node.file.text
+    if not is_file and getattr(node.event, "style", None) != "|":
+        return node.at
+    line = number if is_file else node.at.line + number
+    text = "".join(node.file.lines[line - 1 : line])
+    return Span(node.file, line, len(text) - len(text.lstrip()) + 1, len(text.strip()))

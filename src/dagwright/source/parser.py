@@ -182,6 +182,8 @@ class _Composer:
             if depth == 1:
                 self.top_key = key
             entry = self.node(self.next_event(), event, depth)
+            if entry.written == "" and is_word and re.fullmatch(r"\w+:[^/:].*", event.value):
+                self.flaw(entry.key_at, f"Put a space after the colon in {event.value!r}.")
             if is_word and key == "<<":
                 self.inherit(entry, inherited)
             elif key in entries:

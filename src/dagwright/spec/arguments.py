@@ -72,7 +72,7 @@ def read_keywords(
     for key, node in entries.items():
         try:
             if parameter := signature.parameters.get(signature.aliases.get(key, key)):
-                slot = Slot(key, scope, rendered.endings if key in rendered else None)
+                slot = Slot(key, scope, rendered.endings if key in rendered else None, parameter.is_providers)
                 _read_into(keywords, parameter, node, slot, is_lenient)
             elif target := callable_target(key, signature, entries):
                 keywords |= _read_callable(key, target, entries)
@@ -92,10 +92,15 @@ def _read_into(keywords: dict[str, Any], parameter: Parameter, node: Node, slot:
         if parameter.is_required:
             raise Mistake(node.key_at, f"{slot.name!r} needs a value.")
         return  # A key with nothing after it is as good as absent.
+    shape = values.shape_of(parameter.annotation)
     try:
-        keywords[parameter.name] = values.read(node, values.shape_of(parameter.annotation), slot)
-    except Mismatch:
-        if not is_lenient:
+        keywords[parameter.name] = values.read(node, shape, slot)
+    except Mismatch as mismatch:
+        # Airflow's standard operators are annotated with care; the others' collections often have a second form.
+        is_doubtful = slot.is_foreign and ".standard." not in parameter.owner.__module__
+        if is_doubtful and {dict, list} & set(shape.native) and isinstance(node.value, str | list):
+            slot.scope.report.warn(mismatch.at, f"{mismatch.message} It is passed on as written.")
+        elif not is_lenient:
             raise
         keywords[parameter.name] = values.read(node, values.ANYTHING, slot)
 
@@ -151,8 +156,10 @@ def blame(error: BaseException, title: str, entries: Entries, at: Span) -> Mista
         return error
     if isinstance(error, ArgumentError):
         return Mistake(_follow(error.keys, entries) or at, str(error))
-    words = re.findall(r"\w+", str(error))
-    named = next((entries[word] for word in words if word in entries), None)
+    text = str(error)
+    words = [*re.findall(r"\w+", text), *(key for key in entries if "_" in str(key) and key.replace("_", " ") in text)]
+    quoted = (each for entry in entries.values() for each in entry.walk() if each.text and repr(each.text) in text)
+    named = next((entries[word] for word in words if word in entries), None) or next(quoted, None)
     return Mistake(named.at if named else at, f"{title} failed with {describe(error)}")
 
 

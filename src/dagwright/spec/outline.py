@@ -56,6 +56,7 @@ class Outline:
     """Each after its parent."""
     tasks: list[Member]
     _by_name: dict[str, list[Member]] = field(default_factory=dict)
+    _suggestions_left: int = 30
 
     def __post_init__(self) -> None:
         for member in (*self.groups, *self.tasks):
@@ -63,9 +64,10 @@ class Outline:
             if member.parent:
                 self._by_name.setdefault(member.full_name, []).append(member)
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._by_name)
+    def suggest(self, name: str) -> str:
+        """Each suggestion looks at every name, so a DAG with very many wrong ones gets only the first."""
+        self._suggestions_left -= 1
+        return suggest(name, self._by_name) if self._suggestions_left >= 0 else ""
 
     def find(self, name: str, asker: Member, at: Node) -> Member | None:
         """By short name or full name. Among namesakes, the one nearest to the asker."""

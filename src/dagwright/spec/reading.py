@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timezone, tzinfo
 from typing import Any
 
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Mistake
+from dagwright.source.problems import Mistake, Report
 from dagwright.spec.extension import TaskTemplate
 
 
@@ -19,6 +19,8 @@ class Scope:
 
     zone: tzinfo = timezone.utc
     make_template: Callable[[Node], TaskTemplate] | None = None
+    report: Report = field(default_factory=Report)
+    """For warnings. Errors are raised."""
     has_objects: bool = False
     """Set once a value is an arbitrary Python object, which Airflow may be unable to store."""
 
@@ -31,6 +33,8 @@ class Slot:
     scope: Scope
     template_endings: tuple[str, ...] | None = None
     """None unless Airflow renders this argument; then the endings that make text the name of a template file."""
+    is_foreign: bool = False
+    """Whether a provider wrote the annotation. Many take more than theirs say."""
 
     def is_template(self, value: object) -> bool:
         if self.template_endings is None or not isinstance(value, str):

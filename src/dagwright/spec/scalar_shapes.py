@@ -59,6 +59,10 @@ class WholeNumber(_Typed):
     native = (int,)
     json_type = "integer"
 
+    def read(self, node: Node, slot: Slot) -> Any:
+        # Providers write `int` for seconds and ratios too.
+        return node.value if slot.is_foreign and type(node.value) is float else super().read(node, slot)
+
     def convert(self, value: Any, text: str) -> int | None:
         if isinstance(value, str) and re.fullmatch("0[0-9]{1,20}", value):  # YAML takes 07 for a number, but not 08.
             return int(value)
@@ -96,7 +100,7 @@ class Duration(Shape):
         if type(node.value) is list or isinstance(node.value, bool):
             raise self.mismatch(node, slot)
         try:
-            return timedelta(**node.data()) if type(node.value) is dict else parse_duration(node.value)
+            return timedelta(**node.data()) if type(node.value) is dict else parse_duration(_as_decimal(node))
         except (TypeError, OverflowError):
             units = "weeks, days, hours, minutes and seconds"
             raise Mistake(node.at, f"{slot.name!r} takes numbers under the keys {units}.") from None
@@ -105,6 +109,10 @@ class Duration(Shape):
 
     def schema(self) -> dict[str, Any]:
         return {"type": ["string", "number", "object"], "examples": ["5m", "1 day 2 hours"]}
+
+
+def _as_decimal(node: Node) -> Any:
+    return node.written if type(node.value) is int and (node.written or "").isdigit() else node.value
 
 
 class Moment(Shape):
@@ -165,7 +173,7 @@ class Choice(Shape):
     def read(self, node: Node, slot: Slot) -> Any:
         if node.text is None:
             raise self.mismatch(node, slot)
-        for written in (node.value, node.text):
+        for written in (node.value, node.text, node.text.lower(), node.text.upper()):
             if written in self.choices:
                 return self.choices[written]
         if slot.name == "trigger_rule" and node.text in legacy.RETIRED_TRIGGER_RULES:

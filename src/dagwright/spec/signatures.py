@@ -28,6 +28,10 @@ class Parameter:
         return evaluate(self.declared, getattr(self.owner, "__module__", "builtins"))
 
     @cached_property
+    def is_providers(self) -> bool:
+        return getattr(self.owner, "__module__", "").startswith("airflow.providers.")
+
+    @cached_property
     def is_optional(self) -> bool:
         """Whether None is a value for it."""
         return self.default is None or self.annotation is Any or type(None) in get_args(self.annotation)

@@ -9,7 +9,7 @@ def misspelling_of(key: str, known: Collection[str]) -> str | None:
     if key in known:
         return None
     spelt = key.lower().replace("-", "_").replace(" ", "_")
-    allowed = 0 if len(key) < 4 else 1 if len(key) < 6 else 2
+    allowed = 0 if len(key) < 5 else 1 if len(key) < 6 else 2
     # Connection ids differ by a letter or two on purpose: mysql_conn_id and mssql_conn_id.
     candidates = [name for name in sorted(known) if not (name.endswith("_conn_id") and key.endswith("_conn_id"))]
     distances = {name: _edits(spelt, name) for name in candidates if abs(len(name) - len(key)) <= allowed}

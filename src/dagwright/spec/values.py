@@ -7,6 +7,7 @@ import dataclasses
 import enum
 import inspect
 import os
+import re
 import types
 import typing
 from collections.abc import Callable, Iterable
@@ -50,7 +51,11 @@ def read(node: Node, shape: Shape, slot: Slot) -> Any:
     if kind in _YAML_SCALARS:
         if kind is str and str not in shape.native and slot.is_template(value):
             return value
-        return shape.read(node, slot)
+        result = shape.read(node, slot)
+        if kind is int and result is value and value > 7 and re.fullmatch("0[0-7]+", node.written or ""):
+            advice = "Put it in quotes if it is text, or drop the leading zero."
+            slot.scope.report.warn(node.at, f"YAML reads {node.written} as an octal number. {advice}")
+        return result
     if kind is dict and objects.is_object(node):
         return objects.read_object(node, shape, slot)
     if kind is dict or kind is list:
@@ -110,6 +115,10 @@ class Items(Shape):
     def read(self, node: Node, slot: Slot) -> Any:
         if type(node.value) is dict and isinstance(self.item, Anything):
             return ANYTHING.read(node, slot)  # A mapping is a collection too.
+        if self.item is _TEXT and ", " in (node.written or "") and slot.template_endings is None:
+            raise Mistake(
+                node.at, f"{slot.name!r} takes a list: [{node.written}]. For one item with a comma, quote it."
+            )
         for item in node.items():
             if item.value is None and self.item is _TEXT:
                 raise Mistake(item.at, f"{slot.name!r} has an empty item.")
@@ -151,6 +160,12 @@ class Table(Shape):
         self.has_text_keys = has_text_keys
 
     def read(self, node: Node, slot: Slot) -> Any:
+        if (
+            slot.is_foreign
+            and slot.template_endings is not None
+            and re.fullmatch(r"(?s)\{\s*\".*\}\s*", node.text or "")
+        ):
+            return node.value  # JSON as text, which an argument that is rendered may also be.
         if type(node.value) is not dict:
             raise self.mismatch(node, slot)
         # Operators often promise dict[str, str] and take nested data.

@@ -19,8 +19,10 @@ def schedule_of(dag):
     return dag.schedule if AIRFLOW >= (3, 0) else dag.schedule_interval
 
 
-def condition_of(timetable):
-    return timetable.asset_condition if AIRFLOW >= (3, 0) else timetable.dataset_condition
+def condition_of(dag):
+    if AIRFLOW < (2, 10):
+        return dag.dataset_triggers
+    return dag.timetable.asset_condition if AIRFLOW >= (3, 0) else dag.timetable.dataset_condition
 
 
 class Folder:

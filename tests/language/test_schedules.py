@@ -60,6 +60,8 @@ def test_timetables(folder, settings):
     ("written", "expected"),
     [
         ("['s3://lake/a', 's3://lake/b']", "(a & b)"),
+        ("s3://lake/a", "a"),
+        ("['s3://lake/a', {__or__: ['s3://lake/b', 's3://lake/c']}]", "(a & (b | c))"),
         ("s3://lake/a | s3://lake/b", "(a | b)"),
         ("{datasets: 's3://lake/a|s3://lake/b&s3://lake/day=1'}", "(a | (b & day=1))"),
         ("{datasets: ['s3://lake/a', 's3://lake/b | s3://lake/c']}", "(a & (b | c))"),
@@ -71,13 +73,13 @@ def test_timetables(folder, settings):
 )
 def test_assets(folder, written, expected):
     folder.write("names.yml", "datasets: [{name: first, uri: 's3://lake/a'}, {name: second, uri: 's3://lake/b'}]")
-    assert spelt(condition_of(scheduled(folder, written).timetable)) == expected
+    assert spelt(condition_of(scheduled(folder, written))) == expected
 
 
 def test_assets_or_time(folder):
     timetable = f"{{__type__: {CRON_TIMETABLE}, cron: 0 9 * * 1, timezone: UTC}}"
-    both = scheduled(folder, f"{{datasets: ['s3://lake/a'], timetable: {timetable}}}").timetable
-    assert (spelt(condition_of(both)), both.timetable.summary) == ("a", "0 9 * * 1")
+    both = scheduled(folder, f"{{datasets: ['s3://lake/a'], timetable: {timetable}}}")
+    assert (spelt(condition_of(both)), both.timetable.timetable.summary) == ("a", "0 9 * * 1")
 
 
 @needs_airflow(3, 0)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from airflow import settings
 
 from dagwright.engine.differences import InstalledAirflow
-from dagwright.engine.sdk import DAG, TaskGroup, Variable
+from dagwright.engine.sdk import DAG, Asset, AssetAll, TaskGroup, Variable
 from dagwright.engine.version import AIRFLOW
 from dagwright.spec import installed
 
@@ -55,6 +55,8 @@ def new_dag(zone: tzinfo | None, **arguments: Any) -> DAG:
     Airflow 2 also refuses a schedule without a start date, although it runs one that does not catch up.
     """
     start = arguments.get("start_date") or arguments.get("default_args", {}).get("start_date")
+    if AIRFLOW < (3, 0):
+        arguments["schedule"] = _as_condition(arguments.get("schedule"))
     if start is None and AIRFLOW < (3, 0):
         if arguments.get("schedule") in ("@once", "@continuous"):
             raise ValueError("On Airflow 2, this schedule never runs without a start_date")
@@ -68,6 +70,13 @@ def new_dag(zone: tzinfo | None, **arguments: Any) -> DAG:
             raise ValueError("start_date is required when catchup=True")
         dag.start_date = None
     return dag
+
+
+def _as_condition(schedule: Any) -> Any:
+    """Airflow 2 takes no conditions in a list, and 2.9 cannot store one dataset on its own."""
+    if isinstance(schedule, Asset):
+        return AssetAll(schedule)
+    return AssetAll(*schedule) if isinstance(schedule, list) and schedule else schedule
 
 
 @contextmanager
@@ -110,7 +119,7 @@ def asset_or_time(assets: Any, timetable: Any) -> Any:
     else:
         from airflow.timetables.datasets import DatasetOrTimeSchedule
 
-        return DatasetOrTimeSchedule(datasets=assets, timetable=timetable)
+        return DatasetOrTimeSchedule(datasets=_as_condition(assets), timetable=timetable)
     return AssetOrTimeSchedule(assets=assets, timetable=timetable)
 
 

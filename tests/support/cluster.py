@@ -56,10 +56,12 @@ class Cluster:
     def __enter__(self):
         self.airflow("db", "migrate")
         try:
-            for name in self._services:
+            # A task that starts before the API server answers fails.
+            for name in sorted(self._services, key=lambda each: each == "scheduler"):
+                if name == "scheduler":
+                    self._wait_for_api()
                 self.start(name)
-            if "api-server" in self._services:
-                wait_for(lambda: is_listening(self.port), "the API server")
+            self._wait_for_api()
         except BaseException:
             self.__exit__()
             raise
@@ -69,6 +71,10 @@ class Cluster:
         for name in list(self.processes):
             self.kill(name)
         self._database.dispose()
+
+    def _wait_for_api(self):
+        if "api-server" in self._services:
+            wait_for(lambda: is_listening(self.port), "the API server")
 
     def start(self, name):
         service = name.partition(":")[0]

@@ -14,8 +14,8 @@ PASSWORDS_FILE = "passwords.json"
 SERVICES = {
     "api-server": ["--host", HOST],
     "dag-processor": [],
-    "scheduler": ["--skip-serve-logs"],
     "triggerer": ["--skip-serve-logs"],
+    "scheduler": ["--skip-serve-logs"],
 }
 HEALTH_PATH = "/api/v2/monitor/health"
 

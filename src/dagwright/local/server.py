@@ -49,13 +49,16 @@ class Server:
         (self.home / ".gitignore").write_text("*\n", encoding="utf-8")
         self.children.logs.mkdir(exist_ok=True)
         with _only_one(self.home), self.children:
-            self.tell("Starting Airflow...")
+            self.tell("Starting Airflow, which takes about 20 seconds...")
             password = self._password()
             if failure := self._run("migrate", "airflow", "db", "migrate") or self._apply_settings():
                 raise CannotServe(failure)
             for name, arguments in services.SERVICES.items():
+                # A task that starts before the API server answers fails.
+                while name == "scheduler" and not self._health():
+                    self._pause()
                 self.children.start(name, python_module("airflow", name, *arguments), env=self.environment)
-            while not self._is_healthy():
+            while not services.is_healthy(self._health()):
                 self._pause()
             self.tell(f"Airflow is at http://{services.HOST}:{self.port}")
             self.tell(f"Partitions, jobs and problems: http://{services.HOST}:{self.port}/plugin/dagwright")
@@ -87,7 +90,7 @@ class Server:
 
     def _pause(self) -> None:
         time.sleep(_PAUSE_SECONDS)
-        for name in services.SERVICES:
+        for name in services.SERVICES.keys() & self.children.processes.keys():
             if self.children.processes[name].poll() is not None:
                 raise CannotServe(f"Airflow's {name} stopped:\n{self.children.last_words(name)}")
 
@@ -107,14 +110,14 @@ class Server:
             file.write_text(json.dumps({services.USER: secrets.token_hex(8)}), encoding="utf-8")
         return str(json.loads(file.read_text(encoding="utf-8"))[services.USER])
 
-    def _is_healthy(self) -> bool:
+    def _health(self) -> dict[str, dict[str, object]]:
         # Not urllib, which would ask the environment's proxy.
         try:
             with closing(http.client.HTTPConnection(services.HOST, self.port, timeout=5)) as connection:
                 connection.request("GET", services.HEALTH_PATH)
-                return services.is_healthy(json.load(connection.getresponse()))
+                return dict(json.load(connection.getresponse()))
         except (OSError, ValueError, http.client.HTTPException):
-            return False
+            return {}
 
 
 def _versions(files: list[Path]) -> dict[Path, int]:

@@ -8,7 +8,7 @@ export DO_NOT_TRACK := 1
 # Airflow takes twice as long to import without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench constraints
+.PHONY: demo test lint bench soak constraints
 
 demo: .venv/.demo
 	$(BIN)/python examples/shop/demo.py
@@ -28,6 +28,10 @@ BENCHMARKS ?= fleet dbt offload arrivals ui
 bench: .venvs/bench/.ready .venvs/ministack/.ready
 	scripts/system-packages
 	set -e; for name in $(BENCHMARKS); do .venvs/bench/bin/python -m benchmarks.$$name; done
+
+soak: .venv/.test .venvs/ministack/.ready
+	scripts/system-packages
+	$(BIN)/python -m benchmarks.soak
 
 constraints: $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate \

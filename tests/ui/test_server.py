@@ -124,10 +124,12 @@ def test_a_file_with_a_hidden_dag_keeps_its_errors_to_itself(site):
 
 
 def test_results_need_the_right_to_read_xcoms(site):
-    assert "1204" in site.section("jobs", "shop")
+    # As a whole number: the same digits turn up in times and ids.
+    result = re.compile(r"(?<![\w.-])1204(?![\w-])")
+    assert result.search(site.section("jobs", "shop"))
     text = site.section("jobs", "auditor")
     assert "You may not read" in text
-    assert "1204" not in text
+    assert not result.search(text)
     assert "ValueError" not in text
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from dagwright.lazy import import_name
 
 if TYPE_CHECKING:
     from dagwright.build.bundle import YamlBundle
@@ -13,16 +14,13 @@ if TYPE_CHECKING:
 
 __all__ = ["Problem", "YamlBundle", "check", "load_yaml_dags"]
 
-# Resolved on first use, so that workers and `--help` never import Airflow.
 _HOMES = {
-    "Problem": "dagwright.source.problems",
-    "YamlBundle": "dagwright.build.bundle",
-    "check": "dagwright.build.checker",
-    "load_yaml_dags": "dagwright.build.loader",
+    "Problem": "source.problems",
+    "YamlBundle": "build.bundle",
+    "check": "build.checker",
+    "load_yaml_dags": "build.loader",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'dagwright' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return import_name(__name__, _HOMES, name)

@@ -56,11 +56,12 @@ class Library:
 
     def add_only(self, dag_id: str, definitions: Iterable[Definition], root: Path) -> None:
         """Stops reading at the definition that makes this DAG."""
-        for definition in definitions:
-            if may_make(definition, dag_id):
-                self.add([definition], root)
-                if dag_id in self.owners:
-                    return
+        with without_collection():
+            for definition in definitions:
+                if may_make(definition, dag_id):
+                    self.add([definition], root)
+                    if dag_id in self.owners:
+                        return
 
     def claim(self, dag_id: str, definition: Definition) -> bool:
         at = definition.at

@@ -1,5 +1,7 @@
 """The `dagwright` command. Commands import Airflow only when they run."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
@@ -37,4 +39,5 @@ def _options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Or Python takes a third of a second to take Airflow's modules apart.
     app(prog_name="dagwright")

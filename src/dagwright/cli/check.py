@@ -10,6 +10,7 @@ import typer
 
 from dagwright.cli import problems as output
 from dagwright.cli.options import PROBLEMS_FOUND, RootOption, quiet_airflow
+from dagwright.engine.garbage import without_collection
 
 
 class CheckFormat(str, enum.Enum):
@@ -34,7 +35,7 @@ def check(
     root: RootOption = None,
 ) -> None:
     """Find every problem in YAML DAGs, without a database or server."""
-    with quiet_airflow() as stdout:
+    with without_collection(), quiet_airflow() as stdout:
         from dagwright.build.projects import load_paths
         from dagwright.build.site import Purpose
 

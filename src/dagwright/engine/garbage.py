@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 
 @contextmanager
@@ -15,4 +16,12 @@ def without_collection() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            _promote_once()
             gc.enable()
+
+
+@cache
+def _promote_once() -> None:
+    """Move all objects to the oldest generation unexamined. A process that loads again and again must examine them."""
+    gc.freeze()
+    gc.unfreeze()

@@ -83,10 +83,12 @@ for dag_id, arrival in {
     # False at first. Only a task can call a lambda, so the second answer comes after a rest.
     "anonymous": Arrival(condition=lambda _: ASKED.exists() or ASKED.touch(), start="2026-03-01", end="2026-03-01"),
     "paused": Arrival(path=landing("paused"), end="2026-03-02", **QUICK),
+    "paused_too": Arrival(path=landing("paused"), end="2026-03-02", **QUICK),
+    "deleted": Arrival(path=landing("deleted"), **QUICK),
     "edited": Arrival(path=landing((HOME / "edited_folder").read_text()), **QUICK),
     "backlog": Arrival(path=landing("backlog"), **QUICK | {"start": "2025-01-01"}),
 }.items():
-    with arrival.dag(dag_id, is_paused_upon_creation=dag_id == "paused"):
+    with arrival.dag(dag_id, is_paused_upon_creation=dag_id.startswith("paused")):
         EmptyOperator(task_id="nothing")
 
 load_yaml_dags(globals(), dags_folder=str(Path(__file__).parent))

@@ -13,6 +13,7 @@ from airflow.timetables.base import TimeRestriction
 from dagwright.arrivals import Arrival, LatePartition, conditions, controller
 from dagwright.arrivals.cursor import Cursor
 from dagwright.arrivals.local import arrival_of, plan_runs
+from dagwright.arrivals.lookout import Past
 from dagwright.engine.sdk import DAG, BaseNotifier
 from dagwright.spec.extension import ArgumentError
 from tests.arrivals.world import World, at, march
@@ -96,10 +97,8 @@ def test_a_start_in_another_zone_than_the_dags_is_refused():
         rules({"timezone": "UTC"}, start="2026-03-01T00:00+09:00")
 
 
-def test_only_whole_objects_need_no_settling():
-    paths = [PATH, "s3://b/{{ ds }}/*.csv", "s3://b/{{ ds }}", "sftp://host/{{ ds }}.csv", "s3://b/{{ ds }}.csv"]
-    assert [rules(path=path).settle for path in paths] == [5, 5, 5, 5, 0]
-    assert rules(settle=timedelta(minutes=1)).settle == 60
+def test_a_given_settle_holds_for_single_objects_too():
+    assert [(made.settle, made.settle_objects) for made in (rules(), rules(settle="1m"))] == [(5, False), (60, True)]
 
 
 def test_a_dag_without_its_controller_is_refused():
@@ -115,11 +114,9 @@ def test_the_controller_runs_where_the_dag_does_but_not_with_its_callbacks():
     defaults = {"queue": "nfs", "owner": "sales", "on_success_callback": print, "execution_timeout": timedelta(1)}
     dag = DAG("orders", schedule=arrival.timetable(pendulum.UTC), default_args=defaults, is_paused_upon_creation=True)
     (companion,) = arrival.companions(dag)
-    (task,) = companion.tasks
     assert (companion.dag_id, companion.is_paused_upon_creation) == ("orders__arrivals", False)
-    assert (task.queue, task.owner, task.pool) == ("nfs", "sales", "watchers")
-    assert not task.on_success_callback
-    assert task.execution_timeout is None
+    assert {(task.queue, task.owner, task.pool) for task in companion.tasks} == {("nfs", "sales", "watchers")}
+    assert not any(task.on_success_callback or task.execution_timeout for task in companion.tasks)
 
 
 def test_the_scheduler_gets_no_runs_even_with_catchup():
@@ -198,7 +195,7 @@ def test_a_look_that_hangs_in_the_task_is_an_error(monkeypatch):
     monkeypatch.setattr(controller, "LOOK_TIMEOUT", 0.05)
     made = rules(path=None, condition=bool, give_up_after=0)
     lookout = controller._TimedLookout(made, "", None, lambda _: time.sleep(60))
-    findings = lookout.look(Cursor.load(None, made), lambda _: None)
+    findings = lookout.look(Past(Cursor.load(None, made)))
     assert not findings.has_work
     assert findings.errors == ["the store or the condition did not answer within 0.05 s"]
 

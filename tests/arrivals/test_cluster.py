@@ -38,16 +38,19 @@ from dagwright.arrivals.status import read_status
 assert newest.partitions == status.partitions[-2:] and read_status([]) == []
 print(json.dumps([[each.state, each.reason or each.run_id] for each in status.partitions]))
 """
-# Airflow deletes the state of an asset that no DAG refers to, and drops most references of a DAG whose file is gone.
-REFERENCES_WHILE_STALE = """
-from airflow.models.asset import TaskInletAssetReference, remove_references_to_deleted_dags
-from airflow.models.dag import DagModel
+# In one transaction, so that the scheduler's pass over unused assets comes before the DAG is parsed again.
+DELETE_CONTROLLER = """
+from airflow.api.common.delete_dag import delete_dag
+from airflow.jobs.job import Job
+from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
+from airflow.models.dagrun import DagRun
 from airflow.utils.session import create_session
+scheduler = SchedulerJobRunner(Job())
 with create_session() as session:
-    session.query(DagModel).filter_by(dag_id="operated__arrivals").update({"is_stale": True})
-    remove_references_to_deleted_dags(session)
-    assert session.query(TaskInletAssetReference).filter_by(dag_id="operated__arrivals").count() == 1
-    session.rollback()
+    session.query(DagRun).filter_by(dag_id="deleted").delete()
+    delete_dag("deleted__arrivals", session=session)
+    scheduler._update_asset_orphanage(session=session)
+print("null")
 """
 
 
@@ -58,7 +61,7 @@ def home(tmp_path_factory):
     (home / "edited_folder").write_text("before")
     (home / "stammer").write_text("one reason")
     landed = {"tokyo": (1, 2, 4), "paused": (1, 2), "before": (1,), "after": (1, 2), "operated": (1, 2, 3)}
-    for folder, days in {**landed, "backlog": ()}.items():
+    for folder, days in {**landed, "deleted": (1,), "backlog": ()}.items():
         World(home / folder).land(*march(*days))
     return home
 
@@ -163,8 +166,22 @@ def test_unpausing_is_all_it_takes(cluster):
     run_id = wait_until_deferred(cluster, "paused")
     assert "the DAG is paused" in cluster.task_log("paused__arrivals", run_id, "watch")
     assert runs(cluster, "paused", "%") == []
-    cluster.api("PATCH", "/dags/paused", {"is_paused": False})
-    wait_for_runs(cluster, "paused", march(1, 2))
+    wait_until_deferred(cluster, "paused_too")
+    # One task asks after both, and tells the other.
+    for dag_id in ("paused", "paused_too"):
+        cluster.api("PATCH", f"/dags/{dag_id}", {"is_paused": False})
+    for dag_id in ("paused", "paused_too"):
+        wait_for_runs(cluster, dag_id, march(1, 2))
+
+
+def test_deleting_a_controller_and_old_runs_repeats_nothing(cluster, home):
+    wait_for_runs(cluster, "deleted", march(1))
+    kept = "select 1 from task_instance where dag_id = 'deleted__arrivals' and state = 'success'"
+    wait_for(lambda: cluster.sql(kept), "the state to be kept")
+    wait_until_deferred(cluster, "deleted")
+    python(cluster, DELETE_CONTROLLER)
+    World(home / "deleted").land(*march(2))
+    wait_for_runs(cluster, "deleted", march(2))
 
 
 def test_an_edit_reaches_a_controller_that_waits(cluster, home):
@@ -215,7 +232,7 @@ def test_skip_replay_backfill_and_the_calendar(cluster, home):
     run_id = wait_until_deferred(cluster, "operated")
     cluster.sql("update dag_run set state = 'failed' where dag_id = 'operated' and run_id = 'arrival__2026-03-07'")
 
-    assert python(cluster, REFERENCES_WHILE_STALE + CALENDAR) == [
+    assert python(cluster, CALENDAR) == [
         ["done", "its run is no longer in the database"],
         ["done", "arrival__2026-03-02__again_1"],
         ["done", "arrival__2026-03-03"],

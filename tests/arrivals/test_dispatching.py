@@ -6,11 +6,10 @@ from datetime import datetime, timezone
 
 import pytest
 
-from dagwright.arrivals.cursor import WATCHED, Cursor
+from dagwright.arrivals.cursor import Cursor
 from dagwright.arrivals.lookout import BATCH
-from dagwright.arrivals.report import Report
-from dagwright.arrivals.rules import FormatError
 from dagwright.arrivals.spans import Spans
+from dagwright.arrivals.stored import FormatError
 from tests.arrivals.world import DAY, Run, World, at, march
 
 
@@ -25,15 +24,11 @@ def days_from(first, count):
     ]
 
 
-def summary(world):
-    return Report.of(world.findings, world.rules, world.dispatcher.cursor, world.now, None, world.paused).lines
-
-
 def test_strict_stops_at_a_gap_and_says_why(world):
     world.land(*march(1, 2, 4))
     assert world.step() == march(1, 2)
     assert world.made[0].conf == {"files": [f"{world.folder}/2026-03-01.csv"]}
-    assert summary(world) == [
+    assert world.summary == [
         f"Waiting for 2026-03-03 since 2026-03-03 00:00+00:00: nothing matches {world.folder}/2026-03-03.csv"
     ]
     world.land(*march(3))
@@ -47,18 +42,18 @@ def test_any_runs_each_as_it_comes(world):
     world.now += 400 * DAY
     world.land(*march(1))
     assert world.step() == march(1)
-    assert len(summary(world)) == 21
-    assert summary(world)[10] == "387 more partitions are waited for"
+    assert len(world.summary) == 21
+    assert world.summary[10] == "387 more partitions are waited for"
 
 
 def test_a_partition_runs_no_sooner_than_it_begins_and_no_later_than_the_end(world):
     world.edit(begins=at("2026-03-10"), ends=at("2026-03-12"))
     world.land(*march(10, 11, 12))
     assert world.step() == march(10)
-    assert summary(world) == ["Nothing to wait for until 2026-03-11 begins at 2026-03-11 00:00+00:00"]
+    assert world.summary == ["Nothing to wait for until 2026-03-11 begins at 2026-03-11 00:00+00:00"]
     world.now += 9 * DAY
     assert world.step() == march(11)
-    assert summary(world) == ["Nothing to wait for: 2026-03-11 was the last partition"]
+    assert world.summary == ["Nothing to wait for: 2026-03-11 was the last partition"]
 
 
 @pytest.mark.parametrize("strict", [True, False])
@@ -70,16 +65,6 @@ def test_a_backlog_goes_out_at_once_in_bounded_batches(world, strict):
     world.on_run = lambda _: batches.append(len(world.stored["cursor"]["launching"]))
     assert world.step() == days
     assert max(batches) == BATCH
-
-
-def test_too_many_open_partitions_are_an_error_that_a_skip_ends(world, monkeypatch):
-    monkeypatch.setattr("dagwright.arrivals.lookout.MOST_OPEN", 5)
-    world.edit(strict=False)
-    world.land(*march(9))
-    assert world.step() == []
-    assert "more than 5 partitions are open" in summary(world)[0]
-    world.ask("skip", "2026-03-01", "2026-03-05")
-    assert world.step() == march(9)
 
 
 def test_giving_up_passes_a_partition_for_good(world):
@@ -114,7 +99,7 @@ def test_a_broken_alert_is_an_error_that_holds_nothing_back(world):
     world.on_late = lambda late: 1 / 0
     world.land(*march(2))
     assert world.step() == march(2)
-    assert world.dispatcher.callback_errors == ["on_late raised ZeroDivisionError for 2026-03-01: division by zero"]
+    assert world.dispatcher.alarms == ["on_late raised ZeroDivisionError for 2026-03-01: division by zero"]
 
 
 @pytest.mark.parametrize("failure", [lambda: 1 / 0, sys.exit])
@@ -281,7 +266,7 @@ def test_while_paused_nothing_starts_and_nothing_is_given_up(world):
     assert world.step() == []
     assert not world.late
     assert world.reasons == {}
-    assert summary(world)[0] == "Waiting for 2026-03-01 since 2026-03-01 00:00+00:00: the DAG is paused"
+    assert world.summary[0] == "Waiting for 2026-03-01 since 2026-03-01 00:00+00:00: the DAG is paused"
     world.land(*march(2))
     world.paused = False
     assert world.step() == march(1, 2)
@@ -337,9 +322,6 @@ def test_the_cursor_stays_small_over_ten_years(world):
     hours = range(at("2026-01-01"), at("2036-01-01"), 3600)
     cursor.closed = Spans.of((hour, hour + 3600) for hour in hours if rng.random() > 0.05)
     assert len(json.dumps(cursor.to_json())) < 15_000
-    cursor.fingerprints = dict.fromkeys(hours, "0123456789ab")
-    assert len(cursor.to_json()["fingerprints"]) == WATCHED
-    assert len(json.dumps(cursor.to_json())) < 50_000
 
 
 def test_a_cursor_of_a_later_release_is_refused_and_kept(world):

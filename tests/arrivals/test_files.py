@@ -9,7 +9,7 @@ import pytest
 from s3fs import S3FileSystem
 
 from dagwright.arrivals.cursor import Cursor
-from dagwright.arrivals.lookout import Lookout
+from dagwright.arrivals.lookout import Lookout, Past
 from tests.arrivals.world import DAY, World, at, march
 
 TREE = [
@@ -161,6 +161,76 @@ def test_a_stalled_writer_starts_nothing(tmp_path):
         assert world.step() == march(1)
 
 
+@pytest.mark.parametrize("action", ["skip", "replay"])
+def test_a_writer_that_goes_on_after_the_run_is_reported_until_someone_acts(tmp_path, action):
+    world = settling(tmp_path)
+    world.land("2026-03-01", text="half")
+    world.now += 10
+    assert world.step() == march(1)
+    world.land("2026-03-01", text="HALF")
+    assert (world.step(), world.dispatcher.alarms) == ([], [])
+    world.land("2026-03-01", text="half, and the rest")
+    assert world.step() == []
+    (alarm,) = world.dispatcher.alarms
+    assert alarm.startswith("2026-03-01 may be incomplete")
+    world.now += DAY
+    world.step()
+    assert (world.summary[0], world.dispatcher.alarms) == (alarm, [])
+    world.ask(action, "2026-03-01")
+    world.memory = None
+    assert world.step() == ["2026-03-01__again_1"] * (action == "replay")
+    assert alarm not in world.summary
+
+
+def test_a_file_that_is_replaced_much_later_is_not_reported(tmp_path):
+    world = settling(tmp_path)
+    world.land(*march(1))
+    world.now += 10
+    assert world.step() == march(1)
+    world.now += 3601
+    world.land("2026-03-01", text="a longer correction")
+    assert (world.step(), world.dispatcher.alarms) == ([], [])
+
+
+def test_only_a_single_object_needs_no_settling(bucket, tmp_path):
+    world = bucket.world(tmp_path, "{{ ds }}.parquet", strict=False, settle=5, settle_objects=False)
+    bucket.put("2026-03-01.parquet", "2026-03-02.parquet/part-0.parquet")
+    assert world.step() == march(1)
+    world.now += 5
+    assert world.step() == march(2)
+
+
+def test_a_large_folder_is_read_again_only_when_it_may_have_changed(tmp_path, monkeypatch):
+    monkeypatch.setattr("dagwright.arrivals.storage._LARGE_FOLDER", 0.001)
+    world = World(tmp_path, paths=("{{ ds }}*.csv",))
+    lookout, past = Lookout(world.rules, str(tmp_path), None, None), Past(Cursor.load(None, world.rules))
+
+    def due_after_landing(name, folder_time):
+        world.land(name)
+        os.utime(tmp_path, (folder_time, folder_time))
+        return [Path(file).stem for due in lookout.look(past).due for file in due.files]
+
+    assert due_after_landing("other", 1) == []
+    assert due_after_landing("2026-03-01a", 1) == []
+    assert due_after_landing("another", 2) == ["2026-03-01a"]
+    # The task acts on its looks, so after one that found work it trusts no earlier listing.
+    assert due_after_landing("2026-03-01b", 2) == ["2026-03-01a", "2026-03-01b"]
+
+
+def test_a_listing_over_new_year_leaves_out_the_rest_of_history(bucket, tmp_path, monkeypatch):
+    find, prefixes = bucket.file_system.find, []
+    monkeypatch.setattr(
+        bucket.file_system,
+        "find",
+        lambda *path, **options: prefixes.append(options["prefix"]) or find(*path, **options),
+    )
+    world = bucket.world(tmp_path, "{{ ts_nodash }}.csv", cron="0 * * * *", begins=at("2020-01-01"), strict=False)
+    world.now = at("2026-01-02")
+    world.ask("skip", "2020-01-01", "2025-12-29")
+    world.step()
+    assert prefixes == ["2025123", "2026010"]
+
+
 def test_a_backlog_settles_together_when_the_stores_clock_is_ahead(tmp_path):
     world = World(tmp_path, settle=5)
     world.land(*march(1, 2, 3))
@@ -192,7 +262,7 @@ def test_the_task_takes_the_triggers_word_while_it_holds(bucket, tmp_path, delay
     world = bucket.world(tmp_path, "{{ ds }}.csv")
     bucket.put("2026-03-01.csv")
     trigger = Lookout(world.rules, "", world.connect, None, clock=lambda: world.now)
-    trigger.look(Cursor.load(None, world.rules), lambda _: None, limit=1)
+    trigger.look(Past(Cursor.load(None, world.rules)), limit=1)
     world.memory = trigger.memory()
     world.now += delay
     if skipped:

@@ -112,6 +112,8 @@ def test_spans_behave_as_sets(seed):
         for spans, numbers in (
             (left | right, left_set | right_set),
             (left & right, left_set & right_set),
+            (~~left, left_set),
+            (left.split(15)[1], left_set - set(range(15))),
             (left - right, left_set - right_set),
         ):
             assert spans == Spans.of((number, number + 1) for number in numbers)

@@ -9,6 +9,7 @@ import fsspec
 from dagwright.arrivals.cursor import Request, read_requests, write_requests
 from dagwright.arrivals.dispatcher import Dispatcher
 from dagwright.arrivals.lookout import Lookout
+from dagwright.arrivals.report import Report
 from dagwright.arrivals.rules import Rules
 
 DAY = 86400
@@ -71,12 +72,10 @@ class World:
         request = Request(len(requests) + 1, action, at(first), at(last or first) + DAY)
         self.stored["requests"] = write_requests([*requests, request])
 
-    def step(self, **options):
+    def step(self):
         """One waking of the task, as a new process. Returns the new runs' ids without their prefix."""
         before = len(self.made)
-        lookout = Lookout(
-            self.rules, str(self.folder), self.connect, self.condition, self.memory, lambda: self.now, **options
-        )
+        lookout = Lookout(self.rules, str(self.folder), self.connect, self.condition, self.memory, lambda: self.now)
         self.dispatcher = Dispatcher(lookout, self, self, self.on_late)
         self.findings = self.dispatcher.catch_up()
         self.memory = json.loads(json.dumps(lookout.memory()))
@@ -85,6 +84,10 @@ class World:
     @property
     def reasons(self):
         return {each.partition.key: each.reason for each in self.findings.waiting}
+
+    @property
+    def summary(self):
+        return Report.of(self.findings, self.rules, self.dispatcher.cursor, self.now, None, self.paused).lines
 
     def on_late(self, late):
         self.crash_point()

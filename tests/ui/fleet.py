@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 
 from dagwright.arrivals.cursor import Cursor, Launch, spans_of
-from dagwright.arrivals.names import CURSOR_KEY, REPORT_KEY, state_asset
 from dagwright.arrivals.patterns import Pattern
 from dagwright.arrivals.report import Report, waiting_line
 from dagwright.arrivals.rules import Rules
+from dagwright.arrivals.stored import CURSOR_KEY, REPORT_KEY, state_asset
 from tests.language.conftest import Folder
 from tests.support.cluster import Cluster
 from tests.support.postgres import Postgres
@@ -55,7 +55,7 @@ def give_history(cluster, dag_id, marks):
         each: f"nothing matches {Pattern(rules.paths[0]).as_written(each)}" for mark, each in marked if mark == "."
     }
     lines = [waiting_line(each, reason) for each, reason in waiting.items()]
-    report = Report(lines, {each.key: reason for each, reason in waiting.items()}, [], None, now)
+    report = Report(lines, {each.key: reason for each, reason in waiting.items()}, [], None, None, now)
     store = AssetStore(cluster, state_asset(dag_id))
     store.set(CURSOR_KEY, cursor.to_json())
     store.set(REPORT_KEY, report.to_json())

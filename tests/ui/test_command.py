@@ -8,9 +8,9 @@ import pytest
 from tests.ui.site import DONE, FAILED, MARKUP, MISSED, SECRETS, WAITING
 
 
-def status(env, *arguments, cwd=None):
-    command = [sys.executable, "-c", "from dagwright.cli import main; main()", "status", *arguments]
-    done = subprocess.run(command, env=env, cwd=cwd, capture_output=True, text=True, check=False)
+def status(env, *arguments, cwd=None, command="status"):
+    line = [sys.executable, "-c", "from dagwright.cli import main; main()", command, *arguments]
+    done = subprocess.run(line, env=env, cwd=cwd, capture_output=True, text=True, check=False)
     assert "Traceback (most" not in done.stderr
     return done
 
@@ -29,6 +29,7 @@ def test_text_tells_what_the_page_does(site):
         f'"rows": 1204, "note": "{MARKUP}"',
         "24 more",
         "Stray result",
+        "Read from postgresql+psycopg2://postgres@127.0.0.1:",
         "EmptyOperator has no argument 'retrys'",
     ):
         assert part in done.stdout
@@ -58,8 +59,16 @@ def test_a_misspelt_dag_is_a_wrong_call(site):
     assert "Did you mean 'orders'?" in done.stderr
 
 
-def test_a_missing_database_is_explained_and_not_created(tmp_path):
-    done = status(os.environ | {"AIRFLOW_HOME": str(tmp_path)})
+@pytest.mark.cluster
+def test_why_masks_secrets_too(site):
+    done = status(site.airflow.env, "why", "salaries", "--format", "json", command="arrivals")
+    assert json.loads(done.stdout)["paths"][0].endswith("&token=***")
+    assert [secret for secret in SECRETS if secret in done.stdout] == []
+
+
+@pytest.mark.parametrize("line", [["status"], ["arrivals", "why", "orders"]])
+def test_a_missing_database_is_explained_and_not_created(tmp_path, line):
+    done = status(os.environ | {"AIRFLOW_HOME": str(tmp_path)}, *line[1:], command=line[0])
     assert (done.returncode, done.stdout) == (1, "")
     assert "no Airflow database" in done.stderr
     assert not (tmp_path / "airflow.db").exists()
@@ -76,8 +85,9 @@ def test_the_projects_own_database_is_found_and_must_be_migrated(tmp_path):
 
 @pytest.mark.parametrize(("scheme", "message"), [("postgresql", "Could not read"), ("nosql", "cannot start")])
 def test_an_unusable_database_is_explained(tmp_path, postgres, scheme, message):
-    url = f"{scheme}://postgres:db-password@127.0.0.1:{postgres.port}/absent"
+    url = f"{scheme}://postgres:db-password@127.0.0.1:{postgres.port}/absent?sslpassword=db-password"
     done = status(os.environ | {"AIRFLOW_HOME": str(tmp_path), "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": url})
     assert done.returncode == 1
     assert message in done.stderr
+    assert scheme == "nosql" or f"postgres:***@127.0.0.1:{postgres.port}/absent: " in done.stderr
     assert "db-password" not in done.stderr

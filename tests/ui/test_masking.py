@@ -82,4 +82,4 @@ def test_a_listing_reads_back():
 
 def test_users_text_cannot_steer_a_terminal():
     problem = StoredProblem("a.yml", 1, 1, "\x1b[2J[bold]gone\r")
-    assert "a.yml:1:1: \\x1b[2J[bold]gone\\r" in as_text(Overview([], [], {}, [], [problem]), with_problems=True)
+    assert "a.yml:1:1: \\x1b[2J[bold]gone\\r" in as_text(Overview([], [], {}, [], [problem], ""), with_problems=True)

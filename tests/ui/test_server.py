@@ -7,7 +7,7 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from dagwright.arrivals.names import CURSOR_KEY, state_asset
+from dagwright.arrivals.stored import CURSOR_KEY, state_asset
 from tests.ui.site import DONE, FAILED, MARKUP, MISSED, PREFIX, SECRETS, TODAY, WAITING
 from tests.ui.stored import AssetStore
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from dagwright.lazy import import_name
 
 if TYPE_CHECKING:
     from dagwright.arrivals.arrival import Arrival
@@ -16,10 +17,8 @@ _HOMES = {"Arrival": "arrival", "LatePartition": "partitions", "Partition": "par
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name == "Arrival":
         from dagwright.engine.version import require
 
         require("An arrival schedule", (3, 3))
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return import_name(__name__, _HOMES, name)

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import islice
 from typing import Literal
 
 from dagwright.arrivals.cursor import Cursor, Request, read_requests, write_requests
-from dagwright.arrivals.lookout import MOST_OPEN
-from dagwright.arrivals.names import CURSOR_KEY, REQUESTS_KEY, controller_id, state_asset
 from dagwright.arrivals.partitions import Moment
 from dagwright.arrivals.rules import Rules
 from dagwright.arrivals.spans import Spans
-from dagwright.arrivals.status import read_cursor
+from dagwright.arrivals.stored import CURSOR_KEY, REQUESTS_KEY, controller_id, state_asset
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.engine.stored_dags import stored_dags
+from dagwright.source.problems import suggest
+
+_MOST_AT_ONCE = 100_000
 
 
 class ActionError(ValueError):
@@ -36,32 +36,32 @@ def request(
     with stored_dags() as database:
         found = database.with_timetable(ArrivalTimetable, [dag_id])
         if not found:
-            raise ActionError(no_such_dag(dag_id))
+            raise no_such_dag(dag_id)
         rules = Rules.from_json(found[0].timetable)
-        state = database.asset_state(state_asset(dag_id), lock=True)
-        if state is None:
-            raise ActionError(f"Airflow has not loaded the DAG {controller_id(dag_id)} yet. Try again in a moment.")
+        asset, controller = state_asset(dag_id), controller_id(dag_id)
+        if not (assets := database.active_assets([asset], lock=True)):
+            raise ActionError(f"Airflow has not loaded the DAG {controller} yet. Try again in a moment.")
+        state = database.asset_states(assets, [CURSOR_KEY, REQUESTS_KEY])[asset]
+        cursor = Cursor.load(state.get(CURSOR_KEY), rules)
+        pending = [each for each in read_requests(state.get(REQUESTS_KEY)) if each.number > cursor.applied]
+        cursor.apply(pending, rules.grid)
         low, high = _span(rules, first, last)
-        cursor = read_cursor(state, rules)
-        asked = Spans.of([(low, high)])
-        affected = (asked - cursor.closed) | (asked & cursor.owed) if action == "skip" else asked & cursor.closed
-        partitions = (each.key for span in affected for each in rules.grid.between(*span))
-        keys = list(islice(partitions, MOST_OPEN + 1))
-        if len(keys) > MOST_OPEN:
-            raise ActionError(f"That is more than {MOST_OPEN:,} partitions. Give a shorter range.")
+        concerned = ~cursor.closed | cursor.owed | cursor.grown if action == "skip" else cursor.closed
+        partitions = rules.grid.within(Spans.of([(low, high)]) & concerned)
+        keys = [each.key for each in islice(partitions, _MOST_AT_ONCE + 1)]
+        if len(keys) > _MOST_AT_ONCE:
+            raise ActionError(f"That is more than {_MOST_AT_ONCE:,} partitions. Give a shorter range.")
         if keys and not dry_run:
-            applied = Cursor.load(state.get(CURSOR_KEY), rules).applied
-            pending = [each for each in read_requests(state.get(REQUESTS_KEY)) if each.number > applied]
-            state.set(REQUESTS_KEY, write_requests([*pending, Request(cursor.applied + 1, action, low, high)]))
-        is_off = {dag_id: found[0].is_paused, controller_id(dag_id): not database.is_scheduled(controller_id(dag_id))}
+            pending.append(Request(cursor.applied + 1, action, low, high))
+            database.set_asset_state(assets[asset], REQUESTS_KEY, write_requests(pending))
+        is_off = {dag_id: found[0].is_paused, controller: not database.scheduled([controller])}
         return Outcome(keys, next((f"the DAG {name} is paused" for name, off in is_off.items() if off), None))
 
 
-def no_such_dag(dag_id: str) -> str:
+def no_such_dag(dag_id: str) -> ActionError:
     with stored_dags() as database:
         known = [dag.dag_id for dag in database.with_timetable(ArrivalTimetable, None)]
-    close = get_close_matches(dag_id, known, n=1)
-    return f"Airflow has no arrival DAG {dag_id!r}." + (f" Did you mean {close[0]!r}?" if close else "")
+    return ActionError(f"Airflow has no arrival DAG {dag_id!r}.{suggest(dag_id, known)}")
 
 
 def _span(rules: Rules, first: Moment, last: Moment) -> tuple[int, int]:

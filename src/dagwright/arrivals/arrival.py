@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta, timezone, tzinfo
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -16,11 +15,11 @@ from zoneinfo import ZoneInfo
 from dagwright.arrivals.conditions import name_of
 from dagwright.arrivals.controller import make_controller
 from dagwright.arrivals.partitions import Grid, LatePartition, Moment, Partition, parse_moment, zone_name
-from dagwright.arrivals.patterns import WILDCARD, Pattern
+from dagwright.arrivals.patterns import Pattern
 from dagwright.arrivals.rules import Rules
-from dagwright.arrivals.storage import OBJECT_STORES
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.engine.sdk import DAG
+from dagwright.source.problems import suggest
 from dagwright.spec.durations import parse_duration
 from dagwright.spec.extension import ArgumentError, ArgumentsOf, ScheduleType
 from dagwright.spec.scalar_shapes import Location
@@ -95,7 +94,8 @@ class Arrival(ScheduleType):
             give_up_after=None if give_up_after is None else _seconds("give_up_after", give_up_after),
             # Data can be overdue before its partition is over.
             late_after=None if late_after is None else _seconds("late_after", late_after, least=None),
-            settle=_default_settle(paths) if settle is None else _seconds("settle", settle),
+            settle=_SETTLE if settle is None else _seconds("settle", settle),
+            settle_objects=settle is not None,
             rerun=_choice("on_change", on_change, "ignore", "rerun") == "rerun",
             poll=_seconds("poll", poll, least=_SHORTEST_POLL),
             partition_key=_key_format(partition_key),
@@ -199,16 +199,6 @@ def _paths(path: object, needs_date: bool) -> tuple[str, ...]:
     return tuple(paths)
 
 
-def _default_settle(paths: Sequence[str]) -> float:
-    """An object appears whole. A local file does not, and neither does a set of objects."""
-
-    def is_one_object(path: str) -> bool:
-        is_set = WILDCARD.search(path) or path.endswith(("/", "}}"))
-        return Pattern(path).scheme in OBJECT_STORES and not is_set
-
-    return 0 if all(map(is_one_object, paths)) else _SETTLE
-
-
 def _cron(every: str) -> tuple[str, bool]:
     """The expression, and whether it was given as a word."""
     text = " ".join(str(every).split())
@@ -217,9 +207,8 @@ def _cron(every: str) -> tuple[str, bool]:
     if not cron and (named := _CRONS.get(_SYNONYMS.get(word, word))):
         return named, True
     if not cron and len(text.split()) < 3:
-        close = get_close_matches(word, _CRONS, n=1)
-        hint = f"Did you mean '{close[0]}'?" if close else "Use hour, day, week, month or a cron expression."
-        raise ArgumentError(f"{every!r} is not a length of partition. {hint}", "every")
+        hint = suggest(word, _CRONS, "Use hour, day, week, month or a cron expression.")
+        raise ArgumentError(f"{every!r} is not a length of partition.{hint}", "every")
     try:
         return Grid(cron or text, "UTC").cron, False
     except ValueError as error:

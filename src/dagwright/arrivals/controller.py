@@ -1,4 +1,4 @@
-"""The DAG beside an arrival DAG. Its one task does what is due, then leaves the waiting to a trigger."""
+"""The DAG beside an arrival DAG. Its task does what is due, then leaves the waiting to a trigger."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from functools import partial
 from typing import Any
 
 from dagwright.arrivals.conditions import Condition, address_of
-from dagwright.arrivals.cursor import Cursor
 from dagwright.arrivals.dispatcher import Dispatcher
-from dagwright.arrivals.lookout import BATCH, ActiveRun, Findings, Lookout
-from dagwright.arrivals.names import REPORT_KEY, controller_id, state_asset
+from dagwright.arrivals.findings import Findings
+from dagwright.arrivals.lookout import BATCH, Lookout, Past
 from dagwright.arrivals.partitions import LatePartition
 from dagwright.arrivals.report import Report
-from dagwright.arrivals.rules import Rules, digest, versioned
-from dagwright.arrivals.trigger import LOOK_TIMEOUT, RETRY_REST, ArrivalTrigger, has_lost_folder
+from dagwright.arrivals.rules import Rules, digest
+from dagwright.arrivals.stored import REPORT_KEY, UNPAUSED_KEY, controller_id, state_asset, versioned
+from dagwright.arrivals.trigger import LOOK_TIMEOUT, RETRY_REST, ArrivalTrigger
 from dagwright.engine.asset_state import AssetState
-from dagwright.engine.controllers import AirflowFailException, AirflowTaskTimeout, get_fs, timeout
+from dagwright.engine.controllers import AirflowFailException, AirflowTaskTimeout, AssetAlias, get_fs, timeout
 from dagwright.engine.dag_runs import DagRuns
 from dagwright.engine.sdk import DAG, Asset, BaseNotifier, BaseOperator, Context, TaskGroup
 from dagwright.engine.trigger_calls import mask_secrets
@@ -31,30 +31,36 @@ OnLate = Callable[[LatePartition], object]
 _RUN_LENGTH = 24 * 3600
 # An error that lasts fails one run in this time.
 _BETWEEN_FAILURES = 3600
-_LONGEST_PAUSED_REST = 60
+# A run also ends once it has got over this many failures, so that the next has short delays between retries again.
+_TRIES_PER_RUN = 2
 # What says where and as whom the DAG's own tasks run, which decides what files they can see.
 _INHERITED = ("owner", "queue", "executor", "executor_config", "run_as_user", "email", "email_on_failure")
 _DOC = """\
 Starts a run of `{dag_id}` for each partition whose data is there.
 Leave it on: it starts nothing while that DAG is paused.
 
-The log of its task says which partition it waits for, for which path, and since when. So does
-`dagwright arrivals why {dag_id}`. A failed run here means that a store or a condition gave an error.
+The log of `watch` says which partition it waits for, for which path, and since when. So does
+`dagwright arrivals why {dag_id}`. A failed run here means that a store or a condition gave an error,
+or that files grew after their run was made.
 """
 
 
 def make_controller(
     dag: DAG, rules: Rules, condition: Condition | None, on_late: OnLate | None, arguments: Mapping[str, Any]
 ) -> DAG:
-    defaults = {
-        # The next run follows a failed one at once. Retries keep an unforeseen fault from making thousands a day.
+    settings = {
+        # The next run follows a failed one at once. Without delays, a lasting fault would make thousands a day.
         "retries": 30,
-        "retry_delay": timedelta(seconds=15),
+        "retry_delay": timedelta(seconds=10),
+        "retry_exponential_backoff": 1.5,
+        "max_retry_delay": timedelta(minutes=5),
         "email_on_retry": False,
         # It needs a slot for a moment only, and must not queue behind the backlog that it has started.
         "priority_weight": 1000,
         **{name: dag.default_args[name] for name in _INHERITED if name in dag.default_args},
+        **arguments,
     }
+    state = Asset(name=state_asset(dag.dag_id), group="dagwright")
     # The trigger learns of an edit by the name of this group.
     edition = "settings_" + digest([rules.to_json(), getattr(condition, "__module__", None)])
     with (
@@ -82,10 +88,25 @@ def make_controller(
             edition=edition,
             condition=condition,
             on_late=on_late,
-            inlets=[Asset(name=state_asset(dag.dag_id), group="dagwright")],
-            **defaults | dict(arguments),
+            inlets=[state],
+            **settings,
         )
+        KeepState(task_id="keep_state", state=state, **settings | {"priority_weight": 1})
     return controller
+
+
+class KeepState(BaseOperator):
+    """Lets the cursor outlive this DAG, so that deleting the DAG runs no partition again.
+
+    Airflow deletes the state of an asset that no DAG names, unless the asset has had an event through an alias.
+    """
+
+    def __init__(self, *, state: Asset, **kwargs: Any) -> None:
+        super().__init__(outlets=[AssetAlias(name=f"{state.name}.kept", group="dagwright")], **kwargs)
+        self.state = state
+
+    def execute(self, context: Context) -> None:
+        context["outlet_events"][self.outlets[0]].add(self.state)
 
 
 class ArrivalController(BaseOperator):
@@ -119,6 +140,7 @@ class ArrivalController(BaseOperator):
         on_late = partial(_notify, self.on_late, context) if isinstance(self.on_late, BaseNotifier) else self.on_late
         dispatcher = Dispatcher(lookout, store, DagRuns(self.target), on_late)
         findings = dispatcher.catch_up()
+        self._tell_unpaused(event.get("also_paused", []))
 
         now = time.time()
         before = Report.load(store.get(REPORT_KEY))
@@ -126,30 +148,47 @@ class ArrivalController(BaseOperator):
         store.set(REPORT_KEY, mask_secrets(report.to_json()))
         for line in report.lines:
             (self.log.error if line.startswith("Error") else self.log.info)("%s", line)
-        if dispatcher.callback_errors:
-            raise AirflowFailException("\n".join(dispatcher.callback_errors))
+        if dispatcher.alarms:
+            raise AirflowFailException("\n".join(dispatcher.alarms))
         if report.errors and not dispatcher.paused and now > dispatcher.cursor.failed_at + _BETWEEN_FAILURES:
             dispatcher.cursor.failed_at = now
             dispatcher.save()
             raise AirflowFailException("\n".join(report.errors))
-        if now < event["began"] + _RUN_LENGTH:
-            self._wait(context, event, dispatcher, lookout, findings)
+        if now < event["began"] + _RUN_LENGTH and context["ti"].try_number <= _TRIES_PER_RUN:
+            paused_since = report.paused_since if dispatcher.stuck else None
+            if paused_since:
+                store.delete(UNPAUSED_KEY)
+            self._wait(context, event, dispatcher, lookout, findings, paused_since)
+
+    def _tell_unpaused(self, dag_ids: list[str]) -> None:
+        for dag_id in dag_ids:
+            try:
+                if not DagRuns(dag_id).is_paused():
+                    AssetState(state_asset(dag_id)).set(UNPAUSED_KEY, True)
+            except Exception:  # Another DAG's trouble, such as having been deleted, must not stop this one.
+                self.log.warning("Could not tell whether %s is still paused", dag_id, exc_info=True)
 
     def _wait(
-        self, context: Context, event: dict[str, Any], dispatcher: Dispatcher, lookout: Lookout, findings: Findings
+        self,
+        context: Context,
+        event: dict[str, Any],
+        dispatcher: Dispatcher,
+        lookout: Lookout,
+        findings: Findings,
+        paused_since: float | None,
     ) -> None:
         now = time.time()
         address = self.condition and address_of(self.condition)
-        paused_since = (event.get("paused_since") or now) if dispatcher.paused else None
         # With a rest, the trigger does not look, but wakes the task after that many seconds.
-        rest = None
-        if dispatcher.stuck and paused_since:
-            # A trigger cannot see whether a DAG is paused. The longer it has been, the less often the task asks.
-            rest = min(max((now - paused_since) / 10, 3), _LONGEST_PAUSED_REST)
+        rest: float | None
+        if paused_since:
+            rest = None
         elif dispatcher.stuck:
             rest = RETRY_REST
         elif self.condition and not address:
             rest = min(max(self.rules.poll, RETRY_REST), findings.settles_at - now)
+        else:
+            rest = None
         orders = {
             "target": self.target,
             "run_id": context["run_id"],
@@ -157,22 +196,23 @@ class ArrivalController(BaseOperator):
             "folder": context["dag"].folder,
             "condition": address,
             "rest": rest,
+            "paused_since": paused_since,
             "first_look": min(now + self.rules.poll, findings.settles_at),
             "active": sorted(dispatcher.active.items()),
-            "trouble": [bool(findings.errors), has_lost_folder(findings)],
+            "trouble": findings.trouble,
             "disagreed": bool(event.get("disagrees")),
             "false_edit": bool(event.get("edited")) and event["edition"] == self.edition,
-            "carried": {"began": event["began"], "paused_since": paused_since, "edition": self.edition},
+            "carried": {"began": event["began"], "edition": self.edition},
             "memory": lookout.memory(),
         }
         self.defer(trigger=ArrivalTrigger(json.dumps(versioned(orders))), method_name="dagwright_wake")
 
 
 class _TimedLookout(Lookout):
-    def look(self, cursor: Cursor, active_run: ActiveRun, limit: int = BATCH) -> Findings:
+    def look(self, past: Past, limit: int = BATCH) -> Findings:
         try:
             with timeout(LOOK_TIMEOUT):
-                return super().look(cursor, active_run, limit)
+                return super().look(past, limit)
         except AirflowTaskTimeout:
             return Findings(errors=[f"the store or the condition did not answer within {LOOK_TIMEOUT} s"])
 

@@ -7,12 +7,14 @@ from datetime import datetime, timedelta, timezone
 from typing import Any, Literal, NamedTuple
 
 from dagwright.arrivals.partitions import Grid, Partition
-from dagwright.arrivals.rules import Rules, digest, unversioned, versioned
+from dagwright.arrivals.rules import Rules, digest
 from dagwright.arrivals.spans import Spans
+from dagwright.arrivals.stored import unversioned, versioned
 
-# How many of the newest partitions `on_change: rerun` watches. It bounds the cursor's size and the cost of a look.
-WATCHED = 1000
 RUN_ID_PREFIX = "arrival__"
+# For this many seconds after a run is made, its files are watched for growth.
+PROBATION = 3600
+_MOST_ON_PROBATION = 100
 
 
 class Request(NamedTuple):
@@ -56,6 +58,13 @@ class Launch(NamedTuple):
         return self.run_after + timedelta(microseconds=self.repeat)
 
 
+class Probation(NamedTuple):
+    """The bytes that a run was started with."""
+
+    size: int
+    until: int
+
+
 def spans_of(*partitions: Partition | Launch) -> Spans:
     return Spans.of((each.begins, each.ends) for each in partitions)
 
@@ -70,14 +79,17 @@ class Cursor:
     missed: Spans = field(default_factory=Spans)
     # Reported as overdue, and still open.
     overdue: Spans = field(default_factory=Spans)
+    # Started with files that went on growing, until someone replays or skips them.
+    grown: Spans = field(default_factory=Spans)
+    on_probation: dict[int, Probation] = field(default_factory=dict)
     # Partitions that are owed a further run, by the number that this run will carry.
     again: dict[int, Spans] = field(default_factory=dict)
     repeats: int = 0
     # Written before their runs are made: a run may remove its files before a crashed controller is back.
     launching: list[Launch] = field(default_factory=list)
-    # The files that each watched partition ran with, and the settings that those were matched by.
-    fingerprints: dict[int, str] = field(default_factory=dict)
+    # The settings that files are matched by, and a number that changes with them.
     watching: str = ""
+    watch_number: int = 0
     applied: int = 0
     failed_at: float = 0
 
@@ -91,21 +103,20 @@ class Cursor:
             fields |= {name: Spans.unpack(fields[name]) for name in _SPANS}
             fields["again"] = {int(number): Spans.unpack(text) for number, text in fields["again"].items()}
             fields["launching"] = [Launch(*each) for each in fields["launching"]]
-            fields["fingerprints"] = {int(begins): text for begins, text in fields["fingerprints"].items()}
+            fields["on_probation"] = {begins: Probation(*each) for begins, *each in fields["on_probation"]}
             cursor = cls(**fields)
         if not cursor.launching:
             cursor.fit(rules)
         return cursor
 
     def to_json(self) -> dict[str, Any]:
-        newest = sorted(self.fingerprints.items())[-WATCHED:]
         return versioned(
             vars(self)
             | {name: getattr(self, name).pack() for name in _SPANS}
             | {
                 "again": {str(number): spans.pack() for number, spans in self.again.items()},
                 "launching": [list(each) for each in self.launching],
-                "fingerprints": {str(begins): text for begins, text in newest},
+                "on_probation": [[begins, *each] for begins, each in self.on_probation.items()],
             }
         )
 
@@ -117,6 +128,9 @@ class Cursor:
     def owed(self) -> Spans:
         return Spans.of(span for spans in self.again.values() for span in spans)
 
+    def has_started(self, begins: int) -> bool:
+        return begins in self.closed and begins not in self.skipped and begins not in self.missed
+
     def repeat_of(self, partition: Partition) -> int:
         return next((number for number, spans in self.again.items() if partition.begins in spans), 0)
 
@@ -125,8 +139,13 @@ class Cursor:
         self._close(spans)
         self.skipped -= spans
         self.missed -= spans
-        if self.watching:
-            self.fingerprints |= {each.begins: each.fingerprint for each in launches}
+
+    def set_probation(self, begins: int, probation: Probation | None) -> None:
+        self.on_probation.pop(begins, None)
+        if probation:
+            now = probation.until - PROBATION
+            current = [each for each in self.on_probation.items() if each[1].until > now]
+            self.on_probation = dict([*current, (begins, probation)][-_MOST_ON_PROBATION:])
 
     def record_missed(self, spans: Spans) -> None:
         self._close(spans)
@@ -159,14 +178,16 @@ class Cursor:
     def fit(self, rules: Rules) -> None:
         if (self.cron, self.zone) != (rules.cron, rules.zone):
             self._regrid(rules.grid)
-        watching = digest([rules.paths, rules.conn_id, rules.cron, rules.zone]) if rules.rerun else ""
+        watching = digest([rules.paths, rules.conn_id, rules.cron, rules.zone, rules.rerun])
         if watching != self.watching:
             self.watching = watching
-            self.fingerprints = {}
+            self.watch_number += 1
+            self.on_probation = {}
 
     def _close(self, spans: Spans) -> None:
         self.closed |= spans
         self.overdue -= spans
+        self.grown -= spans
         self.again = {number: rest for number, owed in self.again.items() if (rest := owed - spans)}
 
     def _regrid(self, grid: Grid) -> None:
@@ -186,4 +207,4 @@ class Cursor:
         self.cron, self.zone = grid.cron, grid.zone
 
 
-_SPANS = ("closed", "skipped", "missed", "overdue")
+_SPANS = ("closed", "skipped", "missed", "overdue", "grown")

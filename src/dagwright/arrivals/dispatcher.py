@@ -9,17 +9,14 @@ from typing import Any, Protocol
 
 from dagwright.arrivals.conditions import call
 from dagwright.arrivals.cursor import Cursor, Launch, read_requests, spans_of
-from dagwright.arrivals.lookout import Due, Findings, Lookout, Waiting
-from dagwright.arrivals.names import CURSOR_KEY, REQUESTS_KEY
-from dagwright.arrivals.partitions import LatePartition, Partition
+from dagwright.arrivals.findings import Due, Findings, Waiting
+from dagwright.arrivals.fingerprints import Fingerprints
+from dagwright.arrivals.lookout import Lookout, Past
+from dagwright.arrivals.partitions import LatePartition
+from dagwright.arrivals.report import grown_line
+from dagwright.arrivals.stored import CURSOR_KEY, REQUESTS_KEY, Store
 
 log = logging.getLogger(__name__)
-
-
-class Store(Protocol):
-    def get(self, key: str) -> Any: ...
-
-    def set(self, key: str, value: Any) -> None: ...
 
 
 class Runs(Protocol):
@@ -50,12 +47,14 @@ class Dispatcher:
         self._on_late = on_late
         self._stored = store.get(CURSOR_KEY)
         self.cursor = Cursor.load(self._stored, lookout.rules)
+        self._fingerprints = Fingerprints(store, lookout.rules, self.cursor)
         self.paused = False
         # Whether the findings hold work that could not be done, so that looking again at once is of no use.
         self.stuck = False
         # The runs that repeats wait for, by the instant that their partition begins.
         self.active: dict[int, str] = {}
-        self.callback_errors: list[str] = []
+        # What holds nothing back, but somebody must hear of.
+        self.alarms: list[str] = []
 
     def catch_up(self) -> Findings:
         """Do all that can be done now, and return the last look's findings."""
@@ -64,7 +63,7 @@ class Dispatcher:
             self.cursor.apply(read_requests(self._store.get(REQUESTS_KEY)), self._lookout.rules.grid)
             self.save()
             self.active = {}
-            findings = self._lookout.look(self.cursor, self._active_run)
+            findings = self._lookout.look(Past(self.cursor, self._active_run, self._fingerprints.of))
             self.paused = self._runs.is_paused()
             if findings.has_work and not self.paused:
                 self._act(findings)
@@ -78,13 +77,17 @@ class Dispatcher:
             self._stored = data
 
     def _recover(self) -> None:
-        self.cursor.record_started([each for each in self.cursor.launching if self._runs.exists(each.run_id)])
+        self._record_started([each for each in self.cursor.launching if self._runs.exists(each.run_id)])
         self.cursor.launching = []
         self.cursor.fit(self._lookout.rules)
 
-    def _active_run(self, partition: Partition) -> str | None:
-        if run_id := self._runs.active_in_second(partition.begins):
-            self.active[partition.begins] = run_id
+    def _record_started(self, launches: list[Launch]) -> None:
+        self._fingerprints.record({each.begins: each.fingerprint for each in launches})
+        self.cursor.record_started(launches)
+
+    def _active_run(self, begins: int) -> str | None:
+        if run_id := self._runs.active_in_second(begins):
+            self.active[begins] = run_id
         return run_id
 
     def _act(self, findings: Findings) -> None:
@@ -97,8 +100,17 @@ class Dispatcher:
         for partition in findings.changed:
             log.info("The files of %s have changed since its run", partition)
         self.cursor.owe(spans_of(*findings.changed))
-        self.cursor.fingerprints |= findings.baseline
+        self._fingerprints.record(findings.baseline)
+        for partition in findings.grown:
+            self.alarms.append(grown_line(partition))
+            self.cursor.set_probation(partition.begins, None)
+        self.cursor.grown |= spans_of(*findings.grown)
+        self._launch_all(findings)
+
+    def _launch_all(self, findings: Findings) -> None:
         self.cursor.launching = [each.launch for each in findings.due]
+        for due in findings.due:
+            self.cursor.set_probation(due.partition.begins, due.probation)
         self.save()
         started: list[Launch] = []
         for due in findings.due:
@@ -113,7 +125,7 @@ class Dispatcher:
                 self.stuck = True
                 break
             started.append(due.launch)
-        self.cursor.record_started(started)
+        self._record_started(started)
         # A call that failed may still have made its run.
         self.cursor.launching = self.cursor.launching[len(started) :][:1] if self.stuck else []
         self.save()
@@ -142,4 +154,4 @@ class Dispatcher:
         except Exception as error:
             # A broken alert must not hold back the data.
             log.exception("on_late failed for %s", waiting.partition)
-            self.callback_errors.append(f"on_late raised {type(error).__name__} for {waiting.partition}: {error}")
+            self.alarms.append(f"on_late raised {type(error).__name__} for {waiting.partition}: {error}")

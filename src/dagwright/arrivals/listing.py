@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
@@ -16,24 +16,43 @@ Kind = Literal["file", "folder", "linked folder"]
 _UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".inprogress", "._copying_")
 _WORK_FOLDER = "_temporary"
 _NOT_LITERAL = re.compile(r"[*?]|\[.*\]")
+_LONGEST_NAME = 255
 
 
 class File(NamedTuple):
     """`version` differs whenever the content does. `changed` is by the store's clock, and infinite if unknown."""
 
     name: str
+    size: int
     version: str
     changed: float
+
+
+class Folder:
+    def __init__(self, entries: Mapping[str, Kind]) -> None:
+        self.entries = entries
+        self._containing: dict[str, Collection[str]] = {"": entries}
+
+    def globbed(self, part: str) -> list[str]:
+        names = self._names_with(max(_NOT_LITERAL.split(part), key=len)[:_LONGEST_NAME])
+        return [name for name in names if fnmatchcase(name, part) and not _is_scratch(name, part)]
+
+    def _names_with(self, text: str) -> Collection[str]:
+        """Partitions' dates begin alike, so narrowing the names in steps spares trying each name for each partition."""
+        if text not in self._containing:
+            wider = self._names_with(text[: (len(text) - 1) // 3 * 3])
+            self._containing[text] = [name for name in wider if text in name]
+        return self._containing[text]
 
 
 class Listing(ABC):
     """One view of what is below a root. Names are relative to it, and a folder's is empty or ends in a slash."""
 
     def __init__(self) -> None:
-        self._folders: dict[str, tuple[Mapping[str, Kind] | None, str]] = {}
+        self._folders: dict[str, Folder | None] = {}
 
     @abstractmethod
-    def read_folder(self, folder: str) -> Mapping[str, Kind] | None:
+    def read_folder(self, folder: str) -> Folder | None:
         """None if there is no such folder. Any other failure raises."""
 
     @abstractmethod
@@ -41,7 +60,11 @@ class Listing(ABC):
         """None if it has gone since its folder was read."""
 
     def has_root(self) -> bool:
-        return self._folder("")[0] is not None
+        return self._folder("") is not None
+
+    def kind_of(self, folder: str, name: str) -> Kind | None:
+        found = self._folder(folder)
+        return found.entries.get(name) if found else None
 
     def match(self, glob: str) -> list[File]:
         """The matching files by name. A glob that ends in a folder's name stands for all files in that folder."""
@@ -52,43 +75,32 @@ class Listing(ABC):
             parts.append("*")
         return [file for name in sorted(set(self._walk("", parts))) if (file := self.read_file(name))]
 
-    def _folder(self, folder: str) -> tuple[Mapping[str, Kind] | None, str]:
+    def _folder(self, folder: str) -> Folder | None:
         if folder not in self._folders:
-            entries = self.read_folder(folder)
-            self._folders[folder] = entries, f"/{'/'.join(entries or ())}/"
+            self._folders[folder] = self.read_folder(folder)
         return self._folders[folder]
 
     def _walk(self, folder: str, parts: list[str]) -> Iterator[str]:
         part, rest = parts[0], parts[1:]
-        entries, names = self._folder(folder)
-        if not entries:
+        if part != "**" and (kind := self.kind_of(folder, part)):
+            if kind != "file":
+                yield from self._walk(f"{folder}{part}/", rest or ["**", "*"])
+            elif not rest:
+                yield folder + part
+        elif not WILDCARD.search(part) or not (found := self._folder(folder)):
             return
-        if part == "**":
+        elif part == "**":
             yield from self._walk(folder, rest)
-            for name, kind in entries.items():
+            for name, kind in found.entries.items():
                 # Links are not followed here, since they can form a loop.
                 if kind == "folder" and not _is_scratch(name, part):
                     yield from self._walk(f"{folder}{name}/", parts)
-            return
-        wild = part not in entries and WILDCARD.search(part)
-        for name in _globbed(names, part) if wild else [part] * (part in entries):
-            if entries[name] == "file":
-                if not rest:
+        else:
+            for name in found.globbed(part):
+                if found.entries[name] == "file" and not rest:
                     yield folder + name
-            elif rest or not wild:
-                yield from self._walk(f"{folder}{name}/", rest or ["**", "*"])
-
-
-def _globbed(names: str, part: str) -> Iterator[str]:
-    """Search the joined names for the glob's longest literal: far quicker than trying each name for each partition."""
-    literal = max(_NOT_LITERAL.split(part), key=len)
-    position = 1
-    while 0 <= (position := names.find(literal, position)) < len(names):
-        end = names.index("/", position)
-        name = names[names.rindex("/", 0, position) + 1 : end]
-        if fnmatchcase(name, part) and not _is_scratch(name, part):
-            yield name
-        position = end + 1
+                elif found.entries[name] != "file" and rest:
+                    yield from self._walk(f"{folder}{name}/", rest)
 
 
 def _is_scratch(name: str, part: str) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import sys
 import time
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -10,7 +10,8 @@ from typing import Any
 
 from dagwright.arrivals.arrival import Arrival
 from dagwright.arrivals.cursor import Cursor, Launch, spans_of
-from dagwright.arrivals.lookout import MOST_OPEN, Findings, Lookout
+from dagwright.arrivals.findings import Findings
+from dagwright.arrivals.lookout import Lookout, Past
 from dagwright.arrivals.partitions import Moment, Partition, parse_moment
 from dagwright.arrivals.report import Report
 from dagwright.arrivals.rules import Rules
@@ -65,7 +66,7 @@ def plan_runs(arrival: Arrival, dag: DAG, date: Moment | str | None = None) -> P
             raise ValueError(f"{rules.grid.holding(begins)} has not begun, and Airflow runs nothing ahead of its date.")
         rules = replace(rules, begins=begins, ends=ends, strict=False, give_up_after=None)
     cursor = Cursor.load(None, rules)
-    lookout = Lookout(rules, dag.folder, get_fs, arrival.condition, asking_time=math.inf)
+    lookout = Lookout(rules, dag.folder, get_fs, arrival.condition, thorough=True)
     plan = Plan()
     findings = _collect(lookout, cursor, plan)
     plan.errors = findings.errors
@@ -83,7 +84,7 @@ def _collect(lookout: Lookout, cursor: Cursor, plan: Plan) -> Findings:
     # A file that keeps growing is not waited for without end.
     deadline = time.time() + 2 * lookout.rules.settle
     while True:
-        findings = lookout.look(cursor, lambda _: None, limit=MOST_OPEN)
+        findings = lookout.look(Past(cursor), limit=sys.maxsize)
         plan.runs += [PlannedRun(due.partition, {"files": due.files}) for due in findings.due]
         plan.notes += [f"Passing {each.partition} as missed: {each.reason}" for each in findings.missed]
         cursor.record_started([due.launch for due in findings.due])

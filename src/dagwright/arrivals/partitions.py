@@ -7,10 +7,11 @@ wrong in the hour that a clock change repeats.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import pendulum
@@ -21,6 +22,18 @@ from dagwright.arrivals.spans import Spans
 Moment = date | datetime
 _DAY = timedelta(days=1)
 _YEARS = range(1900, 3000)
+_TICKS_HELD = 20_000
+_DAYS_FOR_PACE = 20
+
+DATE_FORMATS: dict[str, Callable[[datetime], str]] = {
+    "ds": lambda moment: moment.strftime("%Y-%m-%d"),
+    "ds_nodash": lambda moment: moment.strftime("%Y%m%d"),
+    "ts": lambda moment: moment.isoformat(),
+    "ts_nodash": lambda moment: moment.strftime("%Y%m%dT%H%M%S"),
+    "ts_nodash_with_tz": lambda moment: moment.strftime("%Y%m%dT%H%M%S%z"),
+}
+_MOMENTS = {"logical_date": "start", "data_interval_start": "start", "data_interval_end": "end"}
+DATE_NAMES = (*DATE_FORMATS, *_MOMENTS)
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,7 @@ class Partition:
 
     @property
     def start(self) -> pendulum.DateTime:
-        return pendulum.instance(datetime.fromtimestamp(self.begins, self.timezone))
+        return pendulum.instance(self._wall_clock)
 
     @property
     def end(self) -> pendulum.DateTime:
@@ -45,30 +58,23 @@ class Partition:
 
     @property
     def ds(self) -> str:
-        return self.start.date().isoformat()
+        return self._wall_clock.date().isoformat()
 
     @property
     def ds_nodash(self) -> str:
         return self.ds.replace("-", "")
 
-    def template_names(self) -> dict[str, Any]:
+    def template_names(self, wanted: Iterable[str] = DATE_NAMES) -> dict[str, Any]:
         """Airflow's names for a run's dates, in the partition's time zone."""
-        start = self.start
         return {
-            **{name: write(start) for name, write in DATE_FORMATS.items()},
-            "logical_date": start,
-            "data_interval_start": start,
-            "data_interval_end": self.end,
+            name: DATE_FORMATS[name](self._wall_clock) if name in DATE_FORMATS else getattr(self, _MOMENTS[name])
+            for name in wanted
         }
 
-
-DATE_FORMATS: dict[str, Callable[[datetime], str]] = {
-    "ds": lambda moment: moment.strftime("%Y-%m-%d"),
-    "ds_nodash": lambda moment: moment.strftime("%Y%m%d"),
-    "ts": lambda moment: moment.isoformat(),
-    "ts_nodash": lambda moment: moment.strftime("%Y%m%dT%H%M%S"),
-    "ts_nodash_with_tz": lambda moment: moment.strftime("%Y%m%dT%H%M%S%z"),
-}
+    @property
+    def _wall_clock(self) -> datetime:
+        # Many times quicker to make than pendulum's kind.
+        return datetime.fromtimestamp(self.begins, self.timezone)
 
 
 @dataclass(frozen=True)
@@ -126,7 +132,6 @@ class Grid:
             raise ValueError(f"{cron!r} has a random field, but a partition's bounds must never move.")
         self._days = "0 0 " + " ".join(fields[2:])
         self._next_day = lru_cache(maxsize=4096)(self._find_day)
-        self._ticks_on = lru_cache(maxsize=4096)(self._find_ticks)
         try:
             minutes, hours = croniter(cron).expanded[:2]
             self._next_day(date(2000, 1, 1), 1)
@@ -138,15 +143,19 @@ class Grid:
             for minute in (range(60) if minutes == ["*"] else minutes)
         ]
         self._hourly = len({each.hour for each in self._times}) == 24
+        self._ticks_on = lru_cache(maxsize=_TICKS_HELD // len(self._times))(self._find_ticks)
+
+    @cached_property
+    def pace(self) -> int:
+        """About how many seconds a partition lasts."""
+        first = last = self._next_day(date(2000, 1, 1), 1)
+        for _ in range(_DAYS_FOR_PACE):
+            last = self._next_day(last, 1)
+        return int((last - first).total_seconds()) // (_DAYS_FOR_PACE * len(self._times))
 
     def after(self, instant: float) -> int:
         """The first tick later than `instant`."""
-        day = self._date(instant) - 2 * _DAY
-        while True:
-            day = self._next_day(day, 1)
-            ticks = self._ticks_on(day)
-            if (index := bisect_right(ticks, instant)) < len(ticks):
-                return ticks[index]
+        return next(self._ticks_after(instant))
 
     def floor(self, instant: float) -> int:
         day = self._date(instant) + 2 * _DAY
@@ -160,24 +169,27 @@ class Grid:
         return self.after(instant - 1)
 
     def holding(self, instant: float) -> Partition:
-        return self._partition(self.floor(instant))
+        return self._partition(self.floor(instant), self.after(instant))
 
     def between(self, low: int, high: float) -> Iterator[Partition]:
         """The partitions that begin at `low` or later, and before `high`."""
-        begins = self.ceil(low)
-        while begins < high:
-            partition = self._partition(begins)
-            yield partition
-            begins = partition.ends
+        for begins, ends in pairwise(self._ticks_after(low - 1)):
+            if begins >= high:
+                return
+            yield self._partition(begins, ends)
+
+    def within(self, spans: Spans) -> Iterator[Partition]:
+        return (partition for low, high in spans for partition in self.between(low, high))
 
     def newest(self, spans: Spans, limit: int) -> list[Partition]:
         """The last `limit` partitions in the spans, oldest first."""
         partitions: list[Partition] = []
         for low, high in reversed(list(spans)):
             while high > low and len(partitions) < limit:
-                partitions.append(self.holding(high - 1))
-                high = partitions[-1].begins
-        return partitions[::-1]
+                earliest = max(low, high - (limit - len(partitions)) * self.pace)
+                partitions += reversed(list(self.between(earliest, high)))
+                high = earliest
+        return partitions[:limit][::-1]
 
     def instants(self, moment: Moment) -> tuple[int, int]:
         """The first second of a date or time, and the one after its last. Without an offset it is in our zone."""
@@ -195,10 +207,20 @@ class Grid:
         begins = self.ceil(low)
         return begins if begins < high else self.floor(low), self.ceil(self.instants(last)[1])
 
-    def _partition(self, begins: int) -> Partition:
+    def _ticks_after(self, instant: float) -> Iterator[int]:
+        day = self._date(instant) - 2 * _DAY
+        while True:
+            day = self._next_day(day, 1)
+            ticks = self._ticks_on(day)
+            # Where a clock change skips a time, two days can have the same tick.
+            if later := ticks[bisect_right(ticks, instant) :]:
+                yield from later
+                instant = later[-1]
+
+    def _partition(self, begins: int, ends: int) -> Partition:
         start = datetime.fromtimestamp(begins, self.timezone)
         key = start.date().isoformat() if len(self._times) == 1 else start.isoformat(timespec="minutes")
-        return Partition(key, begins, self.after(begins), self.timezone)
+        return Partition(key, begins, ends, self.timezone)
 
     def _date(self, instant: float) -> date:
         return datetime.fromtimestamp(instant, self.timezone).date()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -12,12 +11,13 @@ from pathlib import Path
 from jinja2 import StrictUndefined, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
-from dagwright.arrivals.partitions import DATE_FORMATS, Partition
+from dagwright.arrivals.partitions import DATE_FORMATS, DATE_NAMES, Partition
+from dagwright.source.problems import suggest
 
 WILDCARD = re.compile(r"[*?[]")
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://(?:(?P<user>[^/{]*)@)?(?P<path>.*)", re.DOTALL)
 _JINJA = re.compile(r"\{[{%#]")
-_NAMES = [*DATE_FORMATS, "logical_date", "data_interval_start", "data_interval_end", "partition", "macros"]
+_NAMES = [*DATE_NAMES, "partition", "macros"]
 _LONGEST = 4096
 
 
@@ -57,13 +57,12 @@ class Pattern:
         except (TemplateError, RecursionError) as error:
             raise ValueError(f"{text!r} is not a valid template: {error}") from None
         for name in sorted(self._uses.difference(_NAMES)):
-            close = get_close_matches(name, _NAMES, n=1)
-            hint = f"Did you mean '{close[0]}'?" if close else f"It can use {', '.join(_NAMES)}."
-            raise ValueError(f"A path cannot use '{name}'. {hint}")
+            hint = suggest(name, _NAMES, f"It can use {', '.join(_NAMES)}.")
+            raise ValueError(f"A path cannot use '{name}'.{hint}")
 
     def glob(self, partition: Partition) -> str:
         """The partition's glob, below `root`."""
-        names = partition.template_names() | {"partition": partition}
+        names = partition.template_names(self._uses.intersection(DATE_NAMES)) | {"partition": partition}
         if "macros" in self._uses:
             names["macros"] = import_module("dagwright.engine.macros").macros
         return re.sub("/+", "/", self._template.render(names)).lstrip("/")

@@ -7,11 +7,13 @@ from datetime import datetime
 from typing import Any
 
 from dagwright.arrivals.cursor import Cursor
-from dagwright.arrivals.lookout import Findings, Waiting
+from dagwright.arrivals.findings import Findings, Waiting
 from dagwright.arrivals.partitions import Partition
-from dagwright.arrivals.rules import Rules, unversioned, versioned
+from dagwright.arrivals.rules import Rules
+from dagwright.arrivals.stored import unversioned, versioned
 
 PAUSED = "the DAG is paused"
+GROWN = "its files grew after its run was made"
 # The oldest and the newest of the partitions that wait.
 _LISTED_AT_EACH_END = 10
 _LONGEST_REASON = 1000
@@ -25,6 +27,7 @@ class Report:
     reasons: dict[str, str]
     errors: list[str]
     errors_since: float | None
+    paused_since: float | None
     looked_at: float = field(compare=False)
 
     @classmethod
@@ -42,12 +45,18 @@ class Report:
         lines = [waiting_line(each.partition, reasons[each.partition.key]) for each in listed]
         if len(waiting) > len(listed):
             lines.insert(_LISTED_AT_EACH_END, f"{len(waiting) - len(listed)} more partitions are waited for")
+        if findings.has_more_waiting:
+            lines.insert(1, "Other old partitions are waited for too, and looked for in turns")
         errors = [error[:_LONGEST_REASON] for error in findings.errors[:5]]
         errors_since = ((before and before.errors_since) or now) if errors else None
         if errors_since:
             since = datetime.fromtimestamp(errors_since, rules.grid.timezone).isoformat(" ", "seconds")
             lines += [f"Error since {since}: {error}" for error in errors]
-        return cls(lines or [_idle_line(rules, cursor, now)], reasons, errors, errors_since, now)
+        paused_since = ((before and before.paused_since) or now) if paused else None
+        grown = [grown_line(each) for each in rules.grid.newest(cursor.grown, _LISTED_AT_EACH_END)]
+        return cls(
+            grown + (lines or [_idle_line(rules, cursor, now)]), reasons, errors, errors_since, paused_since, now
+        )
 
     def to_json(self) -> dict[str, Any]:
         return versioned(asdict(self))
@@ -61,10 +70,14 @@ def waiting_line(partition: Partition, reason: str) -> str:
     return f"Waiting for {partition} since {partition.start.isoformat(' ', 'minutes')}: {reason}"
 
 
+def grown_line(partition: Partition) -> str:
+    return f"{partition} may be incomplete: {GROWN}. Replay it, or skip it to accept the run"
+
+
 def _idle_line(rules: Rules, cursor: Cursor, now: float) -> str:
     begins = max(rules.begins, rules.grid.after(now))
     # Partitions can be skipped ahead of time.
-    begins = next((high for low, high in cursor.closed if low <= begins < high), begins)
+    begins = (~cursor.closed).split(begins)[1].edges[0]
     if rules.ends is not None and begins >= rules.ends:
         return f"Nothing to wait for: {rules.grid.holding(rules.ends - 1)} was the last partition"
     upcoming = rules.grid.holding(begins)

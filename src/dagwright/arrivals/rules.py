@@ -10,26 +10,9 @@ from typing import Any
 
 from dagwright.arrivals.partitions import Grid
 from dagwright.arrivals.spans import Spans
+from dagwright.arrivals.stored import unversioned, versioned
 
-FORMAT = 1
 _shared_grid = lru_cache(maxsize=256)(Grid)
-
-
-class FormatError(RuntimeError):
-    """Stored data is in a format that this release does not know."""
-
-
-def versioned(data: dict[str, Any]) -> dict[str, Any]:
-    return {"version": FORMAT, **data}
-
-
-def unversioned(data: dict[str, Any], what: str) -> dict[str, Any]:
-    if (version := data.get("version")) != FORMAT:
-        raise FormatError(
-            f"The stored arrival {what} has format {version}, but this Dagwright reads format {FORMAT}. "
-            "Install the release that wrote it, or a later one."
-        )
-    return {name: value for name, value in data.items() if name != "version"}
 
 
 def digest(value: object) -> str:
@@ -51,6 +34,8 @@ class Rules:
     give_up_after: float | None = None
     late_after: float | None = None
     settle: float = 0
+    # Whether a single object in a bucket must settle too, although it appears whole.
+    settle_objects: bool = True
     rerun: bool = False
     poll: float = 5
     partition_key: str | None = None

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+_NEVER = 2**62
+
 
 @dataclass(frozen=True)
 class Spans:
@@ -35,16 +37,29 @@ class Spans:
     def __contains__(self, instant: int) -> bool:
         return bisect_right(self.edges, instant) % 2 == 1
 
-    def __or__(self, other: Spans) -> Spans:
-        return Spans.of([*self, *other])
+    def __invert__(self) -> Spans:
+        edges = self.edges[1:] if self.edges[:1] == (-_NEVER,) else (-_NEVER, *self.edges)
+        return Spans(edges[:-1] if edges[-1:] == (_NEVER,) else (*edges, _NEVER))
 
     def __and__(self, other: Spans) -> Spans:
-        return Spans(tuple(edge for low, high in other for edge in self._within(low, high)))
+        # The longer is only sliced, so that years of gaps cost next to nothing against a few spans.
+        shorter, longer = sorted((self, other), key=lambda spans: len(spans.edges))
+        edges: list[int] = []
+        for low, high in shorter:
+            first, last = bisect_right(longer.edges, low), bisect_left(longer.edges, high)
+            edges += (low,) * (first % 2) + longer.edges[first:last] + (high,) * (last % 2)
+        return Spans(tuple(edges))
+
+    def __or__(self, other: Spans) -> Spans:
+        return ~(~self & ~other)
 
     def __sub__(self, other: Spans) -> Spans:
-        if not self or not other:
-            return self
-        return self & Spans.of(Spans((self.edges[0], *other.edges, self.edges[-1])))
+        return self & ~other
+
+    def split(self, instant: int) -> tuple[Spans, Spans]:
+        """What lies before the instant, and the rest."""
+        before = Spans((-_NEVER, instant))
+        return self & before, self - before
 
     def moved(self, move_low: Callable[[int], int], move_high: Callable[[int], int]) -> Spans:
         return Spans.of((move_low(low), move_high(high)) for low, high in self)
@@ -59,7 +74,3 @@ class Spans:
     @classmethod
     def unpack(cls, text: str) -> Spans:
         return cls(tuple(accumulate(map(int, zlib.decompress(base64.b64decode(text)).split())))) if text else cls()
-
-    def _within(self, low: int, high: int) -> list[int]:
-        first, last = bisect_right(self.edges, low), bisect_left(self.edges, high)
-        return [low] * (first % 2) + list(self.edges[first:last]) + [high] * (last % 2)

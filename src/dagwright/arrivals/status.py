@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from functools import cached_property, lru_cache
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
 from dagwright.arrivals.cursor import RUN_ID_PREFIX, Cursor, read_requests
-from dagwright.arrivals.names import CURSOR_KEY, REPORT_KEY, REQUESTS_KEY, controller_id, state_asset
-from dagwright.arrivals.partitions import Moment, Partition
+from dagwright.arrivals.partitions import Grid, Moment, Partition
 from dagwright.arrivals.patterns import Pattern
-from dagwright.arrivals.report import PAUSED, Report
+from dagwright.arrivals.report import GROWN, PAUSED, Report
 from dagwright.arrivals.rules import Rules
 from dagwright.arrivals.spans import Spans
+from dagwright.arrivals.stored import CURSOR_KEY, REPORT_KEY, REQUESTS_KEY, controller_id, state_asset
 from dagwright.arrivals.timetable import ArrivalTimetable
-from dagwright.engine.stored_dags import StoredDag, StoredDags, StoredRun, StoredState, stored_dags
+from dagwright.engine.stored_dags import StoredDag, StoredDags, StoredRun, stored_dags
 
 State = Literal["done", "queued", "running", "failed", "waiting", "missed", "skipped"]
 
@@ -25,6 +26,7 @@ MOST_PARTITIONS = 10_000
 _RUN_STATES: dict[str, State] = {"success": "done", "queued": "queued", "running": "running", "failed": "failed"}
 # The report is written at least once a minute.
 _SILENCE = 300
+_compiled = lru_cache(maxsize=1024)(Pattern)
 
 
 @dataclass(frozen=True)
@@ -66,90 +68,81 @@ def read_status(
     """
     if not 0 <= limit <= MOST_PARTITIONS:
         raise ValueError(f"The limit must be from 0 to {MOST_PARTITIONS:,} partitions.")
+    now = time.time()
     with stored_dags() as database:
         dags = database.with_timetable(ArrivalTimetable, dag_ids)
-        return [_status(database, dag, first, last, limit) for dag in dags]
+        assets = database.active_assets([state_asset(dag.dag_id) for dag in dags])
+        states = database.asset_states(assets, [CURSOR_KEY, REQUESTS_KEY, REPORT_KEY])
+        scheduled = database.scheduled([controller_id(dag.dag_id) for dag in dags])
+        arrivals = [_Arrival(dag, states.get(state_asset(dag.dag_id), {}), now) for dag in dags]
+        # Most DAGs show the same partitions, and then one query reads the runs of all.
+        by_window: dict[tuple[Partition, ...], list[_Arrival]] = {}
+        for arrival in arrivals:
+            by_window.setdefault(_window(arrival.rules.grid, arrival.expected, first, last, limit), []).append(arrival)
+        for partitions, group in by_window.items():
+            _fill_in(database, partitions, group)
+    return [each.status(controller_id(each.dag.dag_id) in scheduled) for each in arrivals]
 
 
-def read_cursor(state: StoredState | None, rules: Rules) -> Cursor:
-    """The cursor as it will be once the controller has seen all requests."""
-    cursor = Cursor.load(state.get(CURSOR_KEY) if state else None, rules)
-    cursor.apply(read_requests(state.get(REQUESTS_KEY) if state else None), rules.grid)
-    return cursor
+def _window(
+    grid: Grid, expected: Spans, first: Moment | None, last: Moment | None, limit: int
+) -> tuple[Partition, ...]:
+    if last:
+        expected = expected.split(grid.span(last, last)[1])[0]
+    if first:
+        return tuple(islice(grid.within(expected.split(grid.span(first, first)[0])[1]), limit))
+    return tuple(grid.newest(expected, limit))
 
 
-def _status(
-    database: StoredDags, dag: StoredDag, first: Moment | None, last: Moment | None, limit: int
-) -> ArrivalStatus:
-    rules = Rules.from_json(dag.timetable)
-    state = database.asset_state(state_asset(dag.dag_id))
-    cursor = read_cursor(state, rules)
-    report = Report.load(state.get(REPORT_KEY) if state else None)
-    now = time.time()
-    expected = rules.expected(now)
-    partitions = _window(rules, expected, first, last, limit)
-    runs: dict[int, StoredRun] = {}
-    if partitions:
-        # Repeats lie within the partition's first second, and come last. Manual runs at other times do not count.
-        listed = database.runs(dag.dag_id, partitions[0].start, partitions[-1].end)
-        runs = {int(run.logical_date.timestamp()): run for run in listed}
-    obstacles = _obstacles(database, dag, report, now - _SILENCE - rules.poll)
-    calendar = _Calendar(rules, cursor, report, expected, PAUSED if dag.is_paused else None)
-    return ArrivalStatus(
-        dag_id=dag.dag_id,
-        controller_id=controller_id(dag.dag_id),
-        cron=rules.cron,
-        timezone=str(rules.grid.timezone.tzname(None) or rules.zone),
-        paths=rules.paths,
-        condition=rules.condition,
-        is_paused=dag.is_paused,
-        looked_at=datetime.fromtimestamp(report.looked_at, timezone.utc) if report else None,
-        summary=obstacles + (report.lines if report else []),
-        errors=report.errors if report else [],
-        partitions=[calendar.entry(each, runs.get(each.begins)) for each in partitions],
-    )
+def _fill_in(database: StoredDags, partitions: tuple[Partition, ...], arrivals: list[_Arrival]) -> None:
+    if not partitions:
+        return
+    listed = database.runs([each.dag.dag_id for each in arrivals], partitions[0].start, partitions[-1].end)
+    # Repeats lie within the partition's first second, and come last. Manual runs at other times do not count.
+    runs = {(run.dag_id, int(run.logical_date.timestamp())): run for run in listed}
+    for partition in partitions:
+        start, end = partition.start, partition.end
+        for arrival in arrivals:
+            run = runs.get((arrival.dag.dag_id, partition.begins))
+            state, reason = arrival.state_of(partition, run)
+            arrival.partitions.append(
+                PartitionStatus(partition.key, start, end, state, reason, run.run_id if run else None)
+            )
 
 
-def _window(rules: Rules, expected: Spans, first: Moment | None, last: Moment | None, limit: int) -> list[Partition]:
-    for low, high in expected:
-        if last:
-            high = min(high, rules.grid.span(last, last)[1])
-        if first:
-            return list(islice(rules.grid.between(max(low, rules.grid.span(first, first)[0]), high), limit))
-        return rules.grid.newest(Spans.of([(low, high)]), limit)
-    return []
+class _Arrival:
+    """Its cursor is as it will be once the controller has seen all requests."""
 
+    def __init__(self, dag: StoredDag, state: Mapping[str, Any], now: float) -> None:
+        self.dag = dag
+        self.rules = Rules.from_json(dag.timetable)
+        self.expected = self.rules.expected(now)
+        self.partitions: list[PartitionStatus] = []
+        self._now = now
+        self._cursor = Cursor.load(state.get(CURSOR_KEY), self.rules)
+        self._cursor.apply(read_requests(state.get(REQUESTS_KEY)), self.rules.grid)
+        self._owed = self._cursor.owed
+        self._report = Report.load(state.get(REPORT_KEY))
 
-def _obstacles(database: StoredDags, dag: StoredDag, report: Report | None, silent_since: float) -> list[str]:
-    controller = controller_id(dag.dag_id)
-    obstacles = ["The DAG is paused"] if dag.is_paused else []
-    if not database.is_scheduled(controller):
-        obstacles.append(f"Nothing looks for data: the DAG {controller} is paused or missing")
-    elif report is None:
-        obstacles.append(f"The DAG {controller} has not looked for data yet")
-    elif report.looked_at < silent_since:
-        when = datetime.fromtimestamp(report.looked_at, timezone.utc).isoformat(" ", "minutes")
-        obstacles.append(f"The last look was at {when}. Check the DAG {controller}, the scheduler and the triggerer")
-    return obstacles
-
-
-class _Calendar:
-    def __init__(self, rules: Rules, cursor: Cursor, report: Report | None, expected: Spans, hold: str | None) -> None:
-        self._rules = rules
-        self._patterns = [Pattern(path) for path in rules.paths]
-        self._cursor = cursor
-        self._owed = cursor.owed
-        self._reasons = report.reasons if report else {}
-        self._hold = hold if hold or report else "the controller has not looked yet"
-        self._first_open = next(iter((expected - cursor.closed).edges), None)
-
-    def entry(self, partition: Partition, run: StoredRun | None) -> PartitionStatus:
-        state, reason = self._state(partition, run)
-        return PartitionStatus(
-            partition.key, partition.start, partition.end, state, reason, run.run_id if run else None
+    def status(self, is_watched: bool) -> ArrivalStatus:
+        rules, report = self.rules, self._report
+        summary = ["The DAG is paused"] if self.dag.is_paused else []
+        summary += filter(None, [self._stall(is_watched)])
+        return ArrivalStatus(
+            dag_id=self.dag.dag_id,
+            controller_id=controller_id(self.dag.dag_id),
+            cron=rules.cron,
+            timezone=str(rules.grid.timezone.tzname(None) or rules.zone),
+            paths=rules.paths,
+            condition=rules.condition,
+            is_paused=self.dag.is_paused,
+            looked_at=datetime.fromtimestamp(report.looked_at, timezone.utc) if report else None,
+            summary=summary + (report.lines if report else []),
+            errors=report.errors if report else [],
+            partitions=self.partitions,
         )
 
-    def _state(self, partition: Partition, run: StoredRun | None) -> tuple[State, str | None]:
+    def state_of(self, partition: Partition, run: StoredRun | None) -> tuple[State, str | None]:
         begins, cursor = partition.begins, self._cursor
         if run and run.state in ("queued", "running"):
             return _RUN_STATES[run.state], None
@@ -158,18 +151,39 @@ class _Calendar:
         if begins in self._owed or not has_started:
             return "waiting", self._reason(partition)
         if run and (run.state == "success" or not (begins in cursor.missed or begins in cursor.skipped)):
-            return _RUN_STATES[run.state], None
+            return _RUN_STATES[run.state], GROWN if begins in cursor.grown else None
         if begins in cursor.missed:
             return "missed", None
         if begins in cursor.skipped:
             return "skipped", None
         return "done", "its run is no longer in the database"
 
+    def _stall(self, is_watched: bool) -> str | None:
+        controller = controller_id(self.dag.dag_id)
+        if not is_watched:
+            return f"Nothing looks for data: the DAG {controller} is paused or missing"
+        if self._report is None:
+            return f"The DAG {controller} has not looked for data yet"
+        # While the DAG is paused and has work waiting, nothing looks.
+        is_resting = self.dag.is_paused and self._report.paused_since
+        if not is_resting and self._report.looked_at < self._now - _SILENCE - self.rules.poll:
+            when = datetime.fromtimestamp(self._report.looked_at, timezone.utc).isoformat(" ", "minutes")
+            return f"The last look was at {when}. Check the DAG {controller}, the scheduler and the triggerer"
+        return None
+
+    @cached_property
+    def _first_open(self) -> Partition | None:
+        return next(self.rules.grid.within(self.expected - self._cursor.closed), None)
+
     def _reason(self, partition: Partition) -> str:
-        if reason := self._reasons.get(partition.key) or self._hold:
-            return reason
-        if self._rules.strict and self._first_open is not None and self._first_open < partition.begins:
-            return f"{self._rules.grid.holding(self._first_open)} comes first"
-        wanted = [pattern.as_written(partition) for pattern in self._patterns]
-        wanted += [f"the condition {self._rules.condition}"] if self._rules.condition else []
+        if self._report and partition.key in self._report.reasons:
+            return self._report.reasons[partition.key]
+        if self.dag.is_paused:
+            return PAUSED
+        if self._report is None:
+            return "the controller has not looked yet"
+        if self.rules.strict and self._first_open and self._first_open.begins < partition.begins:
+            return f"{self._first_open} comes first"
+        wanted = [_compiled(path).as_written(partition) for path in self.rules.paths]
+        wanted += [f"the condition {self.rules.condition}"] if self.rules.condition else []
         return f"it needs {' and '.join(wanted)}"

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+import stat
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
-import psutil
-
-from dagwright.arrivals.listing import File, Kind, Listing
+from dagwright.arrivals.listing import File, Folder, Kind, Listing
 from dagwright.arrivals.patterns import WILDCARD, Pattern
 
 # Gives the fsspec file system for a URL scheme and a connection id.
@@ -22,6 +21,17 @@ Connect = Callable[[str, str | None], Any]
 OBJECT_STORES = frozenset({"s3", "s3a", "s3n", "gs", "gcs", "abfs", "abfss", "az"})
 _TIME_FIELDS = ("LastModified", "last_modified", "updated", "mtime", "created")
 _TAG_FIELDS = ("ETag", "etag")
+# A large local folder is read again when its time changes. In case a mount keeps no such time, it is also read after a
+# second for each of this many entries.
+_LARGE_FOLDER = 1000
+# A change this soon after the last may leave a folder's time as it is.
+_CLOCK_TICK = 2
+
+
+class _HeldFolder(NamedTuple):
+    folder: Folder
+    changed: float
+    expires: float
 
 
 class Storage:
@@ -31,11 +41,13 @@ class Storage:
         self._connect = connect
         self._conn_id = conn_id
         self._file_systems: dict[tuple[str, str | None], Any] = {}
+        self._folders: dict[str, _HeldFolder] = {}
 
-    def listing(self, pattern: Pattern, globs: Sequence[str]) -> Listing:
-        """A listing that can match these globs."""
+    def listing(self, pattern: Pattern, globs: Iterable[str], far_globs: Iterable[str]) -> Listing:
+        """A listing that can match `globs`. It avoids fetching what matches `far_globs`."""
         if not pattern.scheme:
-            return LocalListing(pattern.root)
+            self._folders = {path: held for path, held in self._folders.items() if held.expires > time.time()}
+            return LocalListing(pattern.root, self._folders)
         key = pattern.scheme, pattern.conn_id or self._conn_id
         if key not in self._file_systems:
             self._file_systems[key] = self._connect(*key)
@@ -45,56 +57,76 @@ class Storage:
         file_system.invalidate_cache()
         root = file_system._strip_protocol(pattern.locate("")).rstrip("/") + "/"
         if pattern.scheme in OBJECT_STORES:
-            return ObjectListing(file_system, root, globs)
+            prefixes = sorted({WILDCARD.split(glob)[0] for glob in globs})
+            # Yesterday and today are the usual pair, and what they have in common may be nearly everything.
+            return ObjectListing(file_system, root, prefixes if len(prefixes) <= 2 else _cover(prefixes, [*far_globs]))
         return RemoteListing(file_system, root)
 
     def disconnect(self) -> None:
         self._file_systems.clear()
 
+    def forget_folders(self) -> None:
+        self._folders.clear()
+
+
+def _cover(prefixes: list[str], far_globs: Sequence[str]) -> Iterator[str]:
+    """The few beginnings that these sorted prefixes have, and the far globs do not."""
+    common = os.path.commonprefix(prefixes)  # noqa: RUF071
+    if common == prefixes[0] or not any(glob.startswith(common) for glob in far_globs):
+        yield common
+    else:
+        for _, group in groupby(prefixes, lambda prefix: prefix[len(common)]):
+            yield from _cover(list(group), far_globs)
+
 
 class LocalListing(Listing):
-    def __init__(self, root: str) -> None:
+    """Only a wildcard has a folder read, since that takes as long as the folder's history is."""
+
+    def __init__(self, root: str, held: dict[str, _HeldFolder]) -> None:
         super().__init__()
         self._root = root
+        self._held = held
+        self._stats: dict[str, os.stat_result | None] = {}
 
-    def read_folder(self, folder: str) -> Mapping[str, Kind] | None:
+    def has_root(self) -> bool:
+        return self._stat("") is not None
+
+    def kind_of(self, folder: str, name: str) -> Kind | None:
+        found = self._stat(folder + name)
+        return None if found is None else "folder" if stat.S_ISDIR(found.st_mode) else "file"
+
+    def read_folder(self, folder: str) -> Folder | None:
+        path, now = self._root + folder, time.time()
         try:
-            with os.scandir(self._root + folder) as entries:
-                return {entry.name: _kind(entry) for entry in entries}
+            changed = os.stat(path).st_mtime  # noqa: PTH116
+            if (held := self._held.get(path)) and held.changed == changed:
+                return held.folder
+            with os.scandir(path) as entries:
+                found = Folder({entry.name: _kind(entry) for entry in entries})
         except (FileNotFoundError, NotADirectoryError):
             return None
+        if len(found.entries) >= _LARGE_FOLDER and changed < now - _CLOCK_TICK:
+            self._held[path] = _HeldFolder(found, changed, now + len(found.entries) / _LARGE_FOLDER)
+        return found
 
     def read_file(self, name: str) -> File | None:
-        try:
-            stat = Path(self._root + name).stat()
-        except FileNotFoundError:
-            return None
+        found = self._stat(name)
         # Unlike the modification time, the change time cannot be set back by `cp -p` or rsync.
-        return File(name, f"{stat.st_size} {stat.st_mtime_ns}", stat.st_ctime)
+        return File(name, found.st_size, f"{found.st_size} {found.st_mtime_ns}", found.st_ctime) if found else None
+
+    def _stat(self, name: str) -> os.stat_result | None:
+        if name not in self._stats:
+            try:
+                self._stats[name] = os.stat(self._root + name)  # noqa: PTH116 (a Path takes longer than the call)
+            except (FileNotFoundError, NotADirectoryError):
+                self._stats[name] = None
+        return self._stats[name]
 
 
 def _kind(entry: os.DirEntry[str]) -> Kind:
     if not entry.is_dir():
         return "file"
     return "linked folder" if entry.is_symlink() else "folder"
-
-
-class Writers:
-    """The local files that are open for writing, as far as this process can see other processes."""
-
-    def of(self, path: str) -> int | None:
-        """The id of a process that is writing this file."""
-        return self._open.get(os.path.realpath(path))
-
-    @cached_property
-    def _open(self) -> dict[str, int]:
-        # Only Linux tells a file's mode.
-        return {
-            file.path: process.pid
-            for process in psutil.process_iter(["open_files"])
-            for file in process.info["open_files"] or ()
-            if getattr(file, "mode", "r") != "r"
-        }
 
 
 class RemoteListing(Listing):
@@ -106,14 +138,14 @@ class RemoteListing(Listing):
         self._root = root
         self._details: dict[str, Mapping[str, Any]] = {}
 
-    def read_folder(self, folder: str) -> Mapping[str, Kind] | None:
+    def read_folder(self, folder: str) -> Folder | None:
         try:
             listed = self._file_system.ls(self._root + folder, detail=True)
         except FileNotFoundError:
             return None
         entries = {details["name"].rstrip("/").rpartition("/")[2]: details for details in listed}
         self._details |= {folder + name: details for name, details in entries.items()}
-        return {name: "folder" if details["type"] == "directory" else "file" for name, details in entries.items()}
+        return Folder({name: "folder" if each["type"] == "directory" else "file" for name, each in entries.items()})
 
     def read_file(self, name: str) -> File:
         details = self._details[name]
@@ -122,18 +154,16 @@ class RemoteListing(Listing):
             stamp = datetime.fromisoformat(stamp.replace("Z", "+00:00"))
         changed = stamp.timestamp() if isinstance(stamp, datetime) else float(stamp)
         tag = next((details[field] for field in _TAG_FIELDS if details.get(field)), changed)
-        return File(name, f"{details['size']} {tag}", changed)
+        return File(name, details["size"] or 0, f"{details['size']} {tag}", changed)
 
 
 class ObjectListing(RemoteListing):
-    """Everything that begins as all the globs do, fetched at once."""
+    """Everything that begins with one of the prefixes, fetched at once."""
 
-    def __init__(self, file_system: Any, root: str, globs: Sequence[str]) -> None:
+    def __init__(self, file_system: Any, root: str, prefixes: Iterable[str]) -> None:
         super().__init__(file_system, root)
         self._tree: dict[str, dict[str, Kind]] = {"": {}}
-        prefixes = sorted({WILDCARD.split(glob)[0] for glob in globs})
-        # Yesterday and today are the usual pair, and on New Year's Day their common prefix is nearly everything.
-        for prefix in prefixes if len(prefixes) <= 2 else [os.path.commonprefix(prefixes)]:  # noqa: RUF071
+        for prefix in prefixes:
             # Asked for a folder with no prefix, fsspec makes further requests and hides a missing bucket.
             folder, _, start = (root + prefix).rstrip("/").rpartition("/")
             found = (
@@ -143,8 +173,8 @@ class ObjectListing(RemoteListing):
                 if name.startswith(root) and not name.endswith("/") and details["type"] == "file":
                     self._add(name.removeprefix(root), details)
 
-    def read_folder(self, folder: str) -> Mapping[str, Kind] | None:
-        return self._tree.get(folder)
+    def read_folder(self, folder: str) -> Folder | None:
+        return Folder(self._tree[folder]) if folder in self._tree else None
 
     def _add(self, name: str, details: Mapping[str, Any]) -> None:
         self._details[name] = details

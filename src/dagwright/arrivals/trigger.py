@@ -10,15 +10,24 @@ import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from dagwright.arrivals import conditions
 from dagwright.arrivals.cursor import Cursor, read_requests
-from dagwright.arrivals.lookout import Findings, Lookout
-from dagwright.arrivals.names import CURSOR_KEY, REPORT_KEY, REQUESTS_KEY, controller_id, state_asset
+from dagwright.arrivals.fingerprints import Fingerprints
+from dagwright.arrivals.lookout import Lookout, Past
 from dagwright.arrivals.partitions import Partition
 from dagwright.arrivals.report import Report
-from dagwright.arrivals.rules import Rules, unversioned
+from dagwright.arrivals.rules import Rules
+from dagwright.arrivals.stored import (
+    CURSOR_KEY,
+    REPORT_KEY,
+    REQUESTS_KEY,
+    UNPAUSED_KEY,
+    controller_id,
+    state_asset,
+    unversioned,
+)
 from dagwright.engine.asset_state import AssetState
 from dagwright.engine.controllers import get_fs
 from dagwright.engine.dag_runs import DagRuns, has_task_group
@@ -40,10 +49,8 @@ _CHECKS_PER_EDIT_CHECK = 3
 _AFTER_FALSE_EDIT = 60
 _BETWEEN_REPORTS = 60
 _MOST_RUNS_ASKED_AFTER = 50
-
-
-def has_lost_folder(findings: Findings) -> bool:
-    return any(each.cause == "no folder" for each in findings.waiting)
+# The longer a DAG has been paused, the less often a task asks whether it still is, within these bounds.
+_BETWEEN_PAUSE_CHECKS = 3, 60
 
 
 class ArrivalTrigger(BaseTrigger):
@@ -62,6 +69,10 @@ class ArrivalTrigger(BaseTrigger):
 
 
 class _Vigil:
+    # Only a task can ask whether a DAG is paused, so one task asks for all that wait for it in this triggerer.
+    _paused: ClassVar[set[_Vigil]] = set()
+    _pause_checked_at = 0.0
+
     def __init__(self, orders: dict[str, Any], log: Any) -> None:
         self._orders = orders
         self._log = log
@@ -70,16 +81,18 @@ class _Vigil:
         self._active: dict[int, str] = dict(orders["active"])
         self._memory = orders["memory"]
         self._began = time.time()
-        self._disagrees = False
-        self._edited = False
+        self._event = dict(orders["carried"])
 
     async def keep(self) -> dict[str, Any]:
         """Return the event for the task."""
         cursor = Cursor.load(await self._store.aget(CURSOR_KEY), self._rules)
         rest = self._orders["rest"]
         waits = [asyncio.ensure_future(self._wait_for_news(cursor))]
-        if rest is None:
+        if self._orders["paused_since"]:
+            waits.append(asyncio.ensure_future(self._wait_for_pause_check()))
+        elif rest is None:
             waits.append(asyncio.ensure_future(self._wait_for_work(cursor)))
+        if rest is None:
             has_errors = self._orders["trouble"][0]
             rest = max(_LONGEST_WAIT_IN_ERROR if has_errors else _LONGEST_WAIT, self._rules.poll)
         try:
@@ -89,7 +102,22 @@ class _Vigil:
                 wait.cancel()
         cause = done.pop().result() if done else "it is time for a look of its own"
         self._log.info("Waking the task: %s", cause)
-        return {**self._orders["carried"], "memory": self._memory, "disagrees": self._disagrees, "edited": self._edited}
+        return {**self._event, "memory": self._memory}
+
+    async def _wait_for_pause_check(self) -> str:
+        shortest, longest = _BETWEEN_PAUSE_CHECKS
+        self._paused.add(self)
+        try:
+            while True:
+                await asyncio.sleep(shortest)
+                now = time.time()
+                rest = min(max((now - self._orders["paused_since"]) / 10, shortest), longest)
+                if now >= max(self._began, _Vigil._pause_checked_at) + rest:
+                    _Vigil._pause_checked_at = now
+                    self._event["also_paused"] = sorted(each._orders["target"] for each in self._paused - {self})
+                    return "it is time to ask whether the DAG is still paused"
+        finally:
+            self._paused.remove(self)
 
     async def _wait_for_news(self, cursor: Cursor) -> str:
         shortest, longest = _BETWEEN_CHECKS
@@ -102,13 +130,15 @@ class _Vigil:
                 if news := await _in_own_thread(lambda: self._news(cursor)):
                     return news
             if time.time() > edits_from and not await _in_own_thread(is_current):
-                self._edited = True
+                self._event["edited"] = True
                 return "the schedule was edited"
 
     def _news(self, cursor: Cursor) -> str | None:
         target = self._orders["target"]
         if any(request.number > cursor.applied for request in read_requests(self._store.get(REQUESTS_KEY))):
             return "partitions are to be skipped or replayed"
+        if self._orders["paused_since"] and self._store.get(UNPAUSED_KEY):
+            return "the DAG was unpaused"
         run_ids = list(self._active.values())[:_MOST_RUNS_ASKED_AFTER]
         return "an earlier run has ended" if DagRuns(target).count_active(run_ids) < len(run_ids) else None
 
@@ -116,11 +146,12 @@ class _Vigil:
         condition = self._ask if self._orders["condition"] else None
         lookout = Lookout(self._rules, self._orders["folder"], get_fs, condition, self._memory)
         report = Report.load(await self._store.aget(REPORT_KEY))
+        past = Past(cursor, self._active.get, Fingerprints(self._store, self._rules, cursor).of)
         next_look = self._orders["first_look"]
         while True:
             await asyncio.sleep(next_look - time.time())
             now = time.time()
-            look = _in_own_thread(lambda: lookout.look(cursor, lambda each: self._active.get(each.begins), limit=1))
+            look = _in_own_thread(lambda: lookout.look(past, limit=1))
             try:
                 findings = await asyncio.wait_for(look, LOOK_TIMEOUT)
             except asyncio.TimeoutError:
@@ -128,11 +159,11 @@ class _Vigil:
             self._memory = lookout.memory()
             if findings.has_work:
                 return "there is work"
-            if [bool(findings.errors), has_lost_folder(findings)] == self._orders["trouble"]:
+            if findings.trouble == self._orders["trouble"]:
                 report = await self._publish(Report.of(findings, self._rules, cursor, now, report), report)
             # The task decides what is an error. If it goes on seeing things otherwise, it takes over at a slower pace.
             elif not self._orders["disagreed"] or now > self._began + RETRY_REST:
-                self._disagrees = True
+                self._event["disagrees"] = True
                 return "; ".join(findings.errors) or "a store or a condition answers differently now"
             next_look = min(now + self._rules.poll, findings.settles_at)
 

@@ -1,14 +1,12 @@
 """`dagwright arrivals`: why a partition waits, and skipping or replaying it. Needs Airflow's metadata database."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Annotated, Literal
 
 import typer
 
-from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, quiet_airflow, refuse, use_project_airflow
+from dagwright.cli.database import airflow_database, echo_json
+from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption
 
 app = typer.Typer(help="See, skip and replay the partitions of arrival DAGs.", no_args_is_help=True)
 
@@ -45,18 +43,20 @@ def replay(
 @app.command()
 def why(dag_id: DagId, form: FormatOption = Format.TEXT) -> None:
     """Say which partition is waited for, for which path, and since when."""
-    with _database():
-        from dagwright.arrivals.actions import ActionError, no_such_dag
+    with airflow_database():
+        from dagwright.arrivals.actions import no_such_dag
         from dagwright.arrivals.status import read_status
+        from dagwright.ui.masking import Masker
+        from dagwright.ui.partitions import masked_arrival
 
-        found = read_status([dag_id])
-        if not found:
-            raise ActionError(no_such_dag(dag_id))
+        if not (found := read_status([dag_id])):
+            raise no_such_dag(dag_id)
+        status = masked_arrival(found[0], Masker())
     if form is Format.JSON:
-        typer.echo(json.dumps(asdict(found[0]), default=lambda moment: moment.isoformat(), indent=2))
+        echo_json(asdict(status))
     else:
-        typer.echo("\n".join(found[0].summary))
-    raise typer.Exit(PROBLEMS_FOUND if found[0].errors else 0)
+        typer.echo("\n".join(status.summary))
+    raise typer.Exit(PROBLEMS_FOUND if status.errors else 0)
 
 
 def _act(
@@ -68,13 +68,13 @@ def _act(
         moments = parse_moment(first), parse_moment(last or first)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
-    with _database():
+    with airflow_database():
         from dagwright.arrivals.actions import request
 
         outcome = request(action, dag_id, *moments, dry_run=dry_run)
     keys = outcome.partitions
     if form is Format.JSON:
-        typer.echo(json.dumps({"dag_id": dag_id, "action": action, "dry_run": dry_run, **asdict(outcome)}, indent=2))
+        echo_json({"dag_id": dag_id, "action": action, "dry_run": dry_run, **vars(outcome)})
     elif not keys:
         typer.echo(_NOTHING[action])
     else:
@@ -82,28 +82,3 @@ def _act(
         typer.echo(f"{'Would' if dry_run else 'Will'} {action} {named}.")
         if outcome.held_by:
             typer.echo(f"Nothing runs while {outcome.held_by}.")
-
-
-@contextmanager
-def _database() -> Iterator[None]:
-    use_project_airflow()
-    with quiet_airflow():
-        from sqlalchemy.exc import DBAPIError
-
-        from dagwright.arrivals.actions import ActionError
-        from dagwright.arrivals.rules import FormatError
-
-        try:
-            yield
-        except ActionError as error:
-            refuse(str(error))
-        except FormatError as error:
-            typer.echo(error, err=True)
-            raise typer.Exit(PROBLEMS_FOUND) from None
-        except DBAPIError as error:
-            typer.echo(
-                f"Could not use Airflow's metadata database: {str(error.orig).strip()}\n"
-                "Run this where the `airflow` command works, with the same AIRFLOW_HOME.",
-                err=True,
-            )
-            raise typer.Exit(PROBLEMS_FOUND) from None

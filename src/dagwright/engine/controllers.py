@@ -1,7 +1,8 @@
-"""What a task that waits for ever needs: ways to fail, a time limit and file systems."""
+"""What a task that waits for ever needs: ways to fail, a time limit, file systems and asset aliases."""
 
+from airflow.sdk import AssetAlias
 from airflow.sdk.exceptions import AirflowFailException, AirflowTaskTimeout
 from airflow.sdk.execution_time.timeout import timeout
 from airflow.sdk.io import get_fs
 
-__all__ = ["AirflowFailException", "AirflowTaskTimeout", "get_fs", "timeout"]
+__all__ = ["AirflowFailException", "AirflowTaskTimeout", "AssetAlias", "get_fs", "timeout"]

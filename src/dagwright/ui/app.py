@@ -13,8 +13,8 @@ import jinja2
 from fastapi import Depends, FastAPI, HTTPException, Query, Request
 from fastapi.responses import FileResponse, RedirectResponse, Response
 
-from dagwright.arrivals.rules import FormatError
 from dagwright.arrivals.status import State as PartitionState
+from dagwright.arrivals.stored import FormatError
 from dagwright.engine.web_access import WebUser
 from dagwright.engine.web_plugin import root_path
 from dagwright.offload.history import State as JobState

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dagwright.arrivals.status import ArrivalStatus
+from dagwright.engine.stored_dags import database_name
 from dagwright.offload.history import StrayResult
 from dagwright.ui.jobs import ShownJob, read_jobs, read_strays, short_duration, show_jobs
 from dagwright.ui.masking import Masker
@@ -47,6 +48,7 @@ class Overview:
     job_counts: dict[str, int]
     stray_results: list[StrayResult]
     problems: list[StoredProblem]
+    database: str
 
     @property
     def has_errors(self) -> bool:
@@ -63,6 +65,7 @@ def read_overview(dag_ids: Collection[str] | None, partitions: int, jobs: int) -
         job_counts=dict(Counter(job.state for job in found)),
         stray_results=[] if dag_ids else read_strays(reader, masker, jobs),
         problems=[] if dag_ids else [masked_problem(each, masker) for each in read_problems(reader)],
+        database=database_name(),
     )
 
 
@@ -79,6 +82,7 @@ def as_text(overview: Overview, with_problems: bool) -> str:
     parts = [*_arrivals(overview.arrivals), "", *_jobs(overview)]
     if with_problems:
         parts += ["", *_problems(overview.problems)]
+    parts += ["", _plain(f"Read from {overview.database}", "dim")]
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _PIPE_WIDTH

@@ -1,0 +1,44 @@
+"""Where an arrival DAG's state is stored, and the version of its format."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+FORMAT = 1
+
+CURSOR_KEY = "cursor"
+REQUESTS_KEY = "requests"
+REPORT_KEY = "report"
+FILES_KEY = "files"
+UNPAUSED_KEY = "unpaused"
+
+
+class Store(Protocol):
+    def get(self, key: str) -> Any: ...
+
+    def set(self, key: str, value: Any) -> None: ...
+
+
+class FormatError(RuntimeError):
+    """Stored data is in a format that this release does not know."""
+
+
+def controller_id(dag_id: str) -> str:
+    return f"{dag_id}__arrivals"
+
+
+def state_asset(dag_id: str) -> str:
+    return f"dagwright.arrivals.{dag_id}"
+
+
+def versioned(data: dict[str, Any]) -> dict[str, Any]:
+    return {"version": FORMAT, **data}
+
+
+def unversioned(data: dict[str, Any], what: str) -> dict[str, Any]:
+    if (version := data.get("version")) != FORMAT:
+        raise FormatError(
+            f"The stored arrival {what} has format {version}, but this Dagwright reads format {FORMAT}. "
+            "Install the release that wrote it, or a later one."
+        )
+    return {name: value for name, value in data.items() if name != "version"}

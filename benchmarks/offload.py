@@ -2,12 +2,14 @@
 
 import argparse
 import os
+import random
 import statistics
 import sys
 import tempfile
 import time
 import uuid
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,13 +23,13 @@ from tests.support.processes import kill_tree, spawn, wait_for
 
 ROOT = Path(__file__).parents[1]
 LONE_RUNS = 5
-WATCH_SECONDS = 20
+WATCH_SECONDS = 10
 DAGS = """
 import os
 
 from airflow.sdk import DAG, task
 
-from benchmarks.offload_peer import PollingOperator
+from benchmarks.offload_peer import FloorOperator, PollingOperator
 from dagwright.offload import OffloadOperator
 
 
@@ -36,12 +38,16 @@ def numbers(dag_run):
     return [{"number": number} for number in range(dag_run.conf["count"])]
 
 
+with DAG("lone_floor"):
+    FloorOperator(task_id="job", data={"number": 0})
 with DAG("lone_fast"):
     OffloadOperator(task_id="job", job="double", data={"number": 0})
 with DAG("lone_on_worker"):
     OffloadOperator(task_id="job", job="double", python_callable=lambda: {"number": 0})
 with DAG("lone_plain"):
     PollingOperator(task_id="job", data={"number": 0})
+with DAG("burst_floor"):
+    FloorOperator.partial(task_id="job").expand(data=numbers())
 with DAG("burst"):
     OffloadOperator.partial(task_id="job", job="double").expand(data=numbers())
 with DAG("burst_plain"):
@@ -76,6 +82,8 @@ def deployment(postgres, ministack):
         airflow = Cluster(home, postgres.create_database(), env | {"AWS_ENDPOINT_URL_SQS": relay.url})
         (airflow.dags / "offloading.py").write_text(DAGS)
         stack.enter_context(airflow)
+        beating = "select 1 from job where job_type = 'TriggererJob' and latest_heartbeat > start_date + interval '1 s'"
+        wait_for(lambda: airflow.sql(beating), "the triggerer")
         if worker.poll() is not None:
             raise SystemExit((home / "worker.log").read_text())
         yield SimpleNamespace(airflow=airflow, relay=relay, sqs=sqs, unserved=unserved)
@@ -90,7 +98,7 @@ def timed_run(airflow, dag_id, count=1):
     results = airflow.sql(
         "select value from xcom where dag_id = :dag and run_id = :run and task_id = 'job' order by map_index", **here
     )
-    if [value for (value,) in results] != [2 * number for number in range(count)]:
+    if not dag_id.endswith("floor") and [value for (value,) in results] != [2 * number for number in range(count)]:
         raise SystemExit(f"{dag_id} returned wrong results")
     [(span,)] = airflow.sql(
         "select max(task_instance.end_date) - min(dag_run.start_date) from task_instance "
@@ -100,27 +108,67 @@ def timed_run(airflow, dag_id, count=1):
     return span.total_seconds()
 
 
+def memory(airflow, *services):
+    """MiB, as the PSS of these services and all their processes."""
+    total = 0
+    for service in services:
+        parent = psutil.Process(airflow.processes[service].pid)
+        for each in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                total += each.memory_full_info().pss
+    return total / 2**20
+
+
 def lone(site, _):
-    print(f"One instant job, from the run's start to the task's end (median and worst of {LONE_RUNS})")
-    print(f"  the triggerer's first job  {timed_run(site.airflow, 'lone_fast'):5.1f} s")
-    for dag_id, label, target in [
-        ("lone_fast", "fast path", "   target: at most 5 s"),
-        ("lone_on_worker", "started on a worker", ""),
-        ("lone_plain", "plain deferrable operator", ""),
-    ]:
-        times = [timed_run(site.airflow, dag_id) for _ in range(LONE_RUNS)]
-        print(f"  {label:26} {statistics.median(times):5.1f} s  {max(times):5.1f} s{target}")
+    labels = {
+        "lone_floor": "floor",
+        "lone_fast": "fast path",
+        "lone_on_worker": "started on a worker",
+        "lone_plain": "plain deferrable operator",
+    }
+    first = timed_run(site.airflow, "lone_fast")
+    chance, times = random.Random(1), {dag_id: [] for dag_id in labels}
+    for _ in range(LONE_RUNS):
+        for dag_id in labels:
+            # Airflow's loops turn once a second, and each run should meet them at another point.
+            time.sleep(chance.random())
+            times[dag_id].append(timed_run(site.airflow, dag_id))
+    floor = statistics.median(times["lone_floor"])
+    print(f"One instant job, from the run's start to the task's end (median of {LONE_RUNS}, worst, added to the floor)")
+    for dag_id, label in labels.items():
+        median = statistics.median(times[dag_id])
+        target = "   targets: at most 5 s, under 2 s added" if dag_id == "lone_fast" else ""
+        print(f"  {label:26} {median:5.1f} s  {max(times[dag_id]):5.1f} s  {median - floor:+5.1f} s{target}")
+    print(f"  {'a new triggerer, first job':26} {first:5.1f} s  {'':7}  {first - floor:+5.1f} s   target: at most 5 s")
 
 
 def burst(site, count):
-    print(f"A burst of {count:,} instant jobs, mapped over an upstream task's list")
-    ours = timed_run(site.airflow, "burst", count)
-    calls = dict(site.relay.calls)
-    print(f"  Dagwright                  {ours:5.0f} s")
-    print(f"  SQS calls a job            {sum(calls.values()) / count:5.2f}     target: at most 0.5   {calls}")
-    plain = timed_run(site.airflow, "burst_plain", count)
-    print(f"  plain deferrable operator  {plain:5.0f} s")
-    print(f"  ratio                      {plain / ours:5.1f} x   target: at least 3 x")
+    def measure(label, dag_id, jobs):
+        site.relay.calls.clear()
+        with ThreadPoolExecutor(1) as thread:
+            run, peak = thread.submit(timed_run, site.airflow, dag_id, jobs), 0
+            while not run.done():
+                peak = max(peak, memory(site.airflow, "scheduler", "triggerer"))
+                wait([run], timeout=2)
+        seconds, calls = run.result(), site.relay.calls.total() / jobs
+        print(f"  {label:26} {jobs:5,} {seconds:6.1f} s {jobs / seconds:6.1f} a second {peak:6.0f} MiB {calls:5.2f}")
+        return SimpleNamespace(seconds=seconds, rate=jobs / seconds, peak=peak, calls=calls)
+
+    print("A burst of instant jobs, mapped over an upstream task's list")
+    print("  (jobs, time, rate, peak PSS of scheduler, its workers and triggerer, SQS calls a job)")
+    # The first task of a new worker process imports much.
+    timed_run(site.airflow, "burst", 1)
+    floor, ours = {}, {}
+    for jobs in (count // 10, count):
+        floor[jobs], ours[jobs] = measure("floor", "burst_floor", jobs), measure("Dagwright", "burst", jobs)
+    # At the full size this alone would take five minutes.
+    plain = measure("plain deferrable operator", "burst_plain", count // 5)
+    small, large = ours.values()
+    print(f"  rate, to the plain operator's  {large.rate / plain.rate:5.1f} x   target: at least 3 x")
+    print(f"  time, to the floor's           {large.seconds / floor[count].seconds:5.1f} x")
+    print(f"  SQS calls a job                {large.calls:5.2f}     target: at most 0.5")
+    print(f"  time, at ten times the jobs    {large.seconds / small.seconds:5.1f} x")
+    print(f"  memory, at ten times the jobs  {large.peak / small.peak:5.1f} x")
 
 
 def waiting(site, count):
@@ -133,7 +181,6 @@ def waiting(site, count):
         return site.airflow.sql(scans)[0][0]
 
     print(f"A triggerer whose jobs are waiting (memory as PSS; calls a second over {WATCH_SECONDS} s)")
-    triggerer = psutil.Process(site.airflow.processes["triggerer"].pid)
     for total in (count // 10, count):
         site.airflow.trigger("waiting", conf={"count": total - queued()})
         wait_for(lambda total=total: queued() >= total, "the jobs to be sent", timeout=1800, interval=1)
@@ -142,8 +189,8 @@ def waiting(site, count):
         time.sleep(WATCH_SECONDS)
         after = site.relay.calls.total(), mailbox_calls()
         sqs_rate, mailbox_rate = ((end - start) / WATCH_SECONDS for start, end in zip(before, after, strict=True))
-        memory = sum(each.memory_full_info().pss for each in [triggerer, *triggerer.children(recursive=True)])
-        print(f"  {total:5,} jobs   {memory / 2**20:5.0f} MiB   SQS {sqs_rate:.2f}   mailbox {mailbox_rate:.2f}")
+        held = memory(site.airflow, "triggerer")
+        print(f"  {total:5,} jobs   {held:5.0f} MiB   SQS {sqs_rate:.2f}   mailbox {mailbox_rate:.2f}")
 
 
 PARTS = {"lone": lone, "waiting": waiting, "burst": burst}
@@ -152,7 +199,7 @@ PARTS = {"lone": lone, "waiting": waiting, "burst": burst}
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--jobs", type=int, default=1000, help="the size of the burst and of the larger wait")
+    parser.add_argument("--jobs", type=int, default=1000, help="the larger size of the burst and of the wait")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")

@@ -1,4 +1,4 @@
-"""A plain deferrable operator: each task sends its own request and polls for its own result."""
+"""What offloading is measured against: a plain deferrable operator, and a task that only passes through a triggerer."""
 
 import asyncio
 import json
@@ -6,7 +6,7 @@ import os
 from functools import cache
 
 from airflow.sdk import BaseOperator
-from airflow.triggers.base import BaseTrigger, TriggerEvent
+from airflow.triggers.base import BaseTrigger, StartTriggerArgs, TaskSuccessEvent, TriggerEvent
 
 POLL_SECONDS = 2
 
@@ -46,6 +46,8 @@ class PollingTrigger(BaseTrigger):
 
 
 class PollingOperator(BaseOperator):
+    """Each task sends its own request and polls for its own result."""
+
     def __init__(self, *, data, **kwargs):
         super().__init__(**kwargs)
         self.data = data
@@ -56,3 +58,21 @@ class PollingOperator(BaseOperator):
 
     def dagwright_resume(self, context, event):
         return event
+
+
+class FloorTrigger(BaseTrigger):
+    def serialize(self):
+        return "benchmarks.offload_peer.FloorTrigger", {}
+
+    async def run(self):
+        yield TaskSuccessEvent()
+
+
+class FloorOperator(BaseOperator):
+    """Starts in a triggerer and ends there at once, with no job and no result."""
+
+    start_from_trigger = True
+    start_trigger_args = StartTriggerArgs("benchmarks.offload_peer.FloorTrigger", next_method="execute")
+
+    def __init__(self, *, data, **kwargs):
+        super().__init__(**kwargs)

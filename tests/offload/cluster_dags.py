@@ -36,6 +36,7 @@ with DAG("successes", params={"size": 3}):
     typed = offload("typed", data={"value": TYPED})
     offload("templated", data=template)
     offload("chained", data={"value": {"from": typed.output}})
+    offload("extreme", "parse", data={"text": "[" * 97 + f'[{-(2**63)}, {2**64 - 1}, {{"__type": 1}}]' + "]" * 97})
     offload("nothing")
     offload("after_nothing", data={"value": [offload("nothing_first").output]})
     offload("unpushed", data={"value": 1}, do_xcom_push=False)
@@ -64,6 +65,7 @@ with DAG("failures"):
     offload("too_large", data={"value": "{{ 'x' * 1100000 }}"})
     offload("expired", "gated", data={"name": "expired", "gate": "expired"}, timeout=5)
     offload("bad_template", data={"value": "{{ params.absent }}"})
+    offload("unstorable", "parse", data={"text": '"\\u0000"'})
     offload("unharmed", data={"value": 1})
 
 with DAG("cleared"):

@@ -1,6 +1,7 @@
 """The worker of the tests that run Airflow. Jobs meet the tests in the folder JOBS_FOLDER."""
 
 import asyncio
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,11 @@ def note(name):
 @worker.job
 def echo(value: Any = None):
     return value
+
+
+@worker.job
+def parse(text: str):
+    return json.loads(text)
 
 
 @worker.job

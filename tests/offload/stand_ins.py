@@ -3,6 +3,7 @@
 import asyncio
 import collections
 import json
+import time
 import uuid
 
 
@@ -23,10 +24,12 @@ class QueueMaker:
 
 
 class MemoryStore:
-    """The asset state store's three calls. With `chance`, they interleave at random and fail before or after acting."""
+    """The asset state store. With `chance`, calls interleave at random and fail before or after acting."""
 
-    def __init__(self, chance=None, failure_rate=0.0):
+    def __init__(self, chance=None, failure_rate=0.0, clock=time.time):
         self.values = {}
+        self.stamps = {}
+        self.clock = clock
         self.calls = collections.Counter()
         self.down = False
         self.failure_rate = failure_rate
@@ -37,10 +40,7 @@ class MemoryStore:
 
     async def aset(self, key, value):
         text = json.dumps(value)
-        await self._call("set", lambda: self.values.update({key: text}))
-
-    async def adelete(self, key):
-        await self._call("delete", lambda: self.values.pop(key, None))
+        await self._call("set", lambda: (self.values.update({key: text}), self.stamps.update({key: self.clock()})))
 
     async def _call(self, name, act):
         self.calls[name] += 1
@@ -54,6 +54,31 @@ class MemoryStore:
             await asyncio.sleep(0)
         if self.down or (self._chance and self._chance.random() < self.failure_rate):
             raise ConnectionError("the store is down")
+
+
+class MemoryRows:
+    """A scheduler's access to a `MemoryStore`. It reads what was there when it was made, so writers can overtake it."""
+
+    def __init__(self, store):
+        self._store, self._values = store, dict(store.values)
+        self._stamps = {key: store.stamps[key] for key in store.values}
+
+    def stamps(self):
+        return self._stamps
+
+    def read(self, keys):
+        return {key: json.loads(self._values[key]) for key in keys if key in self._values}
+
+    def replace(self, key, value, stamp):
+        if self._store.values.get(key) != self._values[key]:
+            return False
+        self._store.values[key], self._store.stamps[key] = json.dumps(value), stamp
+        self.delete([key] if value is None else [])
+        return True
+
+    def delete(self, keys):
+        for key in keys:
+            self._store.values.pop(key, None)
 
 
 async def until(probe):

@@ -39,6 +39,7 @@ class Site:
             "AIRFLOW__ERGO__REQUEST_QUEUE_URL": self.requests,
             "AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL": self.results,
             "AIRFLOW__DAGWRIGHT__POKE_INTERVAL_TASK_COLLECT_SECS": "2",
+            "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "1",
             "AIRFLOW__TRIGGERER__JOB_HEARTBEAT_SEC": "1",
             "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "12",
             "AIRFLOW__TRIGGERER__MAX_TRIGGER_TO_SELECT_PER_LOOP": "10",
@@ -108,6 +109,7 @@ def test_results_reach_their_tasks_with_their_types(site, runs):
         "templated": ["2026-03-01 3 hi 2026-03-02"],
         "chained": {"from": typed},
         "after_nothing": [None],
+        "extreme": json.loads("[" * 97 + f'[{-(2**63)}, {2**64 - 1}, {{"__type": 1}}]' + "]" * 97),
         "large": "x" * 200000,
         "connected": 1,
         "called": "called on 2026-03-01",
@@ -147,6 +149,7 @@ def test_outlets_and_success_callbacks_work(site, runs):
         ("no_connection", ["There is no connection 'mistyped'"]),
         ("too_large", ["too large"]),
         ("expired", ["no result came within 0:00:05"]),
+        ("unstorable", ["an XCom cannot hold its result: it has the character U+0000"]),
         ("bad_template", ["has no attribute 'absent'"]),
     ],
 )
@@ -155,6 +158,12 @@ def test_a_failure_names_its_cause(site, runs, task_id, phrases):
     assert (states[task_id], states["unharmed"]) == ("failed", "success")
     log = site.airflow.task_log("failures", runs["failures"], task_id)
     assert [phrase for phrase in phrases if phrase not in log] == []
+
+
+def test_a_result_is_not_copied_into_the_triggers_log(site, runs):
+    logs = (site.airflow.home / "logs/dag_id=failures").glob("*/task_id=crashed/*.trigger.*")
+    text = "".join(log.read_text() for log in logs)
+    assert ("Trigger fired event" in text, "no such order" in text) == (True, False)
 
 
 def test_a_failure_callback_gets_the_exception(site, runs):
@@ -176,6 +185,7 @@ def test_history_lists_only_visible_dags(site, runs):
         ("retried", 1, "failed"),
         ("retried", 2, "succeeded"),
         ("unharmed", 1, "succeeded"),
+        ("unstorable", 1, "succeeded"),
     ]
     job = next(job for job in history["jobs"] if job["task_id"] == "unharmed")
     assert (job["run_id"], job["request"], json.loads(job["result"])["data"]) == (runs["failures"], '{"value":1}', 1)
@@ -223,6 +233,8 @@ def test_a_late_report_of_the_first_run_does_not_fail_the_second(site):
     (site.folder / "reports_read").touch()
     site.airflow.wait_for_run("late_report", run_id)
 
+    links = site.airflow.api("GET", f"/dags/late_report/dagRuns/{run_id}/taskInstances/offloaded/links")
+    assert "task=offloaded" in links["extra_links"]["Offloaded job"]
     # The plain operator shows that this is Airflow's race, and that the test provokes it.
     assert site.airflow.task_states("late_report", run_id) == {"offloaded": "success", "plain": "failed"}
     assert site.airflow.sql("select task_id from log where event = 'state mismatch'") == [("plain",)]
@@ -261,3 +273,16 @@ def test_200_jobs_survive_kills_and_an_outage(site):
     }
     assert {len(set(site.keys(f"burst{number}"))) for number in range(200)} == {1}
     assert "Reattached" in site.airflow.task_log("burst", run_id, "fast")
+
+
+def test_only_history_outlasts_the_tasks(site, runs):
+    def unsettled():
+        rows = dict(site.airflow.sql("select key, value from asset_state_store"))
+        pages = [json.loads(value) for key, value in rows.items() if key.startswith("page/")]
+        entries = [entry for page in pages for entry in page["entries"] if "settled_at" not in entry]
+        return entries + [key for key in rows if key.startswith("body/")]
+
+    wait_for(lambda: not unsettled(), "the mailbox to be swept")
+    assert not [log.name for log in site.airflow.home.glob("*.log") if "Dagwright's step" in log.read_text()]
+    large = next(job for job in site.history("successes")["jobs"] if job["task_id"] == "large")
+    assert (large["state"], len(large["result"])) == ("succeeded", 1000)

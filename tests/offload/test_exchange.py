@@ -12,7 +12,8 @@ from unittest import mock
 import pytest
 
 from dagwright.offload.exchange import Exchange, Job
-from dagwright.offload.journal import Journal, JournalError, Owner
+from dagwright.offload.journal import Journal
+from dagwright.offload.pages import JournalError, Owner
 from dagwright.offload.protocol import Result, result_message
 from dagwright.offload.queues import Incoming, Refused
 from dagwright.offload.settings import SettingError, Settings
@@ -127,6 +128,17 @@ async def test_a_result_is_not_deleted_before_it_is_stored(bench):
     bench.store.down = False
     assert await job == "kept"
     await until(lambda: bench.sqs.count(bench.results) == 0)
+
+
+@scenario
+async def test_a_duplicate_after_the_last_job_does_not_stay_in_the_queue(bench):
+    job = start(bench.triggerer(), make_job())
+    [request] = (await bench.take(1)).values()
+    bench.answer(request, "first")
+    assert await job == "first"
+    for repeat in ("second", "third"):
+        bench.answer(request, repeat)
+        await until(lambda: bench.sqs.count(bench.results) == 0)
 
 
 @scenario

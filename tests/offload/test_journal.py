@@ -5,19 +5,9 @@ import random
 
 import pytest
 
-from dagwright.offload.journal import (
-    CLOCK_SKEW_SECONDS,
-    HISTORY_SECONDS,
-    LEASE_SECONDS,
-    JobEntry,
-    Journal,
-    JournalError,
-    Owner,
-    ResultEntry,
-)
+from dagwright.offload.journal import Journal
+from dagwright.offload.pages import CLOCK_SKEW_SECONDS, LEASE_SECONDS, JobEntry, JournalError, Owner, ResultEntry
 from tests.offload.stand_ins import MemoryStore
-
-EXPIRY = LEASE_SECONDS + HISTORY_SECONDS + 1
 
 
 class Clock:
@@ -27,13 +17,14 @@ class Clock:
         return self.now
 
 
-def result(name, body=None):
-    return ResultEntry(at=0, id=f"result-{name}", answers=[name], body=body or name)
+def result(name, body=None, at=0):
+    return ResultEntry(at=at, id=f"result-{name}", answers=[name], body=body or name)
 
 
-def job(name, deadline):
+def job(name):
+    """Its key is `NAME.1`, and its message id the name."""
     owner = Owner(name, "dag", "run", "task", -1, 1)
-    return JobEntry(at=0, owner=owner, name="job", queue_url="url", request="{}", deadline=deadline, message_id=name)
+    return JobEntry(at=0, owner=owner, name="job", queue_url="url", request="{}", deadline=0, message_id=name)
 
 
 async def opened(store, clock=None):
@@ -123,40 +114,18 @@ def test_a_write_that_outlasts_its_lease_is_repeated():
     assert asyncio.run(scenario()) == "late"
 
 
-def test_the_store_stays_bounded_and_pages_small():
+def test_pages_stay_small_and_hold_no_secret():
     async def scenario():
-        store, clock, sizes = MemoryStore(), Clock(), []
-        journal = await opened(store, clock)
-        for day in range(130):
-            await journal.append([job(f"{day}", clock.now + 60), result(f"{day}", "x" * 5000)])
-            clock.now += EXPIRY
-            while await journal.tidy():
-                pass
-            sizes.append(len(store.values))
-        assert not [key for key in store.values if key.startswith(("page/", "body/"))]
-        assert (journal.answer(["0"]), journal.message_ids("0.1")) == (None, [])
-        await journal.append([result(str(number), "x" * 900) for number in range(500)])
+        store = MemoryStore()
+        journal = Journal(store, Clock(), preview=lambda text: text.replace("hunter2", "***"))
+        await journal.catch_up()
+        await journal.append([result("secret", "hunter2"), *(result(str(n), "x" * 900) for n in range(500))])
         assert max(map(len, store.values.values())) < 65_535
-        assert await read(await opened(store, clock), "499") == "x" * 900
-        return sizes
+        assert [key for key, value in store.values.items() if "hunter2" in value] == ["body/result-secret secret"]
+        newcomer = await opened(store)
+        return await read(newcomer, "499"), await read(newcomer, "secret")
 
-    assert len(set(asyncio.run(scenario())[100:])) == 1
-
-
-def test_a_job_and_its_result_are_kept_until_its_deadline():
-    async def scenario():
-        store, clock = MemoryStore(), Clock()
-        collector = await opened(store, clock)
-        await collector.append([result("unrelated")])
-        await (await opened(store, clock)).append([job("long", clock.now + 5 * EXPIRY)])
-        await collector.catch_up()
-        await collector.append([result("long")])
-        clock.now += 4 * EXPIRY
-        await collector.tidy()
-        newcomer = await opened(store, clock)
-        return newcomer.message_ids("long.1"), await read(newcomer, "long")
-
-    assert asyncio.run(scenario()) == (["long"], "long")
+    assert asyncio.run(scenario()) == ("x" * 900, "hunter2")
 
 
 def test_old_and_new_triggerers_meet_again_after_the_store_is_wiped():

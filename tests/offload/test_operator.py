@@ -117,6 +117,17 @@ def test_other_forms_of_mapping_and_subclasses_start_on_a_worker():
     assert {path(dag, task_id) for task_id in dag.task_ids} == {"starts on a worker"}
 
 
+@pytest.mark.parametrize("mapped", [False, True])
+def test_a_subclass_has_the_link_to_its_job(mapped):
+    class Custom(OffloadOperator):
+        pass
+
+    with DAG("dag") as dag:
+        Custom.partial(task_id="task").expand(job=["score"]) if mapped else Custom(task_id="task", job="score")
+    task = DagSerialization.from_dict(DagSerialization.to_dict(dag)).get_task("task")
+    assert [link.name for link in task.operator_extra_links] == ["Offloaded job"]
+
+
 def test_a_large_dag_stays_out_of_the_triggerer():
     with DAG("dag") as dag:
         for number in range(201):

@@ -183,6 +183,14 @@ def test_the_embedded_queue_leaves_other_files_alone(tmp_path, script, complaint
     assert file.read_bytes() == before
 
 
+def test_the_embedded_queue_keeps_nothing_of_a_deleted_message(tmp_path):
+    file = tmp_path / "queues.db"
+    queue = open_queue(f"sqlite:///{file}#jobs")
+    queue.send([message("private"), message("private" * 100_000)])
+    queue.delete(queue.receive(2, wait=0, hide=60))
+    assert (b"private" in file.read_bytes(), file.stat().st_size < 50_000) == (False, True)
+
+
 def test_the_embedded_queue_needs_its_folder(tmp_path):
     with pytest.raises(Refused, match="does not exist"):
         open_queue(f"sqlite:///{tmp_path}/absent/queues.db#jobs").send([message()])

@@ -102,6 +102,7 @@ def served(tmp_path_factory):
         job("huge")(lambda: "x" * MAX_BYTES)
         job("huge_error")(lambda: {}["x" * MAX_BYTES])
         job("opaque")(lambda: object())
+        job("lazy")(lambda: (1 / each for each in [0]))
         job("nan")(lambda: float("nan"))
         client.start()
         yield client
@@ -136,6 +137,7 @@ def test_a_job_gets_validated_arguments_and_returns_json(served, name, body, dat
         ("huge", "{}", 500, "too large: 1,048,"),
         ("huge_error", "{}", 500, "KeyError: 'xxx"),
         ("opaque", "{}", 500, "result is not JSON"),
+        ("lazy", "{}", 500, "ZeroDivisionError"),
         ("nan", "{}", 500, "result is not JSON"),
     ],
 )

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from airflow.sdk.api.client import ServerResponseError
-from airflow.sdk.exceptions import AirflowRuntimeError
+from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 from airflow.sdk.execution_time import task_runner
-from airflow.sdk.execution_time.context import AssetStateStoreAccessor
+from airflow.sdk.execution_time.comms import (
+    DeleteAssetStateStoreByName,
+    ErrorResponse,
+    GetAssetStateStoreByName,
+    SetAssetStateStoreByName,
+)
 
 
 class AssetStateError(RuntimeError):
@@ -28,46 +32,48 @@ class AssetState:
     Some DAG must name the asset, as an inlet for instance: otherwise reads find nothing and writes fail. The store
     has no listing, expiry or compare-and-set, so give each key one writer and delete what you no longer need.
     A key has at most 512 characters. None cannot be stored: it stands for a missing key.
+
+    Airflow's accessor is not used: with `[workers] state_store_backend` it stores only references, which the page
+    could not read and whose targets nobody would delete.
     """
 
     def __init__(self, asset_name: str) -> None:
-        self._asset_name = asset_name
-        self._store = AssetStateStoreAccessor(name=asset_name)
+        self._name = asset_name
 
     def get(self, key: str) -> Any:
-        with self._explained("read", key):
-            return self._store.get(key)
+        return self._send("read", GetAssetStateStoreByName(name=self._name, key=key))
 
     def set(self, key: str, value: Any) -> None:
-        with self._explained("write", key):
-            self._store.set(key, value)
+        self._send("write", SetAssetStateStoreByName(name=self._name, key=key, value=value))
 
     def delete(self, key: str) -> None:
-        with self._explained("delete", key):
-            self._store.delete(key)
+        self._send("delete", DeleteAssetStateStoreByName(name=self._name, key=key))
 
     async def aget(self, key: str) -> Any:
-        with self._explained("read", key):
-            return await self._call("get", key)
+        return await self._asend("read", GetAssetStateStoreByName(name=self._name, key=key))
 
     async def aset(self, key: str, value: Any) -> None:
-        with self._explained("write", key):
-            await self._call("set", key, value)
+        await self._asend("write", SetAssetStateStoreByName(name=self._name, key=key, value=value))
 
-    async def adelete(self, key: str) -> None:
-        with self._explained("delete", key):
-            await self._call("delete", key)
+    def _send(self, action: str, request: Any) -> Any:
+        with self._explained(action, request.key):
+            return _value(task_runner.SUPERVISOR_COMMS.send(request))
 
-    async def _call(self, name: str, *arguments: Any) -> Any:
+    async def _asend(self, action: str, request: Any) -> Any:
         if runs_inline():
-            return getattr(self._store, name)(*arguments)
-        if hasattr(self._store, f"a{name}"):  # From Airflow 3.3.2.
-            return await getattr(self._store, f"a{name}")(*arguments)
-        return await asyncio.to_thread(getattr(self._store, name), *arguments)
+            return self._send(action, request)
+        with self._explained(action, request.key):
+            return _value(await task_runner.SUPERVISOR_COMMS.asend(request))
 
     @contextmanager
     def _explained(self, action: str, key: str) -> Iterator[None]:
         try:
             yield
         except (AirflowRuntimeError, ServerResponseError) as error:
-            raise AssetStateError(f"Could not {action} {key!r} of asset {self._asset_name!r}: {error}") from error
+            raise AssetStateError(f"Could not {action} {key!r} of asset {self._name!r}: {error}") from error
+
+
+def _value(reply: Any) -> Any:
+    if isinstance(reply, ErrorResponse) and reply.error != ErrorType.ASSET_STORE_NOT_FOUND:
+        raise AirflowRuntimeError(reply)
+    return getattr(reply, "value", None)

@@ -11,15 +11,12 @@ only tasks that resume in a method whose name begins with `RESUME_PREFIX`.
 
 from __future__ import annotations
 
-import functools
 import logging
 import sys
+from importlib import import_module
 from typing import Any
 
-from airflow.listeners import hookimpl
-from airflow.plugins_manager import AirflowPlugin
-
-from dagwright.engine.version import AIRFLOW
+from dagwright.engine.service_hooks import AirflowPlugin, before_executor_events, hookimpl
 
 RESUME_PREFIX = "dagwright_"
 
@@ -52,24 +49,9 @@ def _drop_stale_reports(executor: Any, session: Any) -> None:
 
 @hookimpl
 def on_starting(component: object) -> None:
-    # None of our tasks defers on an older Airflow, whose scheduler differs.
-    if AIRFLOW < (3, 3):
-        return
-    # Only a scheduler has this module loaded, and no other process should pay for importing it.
-    module = sys.modules.get("airflow.jobs.scheduler_job_runner")
-    process = getattr(getattr(module, "SchedulerJobRunner", None), "_process_executor_events", None)
-    if module is None or process is None or hasattr(process, "drops_stale_reports"):
-        return
-
-    @functools.wraps(process)
-    def guarded(self: Any, executor: Any, session: Any) -> Any:
-        _drop_stale_reports(executor, session)
-        return process(self, executor, session)
-
-    vars(guarded)["drops_stale_reports"] = True
-    module.SchedulerJobRunner._process_executor_events = guarded
+    before_executor_events(_drop_stale_reports)
 
 
 class StaleReportsPlugin(AirflowPlugin):
     name = "dagwright_stale_reports"
-    listeners = [sys.modules[__name__]]  # noqa: RUF012
+    listeners = [sys.modules[__name__], import_module("dagwright.offload.plugin")]  # noqa: RUF012

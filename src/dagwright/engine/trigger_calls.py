@@ -22,6 +22,15 @@ T = TypeVar("T")
 _CONCURRENT_CALLS = 4
 
 
+class QuietEvent(TriggerEvent):
+    """The triggerer writes each event to its task's log, which is no place for users' data."""
+
+    def __repr__(self) -> str:
+        return "TriggerEvent<...>"
+
+    __str__ = __repr__
+
+
 async def call_airflow(call: Callable[[], T]) -> T:
     """Run blocking code that may talk to Airflow."""
     return call() if runs_inline() else await asyncio.to_thread(call)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
@@ -13,7 +14,8 @@ from airflow.triggers.base import StartTriggerArgs
 from dagwright.engine.argument_plan import PORTABLE_NAMES
 from dagwright.engine.sdk import conf
 
-# A triggerer loads the whole DAG for each task that it starts, and meanwhile runs no trigger.
+# A triggerer gets a copy of the whole DAG for each task that it starts, so a burst costs the square of the DAG's size:
+# 160 MB at this one.
 MAX_DAG_TASKS = 200
 
 
@@ -134,6 +136,18 @@ class MayStartInTrigger:
 
     def _validate_start_from_trigger_kwargs(self) -> None:
         """Airflow calls this in the midst of construction, when nothing can be decided yet."""
+
+
+def inherit_plugin_links(task: Any, parent: type) -> None:
+    """Airflow gives a plugin's link only to the very class that it names. A subclass's worker can store it instead."""
+    from airflow.plugins_manager import get_operator_extra_links
+
+    def names_parent(link: Any) -> bool:
+        return (parent.__module__, parent.__name__) in {(each.__module__, each.__name__) for each in link.operators}
+
+    # A subclass that computes its links keeps them as they are.
+    with contextlib.suppress(AttributeError):
+        task.operator_extra_links = (*task.operator_extra_links, *filter(names_parent, get_operator_extra_links()))
 
 
 def take_context(trigger: Any, context: dict[str, Any]) -> dict[str, Any]:

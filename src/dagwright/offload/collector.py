@@ -8,8 +8,8 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from dagwright.offload.journal import ResultEntry
 from dagwright.offload.mailbox import Mailbox
+from dagwright.offload.pages import ResultEntry
 from dagwright.offload.protocol import KEY_ATTRIBUTE, MalformedResult, Status, read_result
 from dagwright.offload.queues import IDENTIFIER, LONG_POLL_SECONDS, MAX_BATCH, Incoming, Queue, QueueError, Refused
 from dagwright.offload.transport import in_thread, pauses, receive, spawn
@@ -21,10 +21,12 @@ _HIDE_SECONDS = 20
 _FILL_SECONDS = 0.5
 _UNSTORED_BATCHES = 10
 _PARTING_SECONDS = 2
+# After a crash, results come a second time. They should not lie in the queue until the next job.
+_LINGER_SECONDS = 120
 
 
 class Collector:
-    """Receives while any job is waiting, whichever triggerer's results those turn out to be."""
+    """Receives while any job is waiting and a little longer, whichever triggerer's results those turn out to be."""
 
     def __init__(
         self, queue: Callable[[], Awaitable[Queue]], mailbox: Mailbox, *, receivers: int, longest_pause: float
@@ -39,6 +41,7 @@ class Collector:
         self._room = asyncio.Semaphore(_UNSTORED_BATCHES)
         self._tried = asyncio.Event()
         self._refusal: Refused | None = None
+        self._lingers_until = 0.0
 
     @contextlib.asynccontextmanager
     async def running(self, on_delay: Callable[[Exception], None]) -> AsyncIterator[None]:
@@ -51,6 +54,7 @@ class Collector:
             yield
         finally:
             self._listeners.remove(on_delay)
+            self._lingers_until = time.monotonic() + _LINGER_SECONDS
         # Under `dag.test()` the event loop ends with the last job, which would leave its message undeleted.
         if self._storing and not self._listeners:
             await asyncio.wait(self._storing, timeout=_PARTING_SECONDS)
@@ -64,7 +68,7 @@ class Collector:
     async def _receive(self) -> None:
         backoff = pauses(self._longest_pause)
         wait = 0
-        while self._listeners:
+        while self._listeners or time.monotonic() < self._lingers_until:
             try:
                 queue = await self._queue()
                 messages = await receive(queue, MAX_BATCH, wait=wait, hide=_HIDE_SECONDS)
@@ -88,7 +92,7 @@ class Collector:
 
     async def _store(self, queue: Queue, messages: list[Incoming]) -> None:
         try:
-            await self._mailbox.record([_entry(message) for message in messages])
+            await self._mailbox.record([result_entry(message) for message in messages])
             await in_thread(lambda: queue.delete(messages))
         except QueueError as error:
             log.warning("Stored results could not be deleted, and will come again: %s", error)
@@ -96,12 +100,12 @@ class Collector:
             self._room.release()
 
 
-def _entry(message: Incoming) -> ResultEntry:
+def result_entry(message: Incoming) -> ResultEntry:
     entry = ResultEntry(at=time.time(), id=message.id, body=message.body)
     try:
         result = read_result(message.body)
     except MalformedResult as error:
-        log.warning("Message %s on the result queue is malformed, and is kept in the mailbox. %s", message.id, error)
+        log.warning("Message %s on the result queue is malformed, and is set aside. %s", message.id, error)
         entry.problem = str(error)
         return entry
     entry.status = result.status

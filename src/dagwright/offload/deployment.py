@@ -14,8 +14,9 @@ from dagwright.engine.sdk import conf
 from dagwright.engine.sealing import seal, unseal
 from dagwright.engine.trigger_calls import XComs, call_airflow, has_connection
 from dagwright.offload.exchange import Exchange
-from dagwright.offload.journal import ASSET_NAME, Journal
+from dagwright.offload.journal import Journal
 from dagwright.offload.order import preview
+from dagwright.offload.pages import ASSET_NAME
 from dagwright.offload.queues import Queue, QueueError, Refused, is_embedded
 from dagwright.offload.settings import Settings
 from dagwright.offload.transport import open_queue
@@ -25,11 +26,11 @@ _DEFAULT_CONNECTION = "aws_default"
 _CLIENT_SECONDS = 60
 
 
-def read_settings() -> Settings:
+def read_settings(*keys: str) -> Settings:
     def lookup(section: str, key: str) -> str | None:
         return conf.get(section, key, fallback=None, suppress_warnings=True)
 
-    return Settings.read(lookup)
+    return Settings.read(lookup, *keys)
 
 
 def current_exchange() -> Exchange:

@@ -106,6 +106,10 @@ class EmbeddedQueue(Queue):
             )
         try:
             with closing(sqlite3.connect(self._path, timeout=10, isolation_level=None)) as database:
+                # A deleted message leaves neither its text nor its room in the file.
+                database.execute("pragma secure_delete = on")
+                if not self._path.stat().st_size:
+                    database.execute("pragma auto_vacuum = full")
                 database.execute("begin immediate")
                 self._prepare(database)
                 yield database

@@ -12,8 +12,9 @@ from typing import Any
 
 from dagwright.offload.batching import Batcher
 from dagwright.offload.collector import Collector
-from dagwright.offload.journal import PREVIEW_CHARACTERS, JobEntry, Journal, JournalError, Owner
+from dagwright.offload.journal import Journal
 from dagwright.offload.mailbox import Mailbox
+from dagwright.offload.pages import PREVIEW_CHARACTERS, JobEntry, JournalError, Owner
 from dagwright.offload.protocol import request_message
 from dagwright.offload.queues import Queue, Refused, check_url, is_embedded
 from dagwright.offload.settings import SettingError, Settings, variable_name

@@ -9,8 +9,8 @@ from typing import Literal
 
 from dagwright.engine.metadata_rows import asset_state_values, deferred_tries
 from dagwright.engine.sealing import unseal
-from dagwright.offload.journal import ASSET_NAME, PAGE_PREFIX, Entry, JobEntry, ResultEntry, read_entries
 from dagwright.offload.order import preview
+from dagwright.offload.pages import ASSET_NAME, PAGE_PREFIX, Entry, JobEntry, ResultEntry, read_entries
 from dagwright.offload.protocol import Status
 
 State = Literal["sending", "waiting", "succeeded", "failed", "refused", "timed out", "abandoned"]
@@ -86,6 +86,8 @@ def list_stray_results(limit: int = 1000) -> list[StrayResult]:
 def _entries() -> Iterator[Entry]:
     for page in asset_state_values(ASSET_NAME, PAGE_PREFIX):
         for entry in read_entries(page):
+            if entry is None:
+                continue
             text = unseal(getattr(entry, entry.TEXT))
             setattr(entry, entry.TEXT, "(encrypted with a Fernet key that is gone)" if text is None else text)
             yield entry

@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from dagwright.offload.journal import Entry, Journal, JournalError, Place
+from dagwright.offload.journal import Journal, Place
+from dagwright.offload.pages import Entry, JournalError
 from dagwright.offload.transport import pauses, spawn
 
 log = logging.getLogger(__name__)
 
-_TIDY_SECONDS = 600
 _STALL_SECONDS = 10
 
 
@@ -37,7 +37,6 @@ class Mailbox:
         self._keeper: asyncio.Task[None] | None = None
         self._looks = pauses(longest_pause)
         self._look_at = 0.0
-        self._tidy_at = 0.0
         self._turned_at = 0.0
         self._stalled_at = float("-inf")
 
@@ -103,10 +102,6 @@ class Mailbox:
         for errand in errands:
             if not errand.done.done():
                 errand.done.set_result(None)
-        if time.monotonic() >= self._tidy_at:
-            self._tidy_at = time.monotonic() + _TIDY_SECONDS
-            if await self.journal.tidy():
-                self._tidy_at = 0
         self._wake_watchers()
 
     def _wake_watchers(self) -> None:

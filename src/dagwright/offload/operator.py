@@ -13,9 +13,10 @@ from dagwright.engine.argument_plan import NeedsWorker, count_instances, declare
 from dagwright.engine.asset_state import runs_inline
 from dagwright.engine.sdk import Asset, BaseOperator, Context
 from dagwright.engine.trigger_calls import TaskDeferralTimeout
+from dagwright.engine.xcom_values import find_unstorable
 from dagwright.offload.deployment import read_settings
-from dagwright.offload.journal import ASSET_NAME
 from dagwright.offload.order import JOB_ARGUMENTS, Order, Report, dump, load, make_job
+from dagwright.offload.pages import ASSET_NAME, RESUME_METHOD
 from dagwright.offload.protocol import Status, read_result
 from dagwright.offload.queues import Refused, check_identifier, check_url
 from dagwright.offload.settings import SettingError
@@ -90,6 +91,8 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
         # Airflow keeps an asset's state, which is the mailbox, only while some task names the asset.
         if not any(isinstance(inlet, Asset) and inlet.name == ASSET_NAME for inlet in task.inlets):
             task.inlets = [*task.inlets, Asset(ASSET_NAME, group="dagwright")]
+        if cls is not OffloadOperator:
+            workerless.inherit_plugin_links(task, OffloadOperator)
 
     @classmethod
     def start_in_trigger(cls, task: Any) -> Any:
@@ -103,7 +106,7 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
         order = dump(Order(workerless.ends_alike(task), workerless.pushes_result(task), plan=plan))
         if len(order) * count_instances(plan) > _MAX_PLAN_CHARACTERS:
             return None
-        return workerless.start_arguments(OffloadTrigger, cls.dagwright_resume.__name__, timeout, order=order)
+        return workerless.start_arguments(OffloadTrigger, RESUME_METHOD, timeout, order=order)
 
     @classmethod
     def _may_skip_worker(cls) -> bool:
@@ -111,7 +114,7 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
         if cls is not OffloadOperator:
             return False
         try:
-            mode = read_settings().fast_path
+            mode = read_settings("fast_path").fast_path
         except SettingError:
             return False
         return mode == "ignore_listeners" or (mode == "auto" and not workerless.has_task_listeners())
@@ -119,8 +122,7 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
     def execute(self, context: Context) -> Any:
         self._submit(context)
 
-    def dagwright_resume(self, context: Context, event: str) -> Any:
-        """The name's prefix gives the task the protection of `dagwright.engine.stale_reports`."""
+    def dagwright_take_result(self, context: Context, event: str) -> Any:
         report = load(Report, event)
         if report.outcome == "needs worker":
             self._submit(context)
@@ -130,6 +132,9 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
             raise JobFailed(f"Job {report.name} could not be offloaded. {report.text}")
         result = read_result(report.text)
         if result.status == Status.SUCCESS:
+            if self.do_xcom_push and (part := find_unstorable(result.data)):
+                message = f"Job {report.name} succeeded, but an XCom cannot hold its result: it has {part}."
+                raise JobFailed(message, result.status)
             return result.data
         if result.traceback:
             self.log.error("The worker's traceback:\n%s", result.traceback)
@@ -154,7 +159,7 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
         # `dag.test()` resumes the task whatever the trigger says.
         ends_task = not runs_inline() and self._may_skip_worker() and workerless.ends_alike(self)
         trigger = OffloadTrigger(dump(Order(ends_task, self.do_xcom_push, job=vars(job))))
-        self.defer(trigger=trigger, method_name=self.dagwright_resume.__name__, timeout=self._allowed_time())
+        self.defer(trigger=trigger, method_name=RESUME_METHOD, timeout=self._allowed_time())
 
     def _called(self, context: Context) -> dict[str, Any]:
         if self.python_callable is None:

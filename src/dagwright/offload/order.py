@@ -11,8 +11,8 @@ from typing import Any, Literal, TypeVar
 
 from dagwright.engine.trigger_calls import mask_secrets
 from dagwright.offload.exchange import Job
-from dagwright.offload.journal import PREVIEW_CHARACTERS, Owner
-from dagwright.offload.protocol import encode_data, encode_json, request_message
+from dagwright.offload.pages import PREVIEW_CHARACTERS, Owner
+from dagwright.offload.protocol import decode_json, encode_data, encode_json, request_message
 from dagwright.offload.queues import Refused
 
 FORMAT = 1
@@ -71,7 +71,7 @@ def make_job(instance: Any, deadline: float, *, job: Any, data: Any, **routing: 
 def preview(body: str) -> str:
     """The start of a request or result, for showing, with secrets masked."""
     try:
-        masked = encode_json(mask_secrets(json.loads(body)))
+        masked = encode_json(mask_secrets(decode_json(body)), allow_nan=True)
     except (ValueError, RecursionError):
         masked = mask_secrets(body)
     return masked[:PREVIEW_CHARACTERS]

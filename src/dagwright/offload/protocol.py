@@ -19,6 +19,7 @@ JOB_ATTRIBUTE = "dagwright.job"
 KEY_ATTRIBUTE = "dagwright.key"
 DEADLINE_ATTRIBUTE = "dagwright.deadline"
 MAX_DEPTH = 100
+_MAX_DIGITS = 4300
 
 
 class Status(IntEnum):
@@ -47,13 +48,21 @@ class Result:
     traceback: str | None = None
 
 
-def encode_json(value: Any) -> str:
+def encode_json(value: Any, *, allow_nan: bool = False) -> str:
     """JSON that SQS accepts. Dates, decimals, models and the like take their pydantic form. Raises ValueError."""
     try:
-        text = json.dumps(value, default=_plain, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(value, default=_plain, allow_nan=allow_nan, ensure_ascii=False, separators=(",", ":"))
     except (TypeError, RecursionError) as error:
         raise ValueError(str(error)) from error
     return FORBIDDEN_CHARACTER.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def decode_json(text: str) -> Any:
+    """Raises ValueError. An integer too long for Python to read becomes infinite, as a float of its size does."""
+    try:
+        return json.loads(text, parse_int=lambda digits: int(digits) if len(digits) <= _MAX_DIGITS else float(digits))
+    except RecursionError as error:
+        raise ValueError(str(error)) from None
 
 
 def encode_data(data: Any) -> str:
@@ -89,8 +98,8 @@ def result_message(request: Incoming, result: Result) -> Outgoing:
 def read_result(body: str) -> Result:
     """A result that names its job but is otherwise unusable reads as that job's failure."""
     try:
-        document = json.loads(body)
-    except (ValueError, RecursionError) as error:
+        document = decode_json(body)
+    except ValueError as error:
         raise MalformedResult(f"It is not JSON: {error}") from None
     job_id = document.get("jobId") if isinstance(document, dict) else None
     if not isinstance(job_id, str) or not IDENTIFIER.fullmatch(job_id):
@@ -117,7 +126,7 @@ def _text(value: Any) -> str | None:
     if value is None:
         return None
     text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
-    return text.encode(errors="backslashreplace").decode()
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
 
 
 def _is_too_deep(document: Any) -> bool:

@@ -18,27 +18,36 @@ class SettingError(ValueError):
 
 
 class Settings(BaseModel):
-    """`dagwright.provider` describes each."""
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
-    model_config = ConfigDict(frozen=True)
-
-    request_queue_url: str | None = None
-    result_queue_url: str | None = None
-    aws_conn_id: str | None = None
-    max_task_requests: PositiveInt = 10
-    queue_wait_threshold_secs: _Seconds = 0.4
-    max_runs_dag_task_queuer: PositiveInt = 1
-    max_runs_dag_job_collector: PositiveInt = 1
-    poke_interval_task_collect_secs: _Pause = 10
-    poke_interval_result_collect_secs: _Pause = 2
-    fast_path: Literal["auto", "ignore_listeners", "off"] = "auto"
+    request_queue_url: str | None = Field(None, description="The queue for offloaded tasks that name none.")
+    result_queue_url: str | None = Field(None, description="The queue on which workers answer.")
+    aws_conn_id: str | None = Field(
+        None, description="The AWS connection for the result queue, and for tasks that name none."
+    )
+    max_task_requests: PositiveInt = Field(10, description="A queue's requests leave when this many are waiting.")
+    queue_wait_threshold_secs: _Seconds = Field(
+        0.1, description="A queue's requests leave when the oldest has waited this long."
+    )
+    max_runs_dag_task_queuer: PositiveInt = Field(1, description="Concurrent sends, per queue and triggerer.")
+    max_runs_dag_job_collector: PositiveInt = Field(1, description="Concurrent receives, per triggerer.")
+    poke_interval_task_collect_secs: _Pause = Field(10, description="The longest pause between tries to send.")
+    poke_interval_result_collect_secs: _Pause = Field(2, description="The longest pause between looks for results.")
+    history_secs: _Seconds = Field(
+        86400, description="How long an ended job is listed, with the start of its request and result."
+    )
+    fast_path: Literal["auto", "ignore_listeners", "off"] = Field(
+        "auto",
+        description="Whether offloaded tasks may start and end in the triggerer: 'auto' where they behave the same, "
+        "'ignore_listeners' also where a plugin listens for task events, or 'off'.",
+    )
 
     @classmethod
-    def read(cls, lookup: Callable[[str, str], str | None]) -> Settings:
-        """`lookup` gives the text of a section's key, if it has any."""
+    def read(cls, lookup: Callable[[str, str], str | None], *keys: str) -> Settings:
+        """`lookup` gives the text of a section's key, if it has any. With `keys`, the others keep their defaults."""
         values, sections = {}, {}
         for section in reversed(SECTIONS):
-            for key in cls.model_fields:
+            for key in keys or cls.model_fields:
                 if text := (lookup(section, key) or "").strip():
                     values[key], sections[key] = text, section
         try:

@@ -8,12 +8,13 @@ from functools import partial
 from typing import Any
 
 from dagwright.engine.argument_plan import resolve_arguments
-from dagwright.engine.trigger_calls import BaseTrigger, TaskSuccessEvent, TriggerEvent
+from dagwright.engine.trigger_calls import BaseTrigger, QuietEvent, TaskSuccessEvent, TriggerEvent
 from dagwright.engine.workerless import take_context
+from dagwright.engine.xcom_values import find_unstorable
 from dagwright.offload.deployment import current_exchange, current_xcoms
 from dagwright.offload.exchange import Job
-from dagwright.offload.journal import JournalError, Owner
 from dagwright.offload.order import Order, Report, dump, load, make_job
+from dagwright.offload.pages import JournalError, Owner
 from dagwright.offload.protocol import Status, read_result
 from dagwright.offload.queues import Refused
 from dagwright.offload.settings import SettingError
@@ -45,7 +46,7 @@ class OffloadTrigger(BaseTrigger):
         report = Report("needs worker") if job is None else await self._exchange(job)
         if ends_task and report.outcome == "answered" and await self._succeed(report, pushes_result):
             return TaskSuccessEvent()
-        return TriggerEvent(dump(report))
+        return QuietEvent(payload=dump(report))
 
     async def _job(self, order: Order) -> Job | None:
         if order.job is not None:
@@ -74,8 +75,10 @@ class OffloadTrigger(BaseTrigger):
 
     async def _succeed(self, report: Report, pushes_result: bool) -> bool:
         result = read_result(report.text)
+        if result.status != Status.SUCCESS or (pushes_result and find_unstorable(result.data)):
+            return False
         # An XCom belongs to no try, so a stale trigger could overwrite a later one's. Airflow ignores a stale event.
-        if result.status != Status.SUCCESS or current_exchange().mailbox.stalled_lately():
+        if current_exchange().mailbox.stalled_lately():
             return False
         instance: Any = self.task_instance
         try:

@@ -16,8 +16,8 @@ from typing import Any
 
 from pydantic import ConfigDict, ValidationError, validate_call
 
-from dagwright.offload.protocol import DEADLINE_ATTRIBUTE, KEY_ATTRIBUTE, Result, Status, job_name
-from dagwright.offload.queues import Incoming
+from dagwright.offload.protocol import DEADLINE_ATTRIBUTE, KEY_ATTRIBUTE, Result, Status, job_name, result_message
+from dagwright.offload.queues import Incoming, Outgoing
 
 log = logging.getLogger("dagwright.worker")
 
@@ -59,8 +59,19 @@ class JobFunction:
         return self._collect(**data) if isinstance(data, dict) else self._collect(data)
 
 
-def answer(request: Incoming, jobs: Mapping[str, JobFunction], loop: asyncio.AbstractEventLoop) -> Result:
-    """Blocks until the job is done. Async jobs run on `loop`."""
+def answer(request: Incoming, jobs: Mapping[str, JobFunction], loop: asyncio.AbstractEventLoop) -> tuple[int, Outgoing]:
+    """The result's status and message. Blocks until the job is done. Async jobs run on `loop`."""
+    result = _run(request, jobs, loop)
+    try:
+        return result.status, result_message(request, result)
+    except ValueError as error:
+        result = failure(request, Status.JOB_RAISED, f"The job ran, but its result is not JSON: {error}")
+    except BaseException as error:  # Writing a result can run more of the job's code, such as a generator.
+        result = _raised(request, Status.JOB_RAISED, error)
+    return result.status, result_message(request, result)
+
+
+def _run(request: Incoming, jobs: Mapping[str, JobFunction], loop: asyncio.AbstractEventLoop) -> Result:
     job = RunningJob(
         job_name(request), request.attributes.get(KEY_ATTRIBUTE, request.id), _deadline(request), request.deliveries
     )

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from dagwright.offload.batching import Batcher
-from dagwright.offload.protocol import Result, Status, job_name, result_message
+from dagwright.offload.protocol import Status, job_name, result_message
 from dagwright.offload.queues import LONG_POLL_SECONDS, MAX_BATCH, Incoming, Queue, QueueError, Refused
 from dagwright.offload.transport import in_thread, pauses, receive, spawn
 from dagwright.worker.jobs import JobFunction, answer, failure, log
@@ -107,19 +107,16 @@ class Server:
 
     async def _serve_one(self, request: Incoming) -> None:
         started = time.monotonic()
-        result = await in_thread(partial(answer, request, self._jobs, self._job_loop))
+        status, message = await in_thread(partial(answer, request, self._jobs, self._job_loop))
         try:
-            await self._send(request, result)
-        except (Refused, ValueError) as error:
-            reason = "is not JSON:" if isinstance(error, ValueError) else "could not be sent."
-            result = failure(request, Status.JOB_RAISED, f"The job ran, but its result {reason} {error}")
-            await self._send(request, result)
-        log.info("Job %s (%s): %d in %.2f s", job_name(request), request.id, result.status, time.monotonic() - started)
+            await self._results.send(message, _warn)
+        except Refused as refusal:
+            status = Status.JOB_RAISED
+            result = failure(request, status, f"The job ran, but its result could not be sent. {refusal}")
+            await self._results.send(result_message(request, result), _warn)
+        log.info("Job %s (%s): %d in %.2f s", job_name(request), request.id, status, time.monotonic() - started)
         latest = [running for running in self._running.values() if running.id == request.id]
         await self._in_batches(self._requests.delete, latest)
-
-    async def _send(self, request: Incoming, result: Result) -> None:
-        await self._results.send(await in_thread(partial(result_message, request, result)), _warn)
 
     async def _beat(self) -> None:
         hide = partial(self._requests.hide, seconds=self._visibility)

@@ -1,0 +1,66 @@
+"""Lets a plugin's `on_starting` listener add to the work of a scheduler or triggerer, which have no hooks for that."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from airflow.listeners import hookimpl
+from airflow.plugins_manager import AirflowPlugin
+
+from dagwright.engine.version import AIRFLOW
+
+__all__ = ["AirflowPlugin", "hookimpl"]
+
+_SCHEDULER = "airflow.jobs.scheduler_job_runner", "SchedulerJobRunner"
+_TRIGGERER = "airflow.jobs.triggerer_job_runner", "TriggererJobRunner"
+_TRIGGER_SUPERVISOR = "airflow.jobs.triggerer_job_runner", "TriggerRunnerSupervisor"
+
+
+def before_executor_events(hook: Callable[[Any, Any], None]) -> None:
+    """The hook gets the executor and the session."""
+    _precede(_SCHEDULER, "_process_executor_events", lambda _, executor, session: hook(executor, session))
+
+
+def before_asset_upkeep(hook: Callable[[], None]) -> None:
+    """The hook runs every `[scheduler] parsing_cleanup_interval`, outside any transaction."""
+    _precede(_SCHEDULER, "_update_asset_orphanage", lambda _: hook())
+
+
+def before_triggers_run(hook: Callable[[], bool]) -> None:
+    """What the hook imports is there for all triggers. If it returns true, the API that they call is started too.
+
+    Airflow would start that at their first call, and serve no trigger for seconds.
+    """
+
+    def start_api(supervisor: Any) -> None:
+        supervisor.client.get("health/ping")
+
+    def prepare(_: Any) -> None:
+        if hook():
+            _precede(_TRIGGER_SUPERVISOR, "run", start_api)
+
+    _precede(_TRIGGERER, "_execute", prepare)
+
+
+def _precede(home: tuple[str, str], name: str, hook: Callable[..., None]) -> None:
+    # Only that service has the module loaded, and no other process should pay for importing it.
+    service = getattr(sys.modules.get(home[0]), home[1], None)
+    method = getattr(service, name, None)
+    # None of our tasks defers on an older Airflow, whose services differ.
+    if AIRFLOW < (3, 3) or method is None or hasattr(method, "has_dagwright_hook"):
+        return
+
+    @functools.wraps(method)
+    def preceded(*args: Any, **kwargs: Any) -> Any:
+        try:
+            hook(*args, **kwargs)
+        except Exception:  # It would stop the service.
+            logging.getLogger(__name__).exception("Dagwright's step before %s failed", name)
+        return method(*args, **kwargs)
+
+    vars(preceded)["has_dagwright_hook"] = True
+    setattr(service, name, preceded)

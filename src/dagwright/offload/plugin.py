@@ -1,0 +1,45 @@
+"""Offloading's part in Airflow's services. Every Airflow process imports this, whatever its version."""
+
+from __future__ import annotations
+
+import sys
+import time
+from importlib import import_module
+
+from dagwright.engine.service_hooks import AirflowPlugin, before_asset_upkeep, before_triggers_run, hookimpl
+
+
+@hookimpl
+def on_starting(component: object) -> None:
+    before_asset_upkeep(_sweep)
+    before_triggers_run(_warm_up)
+
+
+def _warm_up() -> bool:
+    """Where offloading is set up, the first job should not wait for imports."""
+    from dagwright.offload.deployment import read_settings
+    from dagwright.offload.queues import is_embedded
+
+    if url := read_settings("result_queue_url").result_queue_url:
+        import_module("dagwright.offload.trigger")
+        if not is_embedded(url):
+            import_module("dagwright.offload.sqs")
+    return bool(url)
+
+
+def _sweep() -> None:
+    from dagwright.engine.asset_rows import asset_rows
+    from dagwright.offload.deployment import read_settings
+    from dagwright.offload.pages import ASSET_NAME, RESUME_METHOD, job_key
+    from dagwright.offload.sweeping import sweep
+
+    def waiting() -> dict[str, float]:
+        return {job_key(each, number): start for each, number, start in rows.tries_resuming_in(RESUME_METHOD)}
+
+    with asset_rows(ASSET_NAME) as rows:
+        sweep(rows, waiting, time.time(), read_settings("history_secs").history_secs)
+
+
+class OffloadPlugin(AirflowPlugin):
+    name = "dagwright_offload"
+    listeners = [sys.modules[__name__]]  # noqa: RUF012 (Airflow declares it as a list)

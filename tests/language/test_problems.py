@@ -1,14 +1,8 @@
 """Each mistake is reported once, where it is, with what to do."""
 
-import random
-import re
 import textwrap
 
 import pytest
-
-from dagwright.spec.conditions import parse_condition
-from dagwright.spec.dates import parse_moment
-from dagwright.spec.durations import parse_duration
 
 FUNCTIONS = """
     def make(): ...
@@ -27,6 +21,7 @@ IN_A_DAG = [
     (f"schedule: [»0 6 * * *, 0 18 * * *]\n{TASKS}", "A list means assets"),
     (f"»retries: 3\n{TASKS}", "Move it under 'default_args'"),
     (f"tags: »a, b\n{TASKS}", "takes a list: [a, b]"),
+    (f"params: {{mode: 0644, zip: »01234}}\n{TASKS}", "the octal number 668"),
     (f"params: {{»size:1}}\n{TASKS}", "space after the colon"),
     (f"default_args: {{»dependencies: [t]}}\n{TASKS}", "indentation"),
     (f"catchup: »maybe\n{TASKS}", "true or false"),
@@ -106,13 +101,18 @@ IN_A_TASK = [
     ("operator: BASH\nfor_each: {table: [{name: a}]}\nbash_command: »${{ table.nmae }}", "Did you mean 'name'"),
     ("operator: PYTHON\npython_callable_name: »mkae\npython_callable_file: fn.py", "Did you mean 'make'"),
     ("operator: PYTHON\npython_callable_name: make\npython_callable_file: »gone.py", "no file"),
+    ("operator: PYTHON\npython_callable: fn.use\nop_kwargs: {»valeu: 1}", "Did you mean 'value'"),
     ("decorator: TASK\npython_callable: fn.use\nvalue: »many", "whole number"),
     ("decorator: TASK\npython_callable: fn.use\nvalue: »+nobody", "no task 'nobody'"),
     ("decorator: TASK\npython_callable: fn.loose\n»retrys: 1", "Did you mean 'retries'"),
     ("component: fn.use\nvalue: 1\n»vaule: 2", "Did you mean 'value'"),
 ]
 WARNINGS = [
-    (f"params: {{zip: »01234}}\n{TASKS}", "octal"),
+    ("tasks: {t: {operator: PYTHON, python_callable: fn.make, op_kwargs: {»spare: 1}}}", "make has no argument"),
+    ("tasks: {t: {operator: PYTHON, python_callable: fn.use, »op_kwargs: {}}}", "use also needs 'value'"),
+    ("tasks: {a: {operator: EMPTY}, t: {operator: BASH, bash_command: x, env: {A: »+a}}}", "gets +a as text"),
+    ("tasks: {t: {operator: BASH, bash_command: »'echo {{ var.bucket }}'}}", "Did you mean 'var.value.bucket'"),
+    ("tasks: {t: {operator: BASH, bash_command: »'{{ macros.ds_ad(ds, 1) }}'}}", "Did you mean 'macros.ds_add'"),
     (f"start_date: 2026-02-01\nend_date: »2026-01-01\n{TASKS}", "before 'start_date'"),
     (f"default_args: {{»on_fail_callback: a.b}}\n{TASKS}", "Did you mean 'on_failure_callback'"),
     (f"»default_view: graph\n{TASKS}", "does nothing"),
@@ -194,57 +194,3 @@ def test_a_problem_shows_its_line(folder):
         "    6 |       retrys: 3",
         "      |       ^^^^^^",
     ]
-
-
-RICH_FILE = """
-x-shell: &shell {operator: BASH, retries: 1}
-default: {default_args: {owner: data, retry_delay: 5m, timeout: 3, start_date: 2026-01-01}, tags: [a]}
-d_${{ site.name }}:
-  for_each: {site: [{name: east}]}
-  timezone: Europe/Berlin
-  schedule: {type: assets, value: {or: ['a & b', {uri: c, extra: {n: 1}}]}}
-  params: {n: {__type__: datetime.timedelta.total_seconds, __args__: [{__type__: datetime.timedelta, days: 1}]}}
-  user_defined_macros: {dump: json.dumps}
-  task_groups: [{group_name: g, expand: {item: plan.output}, partial: {k: v}, default_args: {queue: q}}]
-  tasks:
-    - {task_id: plan, decorator: TASK, python_callable: fn.make, outlets: [x], on_failure_callback: {callback: fn.use}}
-    - {<<: *shell, task_id: a, bash_command: 'echo ${{ item }} {{ ds }}', task_group_name: g}
-    - {<<: *shell, task_id: b, expand_kwargs: [{bash_command: x}], dependencies: [g]}
-    - {task_id: c, component: fn.use, value: +plan, variables_as_arguments: [{variable: v, attribute: value}]}
-"""
-ODD_VALUES = ["", "[]", "{}", "[[1]]", "{1: 2}", "[{}]", "[null]", "1", "-1e999", ".nan", "true", "''", "2026-01-01"]
-ODD_VALUES += ["'${{'", "'${{ site }}'", "'+g'", "'{{'", '"\\0"', "{__type__: 1}", "{__or__: 1}", "*shell", "9" * 400]
-
-
-def test_damaged_files_give_problems_in_our_own_words(folder):
-    folder.write("fn.py", FUNCTIONS)
-    assert folder.problems(RICH_FILE) == []
-    rng = random.Random(1)
-    words = list(re.finditer(r"\{[^{}]*\}|\[[^\[\]]*\]|'[^']*'|[\w.+/]+", RICH_FILE))
-    words += re.finditer(r"(?<=: )[\w.+/]+|(?<=: )\[[^\[\]]*\]", RICH_FILE)
-    for _ in range(600):
-        word = rng.choice(words)
-        text = RICH_FILE[: word.start()] + rng.choice([*ODD_VALUES, rng.choice(words)[0]]) + RICH_FILE[word.end() :]
-        for problem in folder.problems(text):
-            assert not re.match(r"The DAG '.*' failed with", problem.message), text
-            assert problem.describe().startswith(problem.file)
-
-
-@pytest.mark.parametrize(
-    ("parse", "pieces"),
-    [
-        (parse_condition, ["a", "s3://b/c", "?", "=", "&", "|", "(", ")", " "]),
-        (parse_duration, ["1", "0", "9" * 30, ".", ":", "-", " ", ",", "P", "T", "M", "m", "day", "and ", "e", "٣"]),
-        (lambda text: parse_moment(text, None), ["2026", "13", "1", "-", "/", "T", ":", "+", " ", "Z", "days", "W"]),
-    ],
-)
-def test_our_parsers_answer_or_raise_value_errors(parse, pieces):
-    rng = random.Random(1)
-    answers = 0
-    for _ in range(5000):
-        try:
-            parse("".join(rng.choices(pieces, k=rng.randint(0, 8))))
-        except ValueError:
-            continue
-        answers += 1
-    assert answers > 10

@@ -1,6 +1,14 @@
 """Groups, dependencies, outputs, mapping and components."""
 
+import json
+import random
+from itertools import combinations
+
 import pytest
+
+from dagwright.build import kinds
+from dagwright.engine.sdk import DAG, BaseOperator, TaskGroup
+from dagwright.source import recognition
 
 FUNCTIONS = """
     from datetime import timedelta
@@ -86,7 +94,7 @@ def test_taskflow_takes_outputs_of_any_task(folder):
           tasks:
             use: {decorator: TASK, python_callable: fn.use, value: "+a-1['n']", other: [+b, +orders], retries: 2}
             a-1: {decorator: TASK, python_callable_name: make, python_callable_file: fn.py, multiple_outputs: true}
-            b: {operator: BASH, bash_command: +a-1}
+            b: {operator: BASH, bash_command: "+a-1"}
             wait: {decorator: TASK, python_callable: fn.wait, length: 5m}
     """)
     use = dag.get_task("use")
@@ -154,3 +162,39 @@ def test_components(folder):
 
 def test_a_kind_key_can_be_an_operators_argument(folder):
     assert folder.task("operator: fn.Holds, component: gear").component == "gear"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_groups_are_joined_as_airflow_joins_them(folder, seed):
+    rng = random.Random(seed)
+    groups = {f"g{n}": [f"g{n}t{k}" for k in range(rng.randint(1, 4))] for n in range(6)}
+    outer = [*groups, "x", "y", "z"]
+    rng.shuffle(outer)
+    edges = [pair for names in (*groups.values(), outer) for pair in combinations(names, 2) if rng.random() < 0.4]
+
+    def after(name):
+        return {"dependencies": [parent for parent, child in edges if child == name]}
+
+    tasks = {name: {"operator": "EMPTY", **after(name)} for name in "xyz"}
+    for group, names in groups.items():
+        tasks |= {name: {"operator": "EMPTY", "task_group_name": group, **after(name)} for name in names}
+    ours = folder.dag(json.dumps({"d": {"task_groups": {name: after(name) for name in groups}, "tasks": tasks}}))
+
+    with DAG("d", schedule=None) as theirs:
+        made = {name: BaseOperator(task_id=name) for name in "xyz"}
+        for group, names in groups.items():
+            with TaskGroup(group) as made[group]:
+                made |= {name: BaseOperator(task_id=name) for name in names}
+    for parent, child in edges:
+        made[child].set_upstream(made[parent])
+
+    def links(dag):
+        nodes = dag.task_dict | dag.task_group.get_task_group_dict()
+        sets = [f"{side}stream_{kind}_ids" for side in ("up", "down") for kind in ("task", "group")]
+        return {name: [getattr(node, each, None) for each in sets] for name, node in nodes.items()}
+
+    assert links(ours) == links(theirs)
+
+
+def test_every_kind_key_has_a_builder():
+    assert tuple(kinds.KINDS) == recognition.KINDS

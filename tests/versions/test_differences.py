@@ -9,7 +9,7 @@ import warnings
 import pytest
 
 from dagwright.engine import moved_names
-from dagwright.engine.building import installed
+from dagwright.engine.sdk import installed
 from dagwright.engine.differences import LATER_ARGUMENTS
 from dagwright.engine.move_records import installed_folder, read_record
 from dagwright.engine.rehearsal import serialize

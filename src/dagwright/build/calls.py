@@ -5,38 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from dagwright.build.site import Place, Purpose, Site
-from dagwright.engine import building
-from dagwright.engine.sdk import XComArg
+from dagwright.build.site import Purpose, Task
+from dagwright.engine.sdk import Variable, XComArg
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Mistake, Span, raise_all
+from dagwright.source.problems import Mistake, raise_all
 from dagwright.spec import legacy, values
 from dagwright.spec.arguments import Rendered, callable_target, read_keywords, require
 from dagwright.spec.imports import USER_ERRORS, describe
-from dagwright.spec.keys import MemberKeys, TaskKeys, VariableArgument
+from dagwright.spec.keys import MAPPING_KEYS, MemberKeys, TaskKeys, VariableArgument
 from dagwright.spec.objects import unwrap_list
-from dagwright.spec.outline import Member
 from dagwright.spec.reading import Slot
 from dagwright.spec.signatures import Signature, signature_of
 
 LANGUAGE_KEYS = frozenset({*signature_of(MemberKeys).parameters, *signature_of(TaskKeys).parameters})
-MAPPING_KEYS = frozenset({"expand", "expand_kwargs", "partial"})
-
-
-@dataclass(slots=True)
-class Task:
-    """A task or group on its way to being built."""
-
-    name: str
-    named_by: Member | Node
-    node: Node
-    place: Place
-    site: Site
-    takes_outputs: bool = False
-
-    @property
-    def at(self) -> Span:
-        return self.named_by.at
 
 
 @dataclass(slots=True)
@@ -193,6 +174,6 @@ class CallReader:
 
 def _variable(name: str, node: Node) -> Any:
     try:
-        return building.variable(name)
+        return Variable.get(name, None)  # The default's keyword differs between versions.
     except USER_ERRORS as error:
         raise Mistake(node.at, f"Reading the Variable {name!r} failed with {describe(error)}") from error

@@ -6,32 +6,32 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from dagwright.build.calls import Task
 from dagwright.build.dependencies import find_dependencies, wire
 from dagwright.build.groups import build_group
 from dagwright.build.kinds import KINDS, Template, build_task
 from dagwright.build.old_paths import warn_of_old_paths
 from dagwright.build.outputs import find_outputs, with_outputs
+from dagwright.build.rehearsing import rehearse
 from dagwright.build.settings import Shell, build_shell, dag_signature
-from dagwright.build.site import Place, Purpose, Site, Unbuilt
+from dagwright.build.site import Place, Purpose, Site, Task, Unbuilt
 from dagwright.build.templates import Templates
 from dagwright.engine import rehearsal
-from dagwright.engine.building import mask_if_secret
+from dagwright.engine.masking import mask_if_secret
 from dagwright.engine.sdk import DAG, TaskGroup
 from dagwright.source.definitions import Definition
 from dagwright.source.placeholders import Budget, Substitution, refuse_leftovers
 from dagwright.source.problems import Mistake, Report, closest
 from dagwright.spec.arguments import blame
-from dagwright.spec.imports import USER_ERRORS, describe
+from dagwright.spec.imports import USER_ERRORS
 from dagwright.spec.ordering import Edge, in_order
 from dagwright.spec.outline import Member, first_kind, read_outline
-
-_classes_serialized: set[type] = set()
 
 
 def build_dags(definition: Definition, root: Path, purpose: Purpose, report: Report) -> list[DAG]:
     """The DAG and any companions of its schedule; or nothing, if the definition has an error."""
     errors = report.error_count
+    for name, value in report.variables().items():
+        mask_if_secret(name, value)
     with report:
         try:
             dags = _build(definition, root, purpose, report)
@@ -41,8 +41,6 @@ def build_dags(definition: Definition, root: Path, purpose: Purpose, report: Rep
         except USER_ERRORS as error:
             raise blame(error, f"The DAG {definition.dag_id!r}", {}, definition.at) from error
         if report.error_count == errors and not definition.is_flawed:
-            for name, value in report.variables().items() if purpose in (Purpose.START, Purpose.RUN) else ():
-                mask_if_secret(name, value)
             return dags
     return []
 
@@ -51,7 +49,7 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Report)
     errors = report.error_count
     outline = read_outline(definition, report)
     if purpose is Purpose.CHECK:
-        for node in (outline.settings, *(member.node for member in (*outline.groups, *outline.tasks))):
+        for node in (outline.settings, *(member.node for member in outline.members)):
             warn_of_old_paths(node, report)
     is_empty = not outline.tasks and report.error_count == errors
     if is_empty and definition.dag_id.lower().startswith("default") and len(definition.dag_id) <= len("default_args"):
@@ -71,12 +69,12 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Report)
         return []
     dags = [shell.dag, *_companions(shell, definition)]
     if purpose is not Purpose.START:
-        _rehearse(dags, site, definition)
+        rehearse(dags, site, definition)
     return dags
 
 
 def _build_members(site: Site, top: Place) -> None:
-    members = [*site.outline.groups, *site.outline.tasks]
+    members = site.outline.members
     dependencies: list[Edge] = []
     outputs: list[Edge] = []
     for member in members:
@@ -116,9 +114,7 @@ def _task(member: Member, place: Place, site: Site) -> Task:
     node = with_outputs(member, site)
     if place.items:
         node = Substitution(place.items.fixed, Budget()).apply(node)
-    elif member.names and not any(
-        group.node.get("expand") or group.node.get("expand_kwargs") for group in member.ancestors
-    ):
+    elif member.names and not member.is_in_mapped_group:
         refuse_leftovers(node, member.names)
     site.scope.make_template = lambda template: Template(template, place, site)
     return Task(member.name, member, node, place, site)
@@ -132,22 +128,3 @@ def _companions(shell: Shell, definition: Definition) -> list[DAG]:
     except USER_ERRORS as error:
         value = definition.template.value["schedule"].value["value"]
         raise blame(error, "The schedule", value.mapping("The schedule's value"), value.key_at) from error
-
-
-def _rehearse(dags: list[DAG], site: Site, definition: Definition) -> None:
-    dag = site.dag
-    classes = {type(task) for task in dag.task_dict.values()}
-    try:
-        for each in dags:
-            each.validate()
-        if any(isinstance(built.node, TaskGroup) for built in site.built.values()):
-            rehearsal.check_cycle(dag)
-        if site.purpose is Purpose.PUBLISH:
-            rehearsal.check_executors(dag)
-        # Serializing costs more than building, and plain data under a class that has passed once cannot fail.
-        if site.purpose is Purpose.CHECK or site.scope.has_objects or not classes <= _classes_serialized:
-            rehearsal.serialize(dag)
-            _classes_serialized.update(classes)
-    except USER_ERRORS as error:
-        at = blame(error, "", site.outline.settings.value, definition.at).at
-        site.report.error(at, f"Airflow refuses the DAG {dag.dag_id!r}: {describe(error)}")

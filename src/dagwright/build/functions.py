@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from dagwright.build.calls import LANGUAGE_KEYS, CallReader, Task
+from dagwright.build.calls import LANGUAGE_KEYS, CallReader
 from dagwright.build.overrides import signature_for
-from dagwright.build.site import Built
-from dagwright.engine.building import CONTEXT_KEYS, MappedGroup, inside
-from dagwright.engine.sdk import BaseOperator, TaskGroup, XComArg
+from dagwright.build.site import Built, Task
+from dagwright.engine.building import inside
+from dagwright.engine.mapped_groups import MappedGroup
+from dagwright.engine.sdk import CONTEXT_KEYS, BaseOperator, TaskGroup, XComArg
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake
 from dagwright.spec import legacy

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from dagwright.build.outputs import PLUS
-from dagwright.engine.building import MappedGroup, Picked
+from dagwright.engine.mapped_groups import MappedGroup, Picked
 from dagwright.engine.sdk import DAG
 from dagwright.source.nodes import Node, rewrite
 from dagwright.source.placeholders import PLACEHOLDER

@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from dagwright.build.calls import MAPPING_KEYS, CallReader, Task
+from dagwright.build.calls import CallReader
 from dagwright.build.group_items import GroupItems
 from dagwright.build.overrides import Documentation
-from dagwright.build.site import Built, Place
-from dagwright.engine.building import MappedGroup
+from dagwright.build.site import Built, Place, Task
+from dagwright.engine.mapped_groups import MappedGroup
 from dagwright.engine.sdk import TaskGroup
 from dagwright.source.problems import Mistake
 from dagwright.spec.arguments import NOT_RENDERED, blame, read_keywords, rendered_by
 from dagwright.spec.imports import USER_ERRORS
-from dagwright.spec.keys import GroupKeys, MemberKeys
+from dagwright.spec.keys import EXPAND_KEYS, MAPPING_KEYS, GroupKeys, MemberKeys
 from dagwright.spec.signatures import Signature, signature_of
 
 _LANGUAGE_KEYS = (*signature_of(GroupKeys).parameters, *signature_of(MemberKeys).parameters)
@@ -51,7 +51,7 @@ def build_group(task: Task) -> tuple[Built, Place]:
 
 
 def build_from_class(task: Task, group_class: type[TaskGroup]) -> Built:
-    for key in ("expand", "expand_kwargs"):
+    for key in EXPAND_KEYS:
         if mapped := task.node.get(key):
             raise Mistake(mapped.key_at, f"This kind of task cannot be mapped with {key!r}. Use for_each.")
     site, signature = task.site, group_signature(group_class)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dagwright.build import functions, groups, operators
-from dagwright.build.calls import Task
-from dagwright.build.site import Built, Place, Site
+from dagwright.build.site import Built, Place, Site, Task
 from dagwright.engine.sdk import TaskGroup
 from dagwright.source.nodes import Node
 from dagwright.source.placeholders import Budget, Substitution, refuse_leftovers

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dagwright.build.dags import build_dags
 from dagwright.build.site import Purpose
-from dagwright.engine.dag_defaults import configured_defaults
+from dagwright.engine.building import configured_defaults
 from dagwright.engine.garbage import without_collection
 from dagwright.engine.sdk import DAG, conf
 from dagwright.source.defaults import Defaults

@@ -6,10 +6,12 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from dagwright.build.calls import Call, CallReader, Task
-from dagwright.build.overrides import signature_for, with_json_body
-from dagwright.build.site import Built
-from dagwright.engine.building import keep_json_as_text
+from dagwright.build.calls import Call, CallReader
+from dagwright.build.json_bodies import JsonBody, sends_json
+from dagwright.build.overrides import signature_for
+from dagwright.build.python_calls import check_op_kwargs
+from dagwright.build.site import Built, Task
+from dagwright.engine.native_rendering import keep_json_as_text
 from dagwright.engine.sdk import BaseOperator
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake
@@ -31,26 +33,20 @@ def build_operator(task: Task, path: Node) -> Built:
 
 def build_from_class(task: Task, operator_class: type[BaseOperator]) -> Built:
     signature = signature_for(operator_class)
-    json_signature = (
-        with_json_body(operator_class, signature, _headers(task)) if "data" in signature.parameters else None
-    )
+    if has_json_body := "data" in signature.parameters and sends_json(task, operator_class):
+        signature = signature.retyped({"data": JsonBody()})
     try:
-        call = CallReader(task, json_signature or signature, _rendered_by(operator_class)).read()
+        call = CallReader(task, signature, _rendered_by(operator_class)).read()
     except Mistake as mistake:
         if all(isinstance(each, UnknownKey) for each in mistake.all) and (built := _try_anyway(task, operator_class)):
             return built
         raise
-    if json_signature and task.site.dag.render_template_as_native_obj:
+    if "op_kwargs" in call.entries:
+        check_op_kwargs(task, operator_class, call)
+    if has_json_body and task.site.dag.render_template_as_native_obj:
         # Native rendering would turn the JSON text back into a mapping.
         keep_json_as_text("data", call.fixed, call.expand)
     return _construct(task, operator_class, signature, call)
-
-
-def _headers(task: Task) -> Node | None:
-    inherited = task.place.default_args.particular.get("headers")
-    return (
-        task.node.get("headers") or (task.node.get("partial") or task.node).get("headers") or (inherited or [None])[0]
-    )
 
 
 def _try_anyway(task: Task, operator_class: type[BaseOperator]) -> Built | None:

@@ -5,17 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from dagwright.build.site import Site, Unbuilt
+from dagwright.build.site import Purpose, Site, Unbuilt
 from dagwright.engine.sdk import TaskGroup, XComArg
 from dagwright.source.nodes import Node, rewrite
 from dagwright.source.problems import Mistake
+from dagwright.spec.keys import EXPAND_KEYS
 from dagwright.spec.ordering import Edge
 from dagwright.spec.outline import Member
 
 _KEY = r"(?:\[(?P<quote>['\"])(?P<key>.*)(?P=quote)\])?"
 PLUS = re.compile(rf"\+(?P<task>[\w.-]+){_KEY}")
 _IN_EXPAND = (PLUS, re.compile(rf"(?P<task>[\w.-]+)\.output{_KEY}"), re.compile(r"X[cC]omArg\( *(?P<task>[\w.-]+) *\)"))
-_MAPPING_KEYS = ("expand", "expand_kwargs")
 _STRUCTURE_KEYS = ("dependencies", "default_args", "params")
 
 
@@ -25,18 +25,28 @@ def find_outputs(member: Member, definition: Node, takes_outputs: bool, site: Si
     Outside `expand`, only some kinds take outputs: to an operator, `+orders` may well be a dbt selector.
     """
     edges: list[Edge] = []
-    if not takes_outputs and definition.value.keys().isdisjoint(_MAPPING_KEYS):
+    if site.purpose is Purpose.CHECK and "operator" in definition.value:
+        _warn_of_text(member, definition, site)
+    if not takes_outputs and definition.value.keys().isdisjoint(EXPAND_KEYS):
         return edges
     for node, match, is_certain in _candidates(definition, takes_outputs):
         with site.report:
             if producer := site.outline.find(match["task"], member, node):
                 site.outputs.setdefault(member, {})[node] = (producer, match.groupdict().get("key"))
                 edges.append(Edge(producer, member, node))
-            elif is_certain and not _is_in_mapped_group(member):
+            elif is_certain and not member.is_in_mapped_group:
                 site.outputs.setdefault(member, {})[node] = (None, None)
                 hint = site.outline.suggest(match["task"])
                 raise Mistake(node.at, f"There is no task {match['task']!r} to take the output of.{hint}")
     return edges
+
+
+def _warn_of_text(member: Member, definition: Node, site: Site) -> None:
+    for node in definition.without(*_STRUCTURE_KEYS, *EXPAND_KEYS, "node_converters").walk():
+        match = PLUS.fullmatch(node.written or "")
+        if match and match["task"] != member.name and site.outline.has(match["task"]):
+            advice = "For that task's output, use Jinja's ti.xcom_pull; if you mean the text, put it in quotes."
+            site.report.warn(node.at, f"An operator gets {node.written} as text. {advice}")
 
 
 def _candidates(definition: Node, takes_outputs: bool) -> Iterator[tuple[Node, re.Match[str], bool]]:
@@ -54,10 +64,6 @@ def _candidates(definition: Node, takes_outputs: bool) -> Iterator[tuple[Node, r
         for node in (each for argument in arguments for each in argument.walk() if each not in mapped):
             if isinstance(node.value, str) and (match := PLUS.fullmatch(node.value)):
                 yield node, match, node in whole and not match["task"][0].isdigit()
-
-
-def _is_in_mapped_group(member: Member) -> bool:
-    return any(group.node.get(key) for group in member.ancestors for key in _MAPPING_KEYS)
 
 
 def with_outputs(member: Member, site: Site) -> Node:

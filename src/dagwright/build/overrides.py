@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import json
 from functools import cache
 from typing import Any
 
 from dagwright.build.assets import Lineage
-from dagwright.engine.building import TriggerRule
+from dagwright.engine.sdk import TriggerRule
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake
 from dagwright.spec import objects, values
 from dagwright.spec.arguments import operator_signature
 from dagwright.spec.imports import import_object, is_import_path
-from dagwright.spec.reading import Shape, Slot
+from dagwright.spec.reading import Slot
 from dagwright.spec.scalar_shapes import Choice, Location, Text
 from dagwright.spec.signatures import Signature
 
-_JSON_DATA = values.Anything(dates_as_text=True)
-PARAMS = values.Table(_JSON_DATA, has_text_keys=True)
+JSON_DATA = values.Anything(dates_as_text=True)
+PARAMS = values.Table(JSON_DATA, has_text_keys=True)
 
 
 class Documentation(Text):
@@ -71,31 +70,6 @@ class _ExecutorConfig(values.Table):
         return super().read(node, slot)
 
 
-class _JsonBody(Shape):
-    """JSON as a template. What Jinja renders inside a string is escaped, so it cannot end that string."""
-
-    native = (str,)
-
-    def read(self, node: Node, slot: Slot) -> Any:
-        data = values.read(node, _JSON_DATA, slot)
-        try:
-            return data if isinstance(data, str) else self._dump(data)
-        except TypeError as error:
-            raise Mistake(node.at, f"{slot.name!r} cannot be sent as JSON: {error}.") from None
-
-    def _dump(self, data: Any) -> str:
-        if isinstance(data, dict):
-            return "{" + ", ".join(f"{json.dumps(str(key))}: {self._dump(each)}" for key, each in data.items()) + "}"
-        if isinstance(data, list):
-            return "[" + ", ".join(map(self._dump, data)) + "]"
-        if isinstance(data, str) and any(opening in data for opening in ("{{", "{%", "{#")):
-            return "{% filter tojson %}" + data + "{% endfilter %}"
-        return json.dumps(data)
-
-    def schema(self) -> dict[str, Any]:
-        return {}
-
-
 _EVERY_OPERATOR = {
     "doc_md": Documentation(),
     "executor_config": _ExecutorConfig(values.ANYTHING),
@@ -109,17 +83,4 @@ _EVERY_OPERATOR = {
 
 @cache
 def signature_for(operator_class: type) -> Signature:
-    signature = operator_signature(operator_class)
-    return signature.retyped(_EVERY_OPERATOR)
-
-
-def with_json_body(operator_class: type, signature: Signature, headers: Node | None) -> Signature | None:
-    """HttpOperator would send a mapping as a form, whatever the content type says."""
-    if headers is None or type(headers.value) is not dict:
-        return None
-    is_json = any(
-        str(name).lower() == "content-type" and "json" in (value.text or "").lower()
-        for name, value in headers.value.items()
-    )
-    is_http = any(base.__name__ in ("HttpOperator", "SimpleHttpOperator") for base in operator_class.__mro__)
-    return signature.retyped({"data": _JsonBody()}) if is_json and is_http else None
+    return operator_signature(operator_class).retyped(_EVERY_OPERATOR)

@@ -15,7 +15,6 @@ from dagwright.build import overrides
 from dagwright.build.default_args import DefaultArgs
 from dagwright.build.schedules import Schedule, Timetable
 from dagwright.engine.building import STILL_ON_DAGS, new_dag
-from dagwright.engine.dag_defaults import configured_defaults
 from dagwright.engine.sdk import DAG, BaseOperator
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, Report, Span, suggest
@@ -104,7 +103,6 @@ def _shell(dag_id: str, arguments: dict[str, Any], zone: tzinfo | None, scope: S
     arguments["schedule"] = schedule_type.timetable(zone or pendulum.UTC) if schedule_type else schedule
     if schedule == "@continuous":  # Airflow allows it no other number.
         arguments.setdefault("max_active_runs", 1)
-    arguments = configured_defaults() | arguments
     return Shell(
         new_dag(zone, dag_id=dag_id, default_args=defaults.values, **arguments), scope, defaults, schedule_type
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from dagwright.engine.sdk import DAG, TaskGroup
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Report
+from dagwright.source.problems import Report, Span
 from dagwright.spec.outline import Member, Outline
 from dagwright.spec.reading import Scope
 
@@ -59,3 +59,19 @@ class Site:
     built: dict[Member, Built] = field(default_factory=dict)
     outputs: dict[Member, dict[Node, tuple[Member | None, str | None]]] = field(default_factory=dict)
     """For each member, the values that name another's output, with the key if one is picked."""
+
+
+@dataclass(slots=True)
+class Task:
+    """A task or group on its way to being built."""
+
+    name: str
+    named_by: Member | Node
+    node: Node
+    place: Place
+    site: Site
+    takes_outputs: bool = False
+
+    @property
+    def at(self) -> Span:
+        return self.named_by.at

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 import jinja2
 import jinja2.meta
+import jinja2.nodes
 
 from dagwright.build.site import Purpose
-from dagwright.engine.building import CONTEXT_KEYS
-from dagwright.engine.sdk import DAG
+from dagwright.engine.sdk import CONTEXT_KEYS, DAG
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Report, SourceFile, Span, closest
 from dagwright.spec.objects import is_object
+from dagwright.spec.spelling import misspelling_of
 
 _JINJA = re.compile(r"\{[{%#]")
 _GUARDED = re.compile(r"\bis (?:not )?(?:un)?defined\b|\| *d(?:efault)?\(")
@@ -76,8 +78,23 @@ class Templates:
             meant = closest(_RENAMED_IN_AIRFLOW_3.get(each, each), [*CONTEXT_KEYS, *self._environment.globals], 0.76)
             hint, shown = f" Did you mean {meant!r}?" if meant else "", _concealed(each, node)
             self.report.warn(node.at, f"The Jinja in {name!r} uses {shown}, which Airflow does not define.{hint}")
-        if not unknown:
+        slips = list(self._wrong_attributes(tree, names)) if is_strict else []
+        for written, meant in slips:
+            self.report.warn(
+                node.at, f"The Jinja in {name!r} uses {_concealed(written, node)}. Did you mean {meant!r}?"
+            )
+        if not unknown and not slips:
             self._sound.add(text)
+
+    def _wrong_attributes(self, tree: jinja2.nodes.Template, names: set[str]) -> Iterator[tuple[str, str]]:
+        """Each with what it may stand for. Plugins add macros, so there only a near miss counts."""
+        owners = names.intersection(("macros", "var")).difference(self.dag.user_defined_macros or ())
+        for each in tree.find_all(jinja2.nodes.Getattr) if owners else ():
+            owner = each.node.name if isinstance(each.node, jinja2.nodes.Name) and each.node.name in owners else None
+            if owner == "var" and each.attr not in ("json", "value"):
+                yield f"var.{each.attr}", f"var.{misspelling_of(each.attr, ('json', 'value')) or f'value.{each.attr}'}"
+            elif owner == "macros" and (meant := misspelling_of(each.attr, _macro_names())):
+                yield f"macros.{each.attr}", f"macros.{meant}"
 
     def _locate(self, name: str, node: Node) -> Node:
         """Airflow looks beside the Python file that loaded the DAG; the file that names the template comes first."""
@@ -104,6 +121,12 @@ class Templates:
 
     def _search(self, *folders: Path) -> None:
         self.dag.template_searchpath = list(dict.fromkeys([*(self.dag.template_searchpath or ()), *map(str, folders)]))
+
+
+def _macro_names() -> list[str]:
+    from dagwright.engine.macros import macros
+
+    return dir(macros)
 
 
 def _concealed(word: str, node: Node) -> str:

@@ -14,13 +14,17 @@ from dagwright.engine.sdk import DAG
 from dagwright.engine.version import AIRFLOW
 
 
-def serialize(dag: DAG) -> dict[str, Any]:
+def serializer() -> Any:
     if TYPE_CHECKING or AIRFLOW >= (3, 2):
         from airflow.serialization.serialized_objects import DagSerialization
     else:
         from airflow.serialization.serialized_objects import SerializedDAG as DagSerialization
 
-    stored = DagSerialization.to_dict(dag)
+    return DagSerialization
+
+
+def serialize(dag: DAG) -> dict[str, Any]:
+    stored: dict[str, Any] = serializer().to_dict(dag)
     json.dumps(stored)
     return stored
 

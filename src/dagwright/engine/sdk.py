@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from dagwright.engine.differences import InstalledAirflow
 from dagwright.engine.version import AIRFLOW
+from dagwright.spec import installed
 
 if TYPE_CHECKING or AIRFLOW >= (3, 0):
     from airflow.sdk import (
@@ -35,9 +37,12 @@ else:
     from airflow.utils.task_group import TaskGroup
 
 if TYPE_CHECKING or AIRFLOW >= (3, 1):
-    from airflow.sdk import BaseHook
+    from airflow.sdk import BaseHook, TriggerRule
+    from airflow.sdk.definitions.context import KNOWN_CONTEXT_KEYS
 else:
     from airflow.hooks.base import BaseHook
+    from airflow.utils.context import KNOWN_CONTEXT_KEYS
+    from airflow.utils.trigger_rule import TriggerRule
 
 if TYPE_CHECKING or AIRFLOW >= (3, 2):
     from airflow.sdk import conf
@@ -54,6 +59,7 @@ __all__ = [
     "BaseOperator",
     "Context",
     "TaskGroup",
+    "TriggerRule",
     "Variable",
     "XComArg",
     "conf",
@@ -61,3 +67,7 @@ __all__ = [
     "task",
     "task_group",
 ]
+
+CONTEXT_KEYS = frozenset(KNOWN_CONTEXT_KEYS)
+
+installed.differences = InstalledAirflow()

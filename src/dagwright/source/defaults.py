@@ -25,7 +25,7 @@ class Defaults:
         self.root = root
         self._given = dict(given or {})
         self._merged: dict[Path, Entries] = {}
-        self.files: list[SourceFile] = []
+        self._files: dict[Path, SourceFile] = {}
 
     def of(self, folder: Path) -> Entries:
         if self._given:
@@ -36,11 +36,14 @@ class Defaults:
             self._merged[folder] = _layer(self._read(folder), weaker)
         return self._merged[folder]
 
+    def files_of(self, folder: Path) -> list[SourceFile]:
+        return [self._files[each] for each in (self.root, *folder.parents, folder) if each in self._files]
+
     def _read(self, folder: Path) -> Entries:
         paths = [folder / name for name in FILE_NAMES if (folder / name).is_file()]
         if not paths:
             return {}
-        self.files.append(file := read_file(paths[0]))
+        file = self._files[folder] = read_file(paths[0])
         documents = parse(file)
         if len(documents) > 1:
             raise Mistake(documents[1].root.at, "A defaults file holds one YAML document. Remove the '---' above.")

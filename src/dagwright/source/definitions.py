@@ -98,8 +98,8 @@ def _definitions(document: Document, defaults: Defaults, report: Report, budget:
         flawed = {key for key, _ in document.flaws}
         block = expand_variables(root.get("default") or root.holding({})).mapping("'default'")
         files = defaults.of(root.folder)
+        report.conceal([root.file, *defaults.files_of(root.folder)])
         for key, dag in dags.items():
-            report.conceal([root.file, *defaults.files])
             # A flaw outside any DAG is in something that they may all use.
             is_flawed = key in flawed or not flawed <= dags.keys()
             with report:

@@ -11,11 +11,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import Literal, NamedTuple
 
+from dagwright.source.concealing import concealed
+
 Severity = Literal["error", "warning"]
 
 _WIDEST_EXCERPT = 160
 _LONGEST_MESSAGE = 2000
-_SHORTEST_SECRET = 4
 
 
 @dataclass(eq=False)
@@ -132,13 +133,7 @@ class Report:
         return {name: value for file in self._files for name, value in file.variables.items()}
 
     def _add(self, at: Span, severity: Severity, message: str) -> None:
-        variables = self.variables() | at.file.variables
-        for name, value in sorted(variables.items(), key=lambda each: -len(each[1])):
-            if len(value) >= _SHORTEST_SECRET:
-                forms = "|".join(map(re.escape, (value, repr(value)[1:-1])))
-                # A short value such as "prod" is also part of ordinary words.
-                pattern = forms if len(value) >= 2 * _SHORTEST_SECRET else rf"(?<![A-Za-z])(?:{forms})(?![A-Za-z])"
-                message = re.sub(pattern, f"${name}".replace("\\", "\\\\"), message)
+        message = concealed(message, self.variables() | at.file.variables)
         if len(message) > _LONGEST_MESSAGE:
             message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 4 :]}"
         written = at.file.lines[at.line - 1] if at.line <= len(at.file.lines) else ""

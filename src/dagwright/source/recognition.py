@@ -8,7 +8,9 @@ from dagwright.source.defaults import is_anchor_key
 from dagwright.source.nodes import Node
 from dagwright.source.problems import closest
 
-_TASK_KEYS = ("task_id", "operator", "decorator", "component", "dbt", "offload")
+KINDS = ("operator", "decorator", "component", "dbt", "offload")
+"""The keys that say what a task is."""
+
 _DAG_MARKS = frozenset(
     {"catchup", "dagrun_timeout", "default_args", "max_active_runs", "schedule", "schedule_interval", "task_groups"}
 )
@@ -73,7 +75,7 @@ def _has_tasks(node: Node) -> bool:
         return True
     tasks = node.get("tasks")
     keys = (key for task in (tasks.children() if tasks else []) if type(task.value) is dict for key in task.value)
-    return any(closest(key, _TASK_KEYS, cutoff=0.85) for key in keys)
+    return any(closest(key, ("task_id", *KINDS), cutoff=0.85) for key in keys)
 
 
 def _is_task(node: Node) -> bool:
@@ -81,4 +83,4 @@ def _is_task(node: Node) -> bool:
     maker = node.get("operator") or node.get("decorator")
     if maker is not None:
         return "." in (maker.text or "")
-    return node.get("task_id") is not None and any(node.get(key) for key in _TASK_KEYS[1:])
+    return node.get("task_id") is not None and any(node.get(key) for key in KINDS)

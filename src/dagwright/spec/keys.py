@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+EXPAND_KEYS = ("expand", "expand_kwargs")
+MAPPING_KEYS = frozenset({*EXPAND_KEYS, "partial"})
+
 
 @dataclass
 class DagKeys:

@@ -38,7 +38,7 @@ def in_order(outline: Outline, edges: Sequence[Edge]) -> list[Member]:
             return outline.tasks
     sorter: graphlib.TopologicalSorter[_Point] = graphlib.TopologicalSorter()
     written = {}
-    for member in (*outline.groups, *outline.tasks):
+    for member in outline.members:
         sorter.add(_end(member), *([member] if member.is_group else []))
         if member.parent:
             sorter.add(member, member.parent)

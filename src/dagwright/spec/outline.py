@@ -11,10 +11,10 @@ from dagwright.source.definitions import Definition
 from dagwright.source.nodes import Node
 from dagwright.source.placeholders import Budget, Substitution
 from dagwright.source.problems import Mistake, Report, Span, closest, suggest
+from dagwright.source.recognition import KINDS
 from dagwright.source.repetition import combinations
+from dagwright.spec.keys import EXPAND_KEYS
 from dagwright.spec.objects import unwrap_list
-
-KINDS = ("operator", "decorator", "component", "dbt", "offload")
 
 
 @dataclass(eq=False, slots=True)
@@ -40,6 +40,10 @@ class Member:
         return [self.parent, *self.parent.ancestors] if self.parent else []
 
     @property
+    def is_in_mapped_group(self) -> bool:
+        return any(group.node.get(key) for group in self.ancestors for key in EXPAND_KEYS)
+
+    @property
     def full_name(self) -> str:
         return f"{self.parent.full_name}.{self.name}" if self.parent else self.name
 
@@ -56,13 +60,21 @@ class Outline:
     """Each after its parent."""
     tasks: list[Member]
     _by_name: dict[str, list[Member]] = field(default_factory=dict)
+    _by_place: dict[tuple[Member | None, str], Member] = field(default_factory=dict)
     _suggestions_left: int = 30
 
     def __post_init__(self) -> None:
-        for member in (*self.groups, *self.tasks):
-            self._by_name.setdefault(member.name, []).append(member)
-            if member.parent:
-                self._by_name.setdefault(member.full_name, []).append(member)
+        for member in self.members:
+            for name in (member.name, member.full_name) if member.parent else (member.name,):
+                self._by_name.setdefault(name, []).append(member)
+                self._by_place.setdefault((member.parent, name), member)
+
+    @property
+    def members(self) -> list[Member]:
+        return [*self.groups, *self.tasks]
+
+    def has(self, name: str) -> bool:
+        return name in self._by_name
 
     def suggest(self, name: str) -> str:
         """Each suggestion looks at every name, so a DAG with very many wrong ones gets only the first."""
@@ -74,10 +86,11 @@ class Outline:
         found = self._by_name.get(name, [])
         if len(found) < 2:
             return found[0] if found else None
-        others = [member for member in found if member is not asker and member not in asker.ancestors]
-        for group in (*asker.ancestors, None):
-            if near := [member for member in others if member.parent is group]:
-                return near[0]
+        itself = (asker, *asker.ancestors)
+        for inner in itself:
+            if (near := self._by_place.get((inner.parent, name), inner)) is not inner:
+                return near
+        others = [member for member in found[: len(itself) + 2] if member not in itself]
         if len(others) == 1:
             return others[0]
         choices = " or ".join(repr(member.full_name) for member in found[:5])

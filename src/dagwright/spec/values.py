@@ -52,9 +52,8 @@ def read(node: Node, shape: Shape, slot: Slot) -> Any:
         if kind is str and str not in shape.native and slot.is_template(value):
             return value
         result = shape.read(node, slot)
-        if kind is int and result is value and value > 7 and re.fullmatch("0[0-7]+", node.written or ""):
-            advice = "Put it in quotes if it is text, or drop the leading zero."
-            slot.scope.report.warn(node.at, f"YAML reads {node.written} as an octal number. {advice}")
+        if kind is int and result is value and value > 7:
+            _refuse_octal(node, slot)
         return result
     if kind is dict and objects.is_object(node):
         return objects.read_object(node, shape, slot)
@@ -63,6 +62,14 @@ def read(node: Node, shape: Shape, slot: Slot) -> Any:
     if value is not None:
         slot.scope.has_objects = True
     return import_object(node) if kind is PythonName else value
+
+
+def _refuse_octal(node: Node, slot: Slot) -> None:
+    """Only of a file's permissions is it clear that `0644` means what YAML makes of it."""
+    key = str(getattr(node.key_event, "value", slot.name))
+    if re.fullmatch("0[0-7]+", node.written or "") and not re.search("(?i)mode|mask|perm", key):
+        advice = "Put it in quotes if it is text, or write it without the leading zero."
+        raise Mistake(node.at, f"YAML reads {node.written} as the octal number {node.value}. {advice}")
 
 
 def read_each(nodes: Iterable[Node], shape: Shape, slot: Slot) -> list[Any]:

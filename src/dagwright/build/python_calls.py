@@ -1,0 +1,34 @@
+"""`op_kwargs` against the function that gets them. Airflow drops a key that the function lacks, without a word."""
+
+from __future__ import annotations
+
+import inspect
+
+from dagwright.build.calls import Call
+from dagwright.build.site import Task
+from dagwright.engine.sdk import CONTEXT_KEYS
+from dagwright.source.problems import suggest
+from dagwright.spec.objects import is_object
+from dagwright.spec.signatures import signature_of
+from dagwright.spec.spelling import misspelling_of
+
+
+def check_op_kwargs(task: Task, operator_class: type, call: Call) -> None:
+    """Only a slip is an error: an anchor may well hold more keys than one function takes."""
+    function = call.fixed.get("python_callable")
+    written = call.entries.get("op_kwargs")
+    if not operator_class.__module__.startswith("airflow.") or not inspect.isfunction(function):
+        return
+    if written is None or type(written.value) is not dict or is_object(written):
+        return
+    signature, report = signature_of(function), task.site.report
+    unset = signature.parameters.keys() - written.value.keys()
+    errors = report.error_count
+    for key, entry in written.value.items():
+        if key not in signature.parameters and not signature.is_open:
+            tell = report.error if misspelling_of(str(key), unset) else report.warn
+            tell(entry.key_at, f"{signature.title} has no argument {key!r}.{suggest(key, unset)}")
+    # A decorator on the function may supply an argument, so this is no error.
+    missing = [name for name in signature.required if name in unset - CONTEXT_KEYS]
+    if missing and report.error_count == errors and not (call.is_mapped or "op_args" in call.entries):
+        report.warn(written.key_at, f"{signature.title} also needs {', '.join(map(repr, missing))}.")

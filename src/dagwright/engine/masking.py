@@ -1,0 +1,28 @@
+"""Airflow's masker, which keeps secrets out of logs and rendered fields."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from dagwright.engine.version import AIRFLOW
+
+if TYPE_CHECKING or AIRFLOW >= (3, 1):
+    from airflow.sdk._shared.secrets_masker import should_hide_value_for_key
+    from airflow.sdk.log import mask_secret
+elif AIRFLOW >= (3, 0):
+    from airflow.sdk.execution_time.secrets_masker import mask_secret, should_hide_value_for_key
+else:
+    from airflow.utils.log.secrets_masker import mask_secret, should_hide_value_for_key
+
+_URL_WITH_PASSWORD = re.compile(r"://[^\s/:@]*:[^\s/@]+@")
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Airflow judges by the name, as it does for its own Variables."""
+    return bool(should_hide_value_for_key(name) or _URL_WITH_PASSWORD.search(value))
+
+
+def mask_if_secret(name: str, value: str) -> None:
+    if is_secret(name, value):
+        mask_secret(value)

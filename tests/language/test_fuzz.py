@@ -1,0 +1,87 @@
+"""Bad input gives a problem, never a traceback or a hang."""
+
+import random
+import re
+
+import pytest
+
+from dagwright.spec.conditions import parse_condition
+from dagwright.spec.dates import parse_moment
+from dagwright.spec.durations import parse_duration
+from tests.language.test_problems import FUNCTIONS
+
+RICH_FILE = """
+x-shell: &shell {operator: BASH, retries: 1}
+default: {default_args: {owner: data, retry_delay: 5m, timeout: 3, start_date: 2026-01-01}, tags: [a]}
+d_${{ site.name }}:
+  for_each: {site: [{name: east}]}
+  timezone: Europe/Berlin
+  schedule: {type: assets, value: {or: ['a & b', {uri: c, extra: {n: 1}}]}}
+  params: {n: {__type__: datetime.timedelta.total_seconds, __args__: [{__type__: datetime.timedelta, days: 1}]}}
+  user_defined_macros: {dump: json.dumps}
+  task_groups: [{group_name: g, expand: {item: plan.output}, partial: {k: v}, default_args: {queue: q}}]
+  tasks:
+    - {task_id: plan, decorator: TASK, python_callable: fn.make, outlets: [x], on_failure_callback: {callback: fn.use}}
+    - {<<: *shell, task_id: a, bash_command: 'echo ${{ item }} {{ ds }}', task_group_name: g}
+    - {<<: *shell, task_id: b, expand_kwargs: [{bash_command: x}], dependencies: [g]}
+    - {task_id: c, component: fn.use, value: +plan, variables_as_arguments: [{variable: v, attribute: value}]}
+"""
+ODD_VALUES = ["", "[]", "{}", "[[1]]", "{1: 2}", "[{}]", "[null]", "1", "-1e999", ".nan", "true", "''", "2026-01-01"]
+ODD_VALUES += ["'${{'", "'${{ site }}'", "'+g'", "'{{'", '"\\0"', "{__type__: 1}", "{__or__: 1}", "*shell", "9" * 400]
+
+
+def test_damaged_files_give_problems_in_our_own_words(folder):
+    folder.write("fn.py", FUNCTIONS)
+    assert folder.problems(RICH_FILE) == []
+    rng = random.Random(1)
+    words = list(re.finditer(r"\{[^{}]*\}|\[[^\[\]]*\]|'[^']*'|[\w.+/]+", RICH_FILE))
+    words += re.finditer(r"(?<=: )[\w.+/]+|(?<=: )\[[^\[\]]*\]", RICH_FILE)
+    for _ in range(600):
+        word = rng.choice(words)
+        text = RICH_FILE[: word.start()] + rng.choice([*ODD_VALUES, rng.choice(words)[0]]) + RICH_FILE[word.end() :]
+        for problem in folder.problems(text):
+            assert not re.match(r"The DAG '.*' failed with", problem.message), text
+            assert problem.describe().startswith(problem.file)
+
+
+@pytest.mark.parametrize(
+    ("parse", "pieces"),
+    [
+        (parse_condition, ["a", "s3://b/c", "?", "=", "&", "|", "(", ")", " "]),
+        (parse_duration, ["1", "0", "9" * 30, ".", ":", "-", " ", ",", "P", "T", "M", "m", "day", "and ", "e", "٣"]),
+        (lambda text: parse_moment(text, None), ["2026", "13", "1", "-", "/", "T", ":", "+", " ", "Z", "days", "W"]),
+    ],
+)
+def test_our_parsers_answer_or_raise_value_errors(parse, pieces):
+    rng = random.Random(1)
+    answers = 0
+    for _ in range(5000):
+        try:
+            parse("".join(rng.choices(pieces, k=rng.randint(0, 8))))
+        except ValueError:
+            continue
+        answers += 1
+    assert answers > 10
+
+
+def test_placeholders_are_replaced_or_reported(folder):
+    pieces = ["${{", "}}", " ", "n", "site", ".", ".name", ".0", "$", "{", "}", "-", "é", "${{ n }}", "${{site.name}}"]
+    rng = random.Random(1)
+    texts = ["".join(rng.choices(pieces, k=rng.randint(1, 7))) for _ in range(400)]
+    each = "for_each: {n: [7], site: [{name: east}]}"
+    lines = [
+        f"d{number}: {{{each}, tasks: {{t: {{operator: EMPTY, doc: '{text}'}}}}}}" for number, text in enumerate(texts)
+    ]
+    refused = {problem.line - 1 for problem in folder.problems("\n".join(lines))}
+    dags = folder.load()
+    for number, text in enumerate(texts):
+        expected = re.sub(r"\$\{\{ *(n|site\.name) *\}\}", lambda found: "7" if found[1] == "n" else "east", text)
+        assert (number in refused) == ("${{" in expected), text
+        assert number in refused or dags[f"d{number}"].get_task("t").doc == expected
+    assert 50 < len(refused) < 350
+
+
+def test_a_very_long_dependency_is_refused_without_trying_each_of_its_parts(folder, monkeypatch):
+    monkeypatch.delattr("dagwright.spec.outline.Outline.find")
+    problem = folder.problem(f"d: {{tasks: {{t: {{operator: EMPTY, dependencies: [{'a.' * 100_000}a]}}}}}}")
+    assert problem.message.startswith("There is no task or group 'a.a.")

@@ -1,0 +1,128 @@
+import json
+
+import pytest
+
+from dagwright.engine import rehearsal
+from tests.versions.marks import AIRFLOW
+
+SECRET = "hunter2-'9\\x"
+STEPS = """
+from dagwright.engine.sdk import BaseOperator
+
+def call(x=None, y=None): ...
+def page(context, token): ...
+
+class Login(BaseOperator):
+    def __init__(self, *, password=None, site=None, **kwargs):
+        super().__init__(**kwargs)
+        self.password = password
+"""
+
+
+@pytest.fixture(autouse=True)
+def variables(folder, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", SECRET)
+    monkeypatch.setenv("STAGE", "staging")
+    folder.write("steps.py", STEPS)
+
+
+def stored_text(dag):
+    stored = rehearsal.serialize(dag)
+    text = json.dumps(stored)
+    rehearsal.serializer().from_dict(json.loads(text))
+    return text
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "tasks: [{task_id: t, operator: BASH, bash_command: x, env: {owner: 'Bearer $API_TOKEN'}}]",
+        "tasks: [{task_id: t, operator: BASH, bash_command: x, env: {$API_TOKEN: x}}]",
+        "tasks: [{task_id: t, operator: BASH, env: {T: $API_TOKEN}, expand: {bash_command: [a, b]}}]",
+        "tasks: [{task_id: t, operator: BASH, bash_command: x, expand: {env: [{T: $API_TOKEN}]}}]",
+        "tasks: [{task_id: t, operator: steps.Login, password: $API_TOKEN, expand: {site: [a, b]}}]",
+        "tasks: [{task_id: t, decorator: TASK, python_callable: steps.call, x: {params: [$API_TOKEN]}}]",
+        "tasks: [{task_id: t, decorator: TASK, python_callable: steps.call, x: $API_TOKEN, expand: {y: [$API_TOKEN]}}]",
+        "default_args: {password: $API_TOKEN}\n  tasks: [{task_id: t, operator: steps.Login}]",
+        "default_args: {on_failure_callback: {callback: steps.page, token: $API_TOKEN}}\n"
+        "  tasks: [{task_id: t, operator: EMPTY, doc_md: $API_TOKEN}]",
+        "task_groups: {g: {expand: {x: [$API_TOKEN]}}}\n  tasks: [{task_id: t, operator: EMPTY, task_group_name: g}]",
+        f"{'description' if AIRFLOW >= (3, 0) else 'doc_md'}: $API_TOKEN\n  tasks: [{{task_id: t, operator: EMPTY}}]",
+    ],
+)
+def test_the_stored_dag_holds_a_secrets_name(folder, body):
+    text = stored_text(folder.dag(f"d:\n  {body}"))
+    assert ("hunter2" in text, "$API_TOKEN" in text) == (False, True)
+
+
+def test_tasks_get_the_secret_and_other_variables_are_stored(folder):
+    task = folder.task("operator: BASH, bash_command: x, env: {T: $API_TOKEN, S: $STAGE}")
+    assert "staging" in stored_text(task.dag)
+    assert task.env == {"T": SECRET, "S": "staging"}
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("DATABASE_URL", "postgres://me:hunter2@db/x"), ("PIN_SECRET", "90817263")]
+)
+def test_a_url_with_a_password_and_a_number_are_secrets_too(folder, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    task = folder.task(f"operator: PYTHON, python_callable: steps.call, op_kwargs: {{x: ${name}}}")
+    assert (str(task.op_kwargs["x"]), value in stored_text(task.dag)) == (value, False)
+
+
+@pytest.mark.parametrize(
+    "settings", ["params: {token: $API_TOKEN}", "default_args: {executor_config: {token: $API_TOKEN}}"]
+)
+def test_a_secret_that_airflow_must_store_is_refused_at_its_line(folder, settings):
+    tasks = "tasks: [{task_id: t, operator: steps.Login, password: $API_TOKEN}]"
+    problem = folder.problem(f"d:\n  {tasks}\n  {settings}")
+    assert (problem.line, problem.severity) == (3, "error")
+    assert problem.message.startswith("$API_TOKEN looks like a secret")
+    assert "d" not in folder.load()
+
+
+def test_a_weak_password_changes_nothing_that_the_scheduler_reads(folder, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    monkeypatch.setenv("SECRET_NAME", "team/db-1")
+    dag = folder.dag("""
+        d:
+          params: {secret: $SECRET_NAME}
+          default_args: {queue: postgres}
+          tasks:
+            postgres: {decorator: TASK, python_callable: steps.call}
+            each: {operator: steps.Login, password: $DB_PASSWORD, expand: {site: +postgres}}
+    """)
+    text = stored_text(dag)
+    each = rehearsal.serializer().from_dict(json.loads(text)).get_task("each")
+    assert (each.queue, each.partial_kwargs["password"]) == ("postgres", "$DB_PASSWORD")
+    assert text.count("$DB_PASSWORD") == 1
+
+
+@pytest.mark.skipif(AIRFLOW < (3, 3), reason="offloading needs Airflow 3.3")
+def test_a_task_with_a_secret_starts_on_a_worker(folder, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__DAGWRIGHT__REQUEST_QUEUE_URL", "sqlite:///queue.db#requests")
+    monkeypatch.setenv("AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL", "sqlite:///queue.db#results")
+    folder.write(
+        "fast.py",
+        """
+        from airflow.sdk import BaseOperator
+        from airflow.triggers.base import StartTriggerArgs
+
+        class Fast(BaseOperator):
+            def __init__(self, *, token, **kwargs):
+                super().__init__(**kwargs)
+                self.start_from_trigger = True
+                self.start_trigger_args = StartTriggerArgs("a.B", "execute", trigger_kwargs={"token": token})
+        """,
+    )
+    dag = folder.dag("""
+        d:
+          tasks:
+            open: {operator: fast.Fast, token: none}
+            closed: {operator: fast.Fast, token: $API_TOKEN}
+            job: {offload: job, data: {token: $API_TOKEN}}
+    """)
+    text = stored_text(dag)
+    stored = rehearsal.serializer().from_dict(json.loads(text))
+    assert "hunter2" not in text
+    assert [task.task_id for task in stored.tasks if task.start_from_trigger] == ["open"]

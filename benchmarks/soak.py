@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import json
 import random
 import shutil
 import sys
@@ -12,10 +11,10 @@ from collections import Counter
 from datetime import date, timedelta
 from pathlib import Path
 
-import duckdb
 import psutil
 import yaml
 
+from benchmarks.soak_judge import is_bad_day, leftovers, wrong_results
 from tests.support.cluster import Cluster
 from tests.support.ministack import Ministack
 from tests.support.postgres import Postgres
@@ -24,6 +23,7 @@ from tests.support.processes import kill_tree, spawn
 EXAMPLE = Path(__file__).parents[1] / "examples/shop"
 FIRST_DAY = date(2026, 1, 1)
 SERVICES = ("api-server", "dag-processor", "scheduler", "triggerer", "triggerer:2")
+LAST_RUNS = 4
 WORKERS = ("worker", "worker:2")
 
 # The ledger is a file that only the jobs write, so it owes nothing to Airflow's database.
@@ -43,8 +43,12 @@ def doomed():
     raise RuntimeError("as planned")
 """
 
-# Airflow's defaults take five minutes to notice a lost task.
+AUDIT = "select {{ \"error('as planned')\" if var('day', '') in BAD_DAYS else 1 }} as verdict from {{ ref('orders') }}"
+
+# Airflow's defaults take five minutes to notice a lost task, and the mailbox keeps a day of history.
 SETTINGS = {
+    "AIRFLOW__DAGWRIGHT__HISTORY_SECS": "30",
+    "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "10",
     "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "10",
     "AIRFLOW__SCHEDULER__SCHEDULER_HEALTH_CHECK_THRESHOLD": "20",
     "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "40",
@@ -54,14 +58,16 @@ SETTINGS = {
 
 
 def write_project(folder, days, jobs_a_day):
-    """The example, reading from S3, with more jobs a day and one that must fail."""
+    """The example, reading from S3, with more jobs a day, one that must fail, and a model that fails on bad days."""
     project = shutil.copytree(EXAMPLE, folder, ignore=shutil.ignore_patterns("landing", "*.duckdb", ".dagwright"))
     file = project / "dags/orders.yml"
     dag = yaml.safe_load(file.read_text())["orders"]
     dag["schedule"]["value"] |= {"path": "s3://shop/orders_{{ ds }}.csv", "start": days[0], "end": days[-1]}
     dag |= {"max_active_runs": 8, "max_active_tasks": 64, "default_args": {"retries": 8, "retry_delay": 2}}
     warehouse = dag["tasks"][1]
-    warehouse["build_args"] = {"pool": "duckdb"}
+    warehouse |= {"build_args": {"pool": "duckdb"}, "vars": {"day": "{{ ds }}"}}
+    audit = AUDIT.replace("BAD_DAYS", repr([str(day) for day in days if is_bad_day(day)]))
+    (project / "dbt/models/audit.sql").write_text("{{ config(materialized='table') }}\n" + audit)
     warehouse["node_converters"]["source"]["pool"] = "duckdb"
     del warehouse["node_converters"]["exposure"]
     items = [{"day": "{{ ds }}", "number": number} for number in range(jobs_a_day)]
@@ -147,40 +153,21 @@ def live_through(night, days, minutes):
             number, day = waiting.pop(0)
             rows = "".join(f"{number * 10 + order},{number + 1}.00,DE,DE\n" for order in range(3))
             s3.put_object(Bucket="shop", Key=f"orders_{day}.csv", Body=f"id,amount,billed_in,shipped_to\n{rows}")
-        if time.monotonic() > next_fault:
+        # The last runs are left in peace, so that somebody is there to collect the last duplicate results.
+        if time.monotonic() > next_fault and done < len(days) - LAST_RUNS:
             night.strike()
             next_fault = time.monotonic() + rng.uniform(10, 25)
             print(f"  {done} of {len(days)} partitions ended; faults: {dict(night.faults)}", flush=True)
         time.sleep(2)
 
 
-def judge(cluster, days, jobs_a_day):
-    """Yields what is wrong."""
-    runs = Counter(
-        str(when.date()) for (when,) in cluster.sql("select logical_date from dag_run where dag_id='orders'")
-    )
-    if runs != Counter(map(str, days)):
-        yield f"partitions that did not run once: {[str(day) for day in days if runs[str(day)] != 1]}"
-    states = "select task_id, state, count(*) from task_instance where dag_id = 'orders' group by 1, 2"
-    for task, state, count in cluster.sql(states):
-        if state != ("failed" if task == "doomed" else "success"):
-            yield f"{count} of the task {task} are {state}"
-    ledger = {tuple(json.loads(line)) for line in (cluster.home / "ledger").read_text().splitlines()}
-    results = cluster.sql("select run_id, map_index, value from xcom where task_id = 'echo' and key = 'return_value'")
-    for run_id, number, result in results:
-        if (run_id[-10:], number) != (result["day"], result["number"]):
-            yield f"{run_id} echo[{number}] got another's result: {result}"
-        elif (result["day"], number, result["key"]) not in ledger:
-            yield f"{run_id} echo[{number}] got a result that no job made"
-    if len(results) != len(days) * jobs_a_day:
-        yield f"{len(results)} results, not {len(days) * jobs_a_day}"
-    with duckdb.connect(cluster.home / "dbt/shop.duckdb", read_only=True) as database:
-        sales = database.sql("select day, orders, revenue from daily_sales order by day").fetchall()
-    if wrong := {(day, 3, 3 * (number + 1)) for number, day in enumerate(days)} ^ set(sales):
-        yield f"the sales table differs in {sorted(wrong)}"
-    if left := cluster.sql("select classpath from trigger where classpath not like '%arrivals%'"):
-        yield f"triggers are left: {left}"
-    print(f"{len(runs)} partitions; {len(results)} results from {len(ledger)} distinct jobs")
+def wait_for_tidiness(night, queues, scratch):
+    """Returns what is still left after three minutes."""
+    deadline = time.monotonic() + 180
+    while (left := list(leftovers(night.cluster, night.ministack, queues, scratch))) and time.monotonic() < deadline:
+        night.revive()
+        time.sleep(5)
+    return left
 
 
 def main():
@@ -196,16 +183,20 @@ def main():
     with Postgres() as postgres, Ministack() as ministack:
         ministack.client("s3").create_bucket(Bucket="shop")
         env = ministack.env | SETTINGS | {"PYTHONPATH": str(project), "LEDGER": str(project / "ledger")}
-        for name in ("request", "result"):
-            url = ministack.client("sqs").create_queue(QueueName=name)["QueueUrl"]
-            env[f"AIRFLOW__DAGWRIGHT__{name.upper()}_QUEUE_URL"] = url
+        queues = {
+            name: ministack.client("sqs").create_queue(QueueName=name)["QueueUrl"] for name in ("request", "result")
+        }
+        env |= {f"AIRFLOW__DAGWRIGHT__{name.upper()}_QUEUE_URL": url for name, url in queues.items()}
+        (scratch := project.parent / "tmp").mkdir()
+        env |= {"TMPDIR": str(scratch), "XDG_CACHE_HOME": str(project.parent / "cache")}
         with Cluster(project, postgres.create_database(), env, SERVICES) as cluster:
             cluster.api("POST", "/pools", {"name": "duckdb", "slots": 1})
             night = Night(cluster, postgres, ministack, random.Random(options.seed))
             try:
                 live_through(night, days, options.minutes)
+                left = wait_for_tidiness(night, queues, scratch)
                 cluster.kill("scheduler")
-                wrongs = list(judge(cluster, days, options.jobs_a_day))
+                wrongs = [*wrong_results(cluster, days, options.jobs_a_day), *left]
             finally:
                 night.end()
     print(f"{night.faults.total()} faults in {time.monotonic() - began:.0f} s: {dict(night.faults)}")

@@ -5,9 +5,11 @@ import stat
 import subprocess
 import sys
 from datetime import timedelta
+from unittest import mock
 
 import pytest
 import typer
+import yaml
 from typer.testing import CliRunner
 
 from dagwright.cli.migrate import migrate
@@ -200,6 +202,19 @@ def test_a_file_that_was_edited_meanwhile_is_not_overwritten(folder):
     with pytest.raises(OSError, match="changed meanwhile"):
         saving.replace_files({file: (b"read", b"migrated")})
     assert contents(folder) == {file: b"edited"}
+
+
+def test_defaults_are_not_parsed_again_for_each_file(folder, call, monkeypatch):
+    def parses(files):
+        for number in range(files):
+            folder.write(f"d{number}.yml", SMALL)
+        loader.reset_mock()
+        call()
+        return sum("Five minutes" in each.args[0] for each in loader.mock_calls)
+
+    folder.write("defaults.yml", DEFAULTS)
+    monkeypatch.setattr(yaml, "CSafeLoader", loader := mock.Mock(wraps=yaml.CSafeLoader))
+    assert parses(2) == parses(10) > 0
 
 
 def test_it_needs_no_airflow(old):

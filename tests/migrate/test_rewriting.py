@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 from dagwright.migrate.rewriting import rewrite
-from dagwright.source.problems import SourceFile
+from dagwright.migrate.syntax import Item
+from dagwright.source.problems import Mistake, SourceFile
 
 TASKS = "tasks: {t: {operator: a.B}}"
 STANDARD = "airflow.providers.standard"
@@ -44,6 +45,7 @@ FILES = [
     f"d:\n  {TASKS}\n«  default_view: tree\n  orientation: LR¦»",
     f"d:\n«  default_view:\n  orientation: >\n    LR\n¦»\n  {TASKS}\n",
     f"d:\n  «default_view: 'a # b'  ¦»# or graph\n  {TASKS}\n",
+    f"d:\n  «default_view: > ¦»# or graph«\n    a # b¦»\n  {TASKS}\n",
     f"d: {{«default_view: tree, orientation: LR, ¦»{TASKS}}}",
     f"d: {{\n«  default_view: tree,\n¦»  {TASKS},\n«  orientation: LR\n¦»}}",
     "d:\n  tasks:\n  - «provide_context: true\n    ¦»task_id: t\n    operator: airflow.a.B\n",
@@ -138,6 +140,7 @@ def test_paths_go_to_their_newest_home(old, new):
             "error",
             "Move these keys up",
         ),
+        ("d: {tasks: {t: {operator: airflow.a.PodOperator, secrets: [»deploy_type: env]}}}", "error", "Add '__type__"),
         ("d: {tasks: {t: {operator: a.B, »provide_context: true}}}", "warning", "your own code"),
         ("d: {tasks: {t: {operator: a.B, x: »'{{ next_ds }} {{ a.prev_ds }} tomorrow_ds'}}}", "warning", "'next_ds'"),
     ],
@@ -148,6 +151,23 @@ def test_what_is_left_alone_is_reported_at_its_place(marked, severity, words):
     ((offset, _, found_severity, message),) = set(result.findings)
     assert (offset, found_severity) == (marked.index("»"), severity)
     assert words in message
+
+
+def test_a_file_is_left_alone_if_any_other_value_would_change():
+    with pytest.raises(Mistake, match="would damage"):
+        migrated(f"d:\n  {TASKS}\n  timetable:\n    callable: a.B\n    ends_in_spaces: |\n      a\n        \n")
+
+
+def test_groups_are_listed_once_however_many_tasks_ask(monkeypatch):
+    def listings(tasks):
+        calls = []
+        monkeypatch.setattr(Item, "members", lambda *arguments: calls.append(1) or members(*arguments))
+        listed = ", ".join(f"t{number}: {{operator: {POSTGRES}, task_group_name: g}}" for number in range(tasks))
+        assert migrated(f"d: {{task_groups: {{g: {{}}}}, tasks: {{{listed}}}}}").after.content.count(SQL) == tasks
+        return len(calls)
+
+    members = Item.members
+    assert listings(20) == listings(2)
 
 
 def test_a_key_that_dag_factory_ignored_is_said_to_apply_now():

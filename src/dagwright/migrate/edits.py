@@ -12,6 +12,8 @@ from typing import NamedTuple
 from dagwright.migrate.syntax import LINE_BREAK, Entry, Item, Text
 
 _COMMENT = re.compile("#[^\r\n\x85\u2028\u2029]*")
+_SCALAR_HEAD = re.compile(rf"(?:(?:[!&]\S*|{_COMMENT.pattern})\s*)*(?:[|>]\S*[ \t]*(?:{_COMMENT.pattern})?)?")
+"""What may hold a comment at a scalar's start: its tag, its anchor, and the first line of a block."""
 _COLON = re.compile("[ \t]*:")
 _STEP = 2
 
@@ -52,6 +54,20 @@ class Revision:
             offset = min(offset, self.splices[passed].start)
         return offset + self._growth[passed]
 
+    def keeps_values(self, before: list[Item], after: list[Item]) -> bool:
+        """Whether each scalar that no edit replaced is still there, in order, and reads the same."""
+        cuts = [splice for splice in self.splices if splice.start < splice.end]
+
+        def is_cut(item: Item) -> bool:
+            first = bisect.bisect_left(cuts, item.start, key=lambda cut: cut.end)
+            return first < len(cuts) and cuts[first].start <= item.end
+
+        old, new = (
+            (item for root in roots for item in root.walk() if item.kind == "scalar") for roots in (before, after)
+        )
+        remaining = (item.text for item in new)
+        return all(item.text in remaining for item in old if not is_cut(item))
+
 
 def replace_word(text: Text, scalar: Item, old: str, new: str) -> Edit:
     """Inside a scalar or its tag, so that quotes and anchors stay."""
@@ -68,7 +84,8 @@ def rename(text: Text, entry: Entry, name: str) -> Edit:
 
 
 def add_after(text: Text, entry: Entry, name: str, value: str) -> Edit:
-    if not value:
+    is_bare_pair = entry.mapping.is_flow and text.content[entry.mapping.body] != "{"  # As in `[key: value]`.
+    if not value or is_bare_pair:
         raise NotEditable
     is_word = re.fullmatch(r"[\w$][\w$.-]*", value)
     end, written = entry.value.end, f"{name}: {value if is_word else json.dumps(value, ensure_ascii=False)}"
@@ -138,7 +155,8 @@ def _remove_from_flow(text: Text, entry: Entry, end: int) -> Edit:
 
 def _comments(text: Text, inside: list[Item], start: int, end: int) -> list[str]:
     scalars = [item for item in inside if item.kind == "scalar"]
-    gaps = zip([start, *(item.end for item in scalars)], [*(item.start for item in scalars), end], strict=True)
+    bodies = [head.end() for item in scalars if (head := _SCALAR_HEAD.match(text.content, item.start, item.end))]
+    gaps = zip([start, *(item.end for item in scalars)], [*bodies, end], strict=True)
     return [comment for begin, stop in gaps for comment in _COMMENT.findall(text.content, begin, stop)]
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 
-from dagwright.engine.moved_names import SQL_OPERATOR, SQL_OPERATORS, move_of
+from dagwright.engine.moved_names import SQL_OPERATOR, SQL_OPERATORS, SqlOperator, move_of
 from dagwright.migrate import edits
 from dagwright.migrate.edits import Edit
 from dagwright.migrate.plan import Plan
@@ -16,6 +17,33 @@ from dagwright.spec import legacy
 _PYTHON_NAME = f"{YAML_TAG}python/name:"
 _SECRET = "airflow.providers.cncf.kubernetes.secret.Secret"
 _EMAIL = "Airflow 3's EmailOperator sends through the connection smtp_default, not through the [smtp] settings."
+
+
+@dataclass
+class Surroundings:
+    """Where a task's `default_args` come from."""
+
+    dags: list[Item] | None
+    """The DAG and the `default` block. None in defaults, whose tasks end up in DAGs that are not known here."""
+    outer: Collection[str]
+    """The keys of `default_args` in the defaults files."""
+
+    def defaults_of(self, task: Item) -> list[Entry]:
+        """Strongest first."""
+        holders, named = [task], task.get("task_group_name")
+        while named and (found := [each for each in self._groups.get(named.value.text, ()) if each not in holders]):
+            holders += found
+            named = next(filter(None, (group.get("parent_group_name") for group in found)), None)
+        given = filter(None, (holder.get("default_args") for holder in (*holders, *(self.dags or ()))))
+        return [entry for each in given for entry in each.value.entries()]
+
+    @cached_property
+    def _groups(self) -> dict[str, list[Item]]:
+        groups: dict[str, list[Item]] = {}
+        for listed in filter(None, (dag.get("task_groups") for dag in self.dags or ())):
+            for name, group in listed.value.members("group_name"):
+                groups.setdefault(name, []).append(group)
+        return groups
 
 
 def move_paths(plan: Plan, item: Item) -> None:
@@ -41,14 +69,11 @@ def _move(plan: Plan, scalar: Item, path: str) -> None:
         plan.propose(f"Change this path to {move.path!r}.", (scalar, replace), is_certain=True)
 
 
-def convert_task(
-    plan: Plan, task: Item, operator: Entry, arguments: list[Entry], dags: list[Item] | None, outer: Collection[str]
-) -> None:
-    """`dags` hold the `default_args` that apply, strongest first; `outer` has those of the defaults files."""
+def convert_task(plan: Plan, task: Item, operator: Entry, arguments: list[Entry], around: Surroundings) -> None:
     path = operator.value.text.strip()
     move = move_of(path)
     if move and move.path in SQL_OPERATORS:
-        _convert_sql(plan, task, operator, arguments, dags, outer)
+        _convert_sql(plan, task, operator, arguments, around, SQL_OPERATORS[move.path])
     for entry in arguments if path.startswith("airflow.") else ():
         if entry.name == "execution_date" and path.endswith(".TriggerDagRunOperator"):
             plan.rename(entry, "logical_date")
@@ -63,22 +88,19 @@ def convert_task(
 
 
 def _convert_sql(
-    plan: Plan, task: Item, operator: Entry, arguments: list[Entry], dags: list[Item] | None, outer: Collection[str]
+    plan: Plan, task: Item, operator: Entry, arguments: list[Entry], around: Surroundings, old: SqlOperator
 ) -> None:
     scalar, path, text = operator.value.target, operator.value.text.strip(), plan.text
-    move = move_of(path)
-    assert move is not None
-    database, hook_arguments = SQL_OPERATORS[move.path]
+    database, hook_arguments = old
     key = f"{database}_conn_id"
     advice = f"Use {SQL_OPERATOR} instead, and give it {key!r} as 'conn_id' (by default {database}_default)."
     if hook_arguments:
         advice += f" Put any of {', '.join(hook_arguments)} under 'hook_params'."
-    holders = [task, *_groups_of(task, dags or []), *(dags or [])]
-    defaults = [each for holder in holders if (found := holder.get("default_args")) for each in found.value.entries()]
+    defaults, outer = around.defaults_of(task), around.outer
     mapped = [each.name for found in [task.get("expand")] if found for each in found.value.entries()]
     own = [entry for entry in arguments if entry.name == key]
     inherited = next((entry.value.target for entry in defaults if entry.name == key), None)
-    is_unknown = not own and (dags is None or task.get("expand_kwargs") or (inherited is None and key in outer))
+    is_unknown = not own and (around.dags is None or task.get("expand_kwargs") or (inherited is None and key in outer))
     names = {*outer, *mapped, *(entry.name for entry in (*arguments, *defaults))}
     if is_unknown or key in mapped or names.intersection(hook_arguments) or any(e.name == "conn_id" for e in arguments):
         plan.by_hand(scalar, advice)
@@ -91,15 +113,3 @@ def _convert_sql(
         connection = f"{database}_default" if inherited is None else inherited.text
         changes.append((operator.key, partial(edits.add_after, text, operator, "conn_id", connection)))
     plan.propose(advice, *changes)
-
-
-def _groups_of(task: Item, dags: list[Item]) -> list[Item]:
-    """Nearest first."""
-    named, groups = task.get("task_group_name"), []
-    listed = [entry.value for dag in dags if named and (entry := dag.get("task_groups"))]
-    known = [(entry.name, entry.value) for each in listed for entry in each.entries()]
-    known += [(name.value.text, item) for each in listed for item in each.items() if (name := item.get("group_name"))]
-    while named and (found := [group for name, group in known if name == named.value.text and group not in groups]):
-        groups += found
-        named = next(filter(None, (group.get("parent_group_name") for group in found)), None)
-    return groups

@@ -6,14 +6,16 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import yaml
 
 from dagwright.engine.move_records import installed_major
 from dagwright.migrate.behaviour import changes_of
-from dagwright.migrate.rewriting import Rewrite, finding_at, rewrite
+from dagwright.migrate.diffs import unified_diff
+from dagwright.migrate.rewriting import Rewrite, rewrite
 from dagwright.migrate.saving import replace_files
 from dagwright.source import recognition
 from dagwright.source.defaults import FILE_NAMES, Defaults
@@ -29,22 +31,23 @@ _NEW_LOADER = (
 )
 
 
-@dataclass
 class Change:
-    path: Path
-    rewrite: Rewrite
-    original: bytes
+    """A rewrite of a file on disk, which keeps its encoding."""
 
-    @property
-    def _byte_order_mark(self) -> str:
-        return "\ufeff" if yaml.reader.Reader(self.original).buffer.startswith("\ufeff") else ""
+    def __init__(self, rewrite: Rewrite) -> None:
+        self.rewrite = rewrite
+        self.path = rewrite.source.path
+        with self.path.open("rb") as stream:
+            reader = yaml.reader.Reader(stream)
+        self._encoding = reader.encoding or "utf-8"
+        self._mark = "\ufeff" if reader.buffer.startswith("\ufeff") else ""
 
-    def content(self) -> bytes:
-        encoding = yaml.reader.Reader(self.original).encoding
-        return (self._byte_order_mark + self.rewrite.after.content).encode(encoding or "utf-8")
+    def contents(self) -> tuple[bytes, bytes]:
+        before, after = (self._mark + text.content for text in (self.rewrite.before, self.rewrite.after))
+        return before.encode(self._encoding), after.encode(self._encoding)
 
     def diff(self, name: str) -> str:
-        return self.rewrite.diff(name, self._byte_order_mark)
+        return unified_diff(self.rewrite, name, self._mark)
 
 
 @dataclass
@@ -60,10 +63,10 @@ def migrate_paths(paths: Iterable[Path], write: bool = False, root: Path | None 
     project = _Project(installed_major(), root.absolute() if root else None)
     for path in (Path(os.path.abspath(each)) for each in paths):  # noqa: PTH100
         project.add(path)
-    changes = [change for change in project.chosen.values() if change.rewrite.revisions]
+    changes = [Change(each) for each in project.chosen.values() if each.revisions]
     if write:
         try:
-            replace_files({change.path: (change.original, change.content()) for change in changes})
+            replace_files({change.path: change.contents() for change in changes})
         except OSError as error:
             message = f"This file cannot be written: {error.strerror}. No file was changed."
             project.report.error(Span(SourceFile(Path(error.filename))), message)
@@ -71,14 +74,17 @@ def migrate_paths(paths: Iterable[Path], write: bool = False, root: Path | None 
     return Migration(changes, project.problems(write), write)
 
 
-@dataclass
 class _Project:
-    airflow_major: int | None
-    root: Path | None
-    report: Report = field(default_factory=Report)
-    chosen: dict[Path, Change] = field(default_factory=dict)
-    """By real path, so that a file with two names is changed once."""
-    _defaults_files: dict[Path, Change | None] = field(default_factory=dict)
+    def __init__(self, airflow_major: int | None, root: Path | None) -> None:
+        self.airflow_major = airflow_major
+        self.root = root
+        self.report = Report()
+        self.chosen: dict[Path, Rewrite] = {}
+        """By real path, so that a file with two names is changed once."""
+        self._defaults_files: dict[Path, Rewrite | None] = {}
+        # Each defaults file is read a few times in all, not for each DAG file under it.
+        self._defaults_under = cache(Defaults)
+        self._default_args = cache(_default_args)
 
     def add(self, path: Path) -> None:
         if path.is_dir():
@@ -87,18 +93,17 @@ class _Project:
             self._find_loaders(path)
         elif path.name not in FILE_NAMES:
             self._add_dags(path, None)
-        elif change := self._defaults_file(path):
-            self.chosen.setdefault(path.resolve(), change)
+        elif defaults := self._defaults_file(path):
+            self.chosen.setdefault(path.resolve(), defaults)
 
     def problems(self, is_written: bool) -> list[Problem]:
-        for path, change in self._defaults_files.items():
-            if change and change.rewrite.revisions and path.resolve() not in self.chosen:
+        for path, defaults in self._defaults_files.items():
+            if defaults and defaults.revisions and path.resolve() not in self.chosen:
                 message = "These defaults apply to the DAGs, and also have old forms. Migrate this file too."
                 self.report.warn(Span(SourceFile(path)), message)
-        for change in self.chosen.values():
-            each = change.rewrite
+        for each in self.chosen.values():
             text = each.after if is_written else each.before
-            file = SourceFile(change.path, text.content)
+            file = SourceFile(each.source.path, text.content)
             for offset, width, severity, message in each.findings:
                 offset = each.follow(offset) if is_written else offset
                 at = Span(file, text.line(offset) + 1, text.column(offset) + 1, width)
@@ -106,39 +111,28 @@ class _Project:
         return self.report.problems
 
     def _add_dags(self, file: Path, folder: Path | None) -> None:
-        if file.resolve() in self.chosen:
+        if (real := file.resolve()) in self.chosen:
             return
         with self.report:
-            source = _read_dags(file, is_named=folder is None)
-            if source is None:
+            if (source := _read_dags(file, is_named=folder is None)) is None:
                 return
             root = self.root or find_root(file.parent, folder)
-            defaults = [change for path in _defaults_above(file, root) if (change := self._defaults_file(path))]
-            self.chosen |= {each.path.resolve(): each for each in defaults if folder in each.path.parents}
-            outer = [key for each in defaults for key in _default_args(each.rewrite.source)]
-            self.chosen[file.resolve()] = change = self._change(source, outer)
-            self._tell_of_behaviour(change, [each.rewrite for each in (change, *defaults)], root)
+            defaults = [each for path in _defaults_above(file, root) if (each := self._defaults_file(path))]
+            self.chosen |= {each.source.path.resolve(): each for each in defaults if folder in each.source.path.parents}
+            outer = {key for each in defaults for key in self._default_args(each.source)}
+            self.chosen[real] = result = rewrite(source, self.airflow_major, outer)
+            # DAGs that are up to date, on Airflow 3, have made the move already.
+            if self.airflow_major != 3 or any(each.revisions for each in (result, *defaults)):
+                definitions = read_definitions(file, self._defaults_under(root), Report())
+                for at, message in changes_of(definitions, any(each.is_old_dialect for each in (result, *defaults))):
+                    result.add_finding(at, "warning", message)
 
-    def _change(self, source: SourceFile, outer_defaults: Iterable[str] = ()) -> Change:
-        original = source.path.read_bytes()
-        # Parsed from the very bytes that are compared before writing.
-        source = SourceFile(source.path, yaml.reader.Reader(original).buffer[:-1].removeprefix("\ufeff"))
-        return Change(source.path, rewrite(source, self.airflow_major, set(outer_defaults)), original)
-
-    def _defaults_file(self, path: Path) -> Change | None:
+    def _defaults_file(self, path: Path) -> Rewrite | None:
         if path not in self._defaults_files:
             self._defaults_files[path] = None
             with self.report:
-                self._defaults_files[path] = self._change(read_file(path))
+                self._defaults_files[path] = rewrite(read_file(path), self.airflow_major)
         return self._defaults_files[path]
-
-    def _tell_of_behaviour(self, change: Change, involved: list[Rewrite], root: Path) -> None:
-        """DAGs that are up to date, on Airflow 3, have made the move already."""
-        if self.airflow_major != 3 or any(each.revisions for each in involved):
-            definitions = read_definitions(change.path, Defaults(root), Report())
-            for at, message in changes_of(definitions, any(each.is_old_dialect for each in involved)):
-                finding = finding_at(at, change.rewrite.before, message)
-                change.rewrite.findings.append(finding._replace(severity="warning"))
 
     def _find_loaders(self, folder: Path) -> None:
         for path in find_files(folder, Report(), (".py",)):

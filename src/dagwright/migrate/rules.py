@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from dagwright.migrate import edits, operators
+from dagwright.migrate.operators import Surroundings
 from dagwright.migrate.plan import Plan
 from dagwright.migrate.syntax import Entry, Item
 from dagwright.source.defaults import is_anchor_key
@@ -77,7 +78,8 @@ class Rules:
             elif entry.name == "schedule" and not entry.value.get("type"):
                 self._condition(entry.value)
             elif entry.name in ("tasks", "task_groups"):
-                self._members(entry, None if inherited is None else [dag, *inherited])
+                dags = None if inherited is None else [dag, *inherited]
+                self._members(entry, Surroundings(dags, self.outer_defaults))
 
     def _on_dag(self, entry: Entry) -> None:
         self.plan.is_old_dialect = True
@@ -118,11 +120,10 @@ class Rules:
                 return
         self.plan.remove(entry)
 
-    def _members(self, listed: Entry, dags: list[Item] | None) -> None:
-        holder = items.value if (items := listed.value.get("items")) and listed.value.get("__type__") else listed.value
-        for member in holder.items() or [entry.value for entry in holder.entries()]:
+    def _members(self, listed: Entry, around: Surroundings) -> None:
+        for _, member in listed.value.members("task_id" if listed.name == "tasks" else "group_name"):
             if listed.name == "tasks":
-                self._task(member, dags)
+                self._task(member, around)
             for entry in member.entries():
                 if entry.name == "default_args":
                     self._default_args(entry.value, ())
@@ -138,7 +139,7 @@ class Rules:
             else:
                 self._argument(entry)
 
-    def _task(self, task: Item, dags: list[Item] | None) -> None:
+    def _task(self, task: Item, around: Surroundings) -> None:
         operator, fixed = task.get("operator"), task.get("partial")
         is_airflows = operator is not None and operator.value.text.startswith("airflow.")
         entries = [*task.entries(), *(fixed.value.entries() if fixed else ())]
@@ -151,7 +152,7 @@ class Rules:
             else:
                 self._argument(entry)
         if operator is not None:
-            operators.convert_task(self.plan, task, operator, entries, dags, self.outer_defaults)
+            operators.convert_task(self.plan, task, operator, entries, around)
 
     def _rename_argument(self, entry: Entry) -> None:
         self.plan.is_old_dialect = True

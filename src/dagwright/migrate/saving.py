@@ -36,11 +36,12 @@ def replace_files(contents: Mapping[Path, tuple[bytes, bytes]]) -> None:
 def _fill(descriptor: int, draft: Path, original: Path, content: bytes) -> None:
     with os.fdopen(descriptor, "wb") as stream:
         status = original.stat()
-        if not status.st_mode & 0o222:
+        if not (status.st_mode & 0o222 and os.access(original, os.W_OK)):
             raise OSError(errno.EACCES, "It is read-only")
         stream.write(content)
         stream.flush()
         os.fsync(descriptor)
     with contextlib.suppress(PermissionError):
         os.chown(draft, status.st_uid, status.st_gid)
-    shutil.copymode(original, draft)
+    shutil.copystat(original, draft)  # Also extended attributes, which hold access lists.
+    draft.touch()

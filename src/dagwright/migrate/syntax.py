@@ -102,6 +102,12 @@ class Item:
     def get(self, name: str) -> Entry | None:
         return next((entry for entry in self.entries() if entry.name == name), None)
 
+    def members(self, name_key: str) -> list[tuple[str, Item]]:
+        """Tasks or groups with their names, whether written as a list, a `builtins.list` or a mapping by name."""
+        holder = items.value if (items := self.get("items")) and self.get("__type__") else self
+        listed = [(name.value.text if (name := item.get(name_key)) else "", item) for item in holder.items()]
+        return listed or [(entry.name, entry.value) for entry in holder.entries()]
+
     def walk(self) -> Iterator[Item]:
         """All that is written inside, each once."""
         pending = [self]
@@ -126,8 +132,8 @@ class Entry:
         return self.key.parent
 
 
-def read_documents(text: Text) -> list[Item]:
-    """The text must have passed `source.parser`, which holds the limits."""
+def read_mappings(text: Text) -> list[Item]:
+    """The documents that are mappings. This applies no limits: `source.parser` has done that."""
     roots: list[Item] = []
     anchors: dict[str, Item] = {}
     holder: Item | None = None
@@ -145,7 +151,7 @@ def read_documents(text: Text) -> list[Item]:
             if holder.event.anchor:
                 anchors[holder.event.anchor] = holder
             holder = holder.parent
-    return roots
+    return [root for root in roots if root.kind == "mapping"]
 
 
 def _item(event: Any, text: Text, parent: Item | None, anchors: dict[str, Item]) -> Item:

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from tests.commands.conftest import DAGWRIGHT, dagwright
-from tests.support.processes import free_port, kill_tree, spawn, wait_for
+from tests.support.processes import free_port, is_alive, kill_tree, spawn, wait_for
 
 pytestmark = pytest.mark.cluster
 
@@ -66,10 +66,3 @@ def test_dev_serves_a_project_follows_edits_and_stops(folder, tmp_path):
         wait_for(lambda: not any(map(is_alive, family)), "every process to end", timeout=30)
     finally:
         kill_tree(dev)
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

@@ -1,12 +1,18 @@
+import io
 import json
 import os
 import signal
 import subprocess
+from unittest import mock
 
 import psutil
+import pytest
+from rich.console import Console
 
+from dagwright.cli.progress import Progress
+from dagwright.local import events
 from tests.commands.conftest import DAGWRIGHT, dagwright
-from tests.support.processes import wait_for
+from tests.support.processes import is_alive, wait_for
 
 SETTINGS = """
     airflow:
@@ -35,24 +41,36 @@ def test_a_run_uses_the_projects_settings_and_never_the_real_database(folder, tm
 
 
 def test_a_failure_ends_with_its_log_and_retries_do_not_wait(folder, tmp_path):
-    folder.write("steps.py", "def divide(by):\n    print('dividing')\n    return 1 / by")
+    folder.write("steps.py", "def divide(by, dsn):\n    print('dividing', dsn)\n    return 1 / by")
     folder.write(
         "d.yml",
         """
         d:
           default_args: {retries: 1, retry_delay: 1 day}
           tasks:
-            divide: {decorator: TASK, python_callable: steps.divide, expand: {by: [1, 0]}}
+            divide: {decorator: TASK, python_callable: steps.divide, partial: {dsn: $DSN}, expand: {by: [1, 0]}}
             after: {operator: EMPTY, dependencies: [divide]}
+            later: {operator: EMPTY, start_date: 2200-01-01}
+            other:
+              operator: airflow.providers.standard.operators.trigger_dagrun.TriggerDagRunOperator
+              trigger_dag_id: elsewhere
         """,
     )
-    done = dagwright("run", "dags/d.yml", "--format", "json", cwd=tmp_path)
+    done = dagwright("run", "dags/d.yml", "--format", "json", cwd=tmp_path, env=os.environ | {"DSN": "pw=hunter2"})
     (run,) = json.loads(done.stdout)["runs"]
     assert (done.returncode, run["state"]) == (1, "failed")
-    assert run["tasks"] == {"divide[0]": "success", "divide[1]": "failed", "after": "upstream_failed"}
+    assert run["tasks"] == {
+        "divide[0]": "success",
+        "divide[1]": "failed",
+        "after": "upstream_failed",
+        "later": "left_out",
+        "other": "success",
+    }
     progress, log = done.stderr.split("Log of divide[1]:")
-    assert (progress.count("trying again"), len(progress.strip().splitlines())) == (1, 5)
-    assert all(part in log for part in ("dividing", "steps.py", "ZeroDivisionError"))
+    assert (progress.count("trying again"), len(progress.strip().splitlines())) == (1, 8)
+    assert "the DAG 'elsewhere', which is not run here" in progress
+    assert "hunter2" not in done.stdout + done.stderr
+    assert all(part in log for part in ("dividing $DSN", "--reveal", "steps.py", "ZeroDivisionError"))
     assert "site-packages" not in log
 
 
@@ -62,17 +80,60 @@ def test_wrong_calls_say_what_to_do(folder, tmp_path):
         ([], 2, "Choose one with --dag: d, e"),
         (["--dag", "e"], 1, "d.yml:5:11"),
         (["--dag", "d", "--date", "2025-01-01"], 2, "starts at 2026-01-01"),
+        (["--dag", "d", "--show", "tt"], 2, "Did you mean 't'"),
         (["--conf", "[1]"], 2, "JSON object"),
     ):
         done = dagwright("run", "dags/d.yml", *options, cwd=tmp_path)
         assert (done.returncode, words in done.stdout + done.stderr) == (code, True), done.stdout + done.stderr
 
 
-def test_ctrl_c_stops_the_task(folder, tmp_path):
-    pid_file = tmp_path / "pid"
-    folder.write("d.yml", f"d:\n  tasks: {{t: {{operator: BASH, bash_command: echo $$ > {pid_file}; exec sleep 300}}}}")
-    with subprocess.Popen([DAGWRIGHT, "run", "dags/d.yml"], cwd=tmp_path, stdout=subprocess.PIPE) as process:
-        task = psutil.Process(int(wait_for(lambda: pid_file.exists() and pid_file.read_text(), "the task")))
-        process.send_signal(signal.SIGINT)
-        assert process.wait() == 130
-    wait_for(lambda: not task.is_running() or task.status() == psutil.STATUS_ZOMBIE, "the task to end", timeout=30)
+STUBBORN = """
+    import pathlib, subprocess, tempfile, time
+
+    def wait(mark):
+        with tempfile.TemporaryDirectory():
+            subprocess.Popen(["sh", "-c", "trap '' INT; exec sleep 300"], start_new_session=True)
+            pathlib.Path(mark).touch()
+            time.sleep(300)
+"""
+
+
+@pytest.mark.parametrize(
+    ("number", "task"),
+    [
+        (signal.SIGINT, "operator: BASH, bash_command: 'touch MARK; sleep 300'"),
+        (signal.SIGKILL, "decorator: TASK, python_callable: steps.wait, mark: MARK"),
+    ],
+    ids=["ctrl-c", "kill"],
+)
+def test_a_stopped_run_starts_nothing_more_and_leaves_nothing(folder, tmp_path, number, task):
+    mark, temporary = tmp_path / "mark", tmp_path / "temporary"
+    temporary.mkdir()
+    folder.write("steps.py", STUBBORN)
+    after = "operator: BASH, bash_command: touch MARK.after, dependencies: [t], trigger_rule: all_done"
+    folder.write("d.yml", f"d:\n  tasks: {{t: {{{task}}}, after: {{{after}}}}}".replace("MARK", str(mark)))
+    env = os.environ | {"TMPDIR": str(temporary)}
+    with subprocess.Popen([DAGWRIGHT, "run", "dags/d.yml"], cwd=tmp_path, env=env) as process:
+        wait_for(mark.exists, "the task")
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(number)
+        assert process.wait() == (130 if number == signal.SIGINT else -number)
+    wait_for(lambda: not any(map(is_alive, family)), "every process to end", timeout=60)
+    assert (list(temporary.iterdir()), list(tmp_path.glob("mark.*"))) == ([], [])
+
+
+def test_progress_does_not_go_over_the_finished_tasks_again(tmp_path):
+    class Unlisted(dict):
+        __iter__ = keys = items = values = None
+
+    progress = Progress(Console(file=io.StringIO()), status := mock.Mock(), [], False)
+    progress.show(events.RunStarted("d", "today", ["a", "b"]))
+    progress.runs[0].tasks = Unlisted()
+    for task in ("a[0]", "a[1]", "b"):
+        for state in ("running", "success"):
+            progress.show(events.TaskChanged(task, state, tmp_path))
+    assert [str(call.args[0]) for call in status.update.mock_calls] == [
+        "a[0]  (1 of 2)",
+        "a[1]  (1 of 2)",
+        "b  (2 of 2)",
+    ]

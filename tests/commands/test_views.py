@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from xml.etree import ElementTree
 
 import jsonschema
@@ -9,6 +10,7 @@ import pytest
 import yaml
 
 from dagwright.views.graph import Box
+from dagwright.views.mermaid import draw_mermaid
 from dagwright.views.svg import draw_svg
 from dagwright.views.terminal import draw_text
 
@@ -107,12 +109,54 @@ def test_explain_names_the_line_that_won(folder, call, monkeypatch):
     assert of_task["owner"] == ("top", "dags/defaults.yml", 3)
     assert of_task["retries"] == (2, "dags/team/d.yml", 2)
     assert of_task["queue"] == ("slow", "dags/team/d.yml", 5)
-    assert (of_task["env.KEY"][0], of_task["env.STAGE"][0], "poke_interval" in of_task) == ("$API_TOKEN", "prod", False)
+    assert (of_task["env.KEY"][0], of_task["env.STAGE"][0], "poke_interval" in of_task) == (
+        "$API_TOKEN",
+        "$STAGE",
+        False,
+    )
     assert [each["file"] for each in origins if each["key"] == "tags"] == [
         "dags/defaults.yml",
         "dags/team/defaults.yml",
     ]
     assert call("explain", "dags/team/d.yml", "--task", "t").stdout.startswith("task g.t\n  operator: ")
+
+
+def test_explain_tells_text_from_numbers_and_shows_variables_by_name(folder, call, monkeypatch):
+    monkeypatch.setenv("DSN", "host=a pw=hunter2")
+    monkeypatch.setenv("PIN", "abc")
+    folder.write("defaults.yml", "for_each: {each: [$DSN]}")
+    folder.write(
+        "d.yml",
+        """
+        d:
+          params:
+            text: "1"
+            number: 1
+            version: 1.10
+            same: host=a pw=hunter2
+            inside: x${PIN}y
+            repeated: at ${{ each }}
+            joined: {__join__: [a, $DSN]}
+            listed: [{$DSN: $DSN}]
+          tasks: {t: {operator: EMPTY}}
+        """,
+    )
+
+    def values(*options):
+        return re.findall(r"params\.\w+: (.*?) +dags/", call("explain", "dags/d.yml", *options).stdout)
+
+    assert values()[:4] == ['"1"', "1", "1.10", "host=a pw=hunter2"]
+    assert values()[4:] == ['"x${PIN}y"', '"at $DSN"', '"a$DSN"', '[{"$DSN": "$DSN"}]']
+    assert values("--reveal")[4:6] == ['"xabcy"', '"at host=a pw=hunter2"']
+
+
+@pytest.mark.parametrize("draw", [draw_text, draw_mermaid, lambda boxes: draw_svg(boxes, "d")])
+def test_a_long_chain_is_drawn_in_proportion(draw):
+    def size(length):
+        ids = [f"t{number:05}" for number in range(length)]
+        return len(draw([Box(each, "k", [], ids[:n][-1:], ids[n + 1 : n + 2]) for n, each in enumerate(ids)]))
+
+    assert size(3000) < 12 * size(300)
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,10 @@ from pathlib import Path
 import httpx
 import sqlalchemy
 
+from dagwright.engine.services import SERVICES
 from tests.support.processes import free_port, is_listening, kill_tree, spawn, wait_for
 
 AIRFLOW = Path(sys.executable).with_name("airflow")
-SERVICES = {
-    "api-server": ["--host", "127.0.0.1"],
-    "dag-processor": [],
-    "scheduler": ["--skip-serve-logs"],
-    "triggerer": ["--skip-serve-logs"],
-}
 
 
 class Cluster:

@@ -19,6 +19,13 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def wait_for(probe, what, timeout=180, interval=0.25):
     """Return the first true result of `probe`. The timeout only ends a hang: it is no measure of speed."""
     deadline = time.monotonic() + timeout

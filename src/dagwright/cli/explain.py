@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
-from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dagwright.cli.options import DagOption, FileArgument, Format, FormatOption, RootOption, quiet_airflow, refuse
+from dagwright.cli.options import (
+    DagOption,
+    FileArgument,
+    Format,
+    FormatOption,
+    RevealOption,
+    RootOption,
+    quiet_airflow,
+    refuse,
+)
 from dagwright.cli.problems import near
+from dagwright.engine.garbage import without_collection
 from dagwright.source.problems import suggest
 
 if TYPE_CHECKING:
@@ -23,19 +33,23 @@ def explain(
     file: FileArgument,
     dag: DagOption = None,
     task: Annotated[str | None, typer.Option(metavar="ID", help="Only this task or group.")] = None,
+    reveal: RevealOption = False,
     report_format: FormatOption = Format.TEXT,
     root: RootOption = None,
 ) -> None:
     """Show each effective value, and the file and line that set it."""
-    with quiet_airflow() as stdout:
+    with without_collection(), quiet_airflow() as stdout:
         from dagwright.build.projects import find_definition
         from dagwright.cli.looking import load_dag
         from dagwright.views.origins import origins_of
 
-        loaded = load_dag(file, dag, root)
+        loaded, variables = load_dag(file, dag, root)
         if (definition := find_definition(file, loaded.dag_id, root)) is None:
             refuse(f"{loaded.dag_id!r} is made by a schedule, not written in a file.")
-        origins = [replace(each, file=near(each.file)) for each in origins_of(definition, loaded)]
+        origins = list(origins_of(definition, loaded, {} if reveal else variables))
+        from_here = functools.cache(near)
+        for origin in origins:
+            origin.file = from_here(origin.file)
         if task is not None:
             names = [each.name for each in origins if each.holder != "dag"]
             origins = [
@@ -44,13 +58,12 @@ def explain(
             if not origins:
                 refuse(f"{file.name} writes no task or group {task!r}.{suggest(task, names)}")
         is_json = report_format is Format.JSON
-        typer.echo(json.dumps(list(map(asdict, origins)), indent=2) if is_json else _as_text(origins), stdout)
+        typer.echo(json.dumps(list(map(vars, origins)), indent=2) if is_json else _as_text(origins), stdout)
 
 
 def _as_text(origins: list[Origin]) -> str:
     def shown(origin: Origin) -> str:
-        is_bare = isinstance(origin.value, str) and origin.value.isprintable() and origin.value
-        return f"  {origin.key}: {origin.value if is_bare else json.dumps(origin.value, ensure_ascii=False)}"
+        return f"  {origin.key}: {origin.text}"
 
     width = max((len(text) for text in map(shown, origins) if len(text) <= _WIDEST_ALIGNED), default=0)
     sections = [

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import enum
 import json
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from dagwright.cli.options import DagOption, FileArgument, RootOption, quiet_airflow
-from dagwright.views.graph import boxes_of
-from dagwright.views.mermaid import draw_mermaid
-from dagwright.views.svg import draw_svg
-from dagwright.views.terminal import draw_text
+from dagwright.engine.garbage import without_collection
 
 
 class Picture(str, enum.Enum):
@@ -30,10 +26,14 @@ def graph(
     root: RootOption = None,
 ) -> None:
     """Draw a DAG's tasks and their order."""
-    with quiet_airflow() as stdout:
+    with without_collection(), quiet_airflow() as stdout:
         from dagwright.cli.looking import load_dag
+        from dagwright.views.graph import boxes_of
+        from dagwright.views.mermaid import draw_mermaid
+        from dagwright.views.svg import draw_svg
+        from dagwright.views.terminal import draw_text
 
-        loaded = load_dag(file, dag, root)
+        loaded, _ = load_dag(file, dag, root)
         boxes = boxes_of(loaded)
         match picture:
             case Picture.TEXT:
@@ -43,4 +43,4 @@ def graph(
             case Picture.SVG:
                 typer.echo(draw_svg(boxes, loaded.dag_id), stdout)
             case Picture.JSON:
-                typer.echo(json.dumps(list(map(asdict, boxes)), indent=2), stdout)
+                typer.echo(json.dumps(list(map(vars, boxes)), indent=2), stdout)

@@ -14,7 +14,8 @@ from dagwright.cli.problems import print_text
 from dagwright.engine.sdk import DAG
 
 
-def load_dag(file: Path, dag_id: str | None, root: Path | None) -> DAG:
+def load_dag(file: Path, dag_id: str | None, root: Path | None) -> tuple[DAG, dict[str, str]]:
+    """With the environment variables that were expanded for it."""
     library = load_paths([file], Purpose.CHECK, root, dag_id)
     try:
         dag = choose_dag(library, dag_id, file)
@@ -23,4 +24,4 @@ def load_dag(file: Path, dag_id: str | None, root: Path | None) -> DAG:
     if dag is None:
         print_text(library.report.errors, sys.stderr)
         raise typer.Exit(PROBLEMS_FOUND)
-    return dag
+    return dag, library.report.variables()

@@ -29,6 +29,7 @@ FormatOption = Annotated[Format, typer.Option("--format", help="How to write the
 DagOption = Annotated[str | None, typer.Option("--dag", metavar="ID", help="Which DAG, if the file holds several.")]
 FileArgument = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A YAML file of DAGs.")]
 WorkerOption = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="A worker for offloaded jobs.")]
+RevealOption = Annotated[bool, typer.Option("--reveal", help="Show environment variables' values, not their names.")]
 RootOption = Annotated[
     Path | None,
     typer.Option(

@@ -16,6 +16,7 @@ from dagwright.cli.options import PROBLEMS_FOUND, WRONG_CALL
 from dagwright.cli.problems import print_text
 from dagwright.local import events
 from dagwright.local.logs import read_log
+from dagwright.source.concealing import concealed
 
 _LOOKS = {
     "success": ("✓", "green", ""),
@@ -23,6 +24,7 @@ _LOOKS = {
     "up_for_retry": ("↻", "yellow", "failed, trying again"),
     "skipped": ("-", "dim", "skipped"),
     "upstream_failed": ("-", "yellow", "not run: an upstream task failed"),
+    "left_out": ("-", "yellow", "not run: the date is outside its start_date and end_date"),
 }
 _LOG_LINES = 60
 
@@ -37,27 +39,30 @@ class Run:
 
 
 class Progress:
-    def __init__(self, console: Console, status: Status, shown: list[str]) -> None:
+    def __init__(self, console: Console, status: Status, shown: list[str], reveal: bool) -> None:
         self.console = console
         self.status = status
         self.shown = shown
+        self.reveal = reveal
         self.runs: list[Run] = []
         self.messages: list[str] = []
         self.exit_code = 0
+        self._variables: dict[str, str] = {}
+        self._has_concealed = False
+        self._begun: set[str] = set()
         self._width = self._total = 0
         self._run_began = self._task_began = 0.0
 
     def show(self, event: events.Event) -> None:
         match event:
-            case events.Problems():
+            case events.Read():
+                self._variables |= {} if self.reveal else event.variables
                 self.messages += map(str, event.problems)
                 print_text(event.problems, sys.stderr if self.console.stderr else sys.stdout)
             case events.Note():
-                self.messages.append(event.text)
-                self._print(event.text)
+                self._say(event.text)
             case events.Failure():
-                self.messages.append(event.text)
-                self._print(event.text, "red")
+                self._say(event.text, "red")
                 self.exit_code = WRONG_CALL if event.is_wrong_call else PROBLEMS_FOUND
             case events.RunStarted():
                 self._start(event)
@@ -71,15 +76,15 @@ class Progress:
             self._print("")
         self.runs.append(Run(event.dag_id, event.date))
         self._width, self._total = min(60, max(map(len, event.task_ids), default=0) + 3), len(event.task_ids)
-        self._run_began = time.monotonic()
+        self._run_began, self._begun = time.monotonic(), set()
         self._print(f"{event.dag_id}, {event.date}", "bold")
 
     def _change(self, event: events.TaskChanged) -> None:
-        run = self.runs[-1]
+        run, task_id = self.runs[-1], event.task.partition("[")[0]
         if event.state == "running":
             self._task_began = time.monotonic()
-            done = len({task.partition("[")[0] for task in run.tasks} - {event.task.partition("[")[0]})
-            self.status.update(Text(f"{event.task}  ({done + 1} of {self._total})"))
+            self._begun.add(task_id)
+            self.status.update(Text(f"{event.task}  ({len(self._begun)} of {self._total})"))
             return
         if event.state == "up_for_reschedule":
             self.status.update(Text(f"{event.task} is waiting"))
@@ -87,9 +92,9 @@ class Progress:
         run.tasks[event.task] = event.state
         self._line(event.task, event.state, f"{time.monotonic() - self._task_began:5.1f} s")
         if event.state == "failed":
-            run.logs[event.task] = read_log(event.log)
-        elif any(fnmatchcase(event.task.partition("[")[0], pattern) for pattern in self.shown):
-            run.logs[event.task] = read_log(event.log)
+            run.logs[event.task] = self._safe(read_log(event.log)).splitlines()
+        elif any(fnmatchcase(task_id, pattern) for pattern in self.shown):
+            run.logs[event.task] = self._safe(read_log(event.log)).splitlines()
             for line in run.logs[event.task]:
                 self._print(f"      {line}".rstrip())
 
@@ -108,6 +113,9 @@ class Progress:
         is_success = run.state == "success"
         verdict = f"{'Succeeded' if is_success else 'Failed'} in {time.monotonic() - self._run_began:.1f} s"
         self._print(f"{verdict} ({counts or 'no tasks'}).", "green" if is_success else "red")
+        if self._has_concealed:
+            self._has_concealed = False
+            self._print("Environment variables are shown by name, as $NAME. --reveal shows their values.", "dim")
         self.exit_code = self.exit_code if is_success else PROBLEMS_FOUND
         self.status.update("")
 
@@ -116,6 +124,15 @@ class Progress:
         line = Text.assemble((f"  {mark} ", style), f"{task:<{self._width}} ", (duration, "dim"), (f"  {words}", style))
         line.rstrip()
         self.console.print(line, soft_wrap=True)
+
+    def _safe(self, text: str) -> str:
+        safe = concealed(text, self._variables)
+        self._has_concealed |= safe != text
+        return safe
+
+    def _say(self, text: str, style: str = "") -> None:
+        self.messages.append(self._safe(text))
+        self._print(self.messages[-1], style)
 
     def _print(self, text: str, style: str = "") -> None:
         self.console.print(Text(text, style), soft_wrap=True)

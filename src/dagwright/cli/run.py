@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-import tempfile
 from contextlib import closing
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -16,6 +14,7 @@ from dagwright.cli.options import (
     FileArgument,
     Format,
     FormatOption,
+    RevealOption,
     RootOption,
     WorkerOption,
     require_airflow,
@@ -35,6 +34,7 @@ def run(
     show: Annotated[
         list[str] | None, typer.Option(metavar="TASK", help="Print this task's log too; '*' is a wildcard.")
     ] = None,
+    reveal: RevealOption = False,
     root: RootOption = None,
     report_format: FormatOption = Format.TEXT,
 ) -> None:
@@ -49,18 +49,12 @@ def run(
     from dagwright.source.roots import find_root
 
     file = file.parent.resolve() / file.name
-    request = Request(
-        file=file, root=root.resolve() if root else find_root(file.parent), dag_id=dag, date=date, conf=_mapping(conf)
-    )
+    request = Request(file, root.resolve() if root else find_root(file.parent), dag, date, _mapping(conf), show or [])
     console = Console(stderr=report_format is Format.JSON, highlight=False)
     stop_on_termination()
     try:
-        with (
-            tempfile.TemporaryDirectory(prefix="dagwright-run-", ignore_cleanup_errors=True) as home,
-            console.status("Starting Airflow") as status,
-            closing(run_events(request, Path(home), worker)) as events,
-        ):
-            progress = Progress(console, status, show or [])
+        with console.status("Starting Airflow") as status, closing(run_events(request, worker)) as events:
+            progress = Progress(console, status, request.shown, reveal)
             for event in events:
                 progress.show(event)
     except KeyboardInterrupt:

@@ -139,7 +139,9 @@ def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]]
 
     with mock.patch.object(dag_module, "_run_task", watched):
         run = dag.test(**arguments)
-    return Outcome(state_of(run), {label(each): state_of(each) for each in run.get_task_instances()})
+    instances = run.get_task_instances()
+    left_out = dict.fromkeys(dag.task_dict.keys() - {each.task_id for each in instances}, "left_out")
+    return Outcome(state_of(run), {label(each): state_of(each) for each in instances} | left_out)
 
 
 def _keep_logs_single() -> None:

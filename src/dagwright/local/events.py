@@ -2,68 +2,65 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import BaseModel, TypeAdapter
+from typing import Any
 
 from dagwright.source.problems import Problem
 
 
-class Request(BaseModel):
+@dataclass
+class Request:
     file: Path
     root: Path
-    dag_id: str | None = None
-    date: str | None = None
-    conf: dict[str, Any] = {}
+    dag_id: str | None
+    date: str | None
+    conf: dict[str, Any]
+    shown: list[str]
+    """Patterns for the tasks whose logs are wanted."""
     can_offload: bool = False
     """Whether anybody could answer an offloaded job."""
 
 
-class Problems(BaseModel):
-    kind: Literal["problems"] = "problems"
+@dataclass
+class Read:
+    """A file was read, with these environment variables expanded in it."""
+
     problems: list[Problem]
+    variables: dict[str, str]
 
 
-class Note(BaseModel):
-    kind: Literal["note"] = "note"
+@dataclass
+class Note:
     text: str
 
 
-class Failure(BaseModel):
+@dataclass
+class Failure:
     """Something failed outside any task."""
 
-    kind: Literal["failure"] = "failure"
     text: str
     is_wrong_call: bool = False
 
 
-class RunStarted(BaseModel):
-    kind: Literal["run started"] = "run started"
+@dataclass
+class RunStarted:
     dag_id: str
     date: str
     task_ids: list[str]
 
 
-class TaskChanged(BaseModel):
-    kind: Literal["task changed"] = "task changed"
+@dataclass
+class TaskChanged:
     task: str
     state: str
-    try_number: int
     log: Path
 
 
-class RunEnded(BaseModel):
-    kind: Literal["run ended"] = "run ended"
+@dataclass
+class RunEnded:
     state: str
     tasks: dict[str, str]
 
 
-class Finished(BaseModel):
-    """The last event. Without it, the process died."""
-
-    kind: Literal["finished"] = "finished"
-
-
-Event = Problems | Note | Failure | RunStarted | TaskChanged | RunEnded | Finished
-EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+Event = Read | Note | Failure | RunStarted | TaskChanged | RunEnded

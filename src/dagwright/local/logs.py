@@ -16,7 +16,7 @@ _CHATTER = re.compile(
 _AIRFLOWS_FRAME = re.compile(r'  File ".*[/\\]airflow[/\\].*", line \d+')
 
 
-def read_log(path: Path) -> list[str]:
+def read_log(path: Path) -> str:
     lines: list[str] = []
     is_hidden_frame = False
     for line in path.read_text(encoding="utf-8", errors="replace").splitlines():
@@ -32,7 +32,7 @@ def read_log(path: Path) -> list[str]:
         for line, following in itertools.pairwise([*lines, ""])
         if not line.startswith("Traceback (most recent") or following.startswith("  ")
     ]
-    return "\n".join(shown).rstrip().splitlines()
+    return "\n".join(shown).rstrip()
 
 
 def _worth_showing(record: re.Match[str]) -> str | None:

@@ -1,67 +1,71 @@
-"""Child processes that leave nothing behind."""
+"""Child processes that leave nothing behind, even if this process is killed."""
 
 from __future__ import annotations
 
-import contextlib
 import signal
 import subprocess
 import sys
-import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import psutil
+from dagwright.local.keeper import end_families
 
-_GRACE_SECONDS = 5
 _LOG_TAIL = 4000
 
 
 class Children:
-    """Each runs in a session of its own, so that Ctrl-C reaches only us and we stop them in order."""
+    """Each runs in a session of its own, so that Ctrl-C reaches only us. A temporary folder of logs goes with them."""
 
-    def __init__(self, logs: Path) -> None:
+    def __init__(self, logs: Path, is_temporary: bool = False) -> None:
         self.logs = logs
+        self.is_temporary = is_temporary
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Children:
+        command = _python_module("dagwright.local.keeper", *([str(self.logs)] if self.is_temporary else []))
+        self._keeper = subprocess.Popen(command, stdin=subprocess.PIPE, text=True, start_new_session=True)
         return self
 
     def __exit__(self, *_: object) -> None:
-        family: list[Any] = []
-        for process in self.processes.values():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                family += psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
         try:
-            for process in self.processes.values():
-                process.terminate()
-            deadline = time.monotonic() + _GRACE_SECONDS
-            for process in self.processes.values():
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(max(0, deadline - time.monotonic()))
+            self.stop(*self.processes)
         finally:
-            for member in (*self.processes.values(), *family):
-                with contextlib.suppress(psutil.Error):
-                    member.kill()
-            for process in self.processes.values():
-                process.wait()
+            self._keeper.communicate()
 
-    def start(self, name: str, command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
-        options.setdefault("stdin", subprocess.DEVNULL)
-        with self.log(name).open("wb") as output:
-            self.processes[name] = subprocess.Popen(
-                command, stdout=output, stderr=output, start_new_session=True, **options
-            )
+    def start(
+        self, name: str, module: str, *arguments: str, env: Mapping[str, str], **options: Any
+    ) -> subprocess.Popen[bytes]:
+        with self._log(name).open("wb") as output:
+            options |= {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "start_new_session": True}
+            self.processes[name] = subprocess.Popen(_python_module(module, *arguments), env=env, **options)
+        self._tell_keeper()
         return self.processes[name]
 
-    def log(self, name: str) -> Path:
-        return self.logs / f"{name}.log"
+    def start_worker(self, target: str, env: Mapping[str, str], cwd: Path | None = None) -> None:
+        self.start("worker", "dagwright.worker", "--", target, env=env, cwd=cwd)
+
+    def stop(self, *names: str) -> None:
+        stopping = {name: self.processes[name] for name in names if name in self.processes}
+        end_families([process.pid for process in stopping.values()])
+        for name in stopping:
+            self.processes.pop(name).wait()
+        self._tell_keeper()
+
+    def has_ended(self, name: str) -> bool:
+        return name in self.processes and self.processes[name].poll() is not None
 
     def last_words(self, name: str) -> str:
-        return self.log(name).read_text(encoding="utf-8", errors="replace")[-_LOG_TAIL:].strip()
+        return self._log(name).read_text(encoding="utf-8", errors="replace")[-_LOG_TAIL:].strip()
+
+    def _log(self, name: str) -> Path:
+        return self.logs / f"{name}.log"
+
+    def _tell_keeper(self) -> None:
+        print(*(process.pid for process in self.processes.values()), file=self._keeper.stdin, flush=True)
 
 
-def python_module(name: str, *arguments: str) -> list[str]:
+def _python_module(name: str, *arguments: str) -> list[str]:
     """As `python -m`, which would let files in the working directory shadow Airflow's own imports."""
     start = f"import runpy, sys; del sys.path[0]; runpy.run_module({name!r}, run_name='__main__', alter_sys=True)"
     return [sys.executable, "-c", start, *arguments]

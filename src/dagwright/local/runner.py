@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import atexit
+import fnmatch
 import itertools
 import os
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timezone
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.build.projects import choose_dag, load_paths
@@ -20,57 +23,71 @@ from dagwright.engine.sdk import DAG
 from dagwright.local import events
 from dagwright.local.home import cache_folder
 from dagwright.local.seeding import apply_settings
+from dagwright.source.problems import suggest
 from dagwright.source.roots import project_folder
 from dagwright.spec.dates import parse_moment
 
 
-class WrongCall(Exception):
-    pass
-
-
 class Runner:
-    def __init__(self, request: events.Request, pipe: TextIO) -> None:
+    def __init__(self, request: events.Request, tell: Callable[[events.Event], None]) -> None:
         self.request = request
-        self.pipe = pipe
+        self.tell = tell
         self.home = Path(os.environ["AIRFLOW_HOME"])
         self.log_numbers = itertools.count()
 
-    def tell(self, event: events.Event) -> None:
-        print(event.model_dump_json(), file=self.pipe, flush=True)
-
     def main(self) -> None:
         embedded.create_database(self.home / "airflow.db", cache_folder())
-        request = self.request
-        if problems := apply_settings(project_folder(request.root)):
-            self.tell(events.Problems(problems=problems))
-            self.tell(events.Failure(text="Nothing was run."))
-            return
-        library = load_paths([request.file], Purpose.RUN, request.root, request.dag_id)
-        if problems := library.report.problems:
-            self.tell(events.Problems(problems=problems))
         try:
-            dag = choose_dag(library, request.dag_id, request.file)
-            if dag is None:
-                self.tell(events.Failure(text="Nothing was run."))
+            if (dag := self.load()) is None:
+                self.tell(events.Failure("Nothing was run."))
                 return
+            self.refuse_unknown_tasks(dag)
             self.refuse_unanswerable_jobs(dag)
-            embedded.stage(each for each in library.dags.values() if each.dag_id.startswith(dag.dag_id))
             runs = self.plan(dag)
-        except (WrongCall, ValueError) as error:
-            self.tell(events.Failure(text=str(error), is_wrong_call=True))
+        except ValueError as error:
+            self.tell(events.Failure(str(error), is_wrong_call=True))
             return
         embedded.warm_up()
         for name, arguments in runs:
             if not self.run(dag, name, arguments):
                 break
 
-    def refuse_unanswerable_jobs(self, dag: DAG) -> None:
-        if self.request.can_offload:
-            return
+    def load(self) -> DAG | None:
+        request = self.request
+        if problems := apply_settings(project_folder(request.root)):
+            self.tell(events.Read(problems, {}))
+            return None
+        library = load_paths([request.file], Purpose.RUN, request.root, request.dag_id)
+        self.tell(events.Read(library.report.problems, library.report.variables()))
+        if dag := choose_dag(library, request.dag_id, request.file):
+            embedded.stage([*self.stand_ins(dag), *library.dags.values()])
+        return dag
+
+    def stand_ins(self, dag: DAG) -> Iterator[DAG]:
+        """Empty DAGs for tasks to trigger, as this Airflow holds no others."""
         for task in dag.tasks:
-            arguments = getattr(task, "partial_kwargs", None) or vars(task)
-            if task.task_type == "OffloadOperator" and not arguments.get("queue_url"):
-                raise WrongCall(f"The task {task.task_id!r} offloads a job. Name its worker: --worker MODULE:NAME.")
+            arguments = _arguments(task)
+            triggered = arguments.get("trigger_dag_id")
+            other = triggered or arguments.get("external_dag_id")
+            if isinstance(other, str) and other != dag.dag_id:
+                is_waiting = not triggered or arguments.get("wait_for_completion")
+                what = f"{task.task_id!r} {'waits for' if is_waiting else 'triggers'} the DAG {other!r}"
+                self.tell(events.Note(f"{what}, which is not run here. `dagwright dev` runs both."))
+                if not is_waiting and "{" not in other:
+                    yield DAG(other, schedule=None)
+
+    def refuse_unknown_tasks(self, dag: DAG) -> None:
+        for pattern in self.request.shown:
+            if not fnmatch.filter(dag.task_ids, pattern):
+                choices = [*dag.task_ids, *(f"{group}.*" for group in dag.task_group_dict)]
+                raise ValueError(f"--show {pattern!r} names no task.{suggest(pattern, choices)}")
+
+    def refuse_unanswerable_jobs(self, dag: DAG) -> None:
+        for task in () if self.request.can_offload else dag.tasks:
+            # By name, because an older Airflow cannot import the class.
+            classes = [each.__name__ for each in getattr(task, "operator_class", type(task)).__mro__]
+            if "OffloadOperator" in classes and not _arguments(task).get("queue_url"):
+                raise ValueError(f"The task {task.task_id!r} offloads a job. Name its worker: --worker MODULE:NAME.")
 
     def plan(self, dag: DAG) -> Iterable[tuple[str, dict[str, Any]]]:
         date, conf = self.request.date, self.request.conf
@@ -82,9 +99,9 @@ class Runner:
         # In UTC, as `ds` is.
         moment = parse_moment(date, timezone.utc) if date else datetime.now(timezone.utc).replace(microsecond=0)
         if dag.start_date and moment < dag.start_date:
-            raise WrongCall(f"The DAG starts at {dag.start_date.isoformat()}. Give a --date from then on.")
+            raise ValueError(f"The DAG starts at {dag.start_date.isoformat()}. Give a --date from then on.")
         if dag.end_date and moment > dag.end_date:
-            raise WrongCall(f"The DAG ends at {dag.end_date.isoformat()}. Give a --date up to then.")
+            raise ValueError(f"The DAG ends at {dag.end_date.isoformat()}. Give a --date up to then.")
         return [(date or f"{moment:%Y-%m-%d %H:%M} UTC", {"logical_date": moment, "run_conf": conf})]
 
     def partitions(self, plan: Any) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -92,30 +109,34 @@ class Runner:
             conf = run.conf | self.request.conf
             yield run.partition.key, {"logical_date": run.logical_date, "run_after": run.run_after, "run_conf": conf}
         for note in plan.notes:
-            self.tell(events.Note(text=note))
+            self.tell(events.Note(note))
         for error in plan.errors:
-            self.tell(events.Failure(text=error))
+            self.tell(events.Failure(error))
 
     def run(self, dag: DAG, name: str, arguments: dict[str, Any]) -> bool:
-        self.tell(events.RunStarted(dag_id=dag.dag_id, date=name, task_ids=dag.task_ids))
+        self.tell(events.RunStarted(dag.dag_id, name, dag.task_ids))
         try:
             outcome = embedded.run_dag(dag, self.watching, **arguments)
         except Exception as error:
-            self.tell(events.Failure(text=f"Airflow could not run the DAG: {type(error).__name__}: {error}"))
+            self.tell(events.Failure(f"Airflow could not run the DAG: {type(error).__name__}: {error}"))
             return False
-        self.tell(events.RunEnded(state=outcome.state, tasks=outcome.tasks))
+        self.tell(events.RunEnded(outcome.state, outcome.tasks))
         return outcome.state == "success"
 
     @contextmanager
     def watching(self, instance: Any) -> Iterator[None]:
         log = self.home / f"task-{next(self.log_numbers)}.log"
-        task, try_number = embedded.label(instance), instance.try_number
-        self.tell(events.TaskChanged(task=task, state="running", try_number=try_number, log=log))
+        task = embedded.label(instance)
+        self.tell(events.TaskChanged(task, "running", log))
         try:
             with _output_to(log):
                 yield
         finally:
-            self.tell(events.TaskChanged(task=task, state=embedded.state_of(instance), try_number=try_number, log=log))
+            self.tell(events.TaskChanged(task, embedded.state_of(instance), log))
+
+
+def _arguments(task: Any) -> dict[str, Any]:
+    return dict(getattr(task, "partial_kwargs", None) or vars(task))
 
 
 @contextmanager
@@ -134,16 +155,17 @@ def _output_to(path: Path) -> Iterator[None]:
 
 
 def _stop(*_: object) -> None:
+    """Raises nothing: Airflow would take an exception for the task's failure, call its callbacks and go on."""
     try:
         embedded.kill_current_task()
     finally:
+        atexit._run_exitfuncs()  # They remove the task's temporary folders.
         os._exit(1)
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, _stop)
-    with os.fdopen(int(sys.argv[1]), "w", encoding="utf-8") as events_pipe:
-        os.set_inheritable(events_pipe.fileno(), False)
-        runner = Runner(events.Request.model_validate_json(sys.stdin.buffer.read()), events_pipe)
-        runner.main()
-        runner.tell(events.Finished())
+    signal.signal(signal.SIGINT, _stop)  # Airflow takes SIGTERM over for each task, and carries on after it.
+    with Connection(int(sys.argv[1])) as pipe:
+        os.set_inheritable(pipe.fileno(), False)
+        Runner(pipe.recv(), pipe.send).main()
+        pipe.send(None)

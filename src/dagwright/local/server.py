@@ -8,15 +8,15 @@ import json
 import secrets
 import socket
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from dagwright.engine import services
 from dagwright.local.home import dev_home, project_environment, with_import_path
-from dagwright.local.processes import Children, python_module
+from dagwright.local.processes import Children
 from dagwright.local.settings import FILE_NAME
-from dagwright.offload.local import queue_environment, running_worker
+from dagwright.offload.local import queue_environment
 from dagwright.source.discovery import find_files, has_loader
 from dagwright.source.problems import Report
 from dagwright.source.roots import project_folder
@@ -57,7 +57,7 @@ class Server:
                 # A task that starts before the API server answers fails.
                 while name == "scheduler" and not self._health():
                     self._pause()
-                self.children.start(name, python_module("airflow", name, *arguments), env=self.environment)
+                self.children.start(name, "airflow", name, *arguments, env=self.environment)
             while not services.is_healthy(self._health()):
                 self._pause()
             self.tell(f"Airflow is at http://{services.HOST}:{self.port}")
@@ -71,28 +71,25 @@ class Server:
         settings = _versions([self.project / FILE_NAME])
         while True:
             code = self._code_versions()
-            with ExitStack() as stack:
-                worker = None
-                if self.worker:
-                    output = stack.enter_context(self.children.log("worker").open("wb"))
-                    worker = stack.enter_context(running_worker(self.worker, self.environment, output, self.project))
-                while self._code_versions() == code:
-                    self._pause()
-                    if worker is not None and worker.poll() is not None:
-                        worker = None
-                        self.tell(f"The worker stopped, until you edit its code:\n{self.children.last_words('worker')}")
-                    if settings != (settings := _versions([self.project / FILE_NAME])):
-                        self.tell(self._apply_settings() or f"Applied {FILE_NAME}.")
+            if self.worker:
+                self.children.start_worker(self.worker, self.environment, self.project)
+            while self._code_versions() == code:
+                self._pause()
+                if self.children.has_ended("worker"):
+                    self.children.stop("worker")
+                    self.tell(f"The worker stopped, until you edit its code:\n{self.children.last_words('worker')}")
+                if settings != (settings := _versions([self.project / FILE_NAME])):
+                    self.tell(self._apply_settings() or f"Applied {FILE_NAME}.")
+            self.children.stop("worker")
             self.tell("Restarting the worker.")
 
     def _code_versions(self) -> dict[Path, int]:
-        return _versions(list(find_files(self.project, Report(), [".py"]))) if self.worker else {}
+        return _versions(find_files(self.project, Report(), [".py"])) if self.worker else {}
 
     def _pause(self) -> None:
         time.sleep(_PAUSE_SECONDS)
-        for name in services.SERVICES.keys() & self.children.processes.keys():
-            if self.children.processes[name].poll() is not None:
-                raise CannotServe(f"Airflow's {name} stopped:\n{self.children.last_words(name)}")
+        for name in filter(self.children.has_ended, services.SERVICES):
+            raise CannotServe(f"Airflow's {name} stopped:\n{self.children.last_words(name)}")
 
     def _apply_settings(self) -> str | None:
         has_settings = (self.project / FILE_NAME).is_file()
@@ -101,7 +98,8 @@ class Server:
     def _run(self, name: str, module: str, *arguments: str) -> str | None:
         """Returns the output if it fails."""
         quiet = self.environment | {"AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
-        has_failed = self.children.start(name, python_module(module, *arguments), env=quiet).wait()
+        has_failed = self.children.start(name, module, *arguments, env=quiet).wait()
+        self.children.stop(name)
         return (self.children.last_words(name) or f"{module} failed.") if has_failed else None
 
     def _password(self) -> str:
@@ -120,24 +118,17 @@ class Server:
             return {}
 
 
-def _versions(files: list[Path]) -> dict[Path, int]:
+def _versions(files: Iterable[Path]) -> dict[Path, int]:
     versions = {}
     for file in files:
-        try:
+        with suppress(OSError):
             versions[file] = file.stat().st_mtime_ns
-        except OSError:
-            continue
     return versions
 
 
 def _choose_port(wanted: int | None) -> int:
     for port in _USUAL_PORTS if wanted is None else [wanted]:
-        with socket.socket() as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            try:
-                probe.bind((services.HOST, port))
-            except OSError:
-                continue
+        with suppress(OSError), socket.create_server((services.HOST, port)):
             return port
     raise CannotServe(f"Port {wanted or _USUAL_PORTS[0]} cannot be used. Choose another with --port.")
 

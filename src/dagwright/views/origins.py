@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from dagwright.build.overrides import signature_for
 from dagwright.engine.sdk import DAG, BaseOperator
+from dagwright.source.concealing import concealed
 from dagwright.source.definitions import Definition
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Report
@@ -17,9 +17,6 @@ from dagwright.spec.arguments import callable_target
 from dagwright.spec.objects import is_object
 from dagwright.spec.outline import Member, Outline, read_outline
 from dagwright.spec.signatures import Signature, signature_of
-
-_SECRET_NAME = re.compile("secret|token|pass|pwd|key|credential|auth|private|webhook", re.IGNORECASE)
-_PASSWORD_IN_URL = re.compile(r"://[^/@]*:[^/@]*@")
 
 
 @dataclass
@@ -29,21 +26,32 @@ class Origin:
     name: str
     key: str
     value: Any
+    text: str
+    """The value on one line, in quotes if it was written in quotes."""
     file: str
     line: int
 
 
-def origins_of(definition: Definition, dag: DAG) -> Iterator[Origin]:
-    outline = read_outline(definition, Report())
-    yield from _origins("dag", dag.dag_id, outline.settings.value)
+def origins_of(definition: Definition, dag: DAG, hidden: Mapping[str, str]) -> Iterator[Origin]:
+    """The variables in `hidden` are shown by name."""
+    for holder, name, entries in _holders(read_outline(definition, Report()), dag):
+        for key, node in _leaves(entries):
+            value = _shown(node, hidden)
+            is_bare = node.written and isinstance(value, str) and value.isprintable()
+            text = value if is_bare else json.dumps(value, ensure_ascii=False)
+            yield Origin(holder, name, concealed(key, hidden), value, text, str(node.file.path), node.key_at.line)
+
+
+def _holders(outline: Outline, dag: DAG) -> Iterator[tuple[str, str, dict[Any, Node]]]:
+    yield "dag", dag.dag_id, outline.settings.value
     for group in outline.groups:
-        yield from _origins("group", group.full_name, group.node.without("group_name").value)
+        yield "group", group.full_name, group.node.without("group_name").value
     for task in outline.tasks:
         own = task.node.without("task_id", "default_args").value
         mapped = {key for name in ("partial", "expand") if name in own for key in own[name].mapping(name)}
         defaults = _inherited(task, outline, _signature(dag, task))
         effective = own | {key: each for key, each in defaults.items() if key not in own and key not in mapped}
-        yield from _origins("task", task.full_name, effective)
+        yield "task", task.full_name, effective
 
 
 def _signature(dag: DAG, member: Member) -> Signature:
@@ -66,25 +74,25 @@ def _inherited(task: Member, outline: Outline, signature: Signature) -> dict[Any
     }
 
 
-def _origins(holder: str, name: str, entries: dict[Any, Node], prefix: str = "") -> Iterator[Origin]:
+def _leaves(entries: dict[Any, Node], prefix: str = "") -> Iterator[tuple[str, Node]]:
     for key, node in entries.items():
         if type(node.value) is dict and node.value and not is_object(node):
-            yield from _origins(holder, name, node.value, f"{prefix}{key}.")
+            yield from _leaves(node.value, f"{prefix}{key}.")
         else:
             is_gathered = len({item.file for item in node.children()}) > 1  # Tags add up across files.
-            for each in node.children() if is_gathered else [node]:
-                yield Origin(holder, name, f"{prefix}{key}", _shown(each), str(each.file.path), each.key_at.line)
+            yield from ((f"{prefix}{key}", each) for each in (node.children() if is_gathered else [node]))
 
 
-def _shown(node: Node) -> Any:
-    """The value, with the names of secret variables in place of their values."""
+def _shown(node: Node, hidden: Mapping[str, str]) -> Any:
     if type(node.value) is dict:
-        return {str(key): _shown(each) for key, each in node.value.items()}
+        return {concealed(str(key), hidden): _shown(each, hidden) for key, each in node.value.items()}
     if type(node.value) is list:
-        return [_shown(each) for each in node.value]
-    text = written = node.text or ""
-    for name, value in node.file.variables.items():
-        if value and (_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value)):
-            text = text.replace(value, f"${name}")
-    is_exact = node.value is None or (isinstance(node.value, int | float) and json.dumps(node.value) == written.lower())
-    return node.value if text == written and is_exact else text
+        return [_shown(each, hidden) for each in node.value]
+    text, in_file = node.text or "", getattr(node.event, "value", None)
+    if hidden and "$" in (in_file or "$"):
+        # What a placeholder or a join made stands nowhere in the file, so it is searched for the values.
+        safe = concealed(text, hidden) if in_file is None or "${{" in in_file else in_file
+        if safe != text:
+            return safe
+    is_exact = node.value is None or (isinstance(node.value, int | float) and json.dumps(node.value) == text.lower())
+    return node.value if is_exact else text

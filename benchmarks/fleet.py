@@ -1,4 +1,4 @@
-"""Loading a fleet of DAGs, beside dag-factory and beside the same DAGs in plain Python."""
+"""Loading DAGs, beside dag-factory and plain Python; and checking one file, beside importing Airflow."""
 
 import argparse
 import json
@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 BASH = "airflow.providers.standard.operators.bash.BashOperator"
@@ -51,11 +52,11 @@ print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 
 """
 
 
-def write_fleet(root, dags, tasks):
+def write_fleet(root, dags, tasks, is_chain=False):
     """One file a DAG, in ten team folders under one defaults file. A task waits for two of the twenty before it."""
-    rng = random.Random(1)
+    rng, reach = random.Random(1), 1 if is_chain else 20
     graphs = {
-        f"dag_{number:05}": [sorted(rng.sample(range(max(0, n - 20), n), min(n, 2))) for n in range(tasks)]
+        f"dag_{number:05}": [sorted(rng.sample(range(max(0, n - reach), n), min(n, reach, 2))) for n in range(tasks)]
         for number in range(dags)
     }
     for number, (dag_id, graph) in enumerate(graphs.items()):
@@ -72,15 +73,72 @@ def write_fleet(root, dags, tasks):
     return root
 
 
+def environment(root):
+    env = os.environ | {"AIRFLOW_HOME": str(root / "home"), "DO_NOT_TRACK": "1"}
+    return env | {"AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
+
+
 def probe(loader, root, tasks, starting=None):
     """CPU seconds and peak MiB of one load, in a new process."""
-    env = os.environ | {"AIRFLOW_HOME": str(root / "home"), "DO_NOT_TRACK": "1"}
-    env |= {"AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
-    env |= {"_AIRFLOW_PARSING_CONTEXT_DAG_ID": starting} if starting else {}
+    env = environment(root) | ({"_AIRFLOW_PARSING_CONTEXT_DAG_ID": starting} if starting else {})
     output = subprocess.check_output([sys.executable, "-c", PROBE, loader, root], env=env, text=True)
     seconds, memory, built = json.loads(output.splitlines()[-1])
     assert built == tasks, f"{loader} built {built} tasks, not {tasks}"
     return seconds, memory
+
+
+def measure_loading(scratch, dags, rounds):
+    total, last = dags * 20, f"dag_{dags - 1:05}"  # In the last folder, so every file is looked at.
+    fleet, tenfold = (write_fleet(scratch / f"fleet{size}", size, 20) for size in (dags, dags * 10))
+    short, long = (write_fleet(scratch / f"chain{size}", 1, size, is_chain=True) for size in (total // 10, total))
+    cases = {
+        "plain Python": ("python", fleet, total),
+        "dag-factory": ("dagfactory", fleet, total),
+        "Dagwright": ("dagwright", fleet, total),
+        "dag-factory, a task's start": ("dagfactory", fleet, total, last),
+        "Dagwright, a task's start": ("dagwright", fleet, 20, last),
+        "Dagwright, ten times the DAGs": ("dagwright", tenfold, total * 10),
+        "Dagwright, a tenth of the chain": ("dagwright", short, total // 10),
+        "Dagwright, all tasks in a chain": ("dagwright", long, total),
+    }
+    runs = [{name: probe(*case) for name, case in cases.items()} for _ in range(rounds)]
+    # Once only, because these take long.
+    runs[0] |= {"plain Python, the chain": probe("python", long, total)}
+    runs[0] |= {"dag-factory, the chain": probe("dagfactory", long, total)}
+    cpu, memory = (
+        {name: statistics.median(run[name][column] for run in runs if name in run) for name in runs[0]}
+        for column in (0, 1)
+    )
+    print(f"{dags} DAGs, {total} tasks; medians of {rounds} rounds")
+    for name in cpu:
+        print(f"  {name:34}{cpu[name]:8.3f} s CPU{memory[name]:7.0f} MiB")
+    print(f"  {memory['Dagwright'] / memory['dag-factory']:7.2f}x dag-factory's memory (at most 1)")
+    for slower, faster, label in (
+        ("dag-factory", "Dagwright", "faster than dag-factory (at least 3)"),
+        ("Dagwright", "plain Python", "plain Python's time (aim: 1.15)"),
+        ("dag-factory, a task's start", "Dagwright, a task's start", "faster at a task's start (at least 50)"),
+        ("Dagwright, ten times the DAGs", "Dagwright", "the time for ten times the DAGs (at most 11)"),
+        ("Dagwright, all tasks in a chain", "Dagwright, a tenth of the chain", "for ten times the chain (at most 11)"),
+    ):
+        print(f"  {cpu[slower] / cpu[faster]:7.2f}x {label}")
+
+
+def measure_check(scratch, rounds):
+    root = write_fleet(scratch / "check", 1, 20)
+    commands = {
+        "importing Airflow": [sys.executable, "-c", "from airflow.sdk import DAG"],
+        "dagwright check": [Path(sys.executable).with_name("dagwright"), "check", root / "yaml/team_0/dag_00000.yml"],
+    }
+
+    def seconds(command):
+        began = time.monotonic()
+        subprocess.run(command, env=environment(root), check=True, capture_output=True)
+        return time.monotonic() - began
+
+    runs = [[seconds(command) for command in commands.values()] for _ in range(rounds)]
+    floor, check = map(statistics.median, zip(*runs, strict=True))
+    print(f"One file of 20 tasks; from a process's start to its end; medians of {rounds} rounds")
+    print(f"  importing Airflow {floor:.2f} s; dagwright check {check:.2f} s; {check - floor:+.2f} s (aim: 0.5 s more)")
 
 
 def main():
@@ -88,38 +146,9 @@ def main():
     parser.add_argument("--dags", type=int, default=500)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    dags, total = options.dags, options.dags * 20
-    last = f"dag_{dags - 1:05}"  # In the last folder, so every file is looked at.
     with tempfile.TemporaryDirectory() as scratch:
-        fleet = write_fleet(Path(scratch, "fleet"), dags, 20)
-        tenfold = write_fleet(Path(scratch, "tenfold"), dags * 10, 20)
-        chain = write_fleet(Path(scratch, "chain"), 1, total)
-        cases = {
-            "plain Python": ("python", fleet, total),
-            "dag-factory": ("dagfactory", fleet, total),
-            "Dagwright": ("dagwright", fleet, total),
-            "dag-factory, a task's start": ("dagfactory", fleet, total, last),
-            "Dagwright, a task's start": ("dagwright", fleet, 20, last),
-            "Dagwright, ten times the DAGs": ("dagwright", tenfold, total * 10),
-            "Dagwright, all tasks in one DAG": ("dagwright", chain, total),
-        }
-        rounds = [{name: probe(*case) for name, case in cases.items()} for _ in range(options.rounds)]
-    cpu, memory = ({name: statistics.median(each[name][i] for each in rounds) for name in cases} for i in (0, 1))
-    print(f"{dags} DAGs, {total} tasks; medians of {options.rounds} rounds")
-    for name in cases:
-        print(f"  {name:34}{cpu[name]:8.3f} s CPU{memory[name]:7.0f} MiB")
-    for label, ratio, target in (
-        ("faster than dag-factory", cpu["dag-factory"] / cpu["Dagwright"], "at least 3"),
-        ("dag-factory's memory", memory["Dagwright"] / memory["dag-factory"], "at most 1"),
-        ("plain Python's time", cpu["Dagwright"] / cpu["plain Python"], "aim: 1.15"),
-        (
-            "faster at a task's start",
-            cpu["dag-factory, a task's start"] / cpu["Dagwright, a task's start"],
-            "at least 50",
-        ),
-        ("the time for ten times the DAGs", cpu["Dagwright, ten times the DAGs"] / cpu["Dagwright"], "at most 11"),
-    ):
-        print(f"  {ratio:7.2f}x {label} ({target})")
+        measure_loading(Path(scratch), options.dags, options.rounds)
+        measure_check(Path(scratch), options.rounds + 2)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,10 @@ import warnings
 import pytest
 
 from dagwright.engine import moved_names
-from dagwright.engine.sdk import installed
 from dagwright.engine.differences import LATER_ARGUMENTS
 from dagwright.engine.move_records import installed_folder, read_record
 from dagwright.engine.rehearsal import serialize
-from dagwright.engine.sdk import DAG, Asset, BaseOperator, TaskGroup
+from dagwright.engine.sdk import DAG, Asset, BaseOperator, TaskGroup, installed
 from dagwright.source.nodes import Node
 from dagwright.source.problems import SourceFile
 from dagwright.spec.imports import import_object

@@ -11,6 +11,7 @@ from dagwright.source.parser import parse, read_file
 from dagwright.source.problems import Mistake, suggest
 from dagwright.source.variables import expand_variables
 from dagwright.spec import legacy, objects, values
+from dagwright.spec.arguments import only_keys
 from dagwright.spec.conditions import Condition, parse_condition
 from dagwright.spec.imports import USER_ERRORS
 from dagwright.spec.reading import Shape, Slot
@@ -23,16 +24,6 @@ Catalogue = Callable[[str, Node], str]
 
 def as_written(name: str, _: Node) -> str:
     return name
-
-
-def only_keys(node: Node, what: str, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
-    for key, entry in node.mapping(what).items():
-        if key not in required + optional:
-            hint = suggest(key, required + optional, f"Its keys are {', '.join(required + optional)}.")
-            raise Mistake(entry.key_at, f"{what} has no key {key!r}.{hint}")
-    for key in required:
-        if node.get(key) is None:
-            raise Mistake(node.key_at, f"{what} needs the key {key!r}.")
 
 
 def read_catalogue(file: Node) -> Catalogue:
@@ -83,16 +74,8 @@ def _watcher(node: Node, slot: Slot) -> Any:
     only_keys(node, "A watcher", ("name", "trigger"), ("callable",))
     maker = objects.callable_at(node.get("callable") or node.holding("airflow.sdk.AssetWatcher"))
     trigger = node.value["trigger"]
-    entries = {"name": node.value["name"], "trigger": trigger.holding(read_call(trigger, "A trigger", slot))}
+    entries = {"name": node.value["name"], "trigger": trigger.holding(objects.read_call(trigger, "A trigger", slot))}
     return objects.construct(maker, node.holding(entries), slot)
-
-
-def read_call(node: Node, what: str, slot: Slot) -> Any:
-    """An object written as `{callable, params}`, or with `__type__`."""
-    if objects.is_object(node) or type(node.value) not in (dict, list, str, int, float):
-        return values.read(node, values.ANYTHING, slot)
-    only_keys(node, what, ("callable",), ("params",))
-    return objects.construct(objects.callable_at(node.value["callable"]), node.get("params") or node.holding({}), slot)
 
 
 def read_condition(node: Node, slot: Slot, catalogue: Catalogue = as_written, is_typed: bool = False) -> Any:

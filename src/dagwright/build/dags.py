@@ -21,7 +21,7 @@ from dagwright.engine.sdk import DAG, TaskGroup
 from dagwright.source.definitions import Definition
 from dagwright.source.placeholders import Budget, Substitution, refuse_leftovers
 from dagwright.source.problems import Mistake, Report, closest
-from dagwright.spec.arguments import blame
+from dagwright.spec.blame import blame
 from dagwright.spec.imports import USER_ERRORS
 from dagwright.spec.ordering import Edge, in_order
 from dagwright.spec.outline import Member, first_kind, read_outline

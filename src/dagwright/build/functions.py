@@ -16,7 +16,8 @@ from dagwright.engine.sdk import CONTEXT_KEYS, BaseOperator, TaskGroup, XComArg
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake
 from dagwright.spec import legacy
-from dagwright.spec.arguments import NOT_RENDERED, Rendered, blame, read_keywords, rendered_by, require
+from dagwright.spec.arguments import NOT_RENDERED, Rendered, read_keywords, rendered_by, require
+from dagwright.spec.blame import blame
 from dagwright.spec.imports import USER_ERRORS, describe
 from dagwright.spec.objects import callable_at
 from dagwright.spec.signatures import Parameter, Signature, signature_of

@@ -13,7 +13,8 @@ from dagwright.build.site import Built, Place, Task
 from dagwright.engine.mapped_groups import MappedGroup
 from dagwright.engine.sdk import TaskGroup
 from dagwright.source.problems import Mistake
-from dagwright.spec.arguments import NOT_RENDERED, blame, read_keywords, rendered_by
+from dagwright.spec.arguments import NOT_RENDERED, read_keywords, rendered_by
+from dagwright.spec.blame import blame
 from dagwright.spec.imports import USER_ERRORS
 from dagwright.spec.keys import EXPAND_KEYS, MAPPING_KEYS, GroupKeys, MemberKeys
 from dagwright.spec.signatures import Signature, signature_of

@@ -15,7 +15,8 @@ from dagwright.engine.native_rendering import keep_json_as_text
 from dagwright.engine.sdk import BaseOperator
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake
-from dagwright.spec.arguments import UnknownKey, blame, rendered_by
+from dagwright.spec.arguments import UnknownKey, rendered_by
+from dagwright.spec.blame import blame
 from dagwright.spec.imports import USER_ERRORS
 from dagwright.spec.objects import callable_at
 from dagwright.spec.signatures import Signature

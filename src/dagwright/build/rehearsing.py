@@ -8,7 +8,7 @@ from dagwright.engine import rehearsal
 from dagwright.engine.sdk import DAG, TaskGroup
 from dagwright.engine.stored_secrets import conceal_when_stored
 from dagwright.source.definitions import Definition
-from dagwright.spec.arguments import blame
+from dagwright.spec.blame import blame
 from dagwright.spec.imports import USER_ERRORS, describe
 
 _classes_serialized: set[type] = set()

@@ -16,6 +16,7 @@ from dagwright.engine.building import asset_or_time
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, suggest
 from dagwright.spec import legacy, objects, values
+from dagwright.spec.arguments import only_keys
 from dagwright.spec.durations import parse_duration
 from dagwright.spec.imports import import_object
 from dagwright.spec.reading import Shape, Slot
@@ -85,7 +86,7 @@ def _relativedelta(node: Node, slot: Slot) -> Any:
 
 
 def _timetable(node: Node, slot: Slot) -> Any:
-    return assets.read_call(node, "A timetable", slot)
+    return objects.read_call(node, "A timetable", slot)
 
 
 def _assets(node: Node, slot: Slot) -> Any:
@@ -104,7 +105,7 @@ _TYPES: dict[str, Callable[[Node, Slot], Any]] = {
 
 
 def _typed(node: Node, slot: Slot) -> Any:
-    assets.only_keys(node, "A schedule", ("type", "value"))
+    only_keys(node, "A schedule", ("type", "value"))
     kind, value = node.value["type"], node.value["value"]
     name = kind.name("The schedule's type")
     if name in PLUGGED_IN:
@@ -118,7 +119,7 @@ def _typed(node: Node, slot: Slot) -> Any:
 
 def _datasets(node: Node, slot: Slot) -> Any:
     key = "assets" if "assets" in node.value else "datasets"
-    assets.only_keys(node, "A schedule", (key,), ("file", "timetable"))
+    only_keys(node, "A schedule", (key,), ("file", "timetable"))
     file, timetable = node.get("file"), node.get("timetable")
     condition = assets.read_condition(node.value[key], slot, assets.read_catalogue(file) if file else assets.as_written)
     return asset_or_time(condition, _timetable(timetable, slot)) if timetable else condition

@@ -19,7 +19,8 @@ from dagwright.engine.sdk import DAG, BaseOperator
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, Report, Span, suggest
 from dagwright.spec import legacy, values
-from dagwright.spec.arguments import blame, read_keywords
+from dagwright.spec.arguments import read_keywords
+from dagwright.spec.blame import blame
 from dagwright.spec.extension import ScheduleType
 from dagwright.spec.imports import USER_ERRORS
 from dagwright.spec.keys import DagKeys

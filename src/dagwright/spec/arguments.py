@@ -13,7 +13,7 @@ from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, SourceFile, Span, raise_all, suggest
 from dagwright.spec import installed, legacy, values
 from dagwright.spec.extension import ArgumentError
-from dagwright.spec.imports import describe, function_in_file, import_object, lambda_function
+from dagwright.spec.imports import function_in_file, import_object, lambda_function
 from dagwright.spec.reading import Mismatch, Scope, Shape, Slot
 from dagwright.spec.signatures import Parameter, Signature, signature_of
 
@@ -150,27 +150,14 @@ def require(signature: Signature, given: Container[str], at: Span) -> None:
         raise Mistake(at, f"{signature.title} needs the argument{plural} {', '.join(map(repr, missing))}.")
 
 
-def blame(error: BaseException, title: str, entries: Entries, at: Span) -> Mistake:
-    """Point a constructor's error at the argument that it is about."""
-    if isinstance(error, Mistake):
-        return error
-    if isinstance(error, ArgumentError):
-        return Mistake(_follow(error.keys, entries) or at, str(error))
-    text = str(error)
-    words = [*re.findall(r"\w+", text), *(key for key in entries if "_" in str(key) and key.replace("_", " ") in text)]
-    quoted = (each for entry in entries.values() for each in entry.walk() if each.text and repr(each.text) in text)
-    named = next((entries[word] for word in words if word in entries), None) or next(quoted, None)
-    return Mistake(named.at if named else at, f"{title} failed with {describe(error)}")
-
-
-def _follow(keys: tuple[str | int, ...], entries: Entries) -> Span | None:
-    found = None
-    for key in keys:
-        if key not in entries:
-            break
-        found = entries[key]
-        entries = found.value if type(found.value) is dict else dict(enumerate(found.children()))
-    return None if found is None else found.key_at if found.children() else found.at
+def only_keys(node: Node, what: str, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
+    for key, entry in node.mapping(what).items():
+        if key not in required + optional:
+            hint = suggest(key, required + optional, f"Its keys are {', '.join(required + optional)}.")
+            raise Mistake(entry.key_at, f"{what} has no key {key!r}.{hint}")
+    for key in required:
+        if node.get(key) is None:
+            raise Mistake(node.key_at, f"{what} needs the key {key!r}.")
 
 
 class OperatorArguments(Shape):

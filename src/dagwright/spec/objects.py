@@ -12,6 +12,7 @@ from typing import Any
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake
 from dagwright.spec import arguments, values
+from dagwright.spec.blame import blame
 from dagwright.spec.imports import USER_ERRORS, import_object
 from dagwright.spec.reading import Shape, Slot
 from dagwright.spec.signatures import signature_of
@@ -96,7 +97,15 @@ def construct(
     try:
         return maker(*positional or (), **keywords)
     except USER_ERRORS as error:
-        raise arguments.blame(error, signature.title, entries, node.key_at) from error
+        raise blame(error, signature.title, entries, node.key_at) from error
+
+
+def read_call(node: Node, what: str, slot: Slot) -> Any:
+    """An object written as `{callable, params}`, or with `__type__`."""
+    if is_object(node) or type(node.value) not in (dict, list, str, int, float):
+        return values.read(node, values.ANYTHING, slot)
+    arguments.only_keys(node, what, ("callable",), ("params",))
+    return construct(callable_at(node.value["callable"]), node.get("params") or node.holding({}), slot)
 
 
 class Record(Shape):

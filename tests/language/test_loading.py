@@ -149,3 +149,9 @@ def test_loading_a_file_twice_is_no_duplicate(folder):
     dagwright.load_yaml_dags(namespace, folder.path)
     dagwright.load_yaml_dags(namespace, config_filepath=file)
     assert ("d" in namespace, "dagwright_problems" in namespace) == (True, False)
+
+
+def test_a_value_that_postgresql_refuses_costs_only_its_dag(folder):
+    folder.write("good.yml", r"good: {tasks: {t: {operator: BASH, bash_command: 'tr \0 \u0000'}}}")
+    folder.write("bad.yml", r'bad: {tasks: {t: {operator: BASH, bash_command: "tr \0"}}}')
+    assert folder.load().keys() == {"good", "dagwright_problems"}

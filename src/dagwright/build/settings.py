@@ -5,7 +5,7 @@ from __future__ import annotations
 import zoneinfo
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import timezone, tzinfo
+from datetime import timedelta, timezone, tzinfo
 from functools import cache
 from typing import Any
 
@@ -28,6 +28,9 @@ from dagwright.spec.reading import Scope
 from dagwright.spec.signatures import Signature, signature_of
 
 _IGNORED = frozenset(key for key in legacy.RETIRED_ON_DAGS if not key.startswith(tuple(STILL_ON_DAGS)))
+_COUNTS = ("concurrency", "max_active_runs", "max_active_tasks", "max_consecutive_failed_dag_runs")
+_LARGEST_COUNT = 2**31 - 1
+"""What Airflow's columns hold."""
 
 
 @dataclass
@@ -69,8 +72,7 @@ def build_shell(dag_id: str, at: Span, settings: Node, report: Report) -> Shell:
     entries = settings.without("default_args", *_IGNORED).value
     with report:
         arguments = read_keywords(dag_signature(), _without_strays(entries, report), scope)
-        if (end := arguments.get("end_date")) and end < (arguments.get("start_date") or end):
-            report.warn(entries["end_date"].at, "'end_date' is before 'start_date', so nothing is ever scheduled.")
+        _check_ranges(arguments, entries, report)
         if report.error_count == errors:
             try:
                 _translate(arguments, settings)
@@ -83,6 +85,16 @@ def build_shell(dag_id: str, at: Span, settings: Node, report: Report) -> Shell:
             if entry := settings.get(key):
                 setattr(stand_in, key, read_keywords(dag_signature(), {key: entry}, scope)[key])
     return Shell(stand_in, scope, default_args)
+
+
+def _check_ranges(arguments: dict[str, Any], entries: dict[Any, Node], report: Report) -> None:
+    if (end := arguments.get("end_date")) and end < (arguments.get("start_date") or end):
+        report.warn(entries["end_date"].at, "'end_date' is before 'start_date', so nothing is ever scheduled.")
+    if (arguments.get("dagrun_timeout") or timedelta()) < timedelta():
+        report.error(entries["dagrun_timeout"].at, "'dagrun_timeout' cannot be negative. For none, leave it out.")
+    for key in _COUNTS:
+        if not 0 <= (arguments.get(key) or 0) <= _LARGEST_COUNT:
+            report.error(entries[key].at, f"{key!r} must be between 0 and {_LARGEST_COUNT}.")
 
 
 def _without_strays(entries: dict[Any, Node], report: Report) -> dict[Any, Node]:

@@ -23,6 +23,8 @@ class Scope:
     """For warnings. Errors are raised."""
     has_objects: bool = False
     """Set once a value is an arbitrary Python object, which Airflow may be unable to store."""
+    unstorable: list[Node] = field(default_factory=list)
+    """Values that PostgreSQL refuses in JSON, should Airflow store them with the DAG."""
 
 
 @dataclass(slots=True)

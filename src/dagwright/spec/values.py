@@ -6,6 +6,7 @@ import collections.abc as abc
 import dataclasses
 import enum
 import inspect
+import math
 import os
 import re
 import types
@@ -49,6 +50,8 @@ def read(node: Node, shape: Shape, slot: Slot) -> Any:
     if shape.reads_objects:
         return shape.read(node, slot)
     if kind in _YAML_SCALARS:
+        if "\0" in value if kind is str else kind is float and not math.isfinite(value):
+            slot.scope.unstorable.append(node)
         if kind is str and str not in shape.native and slot.is_template(value):
             return value
         result = shape.read(node, slot)

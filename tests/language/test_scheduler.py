@@ -67,6 +67,11 @@ def test_a_dag_runs_beside_broken_ones(cluster, dag_id):
     assert cluster.wait_for_run(dag_id, run_id) == "success"
     assert "site {{ 1 }} with ***" in cluster.task_log(dag_id, run_id, "each.write")
     assert "twice is 42" in cluster.task_log(dag_id, run_id, "each.double")
+    stored = cluster.sql("select data::text from serialized_dag where dag_id = :id", id=dag_id)
+    rendered = cluster.sql(
+        "select rendered_fields::text from rendered_task_instance_fields where dag_id = :id", id=dag_id
+    )
+    assert ("$API_TOKEN" in str(stored), "not-for-the-logs" in str(stored + rendered)) == (True, False)
 
 
 def test_the_bundle_shows_import_errors_and_yaml(cluster):

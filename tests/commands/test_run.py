@@ -11,6 +11,8 @@ from rich.console import Console
 
 from dagwright.cli.progress import Progress
 from dagwright.local import events
+from dagwright.local.settings import read_settings
+from dagwright.source.problems import Report
 from tests.commands.conftest import DAGWRIGHT, dagwright
 from tests.support.processes import is_alive, wait_for
 
@@ -36,6 +38,7 @@ def test_a_run_uses_the_projects_settings_and_never_the_real_database(folder, tm
     done = dagwright("run", "dags/team/d.yml", *options, cwd=tmp_path, env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "\n      2026-03-04 you 81 1.10\n" in done.stdout
+    assert "[] []" not in done.stdout
     assert done.stdout.splitlines()[-1].startswith("Succeeded")
     assert list(tmp_path.glob("real*")) == []
 
@@ -72,6 +75,23 @@ def test_a_failure_ends_with_its_log_and_retries_do_not_wait(folder, tmp_path):
     assert "hunter2" not in done.stdout + done.stderr
     assert all(part in log for part in ("dividing $DSN", "--reveal", "steps.py", "ZeroDivisionError"))
     assert "site-packages" not in log
+
+
+def test_a_task_that_ends_the_process_is_named(folder, tmp_path):
+    folder.write("steps.py", "import os\ndef crash():\n    print('last words')\n    os._exit(9)")
+    folder.write("d.yml", "d:\n  tasks: {t: {decorator: TASK, python_callable: steps.crash}}")
+    done = dagwright("run", "dags/d.yml", "--format", "json", cwd=tmp_path)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["runs"][0]["state"]) == (1, "failed")
+    assert report["messages"] == ["The process ended in the task 't' (exit code 9):\nlast words"]
+
+
+def test_a_password_beside_a_uri_is_not_dropped(folder, tmp_path):
+    folder.write(
+        "../airflow_settings.yaml", "airflow: {connections: [{conn_id: a, conn_uri: 'b://c', conn_password: d}]}"
+    )
+    read_settings(tmp_path, report := Report())
+    assert ["belong in the URI" in problem.message for problem in report.errors] == [True]
 
 
 def test_wrong_calls_say_what_to_do(folder, tmp_path):

@@ -23,7 +23,7 @@ def dev(
     from dagwright.local.processes import stop_on_termination
     from dagwright.local.server import CannotServe, Server
 
-    if not services.has_services():
+    if not services.is_at_least(3, 0):
         refuse(f"`dagwright dev` needs Airflow 3, and this is {services.airflow_version()}.")
     folder = folder.resolve()
     stop_on_termination()

@@ -63,6 +63,8 @@ class Progress:
                 self._say(event.text)
             case events.Failure():
                 self._say(event.text, "red")
+                if self.runs and self.runs[-1].state == "running":
+                    self.runs[-1].state = "failed"
                 self.exit_code = WRONG_CALL if event.is_wrong_call else PROBLEMS_FOUND
             case events.RunStarted():
                 self._start(event)
@@ -104,11 +106,13 @@ class Progress:
             if task not in run.tasks:
                 self._line(task, event.tasks[task], " " * 7)
         run.state, run.tasks = event.state, event.tasks
+        gap = "\n"
         for task, lines in run.logs.items():
             if run.tasks.get(task) == "failed":
                 left_out = f", the last {_LOG_LINES} of {len(lines)} lines" if len(lines) > _LOG_LINES else ""
-                self._print(f"\nLog of {task}{left_out}:", "bold red")
+                self._print(f"{gap}Log of {task}{left_out}:", "bold red")
                 self._print("\n".join(f"  {line}" for line in lines[-_LOG_LINES:]) + "\n")
+                gap = ""
         counts = ", ".join(f"{n} {state.replace('_', ' ')}" for state, n in Counter(run.tasks.values()).most_common())
         is_success = run.state == "success"
         verdict = f"{'Succeeded' if is_success else 'Failed'} in {time.monotonic() - self._run_began:.1f} s"

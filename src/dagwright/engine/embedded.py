@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import logging
 import os
 import secrets
@@ -125,11 +126,12 @@ def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]]
     run_task = dag_module._run_task
     if AIRFLOW < (3, 0):
         arguments["execution_date"] = arguments.pop("logical_date")
-
     if AIRFLOW < (3, 1):
         _keep_logs_single()
     if AIRFLOW == (3, 0):
         _send_structlog_to_logging()
+    if AIRFLOW == (3, 2):  # It has a forgotten `print` of each task's outlets.
+        vars(importlib.import_module("airflow.models.taskinstance"))["print"] = lambda *_: None
 
     def watched(*, ti: Any, **others: Any) -> Any:
         if AIRFLOW < (2, 10):

@@ -24,8 +24,8 @@ def airflow_version() -> str:
     return version("apache-airflow")
 
 
-def has_services() -> bool:
-    return not airflow_version().startswith("2.")
+def is_at_least(major: int, minor: int) -> bool:
+    return [int(part) for part in airflow_version().split(".")[:2]] >= [major, minor]
 
 
 def is_healthy(report: dict[str, dict[str, object]]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import signal
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from typing import Any
 from dagwright.local.keeper import end_families
 
 _LOG_TAIL = 4000
+_OWN_USAGE = re.compile(r"^(Usage: |Try ')python -m dagwright.*\n", re.MULTILINE)
+"""Help for a command that the user did not type."""
 
 
 class Children:
@@ -56,7 +59,8 @@ class Children:
         return name in self.processes and self.processes[name].poll() is not None
 
     def last_words(self, name: str) -> str:
-        return self._log(name).read_text(encoding="utf-8", errors="replace")[-_LOG_TAIL:].strip()
+        tail = self._log(name).read_text(encoding="utf-8", errors="replace")[-_LOG_TAIL:]
+        return _OWN_USAGE.sub("", tail).strip()
 
     def _log(self, name: str) -> Path:
         return self.logs / f"{name}.log"
@@ -73,5 +77,6 @@ def _python_module(name: str, *arguments: str) -> list[str]:
 
 def stop_on_termination() -> None:
     """Make SIGTERM and a closed terminal unwind as Ctrl-C does."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    is_under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for number in (signal.SIGINT, signal.SIGTERM, *([] if is_under_nohup else [signal.SIGHUP])):
         signal.signal(number, signal.default_int_handler)

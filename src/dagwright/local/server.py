@@ -61,7 +61,8 @@ class Server:
             while not services.is_healthy(self._health()):
                 self._pause()
             self.tell(f"Airflow is at http://{services.HOST}:{self.port}")
-            self.tell(f"Partitions, jobs and problems: http://{services.HOST}:{self.port}/plugin/dagwright")
+            if services.is_at_least(3, 3):
+                self.tell(f"Partitions, jobs and problems: http://{services.HOST}:{self.port}/plugin/dagwright")
             self.tell(f"Log in as {services.USER} with the password {password}")
             self.tell(f"Edits show within seconds. Logs are in {self.children.logs}. Ctrl-C stops everything.")
             self._follow_edits()

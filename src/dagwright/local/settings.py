@@ -33,12 +33,16 @@ class Connection:
     def __post_init__(self) -> None:
         if not (self.conn_type or self.conn_uri):
             raise ValueError("it needs conn_type or conn_uri")
+        if self.conn_uri and any(self._parts().values()):
+            raise ValueError("with conn_uri, the host, login and all else belong in the URI")
 
     def arguments(self) -> dict[str, Any]:
-        if self.conn_uri:
-            return {"conn_id": self.conn_id, "uri": self.conn_uri}
+        given = {"uri": self.conn_uri} if self.conn_uri else {"conn_type": self.conn_type, **self._parts()}
+        return {"conn_id": self.conn_id, **given}
+
+    def _parts(self) -> dict[str, Any]:
         parts = {name: getattr(self, f"conn_{name}") for name in ("host", "schema", "login", "password", "port")}
-        return {"conn_id": self.conn_id, "conn_type": self.conn_type, "extra": as_text(self.conn_extra), **parts}
+        return parts | {"extra": as_text(self.conn_extra or None)}
 
 
 @dataclass
@@ -82,10 +86,9 @@ def read_settings(project: Path, report: Report) -> Settings:
 
 def _without_blanks(section: Node) -> Node:
     """Astro's template comes with one entry of each kind whose name is left empty."""
-    names = ("conn_id", "variable_name", "pool_name")
-    is_blank = [any(name in each.value and not each.get(name) for name in names) for each in _mappings(section)]
-    return section.holding([each for each, blank in zip(section.items(), is_blank, strict=True) if not blank])
 
+    def is_blank(entry: Node) -> bool:
+        keys = entry.mapping("Each entry")
+        return any(name in keys and not entry.get(name) for name in ("conn_id", "variable_name", "pool_name"))
 
-def _mappings(section: Node) -> list[Node]:
-    return [each.holding(each.mapping("Each entry")) for each in section.items()]
+    return section.holding([entry for entry in section.items() if not is_blank(entry)])

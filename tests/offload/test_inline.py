@@ -10,6 +10,7 @@ from dagwright.offload.local import queue_environment, running_worker
 
 DAG_FILE = """
 import json
+import os
 
 from airflow.sdk import DAG
 
@@ -26,13 +27,21 @@ with DAG("inline") as dag:
 if __name__ == "__main__":
     from airflow.utils.db import initdb
 
+    from dagwright.engine.asset_rows import asset_rows
     from dagwright.offload.history import list_jobs
+    from dagwright.offload.plugin import sweep_mailbox
 
     initdb()
     states = {f"{ti.task_id}{ti.map_index}": ti.state for ti in dag.test().get_task_instances()}
     jobs = {f"{job.task_id}{job.map_index}": [job.state, job.request, job.result] for job in list_jobs(["inline"])}
+    found = {"states": states, "jobs": jobs, "hidden": list_jobs([])}
+    with asset_rows("dagwright_offload") as overtaken:
+        overtaken.read(["page/0"])
+        os.environ["AIRFLOW__DAGWRIGHT__HISTORY_SECS"] = "0"
+        sweep_mailbox()
+        found["swept"] = [list_jobs(None), overtaken.replace("page/0", None, 0), sorted(overtaken.stamps())]
     with open("report.json", "w") as report:
-        json.dump({"states": states, "jobs": jobs, "hidden": list_jobs([])}, report)
+        json.dump(found, report)
 """
 
 
@@ -50,3 +59,4 @@ def test_a_dag_runs_with_a_worker_beside_it(tmp_path):
     assert [repr(json.loads(jobs[task][2])["data"]) for task in ("each0", "each1")] == ["1.0", "'manual'"]
     assert (jobs["crashed-1"][0], jobs["expired-1"][0], report["hidden"]) == ("failed", "timed out", [])
     assert "hunter22" not in json.dumps(jobs)
+    assert report["swept"] == [[], False, ["claim/0", "head", "page/0", "taken/0"]]

@@ -11,7 +11,7 @@ from dagwright.engine.service_hooks import AirflowPlugin, before_asset_upkeep, b
 
 @hookimpl
 def on_starting(component: object) -> None:
-    before_asset_upkeep(_sweep)
+    before_asset_upkeep(sweep_mailbox)
     before_triggers_run(_warm_up)
 
 
@@ -27,7 +27,7 @@ def _warm_up() -> bool:
     return bool(url)
 
 
-def _sweep() -> None:
+def sweep_mailbox() -> None:
     from dagwright.engine.asset_rows import asset_rows
     from dagwright.offload.deployment import read_settings
     from dagwright.offload.pages import ASSET_NAME, RESUME_METHOD, job_key

@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dagwright.offload.local import queue_environment, running_worker
+from dagwright.offload.local import queue_environment
+from tests.worker.running import running_worker
 
 DAG_FILE = """
 import json

@@ -7,10 +7,11 @@ import time
 
 import pytest
 
-from dagwright.offload.local import queue_environment, running_worker
+from dagwright.offload.local import queue_environment
 from dagwright.offload.protocol import request_message
 from dagwright.offload.transport import open_queue
 from tests.support.processes import wait_for
+from tests.worker.running import running_worker
 
 JOBS = """
 from __future__ import annotations
@@ -74,13 +75,6 @@ def test_a_second_signal_hands_the_job_back(busy):
     assert process.wait() == 0
     assert [request.deliveries for request in requests.receive(10, wait=0, hide=60)] == [2]
     assert results.receive(10, wait=0, hide=60) == []
-
-
-def test_a_worker_beside_a_run_ends_with_it(tmp_path, environment):
-    log = tmp_path / "log"
-    with log.open("w") as output, running_worker("jobs:worker", environment, output, tmp_path) as process:
-        wait_for(lambda: "Serving wait" in log.read_text(), "the worker to start", interval=0.02)
-    assert process.returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import logging
 import sys
-from importlib import import_module
 from typing import Any
 
 from dagwright.engine.service_hooks import AirflowPlugin, before_executor_events, hookimpl
@@ -54,4 +53,4 @@ def on_starting(component: object) -> None:
 
 class StaleReportsPlugin(AirflowPlugin):
     name = "dagwright_stale_reports"
-    listeners = [sys.modules[__name__], import_module("dagwright.offload.plugin")]  # noqa: RUF012
+    listeners = [sys.modules[__name__]]  # noqa: RUF012

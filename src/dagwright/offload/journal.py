@@ -21,16 +21,12 @@ from dagwright.offload.pages import (
     TAKEN_PREFIX,
     Entry,
     Head,
-    JobEntry,
     JournalError,
-    Owner,
     ResultEntry,
     is_abandoned,
     read_entries,
     read_head,
 )
-
-__all__ = ["ASSET_NAME", "PREVIEW_CHARACTERS", "JobEntry", "Journal", "JournalError", "Owner", "Place", "ResultEntry"]
 
 # Airflow warns of values above 64 KiB.
 _PAGE_BYTES = 48_000

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 
 from dagwright.arrivals.cursor import Cursor, Launch, spans_of
+from dagwright.arrivals.findings import Findings, Waiting
 from dagwright.arrivals.patterns import Pattern
-from dagwright.arrivals.report import Report, waiting_line
+from dagwright.arrivals.report import Report
 from dagwright.arrivals.rules import Rules
 from dagwright.arrivals.stored import CURSOR_KEY, REPORT_KEY, state_asset
 from tests.language.conftest import Folder
@@ -51,11 +52,11 @@ def give_history(cluster, dag_id, marks):
     cursor.closed = rules.expected(now) - spans_of(*(each for mark, each in marked if mark == "."))
     cursor.missed = spans_of(*(each for mark, each in marked if mark == "!"))
     cursor.skipped = spans_of(*(each for mark, each in marked if mark == "-"))
-    waiting = {
-        each: f"nothing matches {Pattern(rules.paths[0]).as_written(each)}" for mark, each in marked if mark == "."
-    }
-    lines = [waiting_line(each, reason) for each, reason in waiting.items()]
-    report = Report(lines, {each.key: reason for each, reason in waiting.items()}, [], None, None, now)
+    path = Pattern(rules.paths[0])
+    waiting = [
+        Waiting(each, "absent", f"nothing matches {path.as_written(each)}") for mark, each in marked if mark == "."
+    ]
+    report = Report.of(Findings(waiting=waiting), rules, cursor, now, None)
     store = AssetStore(cluster, state_asset(dag_id))
     store.set(CURSOR_KEY, cursor.to_json())
     store.set(REPORT_KEY, report.to_json())

@@ -6,6 +6,7 @@ from airflow.api_fastapi.auth.managers.simple.simple_auth_manager import SimpleA
 DAGS = {"shop": {"orders", "shared_shop"}, "operator": {"orders"}, "newcomer": set()}
 DENIED = {
     "auditor": {DagAccessEntity.XCOM, AccessView.IMPORT_ERRORS},
+    "analyst": {DagAccessEntity.TASK_LOGS},
     "lister": {DagAccessEntity.RUN, DagAccessEntity.TASK_INSTANCE},
     "newcomer": {AccessView.IMPORT_ERRORS},
 }

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import httpx
 
-from dagwright.offload.journal import ResultEntry
 from dagwright.offload.local import queue_environment, running_worker
+from dagwright.offload.pages import ResultEntry
 from tests.language.conftest import Folder
 from tests.support.cluster import Cluster
 from tests.support.processes import wait_for
@@ -17,7 +17,9 @@ from tests.ui.stored import job_entries, record
 
 ROOT = Path(__file__).parents[2]
 PREFIX = "/team/airflow"
-ROLES = {"admin": "admin", "operator": "op"} | dict.fromkeys(("shop", "auditor", "lister", "newcomer"), "viewer")
+ROLES = {"admin": "admin", "operator": "op"} | dict.fromkeys(
+    ("shop", "auditor", "analyst", "lister", "newcomer"), "viewer"
+)
 MARKUP = "<img src=x onerror=document.title=1>[red]"
 WAREHOUSE_PASSWORD = "connection-password"
 SECRETS = (WAREHOUSE_PASSWORD, "request-key", "result-token", "url-password", "yaml-password", "path-token")

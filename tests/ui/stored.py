@@ -6,7 +6,8 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
-from dagwright.offload.journal import ASSET_NAME, JobEntry, Journal, Owner, ResultEntry
+from dagwright.offload.journal import Journal
+from dagwright.offload.pages import ASSET_NAME, JobEntry, Owner, ResultEntry
 
 QUEUE = "https://sqs.eu-west-1.amazonaws.com/123456789012/jobs"
 

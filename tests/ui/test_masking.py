@@ -33,6 +33,7 @@ def masker(monkeypatch):
         ("postgresql://me:p@ss@db:5432/shop", "postgresql://me:***@db:5432/shop"),
         (f"as is {KNOWN}, in a URL pa%22ss%2Fw%C3%B6rd", "as is ***, in a URL ***"),
         (json.dumps([KNOWN], ensure_ascii=False) + json.dumps(KNOWN), '["***"]"***"'),
+        (f"cut short: {KNOWN[:-1]}", "cut short: ***"),
         ("overlapping abcdefghi", "overlapping ***"),
     ],
 )

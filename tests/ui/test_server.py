@@ -2,12 +2,17 @@
 
 import html
 import re
+import time
 from datetime import timedelta
 
 import httpx
 import pytest
 
-from dagwright.arrivals.stored import CURSOR_KEY, state_asset
+from dagwright.arrivals.cursor import spans_of
+from dagwright.arrivals.partitions import Grid
+from dagwright.arrivals.report import grown_line
+from dagwright.arrivals.stored import CURSOR_KEY, REPORT_KEY, state_asset
+from tests.arrivals.world import at
 from tests.ui.site import DONE, FAILED, MARKUP, MISSED, PREFIX, SECRETS, TODAY, WAITING
 from tests.ui.stored import AssetStore
 
@@ -62,6 +67,21 @@ def test_a_dag_that_nothing_looks_after_comes_first(site):
         site.airflow.sql("update dag set is_paused = not is_paused where dag_id like 'salaries%'")
     assert arrival_ids(text) == ["salaries", "orders"]
     assert 'class="why error">Nothing looks for data' in text
+
+
+def test_a_run_whose_files_went_on_growing_is_marked(site):
+    store = AssetStore(site.airflow, state_asset("orders"))
+    stored = {key: store.get(key) for key in (CURSOR_KEY, REPORT_KEY)}
+    partition = Grid("0 0 * * *", "UTC").holding(at(DONE))
+    store.set(CURSOR_KEY, stored[CURSOR_KEY] | {"grown": spans_of(partition).pack()})
+    store.set(REPORT_KEY, stored[REPORT_KEY] | {"lines": [grown_line(partition)], "looked_at": time.time()})
+    try:
+        text = site.section("arrivals", q="orders")
+    finally:
+        for key, value in stored.items():
+            store.set(key, value)
+    assert f"{DONE}: done\nits files grew" in text
+    assert f'class="why error">{DONE} may be incomplete' in text
 
 
 def test_hours_are_shown_a_week_at_a_time_back_to_the_first(site):
@@ -123,11 +143,12 @@ def test_a_file_with_a_hidden_dag_keeps_its_errors_to_itself(site):
     assert "retrys" not in text
 
 
-def test_results_need_the_right_to_read_xcoms(site):
+@pytest.mark.parametrize("user", ["auditor", "analyst"])
+def test_results_need_the_right_to_read_xcoms_and_logs(site, user):
     # As a whole number: the same digits turn up in times and ids.
     result = re.compile(r"(?<![\w.-])1204(?![\w-])")
     assert result.search(site.section("jobs", "shop"))
-    text = site.section("jobs", "auditor")
+    text = site.section("jobs", user)
     assert "You may not read" in text
     assert not result.search(text)
     assert "ValueError" not in text

@@ -91,7 +91,8 @@ def make_controller(
             inlets=[state],
             **settings,
         )
-        KeepState(task_id="keep_state", state=state, **settings | {"priority_weight": 1})
+        # Long retries would keep the run from ending, and the next from beginning.
+        KeepState(task_id="keep_state", state=state, **settings | {"retries": 2})
     return controller
 
 

@@ -137,11 +137,11 @@ class Grid:
             self._next_day(date(2000, 1, 1), 1)
         except CroniterError as error:
             raise ValueError(f"{cron!r} is not a usable cron expression: {error}") from None
-        self._times = [
+        self._times = sorted(
             time(int(hour), int(minute))
             for hour in (range(24) if hours == ["*"] else hours)
             for minute in (range(60) if minutes == ["*"] else minutes)
-        ]
+        )
         self._hourly = len({each.hour for each in self._times}) == 24
         self._ticks_on = lru_cache(maxsize=_TICKS_HELD // len(self._times))(self._find_ticks)
 
@@ -237,6 +237,9 @@ class Grid:
         return found.date()
 
     def _find_ticks(self, day: date) -> list[int]:
+        midnight = self._instant(day, time())
+        if self._instant(day + _DAY, time()) - midnight == _DAY.total_seconds():
+            return [midnight + 3600 * clock.hour + 60 * clock.minute for clock in self._times]
         ticks = set()
         for clock in self._times:
             first, second = self._instant(day, clock), self._instant(day, clock, fold=1)

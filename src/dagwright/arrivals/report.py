@@ -42,7 +42,7 @@ class Report:
         if len(waiting) > 2 * _LISTED_AT_EACH_END:
             listed = waiting[:_LISTED_AT_EACH_END] + waiting[-_LISTED_AT_EACH_END:]
         reasons = {each.partition.key: each.reason[:_LONGEST_REASON] for each in listed}
-        lines = [waiting_line(each.partition, reasons[each.partition.key]) for each in listed]
+        lines = [_waiting_line(each.partition, reasons[each.partition.key]) for each in listed]
         if len(waiting) > len(listed):
             lines.insert(_LISTED_AT_EACH_END, f"{len(waiting) - len(listed)} more partitions are waited for")
         if findings.has_more_waiting:
@@ -66,7 +66,7 @@ class Report:
         return cls(**unversioned(data, "report")) if data else None
 
 
-def waiting_line(partition: Partition, reason: str) -> str:
+def _waiting_line(partition: Partition, reason: str) -> str:
     return f"Waiting for {partition} since {partition.start.isoformat(' ', 'minutes')}: {reason}"
 
 

@@ -32,7 +32,7 @@ def airflow_database() -> Iterator[None]:
         from dagwright.arrivals.actions import ActionError
         from dagwright.arrivals.stored import FormatError
         from dagwright.engine.stored_dags import database_name
-        from dagwright.offload.journal import JournalError
+        from dagwright.offload.pages import JournalError
 
         try:
             yield

@@ -31,8 +31,9 @@ class WebUser:
     def with_tasks(self, dag_ids: Collection[str]) -> set[str]:
         return self._with(DagAccessEntity.TASK_INSTANCE, dag_ids)
 
-    def with_xcoms(self, dag_ids: Collection[str]) -> set[str]:
-        return self._with(DagAccessEntity.XCOM, dag_ids)
+    def with_results(self, dag_ids: Collection[str]) -> set[str]:
+        """Airflow has a job's result as an XCom, and its traceback in a log."""
+        return self._with(DagAccessEntity.TASK_LOGS, self._with(DagAccessEntity.XCOM, dag_ids))
 
     def reads_import_errors(self) -> bool:
         return self._manager.is_authorized_view(access_view=AccessView.IMPORT_ERRORS, user=self._user)
@@ -43,7 +44,7 @@ class WebUser:
             return False
         with create_session(scoped=False) as session:
             every = set(session.scalars(select(DagModel.dag_id)))
-        return self.with_xcoms(every) == every
+        return self.with_results(every) == every
 
     def _with(self, entity: DagAccessEntity, dag_ids: Collection[str]) -> set[str]:
         if not (readable := self.dag_ids.intersection(dag_ids)):

@@ -18,7 +18,7 @@ from dagwright.arrivals.stored import FormatError
 from dagwright.engine.web_access import WebUser
 from dagwright.engine.web_plugin import root_path
 from dagwright.offload.history import State as JobState
-from dagwright.offload.journal import JournalError
+from dagwright.offload.pages import JournalError
 from dagwright.ui.calendar import read_calendar
 from dagwright.ui.jobs import read_jobs, read_strays, short_duration, show_jobs
 from dagwright.ui.masking import Masker

@@ -11,7 +11,7 @@ from datetime import timedelta
 from pydantic_core import from_json
 
 from dagwright.offload.history import IN_FLIGHT, OffloadedJob, StrayResult, list_jobs, list_stray_results
-from dagwright.offload.journal import PREVIEW_CHARACTERS
+from dagwright.offload.pages import PREVIEW_CHARACTERS
 from dagwright.offload.protocol import Status, read_result
 from dagwright.ui.masking import Masker
 from dagwright.ui.readers import Reader, narrowed
@@ -50,8 +50,8 @@ def read_jobs(reader: Reader, wanted: Collection[str] | None) -> list[OffloadedJ
 
 
 def show_jobs(jobs: list[OffloadedJob], reader: Reader, masker: Masker) -> list[ShownJob]:
-    with_results = reader.with_xcoms({job.dag_id for job in jobs})
-    return [_shown(job, job.dag_id in with_results, masker) for job in jobs]
+    allowed = reader.with_results({job.dag_id for job in jobs})
+    return [_shown(job, job.dag_id in allowed, masker) for job in jobs]
 
 
 def read_strays(reader: Reader, masker: Masker, limit: int) -> list[StrayResult]:

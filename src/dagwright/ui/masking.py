@@ -12,6 +12,8 @@ from urllib.parse import quote
 from dagwright.engine.known_secrets import is_sensitive, known_secrets
 
 MASK = "***"
+# Text may be cut short within a secret, which is then known by this many of its first characters.
+_TELLING_START = 8
 
 _URL_PASSWORD = re.compile(r"://[^\s/:]*:([^\s/]+)@")
 # As YAML, JSON, Python, a header or a query writes it. Neither a path's last part nor an exception is a name.
@@ -55,10 +57,11 @@ class Masker:
 
     def _known_values(self, text: str) -> Iterator[tuple[int, int]]:
         for secret in self._secrets:
-            start = text.find(secret)
+            start = text.find(secret[:_TELLING_START])
             while start >= 0:
-                yield start, start + len(secret)
-                start = text.find(secret, start + len(secret))
+                if secret.startswith(text[start : start + len(secret)]):
+                    yield start, start + len(secret)
+                start = text.find(secret[:_TELLING_START], start + 1)
 
     @cached_property
     def _secrets(self) -> set[str]:

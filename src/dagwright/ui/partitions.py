@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
+from dagwright.arrivals.report import GROWN
 from dagwright.arrivals.status import ArrivalStatus, PartitionStatus, read_status
 from dagwright.ui.masking import Masker
 from dagwright.ui.readers import Reader, narrowed
@@ -44,9 +45,10 @@ def awaited(status: ArrivalStatus) -> PartitionStatus | None:
 
 
 def trouble(status: ArrivalStatus) -> str | None:
-    """Why data could arrive unnoticed. The summary names the controller only when that is not looking."""
+    """Why data could go unnoticed. The summary names the controller only when that is not looking."""
     stalled = [] if status.is_paused else [line for line in status.summary[:1] if status.controller_id in line]
-    return next(iter(stalled + status.errors), None)
+    grown = [line for line in status.summary if GROWN in line]
+    return next(iter(stalled + status.errors + grown), None)
 
 
 def _urgency(status: ArrivalStatus) -> tuple[bool, bool, str]:

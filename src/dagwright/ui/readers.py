@@ -7,7 +7,7 @@ from typing import Protocol
 
 
 class Reader(Protocol):
-    """Each `with_` method keeps those of the DAGs whose runs, task instances or XComs the reader may see."""
+    """Each `with_` method keeps those of the DAGs whose runs, task instances or results the reader may see."""
 
     @property
     def dag_ids(self) -> Collection[str] | None:
@@ -15,7 +15,7 @@ class Reader(Protocol):
 
     def with_runs(self, dag_ids: Collection[str]) -> set[str]: ...
     def with_tasks(self, dag_ids: Collection[str]) -> set[str]: ...
-    def with_xcoms(self, dag_ids: Collection[str]) -> set[str]: ...
+    def with_results(self, dag_ids: Collection[str]) -> set[str]: ...
     def reads_import_errors(self) -> bool: ...
     def reads_everything(self) -> bool: ...
 
@@ -28,7 +28,7 @@ class DatabaseOwner:
     def with_runs(self, dag_ids: Collection[str]) -> set[str]:
         return set(dag_ids)
 
-    with_tasks = with_xcoms = with_runs
+    with_tasks = with_results = with_runs
 
     def reads_everything(self) -> bool:
         return True

@@ -44,7 +44,7 @@ def test_a_run_uses_the_projects_settings_and_never_the_real_database(folder, tm
 
 
 def test_a_failure_ends_with_its_log_and_retries_do_not_wait(folder, tmp_path):
-    folder.write("steps.py", "def divide(by, dsn):\n    print('dividing', dsn)\n    return 1 / by")
+    folder.write("steps.py", "def divide(by, dsn):\n    print('dividing', dsn.strip(), 'by', by)\n    return 1 / by")
     folder.write(
         "d.yml",
         """
@@ -59,7 +59,7 @@ def test_a_failure_ends_with_its_log_and_retries_do_not_wait(folder, tmp_path):
               trigger_dag_id: elsewhere
         """,
     )
-    done = dagwright("run", "dags/d.yml", "--format", "json", cwd=tmp_path, env=os.environ | {"DSN": "pw=hunter2"})
+    done = dagwright("run", "dags/d.yml", "--format", "json", cwd=tmp_path, env=os.environ | {"DSN": "pw=hunter2\n"})
     (run,) = json.loads(done.stdout)["runs"]
     assert (done.returncode, run["state"]) == (1, "failed")
     assert run["tasks"] == {
@@ -73,7 +73,7 @@ def test_a_failure_ends_with_its_log_and_retries_do_not_wait(folder, tmp_path):
     assert (progress.count("trying again"), len(progress.strip().splitlines())) == (1, 8)
     assert "the DAG 'elsewhere', which is not run here" in progress
     assert "hunter2" not in done.stdout + done.stderr
-    assert all(part in log for part in ("dividing $DSN", "--reveal", "steps.py", "ZeroDivisionError"))
+    assert all(part in log for part in ("dividing $DSN by 0", "--reveal", "steps.py", "ZeroDivisionError"))
     assert "site-packages" not in log
 
 

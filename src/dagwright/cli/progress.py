@@ -56,7 +56,8 @@ class Progress:
     def show(self, event: events.Event) -> None:
         match event:
             case events.Read():
-                self._variables |= {} if self.reveal else event.variables
+                # A secret that came from a file often ends in a line break, which a log does not keep.
+                self._variables |= {name: value.strip() for name, value in event.variables.items() if not self.reveal}
                 self.messages += map(str, event.problems)
                 print_text(event.problems, sys.stderr if self.console.stderr else sys.stdout)
             case events.Note():

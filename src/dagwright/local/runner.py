@@ -59,7 +59,7 @@ class Runner:
             return None
         library = load_paths([request.file], Purpose.RUN, request.root, request.dag_id)
         self.tell(events.Read(library.report.problems, library.report.variables()))
-        if dag := choose_dag(library, request.dag_id, request.file):
+        if (dag := choose_dag(library, request.dag_id, request.file)) is not None:
             embedded.stage([*self.stand_ins(dag), *library.dags.values()])
         return dag
 

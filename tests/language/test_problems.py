@@ -25,6 +25,15 @@ IN_A_DAG = [
     (f"max_active_runs: »-1\n{TASKS}", "between 0 and"),
     (f"max_active_tasks: »9999999999\n{TASKS}", "between 0 and"),
     (f"dagrun_timeout: »-1\n{TASKS}", "cannot be negative"),
+    (f"schedule: »every 5 minutes\n{TASKS}", "Did you mean '5 minutes'"),
+    (f"description: {{»{{ ds }}}}\n{TASKS}", "Put quotes around"),
+    ("tasks:\n- task_id: a\n  operator: EMPTY\n  »task_id: b", "Start each task with '- '"),
+    ("tasks: {a: {operator: EMPTY}, »t: {python_callable: fn.make}}", "add 'decorator: airflow.sdk.task'"),
+    (
+        "task_groups: {g: }\ntasks:\n  a: {operator: EMPTY, task_group_name: g}\n"
+        "  t: {operator: BASH, bash_command: »'{{ ti.xcom_pull(task_ids=[\"a\"]) }}'}",
+        "Did you mean 'g.a'",
+    ),
     (f"params: {{»size:1}}\n{TASKS}", "space after the colon"),
     (f"default_args: {{»dependencies: [t]}}\n{TASKS}", "indentation"),
     (f"catchup: »maybe\n{TASKS}", "true or false"),
@@ -75,6 +84,11 @@ IN_A_TASK = [
     ("operator: »airflow.providers.http.operators.http.HttpOperater", "http.HttpOperator'?"),
     ("operator: »airflow.providers.snowflake.operators.x.Y", "Install apache-airflow-providers-snowflake"),
     ("operator: »airflow.contrib.operators.ssh_operator.SSHOperator", "dagwright migrate"),
+    ("operator: »BashOperator", "standard.operators.bash.BashOperator'?"),
+    ("operator: »python", "standard.operators.python.PythonOperator'?"),
+    ("decorator: »'@task'", "Did you mean 'airflow.sdk.task'"),
+    ("component: »fn.make()", "Did you mean 'fn.make'"),
+    ("operator: EMPTY\n»timeout: 1m", "Did you mean 'execution_timeout'"),
     ("operator: »fn.make", "not an Airflow operator"),
     ("operator: »broken.Operator", "ZeroDivisionError"),
     ("operator: EMPTY\n»depends_on: [a]", "Did you mean 'dependencies'"),
@@ -113,6 +127,7 @@ IN_A_TASK = [
     ("component: fn.use\nvalue: 1\n»vaule: 2", "Did you mean 'value'"),
 ]
 WARNINGS = [
+    ("tasks: {t: {operator: BASH, bash_command: »'{{ ti.xcom_pull(\"other\") }}'}}", "would give None"),
     ("tasks: {t: {operator: PYTHON, python_callable: fn.make, op_kwargs: {»spare: 1}}}", "make has no argument"),
     ("tasks: {t: {operator: PYTHON, python_callable: fn.use, »op_kwargs: {}}}", "use also needs 'value'"),
     ("tasks: {a: {operator: EMPTY}, t: {operator: BASH, bash_command: x, env: {A: »+a}}}", "gets +a as text"),
@@ -199,3 +214,12 @@ def test_a_problem_shows_its_line(folder):
         "    6 |       retrys: 3",
         "      |       ^^^^^^",
     ]
+
+
+@pytest.mark.parametrize(
+    "call", ["'t')", "'u', dag_id='e')", "'u', default=1)", "'u') or 1", "'u') | default(1, true)"]
+)
+def test_a_pull_that_may_find_nothing_on_purpose_is_no_problem(folder, call):
+    assert (
+        folder.problems(f'd: {{tasks: {{t: {{operator: BASH, bash_command: "{{{{ ti.xcom_pull({call} }}}}"}}}}}}') == []
+    )

@@ -65,6 +65,8 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Report)
     if is_empty and not any(closest(key, ["tasks"]) for key in definition.template.value):
         hint = "A top-level key that only holds anchors starts with 'x-'."
         report.warn(definition.at, f"The DAG {definition.dag_id!r} has no tasks. {hint}")
+    if report.error_count == errors:
+        site.templates.check_pulls()
     if report.error_count > errors:
         return []
     dags = [shell.dag, *_companions(shell, definition)]

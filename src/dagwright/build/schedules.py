@@ -50,6 +50,8 @@ def _cron_fault(text: str) -> str | None:
             if not croniter.is_valid(" ".join(field if each == index else "*" for each in range(len(fields)))):
                 return f"is not a cron expression: {field!r} cannot be the {name}."
     five = f"It takes five fields ({', '.join(_CRON_FIELDS)}) or a preset such as '@daily'."
+    if interval := re.fullmatch(r"(?i)every ([0-9]+ ?[a-z]+)", text):
+        return f"is not a cron expression. Did you mean {interval[1]!r}?"
     return f"is not a cron expression.{suggest(text, _PRESETS, five)}"
 
 

@@ -4,29 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 import jinja2
 import jinja2.meta
-import jinja2.nodes
 
+from dagwright.build import template_names
 from dagwright.build.site import Purpose
-from dagwright.engine.sdk import CONTEXT_KEYS, DAG
+from dagwright.engine.sdk import DAG
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Report, SourceFile, Span, closest
 from dagwright.spec.objects import is_object
-from dagwright.spec.spelling import misspelling_of
 
 _JINJA = re.compile(r"\{[{%#]")
 _GUARDED = re.compile(r"\bis (?:not )?(?:un)?defined\b|\| *d(?:efault)?\(")
 _BASH_LENGTH_HINT = " Jinja reads '{#' as the start of a comment; put it between {% raw %} and {% endraw %}."
-_RENAMED_IN_AIRFLOW_3 = {
-    "execution_date": "logical_date",
-    "next_ds": "data_interval_end",
-    "next_execution_date": "data_interval_end",
-}
+_MOST_PULLS_REPORTED = 30
 _LONGEST_PATH = 250
 
 
@@ -37,6 +31,7 @@ class Templates:
         self.purpose = purpose
         self.report = report
         self._sound: set[str] = set()
+        self._pulls: list[tuple[Node, str]] = []
 
     @cached_property
     def _environment(self) -> jinja2.Environment:
@@ -72,29 +67,28 @@ class Templates:
         except (RecursionError, SyntaxError):
             self.report.error(node.at, f"The Jinja in {name!r} is nested past Python's limit.")
             return
+        if "xcom_pull" in text and not _GUARDED.search(text):
+            self._pulls += [(node, task_id) for task_id in template_names.pulled_tasks(tree)]
         is_strict = self.dag.template_undefined is jinja2.StrictUndefined and not _GUARDED.search(text)
-        unknown = sorted(names - CONTEXT_KEYS - (self.dag.user_defined_macros or {}).keys()) if is_strict else []
-        for each in unknown:
-            meant = closest(_RENAMED_IN_AIRFLOW_3.get(each, each), [*CONTEXT_KEYS, *self._environment.globals], 0.76)
-            hint, shown = f" Did you mean {meant!r}?" if meant else "", _concealed(each, node)
+        own = self.dag.user_defined_macros or {}
+        unknown = list(template_names.unknown(tree, names - own.keys(), self._environment.globals)) if is_strict else []
+        for written, meant in unknown:
+            hint, shown = f" Did you mean {meant!r}?" if meant else "", _concealed(written, node)
             self.report.warn(node.at, f"The Jinja in {name!r} uses {shown}, which Airflow does not define.{hint}")
-        slips = list(self._wrong_attributes(tree, names)) if is_strict else []
-        for written, meant in slips:
-            self.report.warn(
-                node.at, f"The Jinja in {name!r} uses {_concealed(written, node)}. Did you mean {meant!r}?"
-            )
-        if not unknown and not slips:
+        if not unknown:
             self._sound.add(text)
 
-    def _wrong_attributes(self, tree: jinja2.nodes.Template, names: set[str]) -> Iterator[tuple[str, str]]:
-        """Each with what it may stand for. Plugins add macros, so there only a near miss counts."""
-        owners = names.intersection(("macros", "var")).difference(self.dag.user_defined_macros or ())
-        for each in tree.find_all(jinja2.nodes.Getattr) if owners else ():
-            owner = each.node.name if isinstance(each.node, jinja2.nodes.Name) and each.node.name in owners else None
-            if owner == "var" and each.attr not in ("json", "value"):
-                yield f"var.{each.attr}", f"var.{misspelling_of(each.attr, ('json', 'value')) or f'value.{each.attr}'}"
-            elif owner == "macros" and (meant := misspelling_of(each.attr, _macro_names())):
-                yield f"macros.{each.attr}", f"macros.{meant}"
+    def check_pulls(self) -> None:
+        """For a finished DAG. Airflow renders the result of a task that does not exist as None, and carries on."""
+        missing = [(node, task_id) for node, task_id in self._pulls if task_id not in self.dag.task_dict]
+        by_last_part = {each.rpartition(".")[2]: each for each in self.dag.task_dict} if missing else {}
+        for node, task_id in missing[:_MOST_PULLS_REPORTED]:
+            meant = by_last_part.get(task_id) or closest(task_id, self.dag.task_dict, cutoff=0.8)
+            message = f"There is no task {_concealed(task_id, node)} for xcom_pull, which would give None."
+            if meant:
+                self.report.error(node.at, f"{message} Did you mean {meant!r}?")
+            else:
+                self.report.warn(node.at, message)
 
     def _locate(self, name: str, node: Node) -> Node:
         """Airflow looks beside the Python file that loaded the DAG; the file that names the template comes first."""
@@ -121,12 +115,6 @@ class Templates:
 
     def _search(self, *folders: Path) -> None:
         self.dag.template_searchpath = list(dict.fromkeys([*(self.dag.template_searchpath or ()), *map(str, folders)]))
-
-
-def _macro_names() -> list[str]:
-    from dagwright.engine.macros import macros
-
-    return dir(macros)
 
 
 def _concealed(word: str, node: Node) -> str:

@@ -45,6 +45,9 @@ class InstalledAirflow(Differences):
         new = moved_names.SQL_OPERATOR if move.is_gone else move.path
         return f"This is now {new!r}. Run `dagwright migrate` to rewrite it."
 
+    def path_named(self, name: str) -> str | None:
+        return moved_names.path_named(name)
+
     def later_path(self, path: str) -> str | None:
         if AIRFLOW >= _NEWEST:
             return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ GONE = "-"
 SQL_OPERATOR = "airflow.providers.common.sql.operators.sql.SQLExecuteQueryOperator"
 
 _PROVIDERS = "airflow.providers."
+_TASK_CLASSES = ("Operator", "Sensor")
 _DECORATORS = (
     *("bash.bash_task", "branch_external_python.branch_external_python_task", "branch_python.branch_task"),
     *("branch_virtualenv.branch_virtualenv_task", "external_python.external_python_task", "python.python_task"),
@@ -136,3 +138,12 @@ def older_paths(path: str) -> list[str]:
     if path.startswith("airflow.sdk."):
         found += [path.replace("sdk", home, 1) for home in _SDK_HOMES]
     return found
+
+
+def path_named(name: str) -> str | None:
+    """Nearly all that a new user wants has moved at some time, so the record serves as an index."""
+    if re.fullmatch(r"@?task(\.\w+)?", name):
+        return f"airflow.sdk.{name.removeprefix('@')}"
+    endings = (f".{name}".lower(), f".{name}operator".lower())
+    moves = (move_of(old) for old in sorted(_steps()) if old.lower().endswith(endings) and old.endswith(_TASK_CLASSES))
+    return next((move.path for move in moves if move and not move.is_gone), None)

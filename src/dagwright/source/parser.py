@@ -16,6 +16,7 @@ from dagwright.source.problems import Mistake, SourceFile, Span, suggest
 
 _COLLECTION_TAGS = {None, "!", *(scalars.YAML_TAG + name for name in ("map", "seq", "python/dict", "python/list"))}
 _TUPLE_TAG = scalars.YAML_TAG + "python/tuple"
+_NOT_A_KEY = "<not a key>"
 _ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
 _HINTS = {
     "mapping values are not allowed": "Check the indentation, and quote text that holds ': '.",
@@ -131,7 +132,9 @@ class _Composer:
         self.size += 1
         self.descend(node, depth + 1)
         node.value = self.sequence(depth + 1) if type(event) is SequenceStartEvent else self.mapping(depth + 1)
-        if event.tag == _TUPLE_TAG:
+        if self.flaws and type(node.value) is dict and node.value.keys() == {_NOT_A_KEY}:
+            node.value = "{{ '' }}"  # Jinja without quotes, which is reported. As text it causes no further problems.
+        elif event.tag == _TUPLE_TAG:
             node.value = {
                 "__type__": node.holding("builtins.tuple"),
                 "__args__": node.holding([node.holding(node.value)]),
@@ -188,7 +191,8 @@ class _Composer:
                 self.inherit(entry, inherited)
             elif key in entries:
                 first = entries[key].key_at.line
-                self.flaw(entry.key_at, f"The key {key!r} is written twice; the first is on line {first}.")
+                hint = " Start each task with '- '." if key == "task_id" else ""
+                self.flaw(entry.key_at, f"The key {key!r} is written twice; the first is on line {first}.{hint}")
             else:
                 entries[key] = entry
         return inherited | entries if inherited else entries
@@ -199,7 +203,7 @@ class _Composer:
             return key.value
         is_jinja = type(event) is MappingStartEvent and re.search(r"\{\{", self.file.lines[key.at.line - 1])
         self.flaw(key.at, "Put quotes around text that starts with '{{'." if is_jinja else "A key must be text.")
-        return "?"
+        return _NOT_A_KEY
 
     def inherit(self, source: Node, inherited: dict[Any, Node]) -> None:
         for parent in reversed(source.items()):

@@ -20,7 +20,12 @@ from dagwright.spec.signatures import Parameter, Signature, signature_of
 Entries = Mapping[Any, Node]
 
 SET_BY_US = ("task_id", "dag", "task_group")
-_WORDS_FOR_DEPENDENCIES = ("after", "depends_on", "deps", "needs", "requires", "upstream")
+_OTHER_TOOLS_WORDS = {
+    **dict.fromkeys(("after", "depends_on", "deps", "needs", "requires", "upstream"), "dependencies"),
+    **dict.fromkeys(("jobs", "steps"), "tasks"),
+    "cron": "schedule",
+    "timeout": "execution_timeout",
+}
 _CALLABLE_FORM = re.compile(r"(.+?)_(name|file|lambda)")
 
 
@@ -115,8 +120,8 @@ def known_elsewhere(signature: Signature, key: Any) -> str | None:
 def unknown_key(signature: Signature, key: Any, node: Node, other_keys: Iterable[str] = ()) -> Mistake:
     if message := known_elsewhere(signature, key):
         return Mistake(node.key_at, message)
-    meant = "dependencies" if key in _WORDS_FOR_DEPENDENCIES and "dependencies" in other_keys else key
-    hint = suggest(meant, [*signature.parameters, *other_keys])
+    known = [*signature.parameters, *other_keys]
+    hint = suggest(meant if (meant := _OTHER_TOOLS_WORDS.get(key)) in known else key, known)
     return UnknownKey(node.key_at, f"{signature.title} has no argument {key!r}.{hint}")
 
 

@@ -43,7 +43,7 @@ def import_object(node: Node) -> Any:
     if (found := getattr(sys.modules.get(module_name), "__dict__", {}).get(name)) is not None:
         return found
     if not is_import_path(path):
-        raise Mistake(node.at, f"{node.shown()} is not an import path such as 'package.module.name'.")
+        raise Mistake(node.at, f"{node.shown()} is not an import path such as 'package.module.name'.{_path_hint(path)}")
     try:
         return _find(path.replace(":", "."))
     except USER_ERRORS as error:
@@ -52,6 +52,14 @@ def import_object(node: Node) -> Any:
         if isinstance(error, _Missing):
             raise Mistake(node.at, f"Cannot import {path!r}: {error}") from None
         raise Mistake(node.at, f"Importing {path!r} failed with {describe(error)}") from error
+
+
+def _path_hint(text: str) -> str:
+    if "/" in text:
+        return " For the function f in include/steps.py, write include.steps.f."
+    bare = text.removesuffix("()")
+    meant = bare if is_import_path(bare) else installed.differences.path_named(text)
+    return f" Did you mean {meant!r}?" if meant else ""
 
 
 class _Missing(Exception):

@@ -16,6 +16,10 @@ class Differences:
         """Advice, if the path has been moved or removed."""
         return None
 
+    def path_named(self, name: str) -> str | None:
+        """The path of the operator, sensor or decorator that a bare name such as `BashOperator` may mean."""
+        return None
+
     def later_path(self, path: str) -> str | None:
         """A message, if the path names something that needs a later Airflow."""
         return None

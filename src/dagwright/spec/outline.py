@@ -117,7 +117,8 @@ def kind_of(task: Node, named_by: Member | Node) -> str:
     for key, entry in task.value.items():
         if match := closest(key, KINDS, cutoff=0.75):
             raise Mistake(entry.key_at, f"A task has no key {key!r}. Did you mean {match!r}?")
-    raise Mistake(named_by.at, f"This task needs one of the keys {', '.join(KINDS)}.")
+    hint = " For a function, add 'decorator: airflow.sdk.task'." if "python_callable" in task.value else ""
+    raise Mistake(named_by.at, f"This task needs one of the keys {', '.join(KINDS)}.{hint}")
 
 
 def read_outline(definition: Definition, report: Report) -> Outline:

@@ -1,0 +1,51 @@
+"""What a parsed Jinja template names: Airflow's context, and other tasks."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+
+from jinja2 import nodes
+
+from dagwright.engine.sdk import CONTEXT_KEYS
+from dagwright.source.problems import closest
+from dagwright.spec.spelling import misspelling_of
+
+_RENAMED_IN_AIRFLOW_3 = {
+    "execution_date": "logical_date",
+    "next_ds": "data_interval_end",
+    "next_execution_date": "data_interval_end",
+}
+_FORMS_OF_VAR = ("json", "value")
+
+
+def unknown(tree: nodes.Template, names: set[str], built_in: Iterable[str]) -> Iterator[tuple[str, str | None]]:
+    """Each name that will be undefined, with what may be meant. `names` are those that it takes from its context."""
+    for name in sorted(names - CONTEXT_KEYS):
+        yield name, closest(_RENAMED_IN_AIRFLOW_3.get(name, name), [*CONTEXT_KEYS, *built_in], 0.76)
+    for each in tree.find_all(nodes.Getattr) if names else ():
+        owner = each.node.name if isinstance(each.node, nodes.Name) and each.node.name in names else None
+        if owner == "var" and each.attr not in _FORMS_OF_VAR:
+            yield f"var.{each.attr}", f"var.{misspelling_of(each.attr, _FORMS_OF_VAR) or f'value.{each.attr}'}"
+        # Plugins add macros, so only a near miss counts.
+        elif owner == "macros" and (meant := misspelling_of(each.attr, _macro_names())):
+            yield f"macros.{each.attr}", f"macros.{meant}"
+
+
+def _macro_names() -> list[str]:
+    return dir(import_module("dagwright.engine.macros").macros)
+
+
+def pulled_tasks(tree: nodes.Template) -> Iterator[str]:
+    """The ids in this DAG whose results it asks for, and does not expect to be missing."""
+    if any(tree.find(choice) for choice in (nodes.If, nodes.CondExpr, nodes.Or)):
+        return
+    for call in tree.find_all(nodes.Call):
+        keywords = {each.key: each.value for each in call.kwargs}
+        is_pull = isinstance(call.node, nodes.Getattr) and call.node.attr == "xcom_pull"
+        if is_pull and len(call.args) < 2 and keywords.keys().isdisjoint(("dag_id", "default", "include_prior_dates")):
+            ids = call.args[0] if call.args else keywords.get("task_ids")
+            with contextlib.suppress(nodes.Impossible):
+                named = ids.as_const() if isinstance(ids, nodes.Literal) else None
+                yield from map(str, named if isinstance(named, list | tuple) else filter(None, [named]))

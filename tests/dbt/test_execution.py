@@ -1,21 +1,27 @@
 """Real dbt processes, without a scheduler."""
 
+import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
+from dagwright.dbt import targeting
 from dagwright.dbt.execution import Execution
 from dagwright.dbt.graph_store import GraphRequest
+from dagwright.dbt.prebuilt import PrebuiltManifest
 from dagwright.dbt.project import Project
 from dagwright.dbt.results import DbtError
+from dagwright.dbt.scratch import scratch_folder
 from dagwright.dbt.workspace import Workspace
 from tests.dbt.support import (
     DAGWRIGHT,
     Steering,
     copy_project,
+    dbt,
     duckdb_tables,
     write_executable,
     write_files,
@@ -27,9 +33,9 @@ ALL_HOOKS = {"start", "end", "report"}
 
 
 class Runner:
-    def __init__(self, folder, env=None):
+    def __init__(self, folder, env=None, manifest=None):
         self.project, self.env, self.lines = Project(folder), env or {}, []
-        self.graph = GraphRequest(self.project, env=self.env).load()
+        self.graph = GraphRequest(self.project, env=self.env, manifest=manifest).load()
 
     def run(self, *names, hooks=ALL_HOOKS, variables=None, **options):
         nodes = [node for node in self.graph.nodes.values() if node.name in names or not (names or node.is_ephemeral)]
@@ -49,7 +55,8 @@ def statuses(results):
     return {name: result.status for name, result in results.items()}
 
 
-def test_a_stale_source_blocks_its_descendants_and_hooks_run_once(tmp_path, postgres):
+def test_a_stale_source_blocks_its_descendants_and_hooks_run_once(tmp_path, postgres, monkeypatch):
+    monkeypatch.setattr(targeting, "MOST_NAMES", 0)
     database = Steering(postgres, age="2 days")
     results = Runner(copy_project("steered", tmp_path), database.env).run(as_selected=True)
     assert statuses(results) == dict.fromkeys(["first", "held", "last"], "skipped") | {
@@ -105,7 +112,8 @@ def test_processes_on_one_duckdb_file_take_turns(shop):
     assert (tables(shop)["scripted"], tables(shop)["beside"]) == ([(1,)], [(2,)])
 
 
-def test_nothing_is_green_that_dbt_has_not_wholly_built(shop):
+def test_nothing_is_green_that_dbt_has_not_wholly_built(shop, monkeypatch):
+    monkeypatch.setattr(targeting, "MOST_NAMES", 0)
     results = shop.run("optional", "batched", "plain", "is_one", hooks=(), variables={"optional": False, "id": 2})
     assert statuses(results) == {
         "optional": "error",
@@ -121,7 +129,36 @@ def test_a_failed_hook_is_an_error(shop):
         shop.run("plain", hooks={"end"}, variables={"end": "nonsense"})
 
 
-def test_dbt_ends_when_the_task_is_killed_outright(tmp_path):
+def test_a_test_that_a_prebuilt_manifest_lacks_is_not_passed_over(tmp_path):
+    dbt(write_project(tmp_path, {"models/a.sql": "select 1 as id"}), "parse")
+    write_files(tmp_path, {"models/a.yml": "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]"})
+    runner = Runner(tmp_path, manifest=PrebuiltManifest(tmp_path / "target/manifest.json"))
+    with pytest.raises(DbtError, match=r"manifest is out of date: test.shop.unique_a_id.\w+ is new"):
+        runner.run("a")
+
+
+def test_many_nodes_keep_the_state_that_references_are_deferred_to(tmp_path, monkeypatch):
+    monkeypatch.setattr(targeting, "MOST_NAMES", 0)
+    models = {
+        "models/a.sql": "{{ config(schema=var('s', none)) }} select 1 as id",
+        "models/b.sql": "from {{ ref('a') }}",
+    }
+    dbt(write_project(tmp_path, models), "run", "--select=a", "--vars={s: prod}", "--target-path=prod")
+    runner = Runner(tmp_path, {"DBT_DEFER": "true", "DBT_STATE": "prod"})
+    assert '"main_prod"."a"' in runner.run("b")["b"].compiled_sql
+
+
+def test_only_abandoned_folders_are_removed(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    unrelated = write_files(tmp_path / "dagwright-dbt-notes", {"a.txt": ""})
+    with scratch_folder() as (in_use, _):
+        shutil.copytree(in_use, f"{in_use}-of-a-killed-task")
+        with scratch_folder() as (newest, _):
+            assert set(tmp_path.iterdir()) == {unrelated, in_use, newest}
+    assert list(tmp_path.iterdir()) == [unrelated]
+
+
+def test_nothing_is_left_when_the_task_is_killed_outright(tmp_path):
     slow = write_executable(
         tmp_path / "dbt", f"echo $$ > {tmp_path}/pid.new; mv {tmp_path}/pid.new {tmp_path}/pid; sleep 600"
     )
@@ -137,9 +174,11 @@ with Workspace(Project(Path("{tmp_path}"), executable="{slow}")) as workspace:
     )
     wait_for(lambda: (tmp_path / "pid").exists() and len(psutil.Process(task.pid).children()) == 2, "dbt to start")
     process = psutil.Process(int((tmp_path / "pid").read_text()))
+    (folder,) = tmp_path.glob("dagwright-dbt-*")
     task.kill()
     task.wait()
     assert wait_for(lambda: not process.is_running() or process.status() == psutil.STATUS_ZOMBIE, "dbt to end")
+    wait_for(lambda: not folder.exists(), "the temporary folder to go")
 
 
 def test_dagwright_run(tmp_path):

@@ -8,8 +8,19 @@ import psutil
 import pytest
 
 import dagwright
+from dagwright.dbt.graph_store import GraphRequest, preparing
 from dagwright.spec.extension import ArgumentError
-from tests.dbt.support import BUILDER, DAGWRIGHT, DBT, dbt, dbt_dag, write_executable, write_files, write_project
+from tests.dbt.support import (
+    BUILDER,
+    DAGWRIGHT,
+    DBT,
+    dbt,
+    dbt_dag,
+    made_up_manifest,
+    write_executable,
+    write_files,
+    write_project,
+)
 
 FILES = {
     "models/a.sql": "select 1 as id",
@@ -61,6 +72,12 @@ def test_prepared_graphs_need_no_dbt_and_nothing_is_written(deployed, tmp_path):
     assert len(list(deployed["project_dir"].glob(".dagwright/*"))) == 2
 
 
+def test_a_converter_is_not_told_of_a_database_that_was_made_up_for_parsing(deployed):
+    assert dbt_dag(**deployed).get_task("a").node.schema == "main"
+    with pytest.raises(ArgumentError, match=r"no attribute 'relation_name'.*where the warehouse's settings are known"):
+        dbt_dag(**deployed, node_converters={"model": lambda node: node.relation_name})
+
+
 def test_what_cannot_change_the_graph_does_not_make_it_stale(deployed, monkeypatch):
     project = deployed["project_dir"]
     write_files(project, {"seeds/rows.csv": "id\n2\n", "target/x.sql": "", "README.md": "", "models/.a.sql.swp": ""})
@@ -88,10 +105,27 @@ def test_a_stale_graph_is_never_used(deployed, change):
         dbt_dag(**deployed)
 
 
-def test_a_variable_that_the_project_reads_makes_it_stale(deployed, monkeypatch):
-    monkeypatch.setenv("WITH_B", "no")
-    with pytest.raises(ArgumentError, match="another value of WITH_B"):
+@pytest.mark.parametrize("name", ["WITH_B", "DBT_TARGET", "DBT_ENGINE_TARGET"])
+def test_a_variable_that_shapes_the_graph_makes_it_stale(deployed, monkeypatch, name):
+    monkeypatch.setenv(name, "no")
+    with pytest.raises(ArgumentError, match=f"another value of {name}"):
         dbt_dag(**deployed)
+
+
+def test_dags_that_differ_in_env_or_warehouse_each_keep_their_prepared_graph(deployed, tmp_path, monkeypatch):
+    write_files(deployed["project_dir"], {"other/profiles.yml": "shop: {}"})
+    variants = {
+        "with_env": {"env": {"WITH_B": "no"}},
+        "connected": {"conn_id": "warehouse"},
+        "elsewhere": {"profiles_dir": deployed["project_dir"] / "other"},
+    }
+    for name, settings in variants.items():
+        manifest = json.loads(made_up_manifest(tmp_path, (f"model.shop.{name}",))["manifest"].read_text())
+        with monkeypatch.context() as patch, preparing():
+            patch.setattr(GraphRequest, "_ask_dbt", lambda *_, found=manifest: (found, list(found["nodes"])))
+            dbt_dag(**deployed | settings)
+    assert "b" in dbt_dag(**deployed).task_ids
+    assert [dbt_dag(**deployed | settings).task_ids[0] for settings in variants.values()] == list(variants)
 
 
 @pytest.mark.parametrize(("content", "message"), [('{"format": 2}', "another version"), ('{"form', "is damaged")])
@@ -171,6 +205,15 @@ def test_a_manifest_that_does_not_fit_is_refused(parsed, tmp_path, change, messa
     project = write_files(shutil.copytree(parsed, tmp_path / "copy"), change)
     with pytest.raises(ArgumentError, match=message):
         dbt_dag(project_dir=project, manifest=project / "target/manifest.json")
+
+
+def test_a_selection_shows_a_dependency_that_the_manifest_lacks(parsed, tmp_path):
+    project = shutil.copytree(parsed, tmp_path / "copy")
+    write_files(
+        project, {"dbt_project.yml": "name: shop\nprofile: shop\nmodels: {shop: {b: {+post-hook: \"{{ ref('a') }}\"}}}"}
+    )
+    with pytest.raises(ArgumentError, match=r"out of date: model.shop.b now waits for model.shop.a"):
+        dbt_dag(project_dir=project, manifest=project / "target/manifest.json", select="b")
 
 
 def test_a_manifest_in_object_storage_is_read_again_when_it_changes(parsed, tmp_path, ministack, monkeypatch):

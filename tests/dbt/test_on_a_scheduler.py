@@ -51,6 +51,7 @@ def world(tmp_path_factory, postgres):
     connection |= {"password": PASSWORD, "schema": warehouse.url.rpartition("/")[2], "extra": {"schema": "main"}}
     env = {"AIRFLOW_CONN_WAREHOUSE": json.dumps(connection), "AIRFLOW__CORE__PARALLELISM": "10"}
     env |= {
+        "AIRFLOW_VAR_SECRET": "s3cret-day",
         "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "600",
         "AIRFLOW__DAG_PROCESSOR__REFRESH_INTERVAL": "600",
     }
@@ -69,16 +70,21 @@ def world(tmp_path_factory, postgres):
         "revived": Steering(postgres, held=True),
         "stopped": Steering(postgres, held=True),
         "gated": Steering(postgres),
+        "hooked": Steering(postgres),
     }
+    steering["hooked"].sql("alter table journal add constraint endless check (what <> 'end')")
     retry = {"retries": 1, "retry_delay": 1}
     gate = {"operator": BASH, "bash_command": f"test ${{{{ node.name }}}} = right_input -o -e {home}/open"}
     settings = {
         "flaky": {"default_args": retry},
         "revived": {"build_args": retry},
+        "hooked": {"build_args": retry, "select": "first"},
         "gated": {"node_converters": {"source": gate}},
     }
     files = on_duckdb("shared") | on_duckdb("per_node", execution="per_node")
-    files |= dag_file("connected", tricky, conn_id="warehouse", tests="after_each")
+    files |= dag_file(
+        "connected", tricky, conn_id="warehouse", tests="after_each", vars={"day": "{{ var.value.secret }}"}
+    )
     for dag_id, database in steering.items():
         files |= dag_file(dag_id, steered, env=database.env, **settings.get(dag_id, {}))
     write_files(cluster.dags, files)
@@ -220,6 +226,18 @@ def test_a_retry_and_a_clear_rerun_only_what_is_needed(world):
     run.clear()
     run.assert_succeeds()
     assert models(run.database.journal()) == Counter(["start", "first", "aside", "held", "last", "end"])
+
+
+def test_a_failed_end_hook_fails_the_run_until_it_has_run_again(world):
+    run = world.hooked
+    assert run.end() == "failed"
+    assert run.states() == {"first": "success", "dbt_build": "failed", "after": "upstream_failed"}
+    assert models(run.database.journal()) == Counter(["start", "first"])
+
+    run.database.sql("alter table journal drop constraint endless")
+    run.clear("dbt_build", downstream=True)
+    run.assert_succeeds()
+    assert run.database.journal() == ["end"]
 
 
 def test_a_converted_source_gates_its_own_models_only(world):

@@ -83,4 +83,6 @@ def test_a_connection_that_will_not_do(connection, message):
 def test_a_project_parses_where_its_connection_is_unknown(tmp_path):
     project = write_project(tmp_path, {"models/a.sql": "{{ config(enabled=target.name == 'prod') }} select 1"})
     (project / "profiles.yml").unlink()
-    assert "a" in dbt_dag(project_dir=project, conn_id="only_in_production", target="prod").task_ids
+    node = dbt_dag(project_dir=project, conn_id="only_in_production", target="prod").get_task("a").node
+    assert node.alias == "a"
+    assert {"database", "schema", "relation_name"}.isdisjoint(node.as_data())

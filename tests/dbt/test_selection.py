@@ -8,8 +8,8 @@ import pytest
 from dbt.cli.main import dbtRunner
 from dbt.compilation import Linker
 
-from dagwright.dbt.execution import Execution
 from dagwright.dbt.graph_store import GraphRequest
+from dagwright.dbt.targeting import MOST_NAMES, by_selection, one_by_one
 from dagwright.dbt.workspace import Workspace
 from dagwright.spec.extension import ArgumentError
 from tests.dbt.support import ancestors, dbt_dag, write_files, write_project
@@ -124,11 +124,14 @@ def test_a_process_is_told_to_build_exactly_its_share(oracle, in_process):
     for selection in [{}, {"select": "+m20 m5+"}, {"exclude": "tag:red"}, {"selector": "nightly"}]:
         plan = dbt_dag(project_dir=oracle.project, **selection).tasks[0].plan
         nodes = [node for work in plan.work.values() for node in work]
-        execution = Execution(Workspace(plan.project), plan.graph, print)
-        for share in (1, 0.95, 0.8, 0.2):
-            wanted = rng.sample(nodes, round(share * len(nodes)))
-            listed = oracle.ls(*execution.selection_for("build", wanted))
-            assert oracle.runnable(listed) == {node.unique_id for node in wanted}, (selection, share)
+        models = [node for node in nodes if node.resource_type != "test"]
+        assert by_selection(plan.project.selection, plan.graph, models)
+        for wanted in (nodes, models, rng.sample(nodes, len(nodes) - 1), rng.sample(nodes, len(nodes) // 5 + 1)):
+            with Workspace(plan.project) as workspace:
+                arguments = by_selection(plan.project.selection, plan.graph, wanted)
+                arguments = one_by_one(wanted, workspace) if arguments is None else arguments
+                assert oracle.runnable(oracle.ls(*arguments)) == {node.unique_id for node in wanted}, arguments
+            assert len(arguments) <= MOST_NAMES + 2
 
 
 def test_a_nodes_selector_finds_it_and_no_other(oracle):

@@ -41,7 +41,7 @@ def test_a_dbt_dag_belongs_to_the_file_that_makes_it(tricky):
 def test_tests_after_each_block_the_children_and_a_unit_test_its_model(tricky):
     dag = dbt_dag(project_dir=tricky, tests="after_each")
     assert_served(dag, {"dbt_build": BUILT | TESTS})
-    assert parents(dag, "side") == {"head", "not_null_head_id", "unique_head_id"}
+    assert parents(dag, "side") == {"not_null_head_id", "unique_head_id"}
     assert "middle_keeps_ids" in parents(dag, "middle")
     assert "head" in parents(dag, "middle_keeps_ids")
 
@@ -157,6 +157,12 @@ def test_arguments_come_from_defaults_then_node_args_then_meta(tmp_path):
     assert [dag.get_task(name).retries for name in "sabt"] == [1, 3, 5, 5]
     assert dag.get_task("b").retry_delay == timedelta(minutes=2)
     assert dag.get_task("s").env is None
+
+
+@needs_airflow(3, 3)
+def test_tasks_that_only_report_are_weighed_without_walking_the_graph(tricky):
+    assert dbt_dag(project_dir=tricky).get_task("head").weight_rule == "absolute"
+    assert dbt_dag({"weight_rule": "upstream"}, project_dir=tricky).get_task("head").weight_rule == "upstream"
 
 
 def test_a_mistake_in_meta_names_the_node(tmp_path):

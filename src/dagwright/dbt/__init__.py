@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from dagwright.lazy import import_name
 
 if TYPE_CHECKING:
     from dagwright.dbt.group import DbtDag, DbtTaskGroup
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
 
 __all__ = ["DbtDag", "DbtNode", "DbtNodeOperator", "DbtResourceType", "DbtTaskGroup"]
 
-# Resolved on first use, so that the parts that talk to dbt load without Airflow.
 _HOMES = {
     "DbtDag": "group",
     "DbtNode": "nodes",
@@ -23,6 +23,4 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return import_name(__name__, _HOMES, name)

@@ -6,13 +6,15 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 import time
 import uuid
 from pathlib import Path
 from typing import Any
 
-_KEPT_SECONDS = 3600
+# By topic: how many entries are kept, and for how many seconds after its last change each further one is spared.
+_ROOM = {"graphs": (1000, 3600), "parses": (32, 0), "mirrors": (100, 7 * 86400), "locks": (100, 7 * 86400)}
 
 
 def digest(*values: Any) -> str:
@@ -45,12 +47,17 @@ def write_whole(file: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def keep(file: Path, content: bytes, *, room: int) -> None:
-    """Write a file into a cache folder, and drop the oldest ones if it has more than `room`."""
-    write_whole(file, content)
+def tidy(folder: Path) -> None:
+    """Drop the oldest entries of a cache folder that has too many."""
+    room, spared = _ROOM[folder.name]
     # Other processes tidy the same folder.
     with contextlib.suppress(FileNotFoundError):
-        by_age = sorted(((each.stat().st_mtime, each) for each in file.parent.iterdir()), reverse=True)
-        for written, old in by_age[room:]:
-            if written < time.time() - _KEPT_SECONDS:
-                old.unlink()
+        by_age = sorted(((each.stat().st_mtime, each) for each in folder.iterdir()), reverse=True)
+        for changed, old in by_age[room:]:
+            if changed <= time.time() - spared:
+                (shutil.rmtree if old.is_dir() else os.unlink)(old)
+
+
+def keep(file: Path, content: bytes) -> None:
+    write_whole(file, content)
+    tidy(file.parent)

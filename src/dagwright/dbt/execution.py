@@ -5,25 +5,26 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from dagwright.dbt.graph import Graph, HookKind
 from dagwright.dbt.hooks import IDLE_MODEL, folder_with_hooks
+from dagwright.dbt.manifest import compact, everything
 from dagwright.dbt.nodes import BUILT, DESCRIPTIONS, TESTS, DbtNode
 from dagwright.dbt.process import Event
-from dagwright.dbt.results import DbtError, NodeResult
+from dagwright.dbt.results import DbtError, FailureWithoutTask, NodeResult
+from dagwright.dbt.targeting import by_selection, one_by_one
 from dagwright.dbt.workspace import Workspace, complaint
 
 # Results travel through Airflow's database.
 _MOST_LINES = 200
 _MOST_CHARACTERS = 100_000
 _FRESHNESS = "source freshness"
-_EXCLUDABLE_TYPES = frozenset({"test", "unit_test", "exposure", "saved_query"})
 
 
-def needs_dbt(node: DbtNode) -> bool:
+def _needs_dbt(node: DbtNode) -> bool:
     return node.has_freshness if node.resource_type == "source" else node.resource_type not in DESCRIPTIONS
 
 
@@ -35,8 +36,8 @@ class Execution:
     full_refresh: bool = False
     threads: int | None = None
 
-    def run_hooks(self, kind: HookKind) -> None:
-        folder = folder_with_hooks(self.workspace.project, self.graph, [kind], idle=True)
+    def run_hooks(self, *kinds: HookKind) -> None:
+        folder = folder_with_hooks(self.workspace.project, self.graph, kinds, idle=True)
         for _ in self._process(["run", "--select", IDLE_MODEL], [], folder):
             pass
 
@@ -47,8 +48,8 @@ class Execution:
 
         With `as_selected`, dbt is given the user's own selection where that comes to the same.
         """
-        yield [NodeResult(node.unique_id, "no-op") for node in nodes if not needs_dbt(node)]
-        steps = _steps([node for node in nodes if needs_dbt(node)])
+        yield [NodeResult(node.unique_id, "no-op") for node in nodes if not _needs_dbt(node)]
+        steps = _steps([node for node in nodes if _needs_dbt(node)])
         kinds = {hook.kind for hook in self.graph.hooks}.intersection(hooks) - {"report"}
         apart = kinds if len(steps) > 1 else set()
         folder = folder_with_hooks(self.workspace.project, self.graph, set(hooks) - apart)
@@ -60,45 +61,25 @@ class Execution:
             if wanted := [node for node in planned if node.unique_id not in blocked]:
                 arguments = [*command.split(), *([f"--threads={self.threads}"] if self.threads else [])]
                 arguments += ["--full-refresh"] if self.full_refresh and command == "build" else []
-                arguments += self.selection_for(command, wanted) if as_selected else _exactly(wanted)
+                selection = self.workspace.project.selection
+                selected = by_selection(selection, self.graph, wanted) if as_selected and command == "build" else None
+                arguments += one_by_one(wanted, self.workspace) if selected is None else selected
                 failed = []
                 for results in self._process(arguments, wanted, folder):
                     failed += [result.unique_id for result in results if result.failed]
                     yield results
                 blocked |= self.graph.descendants(failed)
+        target = self.workspace.target if steps else None
         if "end" in apart:
             self.run_hooks("end")
+        if target and self.graph.is_unconfirmed:
+            self._confirm_graph(target / "manifest.json")
 
-    def selection_for(self, command: str, wanted: Sequence[DbtNode]) -> list[str]:
-        """The user's selection less the other nodes, if that is shorter: dbt tries every name on every node."""
-        if command == _FRESHNESS:
-            return _exactly(wanted)
-        selection = self.workspace.project.selection
-        in_reach = [
-            node
-            for node in self.graph.nodes.values()
-            if (node.resource_type in TESTS if command == "test" else node.resource_type != "source")
-        ]
-        unwanted_types = {node.resource_type.value for node in in_reach} & _EXCLUDABLE_TYPES
-        unwanted_types -= {node.resource_type.value for node in wanted}
-        unnamed_types, wanted_ids = DESCRIPTIONS | unwanted_types, {node.unique_id for node in wanted}
-        others = {
-            node.unique_id: node
-            for node in in_reach
-            if not (node.unique_id in wanted_ids or node.resource_type in unnamed_types or node.is_ephemeral)
-        }
-        options = [f"--exclude-resource-type={kind}" for kind in sorted(unwanted_types)]
-        if not others:
-            return [*selection.arguments(), *options]
-        if selection.selector or (self.graph.has_default_selector and not selection) or len(others) > len(wanted):
-            return _exactly(wanted)
-        # Excluding a node excludes its tests, unless no test is chosen by way of its parents.
-        if not selection:
-            options.append("--indirect-selection=empty")
-        elif any(parent in others for node in wanted if node.resource_type in TESTS for parent in node.depends_on):
-            return _exactly(wanted)
-        exclude = (*selection.exclude, *(node.selector for node in others.values()))
-        return [*replace(selection, exclude=exclude).arguments(), *options]
+    def _confirm_graph(self, parsed: Path) -> None:
+        """A prebuilt manifest has no checksums of YAML files, so only dbt's own parse shows a new test."""
+        manifest = json.loads(parsed.read_bytes())
+        if lack := self.graph.lack(compact(manifest, everything(manifest))):
+            raise FailureWithoutTask(f"The DAG's manifest is out of date: {lack}. Build it again with `dbt parse`.")
 
     def _process(self, arguments: list[str], nodes: Sequence[DbtNode], folder: Path) -> Iterator[list[NodeResult]]:
         unreported = {node.unique_id: node for node in nodes}
@@ -139,7 +120,8 @@ class Execution:
         if strangers and expected:
             self.log("warn", f"dbt ran nodes that have no task: {', '.join(sorted(strangers))}. Do vars enable them?")
         if unclaimed := sorted(failed - expected):
-            raise DbtError("\n".join(f"{id_} failed: {recorded[id_].get('message')}" for id_ in unclaimed))
+            message = "\n".join(f"{id_} failed: {recorded[id_].get('message')}" for id_ in unclaimed)
+            raise FailureWithoutTask(message, unclaimed)
         code = self.workspace.exit_code
         if code != 0 and not (code == 1 and failed):
             how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
@@ -166,10 +148,6 @@ def _steps(nodes: Sequence[DbtNode]) -> list[tuple[str, list[DbtNode]]]:
     if commands["test"] and all(node.resource_type == "test" for node in commands["build"]):
         commands["test"] += commands.pop("build")
     return [(command, planned) for command, planned in commands.items() if planned]
-
-
-def _exactly(nodes: Sequence[DbtNode]) -> list[str]:
-    return ["--indirect-selection=empty", "--select", *(node.selector for node in nodes)]
 
 
 def _in_batches(node: DbtNode) -> bool:

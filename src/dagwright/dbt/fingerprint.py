@@ -9,17 +9,18 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from dagwright.dbt.cache import digest
-from dagwright.dbt.project import SOURCE_FOLDERS, Project, source_folders
+from dagwright.dbt.project import SOURCE_FOLDERS, Project, dbt_setting, source_folders
 
 _SETTINGS_FILES = ("dbt_project.yml", "packages.yml", "dependencies.yml", "selectors.yml", "vars.yml", ".dbtignore")
 _PARSED = (".sql", ".py", ".yml", ".yaml", ".jinja", ".j2")
 # A seed's rows change no task.
 _NAMED = (".csv",)
 _SKIPPED_FOLDERS = frozenset({"target", "logs", "integration_tests", "node_modules", "__pycache__"})
-_SELECTION_VARIABLES = (
-    *("DBT_TARGET", "DBT_PROFILE", "DBT_STATE"),
-    *("DBT_INDIRECT_SELECTION", "DBT_RESOURCE_TYPES", "DBT_EXCLUDE_RESOURCE_TYPES"),
-)
+_SELECTION_VARIABLES = [
+    f"{prefix}_{name}"
+    for prefix in ("DBT", "DBT_ENGINE")
+    for name in ("TARGET", "PROFILE", "STATE", "INDIRECT_SELECTION", "RESOURCE_TYPES", "EXCLUDE_RESOURCE_TYPES")
+]
 _ENV_VAR = re.compile(rb"""env_var\(\s*\\?['"]+(\w+)\\?['"]+\s*(,?)""")
 
 
@@ -47,14 +48,16 @@ class Fingerprint:
         self.variables = dict.fromkeys(_SELECTION_VARIABLES, False)
         for name in _inputs(project):
             self._add(project.folder, name)
+        # Of the project alone, and so the same for all its DAGs.
+        self.code = self._hash.hexdigest()
         profiles = project.profiles_file(environ)
         if not project.conn_id and profiles.is_relative_to(project.folder) and profiles.is_file():
             # Credentials differ between the machine that prepares and the one that runs; the target must not.
             text = profiles.read_bytes()
             self._hash.update(b" ".join(text.split()))
             self.variables |= variables_in(b"".join(re.findall(rb"(?m)^\s*target\s*:.*", text)))
-        if "DBT_STATE" in environ:
-            self._add(project.folder / environ["DBT_STATE"], "manifest.json")
+        if state := dbt_setting(environ, "STATE"):
+            self._add(project.folder / state, "manifest.json")
         self.files = self._hash.hexdigest()
 
     def environment(self) -> dict[str, str]:

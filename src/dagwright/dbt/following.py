@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from dagwright.dbt.graph import HookKind
-from dagwright.dbt.reports import PROGRESS_KEY, Progress, Report, report_key
+from dagwright.dbt.reports import PROGRESS_KEY, Progress, Report, report_key, stamped, unstamped
 from dagwright.dbt.results import DbtError, NodeResult
 from dagwright.engine.asset_state import runs_inline
 from dagwright.engine.task_states import FINISHED, task_states
@@ -30,7 +30,8 @@ class Follower:
         self._store = context["task_state_store"]
         self._clears = context["dag_run"].clear_number
         self._is_first_try = self._instance.try_number <= 1
-        self._taken: str | None = None if self._is_first_try else self._store.get(_TAKEN_KEY)
+        taken = None if self._is_first_try else self._store.get(_TAKEN_KEY)
+        self._taken: str | None = unstamped(taken)["id"] if taken else None
 
     def shared_results(self) -> list[NodeResult] | None:
         """Return None if the task must start dbt itself. Defer it while a report may still come."""
@@ -53,9 +54,8 @@ class Follower:
     def go_alone(self) -> frozenset[HookKind]:
         """Tell the task's children that the shared process's word on them is void. Return the hooks to run."""
         self._task.log.info("%s has ended and has nothing new for this task, which starts its own dbt.", self._builder)
-        self._instance.xcom_push(key=_ALONE_KEY, value=True)
-        plan = self._task.plan
-        return plan.hooks - {"start"} if self._progress().reported and not plan.repeats_hooks else plan.hooks
+        self._instance.xcom_push(key=_ALONE_KEY, value=stamped({}))
+        return self._task.plan.hooks_for(has_begun=self._progress().sent > 0)
 
     def _outlasts_a_clear(self, builder_state: str | None) -> bool:
         """Some task was cleared since the report was made. It holds unless that was this task or an ancestor."""
@@ -71,7 +71,7 @@ class Follower:
         progress = self._progress()
         has_failed = self._taken is not None and self._taken.startswith(f"{progress.build}:")
         if not (has_failed or self._clears > progress.clears or self._follows_a_rerun()):
-            self._store.set(_TAKEN_KEY, f"{progress.build}:lost")
+            self._store.set(_TAKEN_KEY, stamped({"id": f"{progress.build}:lost"}))
             reason = progress.error or "See that task's log."
             raise DbtError(f"{self._builder} failed before dbt had finished this node. {reason}")
 
@@ -88,7 +88,7 @@ class Follower:
         self._task.defer(trigger=trigger, method_name=self._task.dagwright_resume.__name__)
 
     def _take(self, report: Report) -> list[NodeResult]:
-        self._store.set(_TAKEN_KEY, report.id)
+        self._store.set(_TAKEN_KEY, stamped({"id": report.id}))
         return report.results
 
     def _report(self) -> Report | None:

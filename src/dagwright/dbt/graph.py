@@ -27,7 +27,8 @@ class Graph:
     # For selected nodes and their ancestors: the parents, and the tests that must pass first.
     waits_for: dict[str, list[str]]
     hooks: list[Hook]
-    has_default_selector: bool
+    # Whether it comes from a prebuilt manifest that dbt's own parse has not been compared with.
+    is_unconfirmed: bool = False
 
     def descendants(self, ancestors: Collection[str]) -> set[str]:
         reached = set(ancestors)
@@ -35,6 +36,19 @@ class Graph:
             if not reached.isdisjoint(before):
                 reached.add(unique_id)
         return reached.difference(ancestors)
+
+    def lack(self, truth: Graph) -> str | None:
+        """Name a node or a dependency that this graph does not know of."""
+        if new := truth.nodes.keys() - self.nodes.keys():
+            return f"{min(new)} is new"
+        for unique_id, node in truth.nodes.items():
+            known = self.nodes[unique_id]
+            if (known.is_ephemeral, known.has_freshness) != (node.is_ephemeral, node.has_freshness):
+                return f"{unique_id} has other settings"
+        for unique_id, before in truth.waits_for.items():
+            if new := set(before).difference(self.waits_for.get(unique_id, ())):
+                return f"{unique_id} now waits for {min(new)}"
+        return None
 
     def as_data(self) -> dict[str, Any]:
         # Most nodes share their config with many others, and configs are the bulk of a node.
@@ -55,4 +69,4 @@ class Graph:
             node.config = data["configs"][node.config]
             nodes[node.unique_id] = node
         hooks = [Hook(*hook) for hook in data["hooks"]]
-        return cls(data["project_name"], nodes, data["waits_for"], hooks, data["has_default_selector"])
+        return cls(data["project_name"], nodes, data["waits_for"], hooks, data["is_unconfirmed"])

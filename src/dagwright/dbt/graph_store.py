@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,19 +48,24 @@ class GraphRequest:
 
     def load(self) -> Graph:
         project = self.project
-        # A machine that only loads DAGs may have the manifest without the project.
-        self._has_files = self.manifest is None or (project.folder / "dbt_project.yml").exists()
         environ = os.environ | {name: str(value) for name, value in self.env.items()}
-        self._fingerprint = Fingerprint(project, environ) if self._has_files else None
+        # A machine that only loads DAGs may have the manifest without the project.
+        has_files = self.manifest is None or (project.folder / "dbt_project.yml").exists()
+        self._fingerprint = Fingerprint(project, environ) if has_files else None
         self._stamp = {
             "format": FORMAT,
+            "code": self._fingerprint.code if self._fingerprint else None,
             "files": self._fingerprint.files if self._fingerprint else None,
             "manifest": self.manifest.version() if self.manifest else None,
         }
+        profiles = project.profiles_file(environ)
+        has_own_profiles = project.profiles_dir and project.profiles_dir.is_relative_to(project.folder)
         settings = digest(
             astuple(project.selection),
             (project.profile, project.target, project.conn_id, bool(self.manifest)),
+            os.path.relpath(profiles.parent, project.folder) if has_own_profiles else None,
             self.variables,
+            [value for name, value in self._environment().items() if name in self.env],
         )
         prepared = project.folder / PREPARED_FOLDER / f"graph-{settings}.json"
         if (written := _prepared.get()) is not None:
@@ -71,7 +76,6 @@ class GraphRequest:
         graph, objection = self._read(prepared)
         if graph:
             return graph
-        profiles = project.profiles_file(environ)
         profile_text = profiles.read_bytes() if profiles.is_file() else None
         cached = cache_folder("graphs") / digest(settings, self._stamp, self._environment(), profile_text)
         if graph := self._read(cached)[0]:
@@ -83,7 +87,7 @@ class GraphRequest:
                 raise
             stale = f"The prepared dbt graph is stale: {objection}. Run `dagwright dbt prepare` again."
             raise ArgumentError(f"{stale} {error}", *error.keys) from None
-        keep(cached, self._encode(graph), room=1000)
+        keep(cached, self._encode(graph))
         return graph
 
     def _read(self, file: Path) -> tuple[Graph | None, str | None]:
@@ -118,7 +122,7 @@ class GraphRequest:
             write_whole(file, self._encode(graph))
             # Graphs of other selections may serve DAGs elsewhere. Those of an earlier project serve nobody.
             for other in file.parent.glob("graph-*.json"):
-                if json.dumps(self._stamp["files"]).encode() not in other.read_bytes():
+                if json.dumps(self._stamp["code"]).encode() not in other.read_bytes():
                     other.unlink()
         except OSError as error:
             raise ArgumentError(f"Cannot store the graph in {file.parent}: {error.strerror}.", "project_dir") from None
@@ -128,13 +132,14 @@ class GraphRequest:
         if self.manifest is None:
             return compact(*self._ask_dbt(timeout))
         manifest = self.manifest.read()
-        if self._has_files:
+        if self._fingerprint:
             self.manifest.check_against_files(manifest, self.project)
         if not self.project.selection and not has_default_selector(manifest):
-            return compact(manifest, everything(manifest))
-        selected = self._ask_dbt(timeout)[1]
-        self.manifest.check_has(manifest, selected)
-        return compact(manifest, selected)
+            return replace(compact(manifest, everything(manifest)), is_unconfirmed=True)
+        parsed, selected = self._ask_dbt(timeout)
+        graph = compact(manifest, selected)
+        self.manifest.check_against_dbt(graph, compact(parsed, selected))
+        return graph
 
     def _ask_dbt(self, timeout: float | None) -> tuple[dict[str, Any], list[str]]:
         # Imported here because every task start loads a graph, and few of them start dbt.

@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from dagwright.dbt import settings
 from dagwright.dbt.converters import as_function, by_resource_type
 from dagwright.dbt.graph import Graph
 from dagwright.dbt.graph_store import GraphRequest
 from dagwright.dbt.layout import Layout
-from dagwright.dbt.operators import Plan, as_thread_count, as_truth
+from dagwright.dbt.plan import Plan
 from dagwright.dbt.prebuilt import PrebuiltManifest
 from dagwright.dbt.project import Project, Selection
 from dagwright.dbt.stages import assign_processes
@@ -33,13 +34,6 @@ class _Program(Location):
 
 Executable = Annotated[str | Path, _Program(as_text=True)]
 OperatorArguments = Annotated[Mapping[str, Any], ArgumentsOf("dagwright.dbt.DbtNodeOperator")]
-
-_CHOICES = {
-    "execution": ("build", "per_node", None),
-    "tests": ("inline", "after_each", "after_all", "none"),
-    "sources": ("none", "checked", "all", None),
-    "hooks": ("once", "every_process"),
-}
 
 
 class _DbtTasks:
@@ -101,12 +95,12 @@ class _DbtTasks:
         node_converters: Mapping[str, Callable[..., Any] | TaskTemplate | None] | None = None,
         **kwargs: Any,
     ) -> None:
-        _check_choices(execution=execution, tests=tests, sources=sources, hooks=hooks)
-        _check_combinations(conn_id, profiles_dir, manifest, manifest_conn_id)
-        dbt_arguments = _dbt_arguments(vars, env, full_refresh, threads)
+        settings.check_choices(execution=execution, tests=tests, sources=sources, hooks=hooks)
+        settings.check_combinations(conn_id, profiles_dir, manifest, manifest_conn_id)
+        dbt_arguments = settings.dbt_arguments(vars, env, full_refresh, threads)
         project = Project(
             folder=Path(project_dir).absolute(),
-            selection=Selection(_words("select", select), _words("exclude", exclude), selector),
+            selection=Selection(settings.as_words("select", select), settings.as_words("exclude", exclude), selector),
             profiles_dir=Path(profiles_dir).absolute() if profiles_dir else None,
             profile=profile,
             target=target,
@@ -118,11 +112,13 @@ class _DbtTasks:
 
         super().__init__(*args, **kwargs)
         dag, group = self._home()
+        shares = _shares_processes(execution, group)
         layout = Layout(
             plan=Plan(project, graph, repeats_hooks=hooks == "every_process"),
             dag=dag,
             group=group,
             dbt_arguments=dbt_arguments,
+            shares=shares,
             tests=tests,
             sources=sources or ("all" if converters.get("source") else "none"),
             group_by_folder=group_by_folder,
@@ -132,7 +128,7 @@ class _DbtTasks:
         layout.make_tasks()
         if not layout.tasks:
             raise _nothing_selected(project, graph)
-        assign_processes(layout, shares=_shares_processes(execution, group), build_args=build_args or {})
+        assign_processes(layout, build_args or {})
 
     def _home(self) -> tuple[Any, Any]:
         raise NotImplementedError
@@ -154,37 +150,6 @@ class DbtDag(_DbtTasks, DAG):
         # Airflow takes the caller of DAG's constructor for the DAG's file, and that caller is this module.
         self.fileloc = sys._getframe(3).f_code.co_filename
         return self, self.task_group
-
-
-def _check_choices(**given: str | None) -> None:
-    for name, value in given.items():
-        if value not in _CHOICES[name]:
-            choices = ", ".join(repr(choice) for choice in _CHOICES[name] if choice)
-            raise ArgumentError(f"'{name}' must be one of {choices}, not {value!r}.", name)
-
-
-def _check_combinations(conn_id: object, profiles_dir: object, manifest: object, manifest_conn_id: object) -> None:
-    if conn_id and profiles_dir:
-        raise ArgumentError("The profile is made from 'conn_id', so 'profiles_dir' would be ignored.", "profiles_dir")
-    if manifest_conn_id and "://" not in str(manifest):
-        raise ArgumentError("'manifest_conn_id' needs a 'manifest' in object storage.", "manifest_conn_id")
-
-
-def _dbt_arguments(variables: object, env: object, full_refresh: object, threads: object) -> dict[str, Any]:
-    for name, value in (("vars", variables), ("env", env)):
-        if value is not None and not isinstance(value, Mapping):
-            raise ArgumentError(f"'{name}' must be a mapping of names to values.", name)
-    for value, read in ((full_refresh, as_truth), (threads, as_thread_count)):
-        if isinstance(value, int | float) or (isinstance(value, str) and "{" not in value):
-            read(value)
-    return {"vars": variables, "env": env, "full_refresh": full_refresh, "threads": threads}
-
-
-def _words(name: str, given: str | Sequence[str] | None) -> tuple[str, ...]:
-    words = tuple(word for text in ([given] if isinstance(given, str) else given or ()) for word in text.split())
-    if name == "select" and given is not None and not words:
-        raise ArgumentError("'select' is empty, and dbt would take that for the whole project.", name)
-    return words
 
 
 def _load_graph(

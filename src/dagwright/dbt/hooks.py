@@ -15,7 +15,7 @@ from typing import Any
 
 import yaml
 
-from dagwright.dbt.cache import cache_folder, digest
+from dagwright.dbt.cache import cache_folder, digest, tidy
 from dagwright.dbt.graph import Graph, HookKind
 from dagwright.dbt.nodes import RELATIONS, DbtNode
 from dagwright.dbt.project import SOURCE_FOLDERS, Project, read_project_file, source_folders
@@ -48,8 +48,11 @@ def folder_with_hooks(project: Project, graph: Graph, kinds: Collection[HookKind
     # The mirror lasts, since dbt's saved parse remembers where seeds were.
     contents = [(place, real, config, _linked(real)) for place, (real, config) in mirrors.items()]
     mirror = cache_folder("mirrors") / digest(contents)
-    if not mirror.exists():
+    if mirror.exists():
+        mirror.touch()
+    else:
         _write(mirror, contents, idle)
+        tidy(mirror.parent)
     return mirror
 
 

@@ -12,7 +12,9 @@ from urllib.parse import quote
 
 from dagwright.dbt.naming import airflow_name
 from dagwright.dbt.nodes import DESCRIPTIONS, RELATIONS, TESTS, DbtNode
-from dagwright.dbt.operators import DbtNodeOperator, Plan
+from dagwright.dbt.operators import DbtNodeOperator
+from dagwright.dbt.ordering import nearest
+from dagwright.dbt.plan import Plan
 from dagwright.engine.building import inside, link_tasks
 from dagwright.engine.sdk import Asset, TaskGroup
 from dagwright.engine.task_traits import EmptyOperator
@@ -26,6 +28,8 @@ class _Piece:
 
     first: list[Any]
     last: list[Any]
+    # Whether their success shows that all before them have succeeded.
+    is_strict: bool
 
 
 @dataclass
@@ -35,6 +39,8 @@ class Layout:
     group: Any
     # `vars`, `env`, `full_refresh` and `threads`.
     dbt_arguments: dict[str, Any]
+    # Whether one dbt process may serve many tasks.
+    shares: bool
     tests: str
     sources: str
     group_by_folder: bool
@@ -48,6 +54,10 @@ class Layout:
         self._stock_tasks: dict[str, str] = {}
         self._folders: dict[tuple[str, ...], Any] = {(): self.group}
         self._task_names = {node.task_name for node in self.plan.graph.nodes.values()}
+        self._stock_arguments = {"dag": self.dag, **self.dbt_arguments}
+        if self.shares and "weight_rule" not in self.dag.default_args | self.group.default_args:
+            # Airflow's own rule walks all descendants of every task whenever it creates a run.
+            self._stock_arguments["weight_rule"] = "absolute"
 
     def make_tasks(self) -> None:
         nodes = self.plan.graph.nodes.values()
@@ -103,12 +113,13 @@ class Layout:
         if node.resource_type not in self.converters:
             task = self._stock(node, group)
             self.tasks[task.task_id] = task
-            self._pieces[node.unique_id] = _Piece([task], [task])
+            self._pieces[node.unique_id] = _Piece([task], [task], task.trigger_rule == "all_success")
         elif made := self._convert(node, group):
             self.tasks |= made
             self._pieces[node.unique_id] = _Piece(
                 [task for task in made.values() if made.keys().isdisjoint(task.upstream_task_ids)],
                 [task for task in made.values() if made.keys().isdisjoint(task.downstream_task_ids)],
+                all(task.trigger_rule == "all_success" for task in made.values()),
             )
 
     def _convert(self, node: DbtNode, group: Any) -> dict[str, Any]:
@@ -138,7 +149,7 @@ class Layout:
             raise TypeError(f"operator_class must be a subclass of DbtNodeOperator, not {operator_class.__name__}.")
         if node.unique_id in self._stock_tasks:
             raise TypeError("default() was called twice, which would build the node twice.")
-        arguments = {"task_id": node.task_name, "dag": self.dag, "task_group": group, **self.dbt_arguments}
+        arguments = {"task_id": node.task_name, "task_group": group, **self._stock_arguments}
         for layer in (self.node_args.get(node.resource_type), self._meta_arguments(node, operator_class), overrides):
             for name, value in (layer or {}).items():
                 arguments[name] = {**(arguments[name] or {}), **(value or {})} if name in ("vars", "env") else value
@@ -187,19 +198,14 @@ class Layout:
         return self._folders[path]
 
     def _keep_order(self) -> None:
-        """A node without a task hands what it waits for on to its children."""
         graph, pieces = self.plan.graph, self._pieces
-        waited_for: dict[str, tuple[str, ...]] = {}
-        for unique_id, before in graph.waits_for.items():
-            earlier = dict.fromkeys(each for parent in before for each in waited_for[parent])
-            node = graph.nodes.get(unique_id)
-            is_late = self.tests == "after_all" and node is not None and node.resource_type in TESTS
-            if unique_id in pieces and not is_late:
-                _link((task for each in earlier for task in pieces[each].last), pieces[unique_id].first)
-                waited_for[unique_id] = (unique_id,)
-            else:
-                waited_for[unique_id] = tuple(earlier)
-        if self.tests != "after_all":
+        late = TESTS if self.tests == "after_all" else ()
+        in_order = {
+            each: piece.is_strict for each, piece in pieces.items() if graph.nodes[each].resource_type not in late
+        }
+        for unique_id, earlier in nearest(graph.waits_for, in_order):
+            _link((task for each in earlier for task in pieces[each].last), pieces[unique_id].first)
+        if not late:
             for unique_id, piece in pieces.items():
                 node = graph.nodes[unique_id]
                 if node.resource_type == "unit_test" and node.depends_on and node.depends_on[0] in pieces:

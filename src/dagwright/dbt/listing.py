@@ -15,6 +15,8 @@ from jinja2 import StrictUndefined
 from jinja2.sandbox import SandboxedEnvironment
 
 from dagwright.dbt.fingerprint import variables_in
+from dagwright.dbt.nodes import PLACE
+from dagwright.dbt.profiles import PLACEHOLDER
 from dagwright.dbt.project import Project
 from dagwright.dbt.workspace import Workspace, complaint
 from dagwright.spec.extension import ArgumentError
@@ -50,7 +52,7 @@ def ask_dbt(
     profiles = project.profiles_file(os.environ | known_env)
     if warehouse is None and profiles.is_file():
         wanted += [name for name, required in variables_in(profiles.read_bytes()).items() if required]
-    fillers = {name: "0" for name in wanted if name not in os.environ}
+    fillers = {name: PLACEHOLDER for name in wanted if name not in os.environ}
 
     with Workspace(project, _before_any_run(variables), fillers | known_env, warehouse) as workspace:
         try:
@@ -71,8 +73,18 @@ def ask_dbt(
         for event in events:
             if event.name == "NoNodesForSelectionCriteria":
                 log.warning("%s: %s", project.folder, event.message)
-        lines = [event.message for event in events if event.message.startswith('{"unique_id"')]
-        return json.loads(manifest.read_bytes()), [json.loads(line)["unique_id"] for line in lines]
+        listed = [json.loads(event.message) for event in events if event.message.startswith('{"unique_id"')]
+        return _without_made_up_places(json.loads(manifest.read_bytes())), [each["unique_id"] for each in listed]
+
+
+def _without_made_up_places(manifest: dict[str, Any]) -> dict[str, Any]:
+    """A converter must not be told of a table that does not exist."""
+    for section in ("nodes", "sources", "functions"):
+        for entry in manifest.get(section, {}).values():
+            for name in PLACE:
+                if PLACEHOLDER in str(entry.get(name)):
+                    del entry[name]
+    return manifest
 
 
 def _before_any_run(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ _RUN_CONTEXT = re.compile(r"\b(results|schemas|database_schemas)\b")
 _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 
 
-def node_entries(manifest: Mapping[str, Any]) -> dict[str, Entry]:
+def _node_entries(manifest: Mapping[str, Any]) -> dict[str, Entry]:
     """Find nodes by their shape, so that a section that dbt adds later is found too."""
     return {
         unique_id: entry
@@ -45,13 +45,13 @@ def everything(manifest: Mapping[str, Any]) -> list[str]:
     """What dbt takes when nothing is selected: not empty files, nor the models of other projects."""
     return [
         unique_id
-        for unique_id, entry in node_entries(manifest).items()
+        for unique_id, entry in _node_entries(manifest).items()
         if entry["resource_type"] not in ("model", "test") or entry.get("raw_code", "absent").strip()
     ]
 
 
 def compact(manifest: Mapping[str, Any], selected: Collection[str]) -> Graph:
-    entries = node_entries(manifest)
+    entries = _node_entries(manifest)
     project_name = manifest["metadata"].get("project_name") or "dbt"
     chosen = {unique_id: entries[unique_id]["resource_type"] for unique_id in sorted(selected) if unique_id in entries}
     parents = {
@@ -90,7 +90,7 @@ def compact(manifest: Mapping[str, Any], selected: Collection[str]) -> Graph:
         )
 
     nodes = {unique_id: node(entries[unique_id]) for unique_id in waits_for if unique_id in chosen}
-    return Graph(project_name, nodes, waits_for, _hooks(manifest), has_default_selector(manifest))
+    return Graph(project_name, nodes, waits_for, _hooks(manifest))
 
 
 def _has_freshness(entry: Entry) -> bool:

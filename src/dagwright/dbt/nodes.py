@@ -37,6 +37,8 @@ class DbtResourceType(str, Enum):
 
 RELATIONS = frozenset({"model", "seed", "snapshot"})
 BUILT = RELATIONS | {"function"}
+# The attributes that say where a node is in the warehouse.
+PLACE = ("database", "schema", "relation_name")
 TESTS = frozenset({"test", "unit_test"})
 # These only describe things, so dbt has nothing to run for them.
 DESCRIPTIONS = frozenset({"exposure", "metric", "semantic_model", "saved_query"})
@@ -68,7 +70,10 @@ class DbtNode:
         try:
             return self.__dict__["attributes"][name]
         except KeyError:
-            raise AttributeError(f"dbt node {self.__dict__.get('unique_id')} has no attribute {name!r}") from None
+            message = f"dbt node {self.__dict__.get('unique_id')} has no attribute {name!r}"
+            if name in PLACE:
+                message += ". If it should, run `dagwright dbt prepare` where the warehouse's settings are known"
+            raise AttributeError(message) from None
 
     @property
     def resource_name(self) -> str:

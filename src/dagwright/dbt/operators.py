@@ -3,64 +3,25 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from dagwright.dbt.graph import Graph, HookKind
+from dagwright.dbt.graph import HookKind
 from dagwright.dbt.nodes import DbtNode
-from dagwright.dbt.project import Project
+from dagwright.dbt.plan import Plan, WarningCallback
 from dagwright.dbt.results import DbtError, NodeResult, was_blocked
+from dagwright.dbt.settings import as_thread_count, as_truth
+from dagwright.engine.masking import mask_if_secret
 from dagwright.engine.sdk import BaseOperator, Context
 from dagwright.engine.task_states import task_states
 from dagwright.engine.task_traits import AirflowSkipException
-from dagwright.spec.extension import ArgumentError
 
 if TYPE_CHECKING:
     from dagwright.dbt.execution import Execution
     from dagwright.dbt.workspace import Workspace
 
-WarningCallback = Callable[[Any], Any]
-
 _LEVELS = {"warn": logging.WARNING, "error": logging.ERROR}
-_TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "none": False, "": False}
-
-
-@dataclass(eq=False)
-class Plan:
-    """What the tasks of one project share."""
-
-    project: Project
-    graph: Graph
-    # The hooks that a task's dbt process runs. The others have tasks of their own.
-    hooks: frozenset[HookKind] = frozenset({"start", "end", "report"})
-    repeats_hooks: bool = False
-    # By task id: the nodes that the task stands for, and the task whose dbt process builds them.
-    work: dict[str, list[DbtNode]] = field(default_factory=dict)
-    builders: dict[str, str] = field(default_factory=dict)
-    # By the unique id of a test that is a part of another node's task.
-    warning_callbacks: dict[str, WarningCallback] = field(default_factory=dict)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Plan:
-        return self
-
-
-def as_truth(value: object) -> bool:
-    """Read `full_refresh`, which a template turns into text."""
-    answer = _TRUTHS.get(str(value).strip().lower())
-    if answer is None:
-        raise ArgumentError(f"'full_refresh' must be true or false, not {value!r}.", "full_refresh")
-    return answer
-
-
-def as_thread_count(value: object) -> int | None:
-    text = str(value).strip()
-    if text in ("", "None"):
-        return None
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentError(f"'threads' must be a whole number above 0, not {value!r}.", "threads")
-    return int(text)
 
 
 class DbtOperator(BaseOperator):
@@ -110,6 +71,8 @@ class DbtOperator(BaseOperator):
 
         project = self.plan.project
         env = self.render_template(dict(self.env or {}), context)
+        for name, value in env.items():
+            mask_if_secret(name, str(value))
         full_refresh, threads = as_truth(self.full_refresh), as_thread_count(self.threads)
         with Workspace(project, self.vars or {}, env, warehouse(project)) as self._workspace:
             yield Execution(self._workspace, self.plan.graph, self._log_line, full_refresh, threads)

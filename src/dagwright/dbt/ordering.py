@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import reduce
 from graphlib import TopologicalSorter
+from operator import or_
 
 
 def build_order(
@@ -30,6 +32,31 @@ def build_order(
     return {node: waits_for[node] for node in TopologicalSorter(waits_for).static_order()}
 
 
+def nearest(waits_for: Mapping[str, list[str]], strict: Mapping[str, bool]) -> Iterator[tuple[str, list[str]]]:
+    """Yield each node of `strict`, which are those with a task, and the others of them that it must wait for.
+
+    A node without a task hands what it waits for on to its children, less what a strict node among those has waited
+    for already. Otherwise each task would get an edge from most of its ancestors.
+    """
+    positions = {node: position for position, node in enumerate(strict)}
+    # As bits: the nodes that have succeeded if this one has.
+    implies: dict[str, int] = {}
+    handed_on: dict[str, list[str]] = {}
+    for node, before in waits_for.items():
+        earlier = list(dict.fromkeys(each for parent in before for each in handed_on[parent]))
+        if node in strict:
+            yield node, earlier
+            handed_on[node] = [node]
+            implies[node] = _union(implies[each] | 1 << positions[each] for each in earlier) if strict[node] else 0
+        else:
+            implied = _union(implies[each] for each in earlier)
+            handed_on[node] = [each for each in earlier if not implied >> positions[each] & 1]
+
+
+def _union(bit_sets: Iterator[int]) -> int:
+    return reduce(or_, bit_sets, 0)
+
+
 def _with_ancestors(parents: Mapping[str, list[str]], nodes: Collection[str]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     unseen = sorted(nodes, reverse=True)
@@ -43,20 +70,28 @@ def _with_ancestors(parents: Mapping[str, list[str]], nodes: Collection[str]) ->
 
 def _first_blocked(parents: Mapping[str, list[str]], order: list[str], tests: list[str]) -> dict[str, list[str]]:
     """Give each test with several parents to the first nodes that descend from all of them."""
-    tested = dict.fromkeys(parent for test in tests for parent in parents[test])
+    tests_of = defaultdict(list)
+    for test in tests:
+        for parent in parents[test]:
+            tests_of[parent].append(test)
+    tested = list(tests_of)
     bits = {node: 1 << position for position, node in enumerate(tested)}
     needs = {test: sum(bits[parent] for parent in parents[test]) for test in tests}
     ancestors: dict[str, int] = {}
     blocked_by = {}
     for node in order:
         inherited = [ancestors[parent] for parent in parents[node]]
-        mine = 0
-        for parent in parents[node]:
-            mine |= ancestors[parent] | bits.get(parent, 0)
-        ancestors[node] = mine
-        blocked_by[node] = [
+        mine = ancestors[node] = _union(ancestors[parent] | bits.get(parent, 0) for parent in parents[node])
+        # A test that no parent is blocked by needs an ancestor that even the parent with the most of them lacks.
+        gained = mine & ~max(inherited, key=int.bit_count, default=0)
+        candidates = set()
+        while gained:
+            position = gained.bit_length() - 1
+            candidates.update(tests_of[tested[position]])
+            gained ^= 1 << position
+        blocked_by[node] = sorted(
             test
-            for test, need in needs.items()
-            if need & mine == need and not any(need & theirs == need for theirs in inherited)
-        ]
+            for test in candidates
+            if needs[test] & mine == needs[test] and all(needs[test] & theirs != needs[test] for theirs in inherited)
+        )
     return blocked_by

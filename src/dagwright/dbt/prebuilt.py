@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from dagwright.dbt.fingerprint import project_files
-from dagwright.dbt.manifest import node_entries
+from dagwright.dbt.graph import Graph
 from dagwright.dbt.project import Project, source_folders
 from dagwright.spec.extension import ArgumentError
 
@@ -64,9 +64,9 @@ class PrebuiltManifest:
                     if found.endswith(".sql") and Path(found) not in models:
                         raise self._stale(f"{found} is new")
 
-    def check_has(self, manifest: Mapping[str, Any], selected: Collection[str]) -> None:
-        if unknown := sorted(set(selected) - node_entries(manifest).keys()):
-            raise self._stale(f"dbt selects {unknown[0]}, which it does not have")
+    def check_against_dbt(self, graph: Graph, parsed: Graph) -> None:
+        if lack := graph.lack(parsed):
+            raise self._stale(lack)
 
     @cached_property
     def _content(self) -> bytes:

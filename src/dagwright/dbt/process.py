@@ -15,9 +15,9 @@ from typing import Any
 
 # dbt cancels its queries on SIGINT. Airflow follows SIGTERM with SIGKILL after five seconds.
 _GRACE_SECONDS = 4
-_POLL_SECONDS = 0.25
-# Stops dbt if the process that started it is killed outright, which closes the pipe without a line.
-_WATCHDOG = f'read -r done || {{ kill -s INT -- "-$0"; sleep {_GRACE_SECONDS}; kill -s KILL -- "-$0"; }}'
+_POLL_SECONDS = 0.5
+# If the process that started dbt is killed outright, which closes the pipe without a line, this cleans up for it.
+_WATCHDOG = f'read -r _ || {{ kill -s INT -- "-$0"; sleep {_GRACE_SECONDS}; kill -s KILL -- "-$0"; rm -rf -- "$1"; }}'
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,14 @@ class Event:
 
 
 class DbtProcess:
-    """Output goes to a file, so that dbt never waits for its reader."""
+    """Output goes to a file in the temporary folder `scratch`, so that dbt never waits for its reader."""
 
     def __init__(
-        self, command: Sequence[str], *, cwd: Path, env: Mapping[str, str], output: Path, locks: Sequence[int] = ()
+        self, command: Sequence[str], *, cwd: Path, env: Mapping[str, str], scratch: Path, locks: Sequence[int]
     ) -> None:
-        self._output = output
-        with output.open("wb") as sink:
+        self._output = scratch / "output"
+        self._was_interrupted = False
+        with self._output.open("wb") as sink:
             self._process = subprocess.Popen(
                 command,
                 cwd=cwd,
@@ -61,7 +62,7 @@ class DbtProcess:
                 start_new_session=True,
             )
         self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid)],
+            ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid), scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -87,15 +88,15 @@ class DbtProcess:
                 yield [Event.from_line(line) for line in lines if line.strip()]
 
     def interrupt(self) -> None:
-        """Ask dbt to stop. Safe in a signal handler."""
-        if self.exit_code is None:
+        """Ask dbt to stop, once: a second signal would cut its cancelling of queries short. Safe in a handler."""
+        if self.exit_code is None and not self._was_interrupted:
+            self._was_interrupted = True
             self._signal(signal.SIGINT)
 
-    def close(self, *, interrupted: bool = False) -> None:
+    def close(self) -> None:
         """Leave nothing running."""
         if self._process.poll() is None:
-            if not interrupted:
-                self.interrupt()
+            self.interrupt()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(_GRACE_SECONDS)
         self._signal(signal.SIGKILL)

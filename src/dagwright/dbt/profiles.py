@@ -11,6 +11,9 @@ from typing import Any
 
 from dagwright.spec.extension import ArgumentError
 
+# Stands for a setting that parsing needs and nobody knows yet. It passes for a port, and is easy to find again.
+PLACEHOLDER = "58341"
+
 
 @dataclass(frozen=True)
 class Connection:
@@ -157,8 +160,8 @@ def stand_in_target(executable: str) -> dict[str, Any] | None:
     # dbt-redshift brings dbt-postgres with it.
     for conn_type, adapter in sorted(ADAPTERS.items(), key=lambda item: item[0] != "redshift"):
         if any(environment.glob(f"lib/python*/*-packages/dbt/adapters/{adapter.name}")):
-            names = dict.fromkeys(("account", "database", "http_path", "project"), "unknown")
-            return target_for("", Connection(conn_type, "localhost", None, "unknown", "unknown", "unknown", names))
+            extra = dict.fromkeys(("account", "database", "http_path", "path", "project", "schema"), PLACEHOLDER)
+            return target_for("", Connection(conn_type, "localhost", None, PLACEHOLDER, "unknown", PLACEHOLDER, extra))
     return None
 
 

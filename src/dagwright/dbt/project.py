@@ -79,7 +79,8 @@ class Project:
         if self.profiles_dir:
             return self.profiles_dir / "profiles.yml"
         own = self.folder / "profiles.yml"
-        return own if own.exists() else self.folder / environ.get("DBT_PROFILES_DIR", Path.home() / ".dbt") / own.name
+        elsewhere = dbt_setting(environ, "PROFILES_DIR") or Path.home() / ".dbt"
+        return own if own.exists() else self.folder / elsewhere / own.name
 
     def find_executable(self) -> str:
         if self.executable:
@@ -92,6 +93,11 @@ class Project:
             advice = "Loading a DAG needs no dbt once `dagwright dbt prepare` has stored the project's graph"
             raise ArgumentError(f"{problem}. {advice}.", "executable" if self.executable else "project_dir")
         return str(Path(found).absolute())
+
+
+def dbt_setting(environ: Mapping[str, str], name: str) -> str | None:
+    """One of dbt's own variables, which have had two names since dbt 1.11."""
+    return environ.get(f"DBT_ENGINE_{name}") or environ.get(f"DBT_{name}")
 
 
 def read_project_file(folder: Path) -> dict[str, Any]:

@@ -5,24 +5,25 @@ Both records are XComs of that task, so they go with the run, and Airflow drops 
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from dagwright.dbt.results import DbtError, NodeResult
 
 FORMAT = 1
 PROGRESS_KEY = "dbt_progress"
+_MOST_LATEST = 200
 
 
 def report_key(task_id: str) -> str:
     return f"dbt_report.{task_id}"
 
 
-def stamped(record: Any) -> dict[str, Any]:
-    return {"format": FORMAT, **asdict(record)}
+def stamped(record: dict[str, Any]) -> dict[str, Any]:
+    return {"format": FORMAT, **record}
 
 
-def _unstamped(stored: dict[str, Any]) -> dict[str, Any]:
+def unstamped(stored: dict[str, Any]) -> dict[str, Any]:
     if stored.get("format") != FORMAT:
         raise DbtError("Another version of Dagwright began this dbt build. Clear the whole task group.")
     return {name: value for name, value in stored.items() if name != "format"}
@@ -42,22 +43,32 @@ class Report:
     def read(cls, stored: dict[str, Any] | None) -> Report | None:
         if stored is None:
             return None
-        report = cls(**_unstamped(stored))
+        report = cls(**unstamped(stored))
         report.results = [NodeResult(**result) for result in stored["results"]]
         return report
 
 
 @dataclass
 class Progress:
-    """One record for the whole build, so that any number of waiting tasks cost one look."""
+    """One small record for the whole build, so that any number of waiting tasks cost one look."""
 
     # The same through retries, and new after a clear.
     build: str = ""
     clears: int = 0
-    # The id of each task's report.
-    reported: dict[str, str] = field(default_factory=dict)
+    attempt: int = 0
+    # How many reports this try has sent, and whose the last ones were.
+    sent: int = 0
+    latest: list[str] = field(default_factory=list)
     error: str = ""
 
     @classmethod
     def read(cls, stored: dict[str, Any] | None) -> Progress:
-        return cls() if stored is None else cls(**_unstamped(stored))
+        return cls() if stored is None else cls(**unstamped(stored))
+
+    def note(self, task_ids: list[str]) -> None:
+        self.sent += len(task_ids)
+        self.latest = [*self.latest, *task_ids][-_MOST_LATEST:]
+
+    def may_have_reached(self, task_id: str, *, since: Progress) -> bool:
+        new = self.sent - (since.sent if since.attempt == self.attempt else 0)
+        return new > len(self.latest) or task_id in self.latest[len(self.latest) - new :]

@@ -14,6 +14,14 @@ class DbtError(RuntimeError):
     """dbt, or something that it ran, failed."""
 
 
+class FailureWithoutTask(DbtError):
+    """dbt ran to its end, and what failed is no task's node: a hook, for instance."""
+
+    def __init__(self, message: str, unique_ids: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.unique_ids = unique_ids
+
+
 @dataclass
 class NodeResult:
     unique_id: str

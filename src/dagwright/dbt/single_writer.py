@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,18 +9,18 @@ from typing import IO
 
 import yaml
 
-from dagwright.dbt.cache import cache_folder, digest
-from dagwright.dbt.project import Project, with_variables
+from dagwright.dbt.cache import cache_folder, digest, tidy
+from dagwright.dbt.project import Project, dbt_setting, with_variables
 
 
 def lock_for(project: Project, profiles: Path, environ: Mapping[str, str]) -> IO[bytes] | None:
     """Open the lock of the DuckDB file that dbt is about to use, if it is about to use one."""
     try:
-        profile = yaml.load(profiles.read_bytes(), yaml.CSafeLoader)[
-            project.profile or environ.get("DBT_PROFILE") or with_variables(project.config["profile"], environ)
-        ]
-        name = project.target or environ.get("DBT_TARGET") or with_variables(profile.get("target", "default"), environ)
-        target = profile["outputs"][name]
+        document = yaml.load(profiles.read_bytes(), yaml.CSafeLoader)
+        name = project.profile or dbt_setting(environ, "PROFILE") or with_variables(project.config["profile"], environ)
+        profile = document[name]
+        default = with_variables(profile.get("target", "default"), environ)
+        target = profile["outputs"][project.target or dbt_setting(environ, "TARGET") or default]
         if with_variables(target["type"], environ) != "duckdb":
             return None
     except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
@@ -30,12 +29,7 @@ def lock_for(project: Project, profiles: Path, environ: Mapping[str, str]) -> IO
     path = with_variables(target.get("path", ":memory:"), environ)
     if path.startswith((":memory:", "md:", "motherduck:")):
         return None
-    return (cache_folder("locks") / digest(os.path.realpath(project.folder / path))).open("ab")
-
-
-def try_to_take(lock: IO[bytes]) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    lock = cache_folder("locks") / digest(os.path.realpath(project.folder / path))
+    lock.touch()
+    tidy(lock.parent)
+    return lock.open("ab")

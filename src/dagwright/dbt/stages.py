@@ -17,9 +17,9 @@ from dagwright.spec.extension import ArgumentError
 _PLAIN_RULES = ("all_success", "all_done", "none_failed", "none_failed_min_one_success", "none_skipped")
 
 
-def assign_processes(layout: Layout, *, shares: bool, build_args: Mapping[str, Any]) -> None:
+def assign_processes(layout: Layout, build_args: Mapping[str, Any]) -> None:
     plan = layout.plan
-    shared = {task_id for task_id in plan.work if shares and _can_share(layout.tasks[task_id], layout.dbt_arguments)}
+    shared = {each for each in plan.work if layout.shares and _can_share(layout.tasks[each], layout.dbt_arguments)}
     stages = _stages(layout, shared) if shared else []
     # Hooks that one process can run in the right place need no tasks.
     is_one_process = len(stages) + len(plan.work) - len(shared) <= 1

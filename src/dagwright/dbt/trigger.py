@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 from weakref import WeakValueDictionary
 
-from dagwright.dbt.reports import PROGRESS_KEY, Progress
+from dagwright.dbt.reports import PROGRESS_KEY, Progress, Report, report_key
 from dagwright.engine.task_states import FINISHED, task_states
 from dagwright.engine.trigger_calls import BaseTrigger, TriggerEvent, XComs, call_airflow
 
@@ -23,19 +23,24 @@ class _Watch:
     def __init__(self, dag_id: str, run_id: str, builder: str) -> None:
         self._run = SimpleNamespace(dag_id=dag_id, run_id=run_id)
         self._builder = builder
+        self._xcoms = XComs()
         self._turn = asyncio.Lock()
         self._looked_at = float("-inf")
         self.has_ended = False
-        self.reported: dict[str, str] = {}
+        self.progress = Progress()
 
     async def refresh(self, since: float) -> None:
         async with self._turn:
             if self._looked_at < since:
                 started = time.monotonic()
                 states = await call_airflow(lambda: task_states(self._run.dag_id, self._run.run_id, self._builder))
-                self.reported = Progress.read(await XComs().pull(self._run, self._builder, PROGRESS_KEY)).reported
+                self.progress = Progress.read(await self._xcoms.pull(self._run, self._builder, PROGRESS_KEY))
                 self.has_ended = states.get(self._builder, "removed") in FINISHED
                 self._looked_at = started
+
+    async def has_report(self, task_id: str, *, besides: str | None) -> bool:
+        report = Report.read(await self._xcoms.pull(self._run, self._builder, report_key(task_id)))
+        return report is not None and report.id != besides
 
 
 _watches: WeakValueDictionary[tuple[str, str, str], _Watch] = WeakValueDictionary()
@@ -54,10 +59,16 @@ class DbtReportTrigger(BaseTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         watch = _watches.setdefault(self._build, _Watch(*self._build))
-        answered_at = time.monotonic()
+        answered_at, known = time.monotonic(), Progress()
         while True:
             try:
                 await watch.refresh(since=time.monotonic() - _POLL_SECONDS)
+                progress = watch.progress
+                if watch.has_ended or (
+                    progress.may_have_reached(self._waiter, since=known)
+                    and await watch.has_report(self._waiter, besides=self._seen)
+                ):
+                    break
             except Exception as error:
                 # A hiccup of the database is no reason to fail a node that dbt goes on building.
                 if time.monotonic() - answered_at > _PATIENCE_SECONDS:
@@ -65,8 +76,6 @@ class DbtReportTrigger(BaseTrigger):
                 self.log.warning("Could not look at the dbt build: %r", error)
                 await asyncio.sleep(5)
                 continue
-            answered_at = time.monotonic()
-            if watch.has_ended or watch.reported.get(self._waiter, self._seen) != self._seen:
-                yield TriggerEvent({"ended": watch.has_ended})
-                return
+            answered_at, known = time.monotonic(), progress
             await asyncio.sleep(_POLL_SECONDS)
+        yield TriggerEvent({"ended": watch.has_ended})

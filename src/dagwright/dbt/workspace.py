@@ -9,7 +9,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,8 @@ from dagwright.dbt.process import DbtProcess, Event
 from dagwright.dbt.profiles import profiles_document
 from dagwright.dbt.project import Project, with_variables
 from dagwright.dbt.results import DbtError
-from dagwright.dbt.single_writer import lock_for, try_to_take
+from dagwright.dbt.scratch import scratch_folder, try_to_take
+from dagwright.dbt.single_writer import lock_for
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,8 @@ class Workspace:
     env: Mapping[str, Any] = field(default_factory=dict)
     # Settings that take the place of profiles.yml.
     warehouse: dict[str, Any] | None = field(default=None, repr=False)
+    folder: Path = field(init=False)
+    environ: dict[str, str] = field(init=False, repr=False)
     # Of the latest process.
     exit_code: int | None = field(default=None, init=False)
     target: Path = field(init=False)
@@ -43,23 +46,25 @@ class Workspace:
         self._executable = self.project.find_executable()
         self._process: DbtProcess | None = None
         self._stopped = False
-        self._environ = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", **os.environ}
-        self._environ |= {name: "" if value is None else str(value) for name, value in self.env.items()}
-        self._profiles = self.project.profiles_file(self._environ)
-        self._folder = tempfile.TemporaryDirectory(prefix="dagwright-dbt-")
-        if self.warehouse is not None:
-            self._write_profile(self.warehouse)
+        self.environ = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", **os.environ}
+        self.environ |= {name: "" if value is None else str(value) for name, value in self.env.items()}
+        self._profiles = self.project.profiles_file(self.environ)
+        with contextlib.ExitStack() as stack:
+            self.folder, self._folder_lock = stack.enter_context(scratch_folder())
+            stack.callback(self._close_process)
+            if self.warehouse is not None:
+                self._write_profile(self.warehouse)
+            self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._close_process()
-        self._folder.cleanup()
+        self._cleanup.close()
 
     def stop(self) -> None:
         """Make `run` end with an error. Safe in a signal handler."""
-        if not self._stopped and self._process:
-            self._process.interrupt()
         self._stopped = True
+        if self._process:
+            self._process.interrupt()
 
     def run(
         self,
@@ -71,19 +76,20 @@ class Workspace:
     ) -> Iterator[list[Event]]:
         """Start dbt with a target folder of its own, and yield its events."""
         project_dir = project_dir or self.project.folder
-        self.target = Path(tempfile.mkdtemp(dir=self._folder.name))
+        self.target = Path(tempfile.mkdtemp(dir=self.folder))
         options = self._options()
         saved_parse = cache_folder("parses") / digest(project_dir, self._executable, options, self._profile_values())
         command = [self._executable, *arguments, *options, *_LOGGING, f"--project-dir={project_dir}"]
         command += [f"--profiles-dir={self._profiles.parent}", f"--target-path={self.target}"]
         command += [f"--log-path={self.target}"]
         with self._turn(connects) as locks:
-            earlier_parse = saved_parse.read_bytes() if saved_parse.exists() else None
-            if earlier_parse:
+            earlier_parse = None
+            with contextlib.suppress(FileNotFoundError):
+                earlier_parse = saved_parse.read_bytes()
                 (self.target / _SAVED_PARSE).write_bytes(earlier_parse)
             # Relative paths in a profile start at the real project, also when dbt is given a mirror.
             self._process = process = DbtProcess(
-                command, cwd=self.project.folder, env=self._environ, output=self.target / "output", locks=locks
+                command, cwd=self.project.folder, env=self.environ, scratch=self.folder, locks=locks
             )
             try:
                 for events in process.events(timeout):
@@ -94,7 +100,7 @@ class Workspace:
         self.exit_code = process.exit_code
         new_parse = self.target / _SAVED_PARSE
         if self.exit_code in (0, 1) and new_parse.exists() and (content := new_parse.read_bytes()) != earlier_parse:
-            keep(saved_parse, content, room=16)
+            keep(saved_parse, content)
 
     def _options(self) -> list[str]:
         values = {
@@ -107,19 +113,21 @@ class Workspace:
     def _profile_values(self) -> list[str | None]:
         """dbt parses afresh for each warehouse, so each has its own saved parse."""
         names = variables_in(self._profiles.read_bytes()) if self._profiles.is_file() else {}
-        return [str(self.project.profiles_dir), *(self._environ.get(n) for n in names if "SECRET" not in n)]
+        return [str(self.project.profiles_dir), *(self.environ.get(n) for n in names if "SECRET" not in n)]
 
     def _write_profile(self, warehouse: dict[str, Any]) -> None:
-        profile = self.project.profile or with_variables(self.project.config.get("profile") or "default", self._environ)
-        text, environ = profiles_document(profile, self.project.target or "default", warehouse)
-        self._profiles = Path(self._folder.name) / "profiles.yml"
+        profile = self.project.profile or with_variables(self.project.config.get("profile") or "default", self.environ)
+        target = self.project.target or "default"
+        text, environ = profiles_document(profile, target, warehouse)
+        self.project = replace(self.project, profile=profile, target=target)
+        self._profiles = self.folder / "profiles.yml"
         self._profiles.write_text(text, encoding="utf-8")
-        self._environ |= environ | {"DBT_PROFILE": profile, "DBT_TARGET": self.project.target or "default"}
+        self.environ |= environ
 
     @contextlib.contextmanager
     def _turn(self, connects: bool) -> Iterator[list[int]]:
-        """Wait until no other dbt uses the same DuckDB file. dbt inherits the lock, so it lasts as long as dbt."""
-        lock = lock_for(self.project, self._profiles, self._environ) if connects else None
+        """Wait until no other dbt uses the same DuckDB file. Yield the locks that are to last as long as dbt."""
+        lock = lock_for(self.project, self._profiles, self.environ) if connects else None
         with lock or contextlib.nullcontext():
             if lock and not try_to_take(lock):
                 log.info("Waiting for another dbt process to close the DuckDB file.")
@@ -127,7 +135,7 @@ class Workspace:
                     self._check_stopped()
                     time.sleep(0.1)
             self._check_stopped()
-            yield [lock.fileno()] if lock else []
+            yield [self._folder_lock, *([lock.fileno()] if lock else [])]
 
     def _check_stopped(self) -> None:
         if self._stopped:
@@ -136,7 +144,7 @@ class Workspace:
     def _close_process(self) -> None:
         process, self._process = self._process, None
         if process:
-            process.close(interrupted=self._stopped)
+            process.close()
 
 
 def complaint(events: Sequence[Event]) -> str:

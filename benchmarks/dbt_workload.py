@@ -1,4 +1,4 @@
-"""A seeded dbt project for DuckDB: one seed, layered models, and two tests on every model."""
+"""A seeded dbt project for DuckDB (one seed, layered models, two tests on each), and DAG files for it."""
 
 import random
 
@@ -36,3 +36,45 @@ def write_layered_project(folder, models):
             f"select id, a.amount + 1 as amount from {{{{ ref('{first}') }}}} a{joins}\n"
         )
     return write_files(folder, files)
+
+
+def our_dag(project, options="", dag_id="ours"):
+    return f"""from airflow.sdk import BaseOperator
+from dagwright.dbt import DbtDag
+dag = DbtDag({dag_id!r}, project_dir={str(project)!r}, {options})
+"""
+
+
+def cosmos_dag(project, dag_id="cosmos", mode="LOCAL", tests="AFTER_EACH", env=None, options=""):
+    return f"""# An airflow DAG
+from cosmos import DbtDag, ExecutionConfig, ExecutionMode, LoadMode, ProfileConfig, ProjectConfig, RenderConfig
+from cosmos import TestBehavior
+project = {str(project)!r}
+dag = DbtDag(
+    dag_id={dag_id!r},
+    project_config=ProjectConfig(
+        project, manifest_path=project + "/target/manifest.json", install_dbt_deps=False, env_vars={env!r}
+    ),
+    profile_config=ProfileConfig("layered", "dev", profiles_yml_filepath=project + "/profiles.yml"),
+    render_config=RenderConfig(load_method=LoadMode.DBT_MANIFEST, test_behavior=TestBehavior.{tests}),
+    execution_config=ExecutionConfig(execution_mode=ExecutionMode.{mode}),
+    {options}
+)
+"""
+
+
+def floor_dag(models):
+    return f"""from airflow.sdk import DAG, BaseOperator
+
+class Nothing(BaseOperator):
+    def execute(self, context):
+        pass
+
+with DAG("floor") as dag:
+    for index, parents in enumerate({model_parents(models)!r}):
+        Nothing(task_id=f"m{{index}}").set_upstream([dag.get_task(f"m{{parent}}") for parent in parents])
+"""
+
+
+def judged(ratio, target):
+    return f"{ratio:.1f}x, target {target}x: {'met' if ratio >= target else 'MISSED'}"

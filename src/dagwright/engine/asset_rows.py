@@ -1,4 +1,4 @@
-"""An asset's state and the tasks that wait on it, straight from the metadata database. For a scheduler's upkeep."""
+"""An asset's state and the tasks that may need it, straight from the metadata database. For a scheduler's upkeep."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timezone
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow.models.asset import AssetModel
 from airflow.models.asset_state_store import AssetStateStoreModel as Row
@@ -16,6 +16,15 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 _KEYS_PER_QUERY = 500
+# A worker that cannot find the DAG has a resuming task rescheduled. It then begins again, as the same try.
+_UNFINISHED = ("deferred", "scheduled", "queued", "running", "up_for_reschedule")
+
+
+class Try(NamedTuple):
+    instance_id: str
+    number: int
+    resumes_in: str | None
+    started_at: float
 
 
 class AssetRows:
@@ -49,13 +58,11 @@ class AssetRows:
         for chosen in self._batches(keys):
             self._session.connection().execute(delete(Row).where(chosen))
 
-    def tries_resuming_in(self, method: str) -> list[tuple[str, int, float]]:
-        """The id, try number and start of the task instances that have deferred to this method and not yet ended."""
-        query = select(TaskInstance.id, TaskInstance.try_number, TaskInstance.start_date).where(
-            TaskInstance.state.in_(["deferred", "scheduled", "queued", "running"]), TaskInstance.next_method == method
-        )
-        rows = self._session.execute(query)
-        return [(str(each), number, start.timestamp() if start else 0) for each, number, start in rows]
+    def unfinished_tries(self) -> list[Try]:
+        """Those of all DAGs."""
+        columns = TaskInstance.id, TaskInstance.try_number, TaskInstance.next_method, TaskInstance.start_date
+        rows = self._session.execute(select(*columns).where(TaskInstance.state.in_(_UNFINISHED)))
+        return [Try(str(each), number, method, at.timestamp() if at else 0) for each, number, method, at in rows]
 
     def _batches(self, keys: Iterable[str]) -> Iterator[Any]:
         listed = list(keys)

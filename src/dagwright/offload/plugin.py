@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import time
 from importlib import import_module
@@ -34,7 +35,10 @@ def sweep_mailbox() -> None:
     from dagwright.offload.sweeping import sweep
 
     def waiting() -> dict[str, float]:
-        return {job_key(each, number): start for each, number, start in rows.tries_resuming_in(RESUME_METHOD)}
+        return {
+            job_key(each.instance_id, each.number): each.started_at if each.resumes_in == RESUME_METHOD else math.inf
+            for each in rows.unfinished_tries()
+        }
 
     with asset_rows(ASSET_NAME) as rows:
         sweep(rows, waiting, time.time(), read_settings("history_secs").history_secs)

@@ -43,7 +43,7 @@ class Rows(Protocol):
 
 
 class _Needs:
-    """What the waiting tasks may still ask of the journal. `waiting` gives each one's job key and its start."""
+    """What the unfinished tasks may still ask of the journal."""
 
     def __init__(self, entries: Iterable[Entry | None], waiting: Mapping[str, float]) -> None:
         sent = {each.message_id: each.owner.key for each in entries if isinstance(each, JobEntry) and each.message_id}
@@ -62,7 +62,10 @@ class _Needs:
 
 
 def sweep(rows: Rows, waiting: Callable[[], Mapping[str, float]], now: float, history_seconds: float) -> None:
-    """Delete whole results at once, and entries `history_seconds` after their tasks have moved on."""
+    """Delete whole results at once, and entries `history_seconds` after their tasks have moved on.
+
+    `waiting` gives the job key of each unfinished try, and since when it waits for a job: infinity if it does not now.
+    """
     stamps = rows.stamps()
     if HEAD not in stamps:
         return

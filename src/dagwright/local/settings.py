@@ -37,8 +37,9 @@ class Connection:
             raise ValueError("with conn_uri, the host, login and all else belong in the URI")
 
     def arguments(self) -> dict[str, Any]:
-        given = {"uri": self.conn_uri} if self.conn_uri else {"conn_type": self.conn_type, **self._parts()}
-        return {"conn_id": self.conn_id, **given}
+        if self.conn_uri:
+            return {"conn_id": self.conn_id, "uri": self.conn_uri}
+        return {"conn_id": self.conn_id, "conn_type": self.conn_type, **self._parts()}
 
     def _parts(self) -> dict[str, Any]:
         parts = {name: getattr(self, f"conn_{name}") for name in ("host", "schema", "login", "password", "port")}

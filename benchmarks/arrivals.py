@@ -162,10 +162,10 @@ def report_fleet(cluster, sizes, idle):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--samples", type=int, default=5)
+    parser.add_argument("--samples", type=int, default=4)
     parser.add_argument("--backlog", type=int, default=365)
     parser.add_argument("--dags", type=int, nargs="+", default=[10, 100])
-    parser.add_argument("--idle", type=int, default=30, help="seconds")
+    parser.add_argument("--idle", type=int, default=20, help="seconds")
     parser.add_argument("--hours", type=int, default=8760, help="the shorter history")
     parser.add_argument("--objects", type=int, default=500, help="the shorter history in S3")
     options = parser.parse_args()
@@ -174,7 +174,8 @@ def main():
         client = ministack.client("s3")
         client.create_bucket(Bucket=BUCKET)
         if {"latency", "backlog", "fleet"}.intersection(options.parts):
-            with Cluster(Path(scratch, "airflow"), postgres.create_database(), ministack.env) as cluster:
+            env = ministack.env | {"AIRFLOW__CORE__PARALLELISM": "16"}
+            with Cluster(Path(scratch, "airflow"), postgres.create_database(), env) as cluster:
                 if "latency" in options.parts:
                     report_latency(cluster, client, options.samples)
                 if "backlog" in options.parts:

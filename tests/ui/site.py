@@ -8,12 +8,13 @@ from pathlib import Path
 
 import httpx
 
-from dagwright.offload.local import queue_environment, running_worker
+from dagwright.offload.local import queue_environment
 from dagwright.offload.pages import ResultEntry
 from tests.language.conftest import Folder
 from tests.support.cluster import Cluster
 from tests.support.processes import wait_for
 from tests.ui.stored import job_entries, record
+from tests.worker.running import running_worker
 
 ROOT = Path(__file__).parents[2]
 PREFIX = "/team/airflow"

@@ -122,9 +122,9 @@ def test_explain_names_the_line_that_won(folder, call, monkeypatch):
 
 
 def test_explain_tells_text_from_numbers_and_shows_variables_by_name(folder, call, monkeypatch):
-    monkeypatch.setenv("DSN", "host=a pw=hunter2")
-    monkeypatch.setenv("PIN", "abc")
-    folder.write("defaults.yml", "for_each: {each: [$DSN]}")
+    monkeypatch.setenv("SHOP", "open sesame")
+    monkeypatch.setenv("CODE", "abc")
+    folder.write("defaults.yml", "for_each: {each: [$SHOP]}")
     folder.write(
         "d.yml",
         """
@@ -133,11 +133,11 @@ def test_explain_tells_text_from_numbers_and_shows_variables_by_name(folder, cal
             text: "1"
             number: 1
             version: 1.10
-            same: host=a pw=hunter2
-            inside: x${PIN}y
+            same: open sesame
+            inside: x${CODE}y
             repeated: at ${{ each }}
-            joined: {__join__: [a, $DSN]}
-            listed: [{$DSN: $DSN}]
+            joined: {__join__: [a, $SHOP]}
+            listed: [{$SHOP: $SHOP}]
           tasks: {t: {operator: EMPTY}}
         """,
     )
@@ -145,9 +145,9 @@ def test_explain_tells_text_from_numbers_and_shows_variables_by_name(folder, cal
     def values(*options):
         return re.findall(r"params\.\w+: (.*?) +dags/", call("explain", "dags/d.yml", *options).stdout)
 
-    assert values()[:4] == ['"1"', "1", "1.10", "host=a pw=hunter2"]
-    assert values()[4:] == ['"x${PIN}y"', '"at $DSN"', '"a$DSN"', '[{"$DSN": "$DSN"}]']
-    assert values("--reveal")[4:6] == ['"xabcy"', '"at host=a pw=hunter2"']
+    assert values()[:4] == ['"1"', "1", "1.10", "open sesame"]
+    assert values()[4:] == ['"x${CODE}y"', '"at $SHOP"', '"a$SHOP"', '[{"$SHOP": "$SHOP"}]']
+    assert values("--reveal")[4:6] == ['"xabcy"', '"at open sesame"']
 
 
 @pytest.mark.parametrize("draw", [draw_text, draw_mermaid, lambda boxes: draw_svg(boxes, "d")])

@@ -15,6 +15,7 @@ from dagwright.spec.imports import USER_ERRORS, describe
 from dagwright.spec.keys import MAPPING_KEYS, MemberKeys, TaskKeys, VariableArgument
 from dagwright.spec.objects import unwrap_list
 from dagwright.spec.reading import Slot
+from dagwright.spec.shapes import shape_of
 from dagwright.spec.signatures import Signature, signature_of
 
 LANGUAGE_KEYS = frozenset({*signature_of(MemberKeys).parameters, *signature_of(TaskKeys).parameters})
@@ -157,9 +158,7 @@ class CallReader:
         deferred = []
         listed = self.task.node.value["variables_as_arguments"]
         for item in listed.items():
-            wanted = values.read(
-                item, values.shape_of(VariableArgument), Slot("variables_as_arguments", self.site.scope)
-            )
+            wanted = values.read(item, shape_of(VariableArgument), Slot("variables_as_arguments", self.site.scope))
             if not isinstance(wanted, VariableArgument):
                 raise Mistake(item.at, "Each of 'variables_as_arguments' needs 'variable' and 'attribute'.")
             written = item.value["attribute"]

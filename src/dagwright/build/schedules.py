@@ -20,6 +20,7 @@ from dagwright.spec.arguments import only_keys
 from dagwright.spec.durations import parse_duration
 from dagwright.spec.imports import import_object
 from dagwright.spec.reading import Shape, Slot
+from dagwright.spec.shapes import shape_of
 
 _PRESETS = ("@once", "@continuous", "@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
 _CRON_FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
@@ -80,11 +81,11 @@ def _positive(interval: Any, node: Node) -> Any:
 
 
 def _timedelta(node: Node, slot: Slot) -> Any:
-    return _positive(values.read(node, values.shape_of(timedelta), slot), node)
+    return _positive(values.read(node, shape_of(timedelta), slot), node)
 
 
 def _relativedelta(node: Node, slot: Slot) -> Any:
-    return _positive(values.read(node, values.shape_of(relativedelta), slot), node)
+    return _positive(values.read(node, shape_of(relativedelta), slot), node)
 
 
 def _timetable(node: Node, slot: Slot) -> Any:

@@ -12,10 +12,11 @@ from dagwright.source.parser import parse, read_file
 from dagwright.source.problems import Mistake, Report
 from dagwright.spec import values
 from dagwright.spec.reading import Scope, Slot
+from dagwright.spec.shapes import shape_of
 
 FILE_NAME = "airflow_settings.yaml"
 _DATA = values.Anything(dates_as_text=True)
-_Text = values.OneOf([values.shape_of(str), values.Table(_DATA), values.Items(_DATA)])
+_Text = values.OneOf([shape_of(str), values.Table(_DATA), values.Items(_DATA)])
 
 
 @dataclass
@@ -80,7 +81,7 @@ def read_settings(project: Path, report: Report) -> Settings:
                 if key != "airflow":
                     raise Mistake(entry.key_at, f"{FILE_NAME} has one top-level key, 'airflow'.")
                 sections = {name: _without_blanks(each) for name, each in entry.mapping("'airflow'").items()}
-                settings: Settings = values.read(entry.holding(sections), values.shape_of(Settings), Slot(key, Scope()))
+                settings: Settings = values.read(entry.holding(sections), shape_of(Settings), Slot(key, Scope()))
                 return settings
     return Settings()
 

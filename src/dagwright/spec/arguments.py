@@ -11,7 +11,7 @@ from typing import Any
 
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, SourceFile, Span, raise_all, suggest
-from dagwright.spec import installed, legacy, values
+from dagwright.spec import installed, legacy, shapes, values
 from dagwright.spec.extension import ArgumentError
 from dagwright.spec.imports import function_in_file, import_object, lambda_function
 from dagwright.spec.reading import Mismatch, Scope, Shape, Slot
@@ -97,7 +97,7 @@ def _read_into(keywords: dict[str, Any], parameter: Parameter, node: Node, slot:
         if parameter.is_required:
             raise Mistake(node.key_at, f"{slot.name!r} needs a value.")
         return  # A key with nothing after it is as good as absent.
-    shape = values.shape_of(parameter.annotation)
+    shape = shapes.shape_of(parameter.annotation)
     try:
         keywords[parameter.name] = values.read(node, shape, slot)
     except Mismatch as mismatch:

@@ -34,6 +34,9 @@ class Text(Shape):
         return {"type": ["string", "number", "boolean"]}
 
 
+TEXT = Text()
+
+
 class _Typed(Shape):
     """Quotes make no difference: "3" is 3 where a number is wanted."""
 

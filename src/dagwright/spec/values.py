@@ -1,47 +1,21 @@
-"""Values follow annotations: each annotation has a shape, and a shape reads nodes."""
+"""Reads a node by a shape; and the shapes of plain data and of collections."""
 
 from __future__ import annotations
 
-import collections.abc as abc
-import dataclasses
-import enum
-import inspect
 import math
-import os
 import re
-import types
-import typing
 from collections.abc import Callable, Iterable
-from datetime import date, datetime, timedelta
-from functools import lru_cache
-from typing import Annotated, Any, Literal, get_args, get_origin
+from datetime import date, datetime
+from typing import Any
 
 from dagwright.source.nodes import Node, PythonName
 from dagwright.source.problems import Mistake, raise_all
-from dagwright.spec import arguments, objects
-from dagwright.spec import scalar_shapes as scalar
-from dagwright.spec.extension import ArgumentsOf, TaskTemplate
+from dagwright.spec import objects
 from dagwright.spec.imports import import_object
 from dagwright.spec.reading import Mismatch, Shape, Slot
+from dagwright.spec.scalar_shapes import TEXT
 
 _YAML_SCALARS = frozenset({str, int, float, bool, date, datetime, bytes})
-_TEXT = scalar.Text()
-_SCALAR_SHAPES: dict[Any, Shape] = {
-    str: _TEXT,
-    int: scalar.WholeNumber(),
-    float: scalar.Number(),
-    bool: scalar.Flag(),
-    timedelta: scalar.Duration(),
-    datetime: scalar.Moment(),
-    date: scalar.Day(),
-    type: scalar.Class(),
-}
-_READ_BY_PYDANTIC = frozenset({"bytes", "Decimal", "Pattern", "time", "UUID", "ZoneInfo"})
-_COLLECTIONS: dict[Any, Callable[[Iterable[Any]], Any]] = {
-    **dict.fromkeys((list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable, abc.Container), list),
-    **dict.fromkeys((set, abc.Set, abc.MutableSet), set),
-    frozenset: frozenset,
-}
 
 
 def read(node: Node, shape: Shape, slot: Slot) -> Any:
@@ -108,7 +82,7 @@ class Anything(Shape):
 ANYTHING = Anything()
 
 
-class _Opaque(Anything):
+class Opaque(Anything):
     """A class that we cannot make from data. Some take a mapping in its place, as Google's messages do."""
 
     native = ()
@@ -125,12 +99,12 @@ class Items(Shape):
     def read(self, node: Node, slot: Slot) -> Any:
         if type(node.value) is dict and isinstance(self.item, Anything):
             return ANYTHING.read(node, slot)  # A mapping is a collection too.
-        if self.item is _TEXT and ", " in (node.written or "") and slot.template_endings is None:
+        if self.item is TEXT and ", " in (node.written or "") and slot.template_endings is None:
             raise Mistake(
                 node.at, f"{slot.name!r} takes a list: [{node.written}]. For one item with a comma, quote it."
             )
         for item in node.items():
-            if item.value is None and self.item is _TEXT:
+            if item.value is None and self.item is TEXT:
                 raise Mistake(item.at, f"{slot.name!r} has an empty item.")
         try:
             return self.collect(read_each(node.items(), self.item, slot))
@@ -145,7 +119,7 @@ class Items(Shape):
         return {"anyOf": [{"type": "array", "items": self.item.schema()}, self.item.schema()]}
 
 
-class _Row(Shape):
+class Row(Shape):
     native = (list,)
 
     def __init__(self, items: list[Shape]) -> None:
@@ -179,20 +153,20 @@ class Table(Shape):
         if type(node.value) is not dict:
             raise self.mismatch(node, slot)
         # Operators often promise dict[str, str] and take nested data.
-        is_nested = self.entry is _TEXT and any(type(each.value) in (dict, list) for each in node.children())
+        is_nested = self.entry is TEXT and any(type(each.value) in (dict, list) for each in node.children())
         is_nested = is_nested and not all(objects.is_object(each) or each.text for each in node.children())
         entries = read_each(node.children(), ANYTHING if is_nested else self.entry, slot)
         keys = [each.key_text(key) for key, each in node.value.items()] if self.has_text_keys else node.value
         return dict(zip(keys, entries, strict=True))
 
     def schema(self) -> dict[str, Any]:
-        return {"type": "object", "additionalProperties": {} if self.entry is _TEXT else self.entry.schema()}
+        return {"type": "object", "additionalProperties": {} if self.entry is TEXT else self.entry.schema()}
 
 
 class OneOf(Shape):
     def __init__(self, members: list[Shape]) -> None:
         # Text takes every scalar and a list takes any lone value, so they get their turn last.
-        self.members = sorted(members, key=lambda each: (isinstance(each, Items), each is _TEXT, len(each.native)))
+        self.members = sorted(members, key=lambda each: (isinstance(each, Items), each is TEXT, len(each.native)))
         self.native = tuple(kind for member in members for kind in member.native)
         self.wanted = " or ".join(dict.fromkeys(member.wanted for member in members))
 
@@ -209,87 +183,3 @@ class OneOf(Shape):
 
     def schema(self) -> dict[str, Any]:
         return {"anyOf": [member.schema() for member in self.members]}
-
-
-class _Template(Shape):
-    wanted = "a task definition"
-    native = (dict,)
-
-    def read(self, node: Node, slot: Slot) -> Any:
-        if type(node.value) is not dict or slot.scope.make_template is None:
-            raise self.mismatch(node, slot)
-        return slot.scope.make_template(node)
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": "object"}
-
-
-def shape_of(annotation: Any) -> Shape:
-    try:
-        return _cached_shape(annotation)
-    except TypeError:  # Its `Annotated` metadata cannot be hashed.
-        return _shape(annotation)
-
-
-def _shape(annotation: Any) -> Shape:
-    if isinstance(annotation, Shape):
-        return annotation
-    origin, inner = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        marks = [mark for mark in inner[1:] if isinstance(mark, ArgumentsOf | Shape)]
-        if marks and isinstance(marks[0], ArgumentsOf):
-            return arguments.OperatorArguments(marks[0].operator)
-        return shape_of(marks[0] if marks else inner[0])
-    if origin in (typing.Union, types.UnionType):
-        return _union([member for member in inner if member is not type(None)])
-    if origin is Literal:
-        return scalar.Choice({getattr(choice, "value", choice): choice for choice in inner})
-    if wrapped := getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None):
-        return shape_of(wrapped)
-    kind = origin or annotation
-    return _class_shape(kind, inner) if isinstance(kind, type) and kind not in (Any, object) else ANYTHING
-
-
-_cached_shape = lru_cache(maxsize=4096)(_shape)
-
-
-def _union(members: list[Any]) -> Shape:
-    shapes = [shape_of(member) for member in members]
-    if _TEXT in shapes and any(isinstance(shape, scalar.Location) for shape in shapes):
-        shapes = [shape for shape in shapes if shape is not _TEXT and not isinstance(shape, scalar.Location)]
-        shapes.append(scalar.Location(as_text=True))
-    if ANYTHING in shapes:
-        return ANYTHING
-    understood = [shape for shape in shapes if not isinstance(shape, _Opaque)] or shapes[:1]
-    return understood[0] if len(understood) == 1 else OneOf(understood)
-
-
-def _class_shape(kind: type, inner: tuple[Any, ...]) -> Shape:
-    if kind in _SCALAR_SHAPES:
-        return _SCALAR_SHAPES[kind]
-    if kind is abc.Callable:  # type: ignore[comparison-overlap]
-        return objects.FUNCTION
-    if kind in _COLLECTIONS or (kind is tuple and (not inner or inner[-1] is ...)):
-        return Items(shape_of(inner[0]) if inner else ANYTHING, _COLLECTIONS.get(kind, tuple))
-    if kind is tuple:
-        return _Row([shape_of(each) for each in inner])
-    if issubclass(kind, abc.Mapping):
-        return Table(shape_of(inner[1]), inner[0] is str) if len(inner) == 2 else Table(ANYTHING)
-    return _object_shape(kind)
-
-
-def _object_shape(kind: type) -> Shape:
-    if issubclass(kind, enum.Enum):
-        return scalar.Choice({member.value: member for member in kind})
-    if kind is os.PathLike or kind.__module__.startswith("pathlib"):
-        return scalar.Location(as_text=False)
-    if kind is TaskTemplate:
-        return _Template()
-    if kind.__name__ in _READ_BY_PYDANTIC:
-        return scalar.Validated(kind)
-    is_record = dataclasses.is_dataclass(kind) or any(
-        hasattr(kind, mark) for mark in ("openapi_types", "model_fields", "__attrs_attrs__", "_fields")
-    )
-    if (is_record and not inspect.isabstract(kind)) or kind.__name__ == "relativedelta":
-        return objects.Record(kind)
-    return _Opaque()

@@ -24,8 +24,8 @@ from dagwright.spec import legacy
 from dagwright.spec.imports import import_object
 from dagwright.spec.keys import GroupKeys, MemberKeys, TaskKeys
 from dagwright.spec.outline import first_kind
+from dagwright.spec.shapes import shape_of
 from dagwright.spec.signatures import Signature, signature_of
-from dagwright.spec.values import shape_of
 
 Schema = dict[str, Any]
 

@@ -113,6 +113,7 @@ def test_spans_behave_as_sets(seed):
             (left | right, left_set | right_set),
             (left & right, left_set & right_set),
             (~~left, left_set),
+            (left.split(15)[0], left_set & set(range(15))),
             (left.split(15)[1], left_set - set(range(15))),
             (left - right, left_set - right_set),
         ):

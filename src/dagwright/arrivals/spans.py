@@ -58,8 +58,8 @@ class Spans:
 
     def split(self, instant: int) -> tuple[Spans, Spans]:
         """What lies before the instant, and the rest."""
-        before = Spans((-_NEVER, instant))
-        return self & before, self - before
+        last, first = bisect_left(self.edges, instant), bisect_right(self.edges, instant)
+        return Spans(self.edges[:last] + (instant,) * (last % 2)), Spans((instant,) * (first % 2) + self.edges[first:])
 
     def moved(self, move_low: Callable[[int], int], move_high: Callable[[int], int]) -> Spans:
         return Spans.of((move_low(low), move_high(high)) for low, high in self)

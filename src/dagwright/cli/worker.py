@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import importlib
 import logging
-import os
 import sys
-import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,7 +33,6 @@ def worker(
         ),
     ],
     concurrency: Annotated[int | None, typer.Option(min=1, help="How many jobs run at once.")] = None,
-    stop_with_input: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Serve offloaded jobs until SIGTERM or Ctrl-C, then finish those that are running."""
     from dagwright.offload.queues import Refused, check_url
@@ -49,8 +46,6 @@ def worker(
     found.concurrency = concurrency or found.concurrency
     # After the import, so that a module's own logging set-up wins.
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    if stop_with_input:
-        threading.Thread(target=_stop_at_end_of_input, args=[found], daemon=True).start()
     try:
         found.run(request_queue, result_queue)
     except (Refused, ValueError) as error:
@@ -77,10 +72,3 @@ def _load(target: str) -> Worker:
         others = [f"{module_name}:{key}" for key, value in vars(module).items() if isinstance(value, Worker)]
         raise typer.BadParameter(f"{target} is not a Worker." + (f" Did you mean {others[0]}?" if others else ""))
     return found
-
-
-def _stop_at_end_of_input(found: Worker) -> None:
-    # Unbuffered, as a daemon thread that holds the lock of sys.stdin aborts the interpreter's exit.
-    while os.read(0, 1024):
-        pass
-    found.stop()

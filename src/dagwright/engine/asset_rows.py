@@ -1,4 +1,4 @@
-"""An asset's state and the tasks that may need it, straight from the metadata database. For a scheduler's upkeep."""
+"""An asset's state and the tasks that may need it, from the metadata database, which tasks and triggers cannot use."""
 
 from __future__ import annotations
 
@@ -38,6 +38,11 @@ class AssetRows:
     def stamps(self) -> dict[str, float]:
         rows = self._session.execute(select(Row.key, Row.updated_at).where(self._of_asset))
         return {key: at.timestamp() for key, at in rows}
+
+    def values(self, prefix: str) -> Iterator[Any]:
+        """Those of the keys that begin so, in no order and a few at a time."""
+        query = select(Row.value).where(self._of_asset, Row.key.startswith(prefix, autoescape=True))
+        return map(json.loads, self._session.scalars(query.execution_options(yield_per=50)))
 
     def read(self, keys: Iterable[str]) -> dict[str, Any]:
         texts = {

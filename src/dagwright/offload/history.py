@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from itertools import chain
 from typing import Literal
 
-from dagwright.engine.metadata_rows import asset_state_values, deferred_tries
+from dagwright.engine.asset_rows import asset_rows
 from dagwright.engine.sealing import unseal
 from dagwright.offload.order import preview
-from dagwright.offload.pages import ASSET_NAME, PAGE_PREFIX, Entry, JobEntry, ResultEntry, read_entries
+from dagwright.offload.pages import ASSET_NAME, PAGE_PREFIX, Entry, JobEntry, ResultEntry, job_key, read_entries
 from dagwright.offload.protocol import Status
 
 State = Literal["sending", "waiting", "succeeded", "failed", "refused", "timed out", "abandoned"]
@@ -63,9 +64,9 @@ def list_jobs(dag_ids: Collection[str] | None, limit: int = 1000) -> list[Offloa
                 answers.setdefault(name, entry)
         elif visible is None or entry.owner.dag_id in visible:
             jobs.setdefault(entry.owner.key, []).append(entry)
-    results = {key: _first_result(entries, answers) for key, entries in jobs.items()}
-    deferred = deferred_tries({jobs[key][0].owner.instance_id for key, result in results.items() if result is None})
-    listed = [_describe(entries, results[key], deferred) for key, entries in jobs.items()]
+    with asset_rows(ASSET_NAME) as rows:
+        unfinished = {job_key(each.instance_id, each.number) for each in rows.unfinished_tries()}
+    listed = [_describe(entries, _first_result(entries, answers), key in unfinished) for key, entries in jobs.items()]
     return sorted(listed, key=lambda job: (job.state in IN_FLIGHT, job.submitted_at), reverse=True)[:limit]
 
 
@@ -84,13 +85,12 @@ def list_stray_results(limit: int = 1000) -> list[StrayResult]:
 
 
 def _entries() -> Iterator[Entry]:
-    for page in asset_state_values(ASSET_NAME, PAGE_PREFIX):
-        for entry in read_entries(page):
-            if entry is None:
-                continue
-            text = unseal(getattr(entry, entry.TEXT))
-            setattr(entry, entry.TEXT, "(encrypted with a Fernet key that is gone)" if text is None else text)
-            yield entry
+    with asset_rows(ASSET_NAME) as rows:
+        for entry in chain.from_iterable(map(read_entries, rows.values(PAGE_PREFIX))):
+            if entry is not None:
+                text = unseal(getattr(entry, entry.TEXT))
+                setattr(entry, entry.TEXT, "(encrypted with a Fernet key that is gone)" if text is None else text)
+                yield entry
 
 
 def _first_result(entries: list[JobEntry], answers: dict[str, ResultEntry]) -> ResultEntry | None:
@@ -98,7 +98,7 @@ def _first_result(entries: list[JobEntry], answers: dict[str, ResultEntry]) -> R
     return min((answers[name] for name in names if name in answers), key=lambda result: result.at, default=None)
 
 
-def _describe(entries: list[JobEntry], result: ResultEntry | None, deferred: set[tuple[str, int]]) -> OffloadedJob:
+def _describe(entries: list[JobEntry], result: ResultEntry | None, is_awaited: bool) -> OffloadedJob:
     last, owner = entries[-1], entries[-1].owner
     state: State
     if result is not None and result.at <= last.deadline:
@@ -107,7 +107,7 @@ def _describe(entries: list[JobEntry], result: ResultEntry | None, deferred: set
         state = "refused"
     elif _moment(last.deadline) < datetime.now(timezone.utc):
         state = "timed out"
-    elif (owner.instance_id, owner.try_number) not in deferred:
+    elif not is_awaited:
         state = "abandoned"
     else:
         state = "waiting" if any(entry.message_id for entry in entries) else "sending"

@@ -78,3 +78,9 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_architecture_page_lists_the_packages():
+    rows = re.findall(r"^\| (`\w+`(?:, `\w+`)*) \|", (CHECKOUT / "docs/architecture.md").read_text(), re.MULTILINE)
+    real = {path.stem for path in (CHECKOUT / "src/dagwright").iterdir() if not path.name.startswith(("_", "py."))}
+    assert set(re.findall(r"\w+", " ".join(rows))) == real

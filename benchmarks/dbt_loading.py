@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import random
 import resource
 import statistics
@@ -96,6 +97,8 @@ def write_manifest(folder, models, chain=False, joint=False, ephemeral=False):
 def measure_shape(folder, models, traits, options):
     apart(write_manifest, folder, models, *(traits.get(name, False) for name in ("chain", "joint", "ephemeral")))
     text = our_dag(folder, f"manifest={str(folder / 'target/manifest.json')!r}, {options}")
+    # Shapes that share a manifest must not find each other's graph.
+    os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     first = apart(load, text)
     return SimpleNamespace(**vars(apart(load, text, True)), first=first.seconds)
 

@@ -233,6 +233,8 @@ def test_a_failed_end_hook_fails_the_run_until_it_has_run_again(world):
     assert run.end() == "failed"
     assert run.states() == {"first": "success", "dbt_build": "failed", "after": "upstream_failed"}
     assert models(run.database.journal()) == Counter(["start", "first"])
+    # The project also has a hook that reads `results`, which a retry with nothing to build would not have.
+    assert "A retry would not repeat this" in run.log("dbt_build")
 
     run.database.sql("alter table journal drop constraint endless")
     run.clear("dbt_build", downstream=True)

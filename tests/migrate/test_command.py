@@ -30,7 +30,7 @@ OLD = """
 
     nightly:
       dagrun_timeout_sec: 600
-      description: !join ["Uses ", $API_TOKEN]
+      doc_md: !join ["Uses ", $API_TOKEN]
       tasks:
         say:
           operator: airflow.operators.bash_operator.BashOperator
@@ -101,7 +101,7 @@ def test_an_old_folder_loads_after_one_run(folder, old, call):
     nightly, say = dags["nightly"], dags["nightly"].get_task("say")
     assert (schedule_of(nightly), nightly.dagrun_timeout) == ("0 3 * * *", timedelta(minutes=10))
     assert (say.retry_delay, say.execution_timeout) == (timedelta(minutes=5), timedelta(minutes=1))
-    assert (nightly.description, nightly.get_task("store").conn_id) == ("Uses not-for-files", "shop")
+    assert (nightly.doc_md, nightly.get_task("store").conn_id) == ("Uses not-for-files", "shop")
     assert dags["weekly"].timetable.summary == "0 9 * * 1"
 
 

@@ -13,7 +13,7 @@ from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.stored import CURSOR_KEY, REQUESTS_KEY, controller_id, state_asset
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.engine.stored_dags import stored_dags
-from dagwright.source.problems import suggest
+from dagwright.source.spelling import suggest
 
 _MOST_AT_ONCE = 100_000
 

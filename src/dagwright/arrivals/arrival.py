@@ -19,7 +19,7 @@ from dagwright.arrivals.patterns import Pattern
 from dagwright.arrivals.rules import Rules
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.engine.sdk import DAG
-from dagwright.source.problems import suggest
+from dagwright.source.spelling import suggest
 from dagwright.spec.durations import parse_duration
 from dagwright.spec.extension import ArgumentError, ArgumentsOf, ScheduleType
 from dagwright.spec.scalar_shapes import Location

@@ -12,7 +12,7 @@ from jinja2 import StrictUndefined, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from dagwright.arrivals.partitions import DATE_FORMATS, DATE_NAMES, Partition
-from dagwright.source.problems import suggest
+from dagwright.source.spelling import suggest
 
 WILDCARD = re.compile(r"[*?[]")
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://(?:(?P<user>[^/{]*)@)?(?P<path>.*)", re.DOTALL)

@@ -8,7 +8,8 @@ from typing import Any
 from dagwright.engine.sdk import Asset, AssetAll, AssetAny
 from dagwright.source.nodes import Node
 from dagwright.source.parser import parse, read_file
-from dagwright.source.problems import Mistake, suggest
+from dagwright.source.problems import Mistake
+from dagwright.source.spelling import suggest
 from dagwright.source.variables import expand_variables
 from dagwright.spec import legacy, objects, values
 from dagwright.spec.arguments import only_keys

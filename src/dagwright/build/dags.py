@@ -20,7 +20,8 @@ from dagwright.engine.masking import mask_if_secret
 from dagwright.engine.sdk import DAG, TaskGroup
 from dagwright.source.definitions import Definition
 from dagwright.source.placeholders import Budget, Substitution, refuse_leftovers
-from dagwright.source.problems import Mistake, Report, closest
+from dagwright.source.problems import Mistake, Report
+from dagwright.source.spelling import closest
 from dagwright.spec.blame import blame
 from dagwright.spec.imports import USER_ERRORS
 from dagwright.spec.ordering import Edge, in_order

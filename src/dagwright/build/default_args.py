@@ -9,12 +9,12 @@ from typing import Any
 from dagwright.build.overrides import signature_for
 from dagwright.engine.sdk import BaseOperator
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Report, closest
+from dagwright.source.problems import Report
+from dagwright.source.spelling import closest, misspelling_of
 from dagwright.spec import legacy, values
 from dagwright.spec.arguments import callable_target, known_elsewhere, read_keywords
 from dagwright.spec.reading import Scope, Slot
 from dagwright.spec.signatures import Signature
-from dagwright.spec.spelling import misspelling_of
 
 _STRUCTURE = ("dependencies", "task_groups", "tasks")
 

@@ -8,7 +8,8 @@ from dagwright.build.site import Site
 from dagwright.engine.building import link_ends, link_tasks
 from dagwright.engine.sdk import TaskGroup
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Mistake, suggest
+from dagwright.source.problems import Mistake
+from dagwright.source.spelling import suggest
 from dagwright.spec.ordering import Edge
 from dagwright.spec.outline import Member
 

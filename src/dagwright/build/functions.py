@@ -15,13 +15,13 @@ from dagwright.engine.mapped_groups import MappedGroup
 from dagwright.engine.sdk import CONTEXT_KEYS, BaseOperator, TaskGroup, XComArg
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake
+from dagwright.source.spelling import misspelling_of
 from dagwright.spec import legacy
 from dagwright.spec.arguments import NOT_RENDERED, Rendered, read_keywords, rendered_by, require
 from dagwright.spec.blame import blame
 from dagwright.spec.imports import USER_ERRORS, describe
 from dagwright.spec.objects import callable_at
 from dagwright.spec.signatures import Parameter, Signature, signature_of
-from dagwright.spec.spelling import misspelling_of
 
 _FUNCTION_KEYS = ("python_callable", "python_callable_name", "python_callable_file")
 _FUNCTION = Signature("A decorator task", {"python_callable": Parameter("python_callable", Callable, None, True)})

@@ -13,7 +13,8 @@ from dagwright.engine.mapped_groups import MappedGroup, Picked
 from dagwright.engine.sdk import DAG
 from dagwright.source.nodes import Node, rewrite
 from dagwright.source.placeholders import PLACEHOLDER
-from dagwright.source.problems import Mistake, suggest
+from dagwright.source.problems import Mistake
+from dagwright.source.spelling import suggest
 
 _MACRO = "group_item"
 

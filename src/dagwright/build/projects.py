@@ -13,8 +13,9 @@ from dagwright.build.site import Purpose
 from dagwright.engine.sdk import DAG, conf
 from dagwright.source.defaults import FILE_NAMES, Defaults
 from dagwright.source.definitions import Definition
-from dagwright.source.problems import SourceFile, Span, suggest
+from dagwright.source.problems import SourceFile, Span
 from dagwright.source.roots import find_root, import_folders
+from dagwright.source.spelling import suggest
 
 
 def load_paths(

@@ -7,10 +7,9 @@ import inspect
 from dagwright.build.calls import Call
 from dagwright.build.site import Task
 from dagwright.engine.sdk import CONTEXT_KEYS
-from dagwright.source.problems import suggest
+from dagwright.source.spelling import misspelling_of, suggest
 from dagwright.spec.objects import is_object
 from dagwright.spec.signatures import signature_of
-from dagwright.spec.spelling import misspelling_of
 
 
 def check_op_kwargs(task: Task, operator_class: type, call: Call) -> None:

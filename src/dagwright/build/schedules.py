@@ -14,7 +14,8 @@ from dateutil.relativedelta import relativedelta
 from dagwright.build import assets
 from dagwright.engine.building import asset_or_time
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Mistake, suggest
+from dagwright.source.problems import Mistake
+from dagwright.source.spelling import suggest
 from dagwright.spec import legacy, objects, values
 from dagwright.spec.arguments import only_keys
 from dagwright.spec.durations import parse_duration

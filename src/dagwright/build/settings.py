@@ -17,7 +17,8 @@ from dagwright.build.schedules import Schedule, Timetable
 from dagwright.engine.building import STILL_ON_DAGS, new_dag
 from dagwright.engine.sdk import DAG, BaseOperator
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Mistake, Report, Span, suggest
+from dagwright.source.problems import Mistake, Report, Span
+from dagwright.source.spelling import suggest
 from dagwright.spec import legacy, values
 from dagwright.spec.arguments import read_keywords
 from dagwright.spec.blame import blame

@@ -9,8 +9,7 @@ from importlib import import_module
 from jinja2 import nodes
 
 from dagwright.engine.sdk import CONTEXT_KEYS
-from dagwright.source.problems import closest
-from dagwright.spec.spelling import misspelling_of
+from dagwright.source.spelling import closest, misspelling_of
 
 _RENAMED_IN_AIRFLOW_3 = {
     "execution_date": "logical_date",

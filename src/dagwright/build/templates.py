@@ -14,7 +14,8 @@ from dagwright.build import template_names
 from dagwright.build.site import Purpose
 from dagwright.engine.sdk import DAG
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Report, SourceFile, Span, closest
+from dagwright.source.problems import Report, SourceFile, Span
+from dagwright.source.spelling import closest
 from dagwright.spec.objects import is_object
 
 _JINJA = re.compile(r"\{[{%#]")

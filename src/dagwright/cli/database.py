@@ -20,10 +20,10 @@ def airflow_database() -> Iterator[None]:
     with quiet_airflow():
         try:
             from dagwright.engine.database_file import is_database_missing
-            from dagwright.engine.web_plugin import has_state_stores
+            from dagwright.engine.version import HAS_STATE_STORES
         except Exception as error:  # Airflow reads its settings and loads the database's driver as it is imported.
             _fail(f"Airflow cannot start with these settings: {error}")
-        if not has_state_stores():
+        if not HAS_STATE_STORES:
             refuse("This command needs Airflow 3.3 or later.")
         if is_database_missing():
             _fail(f"There is no Airflow database here yet.\n{_WHERE}")

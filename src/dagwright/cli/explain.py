@@ -21,7 +21,7 @@ from dagwright.cli.options import (
 )
 from dagwright.cli.problems import near
 from dagwright.engine.garbage import without_collection
-from dagwright.source.problems import suggest
+from dagwright.source.spelling import suggest
 
 if TYPE_CHECKING:
     from dagwright.views.origins import Origin

@@ -8,7 +8,7 @@ import typer
 
 from dagwright.cli.database import airflow_database, echo_json
 from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, refuse
-from dagwright.source.problems import suggest
+from dagwright.source.spelling import suggest
 
 _MOST_PARTITIONS = 10_000
 

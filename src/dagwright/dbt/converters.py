@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from dagwright.dbt.graph import Graph
 from dagwright.dbt.nodes import DbtResourceType
-from dagwright.source.problems import closest
+from dagwright.source.spelling import closest
 from dagwright.spec.extension import ArgumentError, TaskTemplate
 
 T = TypeVar("T")

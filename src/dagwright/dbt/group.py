@@ -18,7 +18,8 @@ from dagwright.dbt.project import Project, Selection
 from dagwright.dbt.stages import assign_processes
 from dagwright.engine.garbage import without_collection
 from dagwright.engine.sdk import DAG, TaskGroup, conf
-from dagwright.engine.task_traits import has_task_state_store, is_mapped_group, object_storage_path
+from dagwright.engine.task_traits import is_mapped_group, object_storage_path
+from dagwright.engine.version import HAS_STATE_STORES
 from dagwright.source.nodes import Node
 from dagwright.spec.extension import ArgumentError, ArgumentsOf, TaskTemplate
 from dagwright.spec.reading import Slot
@@ -178,7 +179,7 @@ def _load_graph(
 
 def _shares_processes(execution: str | None, group: Any) -> bool:
     obstacle = None
-    if not has_task_state_store():
+    if not HAS_STATE_STORES:
         obstacle = "needs Airflow 3.3"
     elif is_mapped_group(group):
         obstacle = "does not work inside a mapped task group"

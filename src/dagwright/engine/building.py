@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from airflow import settings
 
-from dagwright.engine.masking import mask_if_secret as mask_if_secret
 from dagwright.engine.sdk import DAG, Asset, AssetAll
 from dagwright.engine.version import AIRFLOW
 

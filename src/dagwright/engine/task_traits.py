@@ -19,11 +19,6 @@ else:
 __all__ = ["AirflowRescheduleException", "AirflowSkipException", "EmptyOperator"]
 
 
-def has_task_state_store() -> bool:
-    """Whether a task can keep values from one try to the next."""
-    return AIRFLOW >= (3, 3)
-
-
 def is_mapped_group(group: Any) -> bool:
     return next(group.iter_mapped_task_groups(), None) is not None
 

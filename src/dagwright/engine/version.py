@@ -3,6 +3,8 @@
 from airflow import __version__
 
 AIRFLOW = tuple(int(part) for part in __version__.split(".")[:2])
+HAS_STATE_STORES = AIRFLOW >= (3, 3)
+"""Partitions and jobs are kept in an asset's state, and dbt's progress in a task's."""
 
 
 def needs(what: str, version: tuple[int, int]) -> str | None:

@@ -7,14 +7,7 @@ from urllib.parse import urlsplit
 from airflow.configuration import conf
 from airflow.plugins_manager import AirflowPlugin
 
-from dagwright.engine.version import AIRFLOW
-
-__all__ = ["AirflowPlugin", "has_state_stores", "root_path"]
-
-
-def has_state_stores() -> bool:
-    """Partitions and jobs are kept in the asset state store, which came with Airflow 3.3."""
-    return AIRFLOW >= (3, 3)
+__all__ = ["AirflowPlugin", "root_path"]
 
 
 def root_path() -> str:

@@ -23,8 +23,8 @@ from dagwright.engine.sdk import DAG
 from dagwright.local import events
 from dagwright.local.home import cache_folder
 from dagwright.local.seeding import apply_settings
-from dagwright.source.problems import suggest
 from dagwright.source.roots import project_folder
+from dagwright.source.spelling import suggest
 from dagwright.spec.dates import parse_moment
 
 

@@ -12,7 +12,8 @@ from yaml.events import AliasEvent, DocumentEndEvent, MappingStartEvent, ScalarE
 
 from dagwright.source import limits, scalars
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Mistake, SourceFile, Span, suggest
+from dagwright.source.problems import Mistake, SourceFile, Span
+from dagwright.source.spelling import suggest
 
 _COLLECTION_TAGS = {None, "!", *(scalars.YAML_TAG + name for name in ("map", "seq", "python/dict", "python/list"))}
 _TUPLE_TAG = scalars.YAML_TAG + "python/tuple"

@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping
 
 from dagwright.source import limits
 from dagwright.source.nodes import Node, rewrite, weight
-from dagwright.source.problems import Mistake, Span, suggest
+from dagwright.source.problems import Mistake, Span
+from dagwright.source.spelling import suggest
 
 PLACEHOLDER = re.compile(r"\$\{\{ *([A-Za-z_]\w*)((?:\.[\w-]+)*) *\}\}")
 Names = Mapping[str, Node]

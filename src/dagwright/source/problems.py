@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -138,15 +137,3 @@ class Report:
             message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 4 :]}"
         written = at.file.lines[at.line - 1] if at.line <= len(at.file.lines) else ""
         self._problems[Problem(str(at.file.path), at.line, at.column, severity, message, written, at.width)] = None
-
-
-def closest(word: object, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
-    by_lowercase = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(str(word)[:250].lower(), by_lowercase, n=1, cutoff=cutoff)
-    return by_lowercase[matches[0]] if matches else None
-
-
-def suggest(word: object, choices: Iterable[str], otherwise: str = "") -> str:
-    """A sentence to append to a message."""
-    match = closest(word, choices)
-    return f" Did you mean {match!r}?" if match else f" {otherwise}".rstrip()

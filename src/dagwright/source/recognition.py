@@ -6,7 +6,7 @@ import re
 
 from dagwright.source.defaults import is_anchor_key
 from dagwright.source.nodes import Node
-from dagwright.source.problems import closest
+from dagwright.source.spelling import closest
 
 KINDS = ("operator", "decorator", "component", "dbt", "offload")
 """The keys that say what a task is."""

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Mistake, SourceFile, Span, raise_all, suggest
+from dagwright.source.problems import Mistake, SourceFile, Span, raise_all
+from dagwright.source.spelling import suggest
 from dagwright.spec import installed, legacy, shapes, values
 from dagwright.spec.extension import ArgumentError
 from dagwright.spec.imports import function_in_file, import_object, lambda_function

@@ -15,7 +15,8 @@ from types import ModuleType
 from typing import Any
 
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Mistake, closest, suggest
+from dagwright.source.problems import Mistake
+from dagwright.source.spelling import closest, suggest
 from dagwright.spec import installed
 
 USER_ERRORS = (Exception, SystemExit)

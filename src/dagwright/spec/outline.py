@@ -10,9 +10,10 @@ from dagwright.source import limits
 from dagwright.source.definitions import Definition
 from dagwright.source.nodes import Node
 from dagwright.source.placeholders import Budget, Substitution
-from dagwright.source.problems import Mistake, Report, Span, closest, suggest
+from dagwright.source.problems import Mistake, Report, Span
 from dagwright.source.recognition import KINDS
 from dagwright.source.repetition import combinations
+from dagwright.source.spelling import closest, suggest
 from dagwright.spec.keys import EXPAND_KEYS
 from dagwright.spec.objects import unwrap_list
 

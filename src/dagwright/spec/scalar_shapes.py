@@ -13,7 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from dagwright.source import scalars
 from dagwright.source.nodes import Node
-from dagwright.source.problems import Mistake, suggest
+from dagwright.source.problems import Mistake
+from dagwright.source.spelling import suggest
 from dagwright.spec import legacy
 from dagwright.spec.dates import parse_moment
 from dagwright.spec.durations import parse_duration

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from dagwright.engine.web_plugin import AirflowPlugin, has_state_stores, root_path
+from dagwright.engine.version import HAS_STATE_STORES
+from dagwright.engine.web_plugin import AirflowPlugin, root_path
 
 _ROUTE = "dagwright"
 # Its colours stand out on the menu in both themes, chosen or not.
@@ -41,7 +42,7 @@ class StatusPlugin(AirflowPlugin):
     name = "dagwright_status"
 
     def __init__(self) -> None:
-        if has_state_stores():
+        if HAS_STATE_STORES:
             self.operator_extra_links = [JobLink()]
             self.external_views = [
                 {
@@ -56,7 +57,7 @@ class StatusPlugin(AirflowPlugin):
 
     @cached_property
     def fastapi_apps(self) -> list[dict[str, Any]]:  # type: ignore[override]
-        if not has_state_stores():
+        if not HAS_STATE_STORES:
             return []
         try:
             from dagwright.ui.app import app

@@ -1,11 +1,25 @@
-"""Tells a slip of the finger from another real key, where an unknown key is not in itself a mistake."""
+"""What a misspelt word may stand for."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import difflib
+from collections.abc import Collection, Iterable
+
+
+def closest(word: object, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    matches = difflib.get_close_matches(str(word)[:250].lower(), by_lowercase, n=1, cutoff=cutoff)
+    return by_lowercase[matches[0]] if matches else None
+
+
+def suggest(word: object, choices: Iterable[str], otherwise: str = "") -> str:
+    """A sentence to append to a message."""
+    match = closest(word, choices)
+    return f" Did you mean {match!r}?" if match else f" {otherwise}".rstrip()
 
 
 def misspelling_of(key: str, known: Collection[str]) -> str | None:
+    """Tells a slip of the finger from another real key, where an unknown key is not in itself a mistake."""
     if key in known:
         return None
     spelt = key.lower().replace("-", "_").replace(" ", "_")

@@ -1,6 +1,7 @@
 """When dbt is asked, when a stored graph is used, and what is said when neither works."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -8,6 +9,7 @@ import psutil
 import pytest
 
 import dagwright
+from dagwright.dbt import cache
 from dagwright.dbt.graph_store import GraphRequest, preparing
 from dagwright.spec.extension import ArgumentError
 from tests.dbt.support import (
@@ -236,3 +238,12 @@ def test_a_manifest_in_object_storage_is_read_again_when_it_changes(parsed, tmp_
         s3.put_object(Bucket="dbt-artifacts", Key="manifest.json", Body=json.dumps(manifest))
         assert sorted(dbt_dag(**settings).task_ids) == expected
         manifest["nodes"].pop("model.shop.b", None)
+
+
+def test_a_full_cache_drops_its_oldest_entries(tmp_path):
+    (folder := tmp_path / "parses").mkdir()
+    for number in range(40):
+        (folder / str(number)).touch()
+        os.utime(folder / str(number), (number, number))
+    cache.keep(folder / "new", b"")
+    assert {each.name for each in folder.iterdir()} == {"new", *map(str, range(9, 40))}

@@ -87,6 +87,13 @@ def world(tmp_path_factory, postgres):
     )
     for dag_id, database in steering.items():
         files |= dag_file(dag_id, steered, env=database.env, **settings.get(dag_id, {}))
+    # Its one end hook fails the first time.
+    unlucky = copy_project("steered", home / "unlucky")
+    hook = "insert into journal (what) select 'end' where 1 / nextval('luck') = 1"
+    project = yaml.safe_load((unlucky / "dbt_project.yml").read_text()) | {"on-run-end": hook}
+    write_files(unlucky, {"dbt_project.yml": yaml.safe_dump(project)})
+    steering["unlucky"] = Steering(postgres, failures=1)
+    files |= dag_file("unlucky", unlucky, env=steering["unlucky"].env, **settings["hooked"])
     write_files(cluster.dags, files)
     write_files(home, {"helpers.py": HELPERS})
     subprocess.run([DAGWRIGHT, "dbt", "prepare", cluster.dags], env=cluster.env, check=True)
@@ -240,6 +247,11 @@ def test_a_failed_end_hook_fails_the_run_until_it_has_run_again(world):
     run.clear("dbt_build", downstream=True)
     run.assert_succeeds()
     assert run.database.journal() == ["end"]
+
+
+def test_a_retry_runs_a_failed_end_hook_again_and_nothing_else(world):
+    world.unlucky.assert_succeeds()
+    assert world.unlucky.database.journal() == ["start", "first", "end"]
 
 
 def test_a_converted_source_gates_its_own_models_only(world):

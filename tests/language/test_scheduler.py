@@ -71,7 +71,8 @@ def test_a_dag_runs_beside_broken_ones(cluster, dag_id):
     rendered = cluster.sql(
         "select rendered_fields::text from rendered_task_instance_fields where dag_id = :id", id=dag_id
     )
-    assert ("$API_TOKEN" in str(stored), "not-for-the-logs" in str(stored + rendered)) == (True, False)
+    text = "".join(row[0] for row in stored + rendered)
+    assert ("$API_TOKEN" in text, "not-for-the-logs" in text) == (True, False)
 
 
 def test_the_bundle_shows_import_errors_and_yaml(cluster):

@@ -166,3 +166,16 @@ def test_a_lost_key_costs_the_results_that_it_sealed_and_not_the_journal():
             await read(after, "a")
 
     asyncio.run(scenario())
+
+
+def test_the_first_result_stands_though_a_later_one_is_on_an_earlier_page():
+    async def scenario():
+        store = MemoryStore()
+        early = await opened(store)
+        await early.append([job("a")])
+        await (await opened(store)).append([result("a", "first", at=1)])
+        await early.append([result("a", "duplicate", at=2), result("sent again", "repeat", at=3)])
+        reader = await opened(store)
+        return await reader.body(reader.answer(["sent again", "a"]))
+
+    assert asyncio.run(scenario()) == "first"

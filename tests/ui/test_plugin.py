@@ -3,7 +3,6 @@ import sys
 
 import pytest
 
-from dagwright.engine import web_plugin
 from dagwright.offload import OffloadOperator
 from dagwright.ui.plugin import JobLink, StatusPlugin
 
@@ -25,9 +24,9 @@ def test_loading_imports_nothing_but_the_plugin():
     assert set(done.stdout.splitlines()[-1].split()) <= ours
 
 
-@pytest.mark.parametrize(("version", "count"), [((2, 9), 0), ((3, 2), 0), ((3, 3), 1)])
-def test_older_airflows_are_offered_nothing(monkeypatch, version, count):
-    monkeypatch.setattr(web_plugin, "AIRFLOW", version)
+@pytest.mark.parametrize(("has_stores", "count"), [(False, 0), (True, 1)])
+def test_older_airflows_are_offered_nothing(monkeypatch, has_stores, count):
+    monkeypatch.setattr("dagwright.ui.plugin.HAS_STATE_STORES", has_stores)
     plugin = StatusPlugin()
     assert [len(plugin.fastapi_apps), len(plugin.external_views), len(plugin.operator_extra_links)] == [count] * 3
 

@@ -83,7 +83,7 @@ class Journal:
         self._draft: _Draft | None = None
         self._cache: OrderedDict[int, dict[str, Any]] = OrderedDict()
         self._sent: dict[str, list[tuple[int, str]]] = {}
-        self._answers: dict[str, Place] = {}
+        self._answers: dict[str, tuple[float, Place]] = {}
 
     def message_ids(self, key: str) -> list[str]:
         """The ids under which a job has been sent."""
@@ -91,7 +91,8 @@ class Journal:
 
     def answer(self, names: Sequence[str]) -> Place | None:
         """Where the first result for one of these message ids or job keys is."""
-        return next((self._answers[name] for name in names if name in self._answers), None)
+        found = [self._answers[name] for name in names if name in self._answers]
+        return min(found)[1] if found else None
 
     async def body(self, place: Place) -> str:
         page = self._cache.get(place.page)
@@ -158,7 +159,7 @@ class Journal:
         kept = {number: self._pages.get(number) or _Page(taken_at=float("-inf")) for number in head.kept}
         self._pages = kept | {number: page for number, page in self._pages.items() if number >= head.first}
         self._sent = {key: sends for key, sends in self._sent.items() if any(n in self._pages for n, _ in sends)}
-        self._answers = {name: place for name, place in self._answers.items() if place.page in self._pages}
+        self._answers = {name: first for name, first in self._answers.items() if first[1].page in self._pages}
         if self._draft and self._draft.number < head.first:
             self._draft = None
 
@@ -199,8 +200,10 @@ class Journal:
             if entry is None or entry.settled_at is not None:
                 continue
             if isinstance(entry, ResultEntry):
+                # Several triggerers write pages side by side, so a later result may be on an earlier page.
+                answer = (entry.at, Place(number, position))
                 for name in entry.answers:
-                    self._answers.setdefault(name, Place(number, position))
+                    self._answers[name] = min(answer, self._answers.get(name, answer))
             elif entry.message_id is not None:
                 self._sent.setdefault(entry.owner.key, []).append((number, entry.message_id))
         page.seen, page.is_open = len(stored["entries"]), not stored["full"]

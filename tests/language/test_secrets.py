@@ -62,7 +62,12 @@ def test_tasks_get_the_secret_and_other_variables_are_stored(folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("DATABASE_URL", "postgres://me:hunter2@db/x"), ("PIN_SECRET", "90817263")]
+    ("name", "value"),
+    [
+        ("DATABASE_URL", "postgres://me:hunter2@db/x"),
+        ("AZURE_URL", "postgres://me@server:hunter2@db/x"),
+        ("PIN_SECRET", "90817263"),
+    ],
 )
 def test_a_url_with_a_password_and_a_number_are_secrets_too(folder, monkeypatch, name, value):
     monkeypatch.setenv(name, value)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from dagwright.engine.version import AIRFLOW
+from dagwright.source.concealing import URL_PASSWORD
 
 if TYPE_CHECKING or AIRFLOW >= (3, 1):
     from airflow.sdk._shared.secrets_masker import should_hide_value_for_key
@@ -15,12 +15,10 @@ elif AIRFLOW >= (3, 0):
 else:
     from airflow.utils.log.secrets_masker import mask_secret, should_hide_value_for_key
 
-_URL_WITH_PASSWORD = re.compile(r"://[^\s/:@]*:[^\s/@]+@")
-
 
 def is_secret(name: str, value: str) -> bool:
     """Airflow judges by the name, as it does for its own Variables."""
-    return bool(should_hide_value_for_key(name) or _URL_WITH_PASSWORD.search(value))
+    return bool(should_hide_value_for_key(name) or URL_PASSWORD.search(value))
 
 
 def mask_if_secret(name: str, value: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+URL_PASSWORD = re.compile(r"://[^\s/:]*:([^\s/]+)@")
 _SHORTEST_SECRET = 4
 
 

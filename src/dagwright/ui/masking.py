@@ -10,12 +10,12 @@ from typing import Any
 from urllib.parse import quote
 
 from dagwright.engine.known_secrets import is_sensitive, known_secrets
+from dagwright.source.concealing import URL_PASSWORD
 
 MASK = "***"
 # Text may be cut short within a secret, which is then known by this many of its first characters.
 _TELLING_START = 8
 
-_URL_PASSWORD = re.compile(r"://[^\s/:]*:([^\s/]+)@")
 # As YAML, JSON, Python, a header or a query writes it. Neither a path's last part nor an exception is a name.
 _NAME = re.compile(r"""(?<![\w/-])([\w-]+)(?<!Error)(?<!Exception)(?:\\*["'])?[ \t]*([:=])[ \t]*""")
 # Text may be cut short, so a closing mark is optional.
@@ -79,7 +79,7 @@ class Masker:
 
 
 def _named_values(text: str) -> Iterator[tuple[int, int]]:
-    yield from (match.span(1) for match in _URL_PASSWORD.finditer(text))
+    yield from (match.span(1) for match in URL_PASSWORD.finditer(text))
     position = 0
     while name := _NAME.search(text, position):
         position = name.end()

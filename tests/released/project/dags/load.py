@@ -1,0 +1,4 @@
+# airflow dag
+from dagwright import load_yaml_dags
+
+load_yaml_dags(globals())

@@ -22,4 +22,5 @@ def call(folder, monkeypatch):  # noqa: F811
     """A command in this process, from the project's folder: quicker, for those that start no Airflow."""
     monkeypatch.chdir(folder.path.parent)
     monkeypatch.setenv("AIRFLOW__LOGGING__LOGGING_LEVEL", "CRITICAL")
+    monkeypatch.setenv("AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT", "30")  # So that a command's change to it is undone.
     return lambda *arguments: CliRunner().invoke(app, arguments, catch_exceptions=False)

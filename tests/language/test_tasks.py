@@ -198,3 +198,12 @@ def test_groups_are_joined_as_airflow_joins_them(folder, seed):
 
 def test_every_kind_key_has_a_builder():
     assert tuple(kinds.KINDS) == recognition.KINDS
+
+
+@pytest.mark.parametrize(("settings", "most"), [("", 1), ("max_active_runs: 16", 16)])
+def test_a_written_limit_on_runs_wins_over_a_tasks_own(folder, settings, most):
+    folder.write(
+        "serial.py",
+        "from dagwright.engine.sdk import BaseOperator\ndef make(): BaseOperator(task_id='x').dag.max_active_runs = 1",
+    )
+    assert folder.dag(f"d:\n  {settings}\n  tasks: {{t: {{component: serial.make}}}}").max_active_runs == most

@@ -60,7 +60,10 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Report)
             refuse_leftovers(outline.settings, definition.names)
     shell = build_shell(definition.dag_id, definition.at, outline.settings, report)
     site = Site(shell.dag, root, purpose, outline, shell.scope, report, Templates(shell.dag, root, purpose, report))
+    most_runs = shell.dag.max_active_runs
     _build_members(site, Place(None, shell.default_args))
+    if outline.settings.get("max_active_runs"):  # A task that lowers Airflow's default cannot tell it from this.
+        shell.dag.max_active_runs = most_runs
     site.scope.make_template = None  # Its cycle would keep the file's nodes in memory until a collection.
     shell.default_args.report_strays(dag_signature().parameters, report)
     if is_empty and not any(closest(key, ["tasks"]) for key in definition.template.value):

@@ -14,7 +14,7 @@ from typing import Annotated, NoReturn, TextIO
 
 import typer
 
-from dagwright.local.home import find_dev_home, isolated_environment
+from dagwright.local.home import NO_IMPORT_LIMIT, find_dev_home, isolated_environment
 
 PROBLEMS_FOUND = 1
 WRONG_CALL = 2
@@ -62,6 +62,7 @@ def quiet_airflow() -> Iterator[TextIO]:
     require_airflow()
     has_home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser().exists()
     os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "CRITICAL")
+    os.environ.update(NO_IMPORT_LIMIT)
     report, sys.stdout = sys.stdout, sys.stderr
     try:
         with tempfile.TemporaryDirectory(prefix="dagwright-") as scratch:

@@ -8,6 +8,9 @@ from pathlib import Path
 
 from dagwright.source.roots import import_folders, project_folder
 
+NO_IMPORT_LIMIT = {"AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "0"}
+"""A command waits for a slow load, such as dbt's first parse of a project. The limit is there for a deployment."""
+
 _REAL_INSTALLATION = (
     "AIRFLOW_CONFIG",
     "_AIRFLOW_",

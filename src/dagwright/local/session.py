@@ -11,7 +11,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 
 from dagwright.local import events
-from dagwright.local.home import project_environment, with_import_path
+from dagwright.local.home import NO_IMPORT_LIMIT, project_environment, with_import_path
 from dagwright.local.logs import LOG_FORMAT, read_log
 from dagwright.local.processes import Children
 from dagwright.offload.local import queue_environment
@@ -24,7 +24,7 @@ def run_events(request: events.Request, worker: str | None) -> Generator[events.
     with ours, Children(home, is_temporary=True) as children:
         environment = project_environment(home, request.root) | {"AIRFLOW__LOGGING__LOG_FORMAT": LOG_FORMAT}
         queues = queue_environment(home, environment)
-        environment |= queues
+        environment |= queues | NO_IMPORT_LIMIT
         if worker:
             children.start_worker(worker, with_import_path(environment, request.root))
         with theirs:

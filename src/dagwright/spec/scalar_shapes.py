@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake
 from dagwright.source.spelling import suggest
 from dagwright.spec import legacy
-from dagwright.spec.dates import parse_moment
+from dagwright.spec.dates import parse_moment, parse_time
 from dagwright.spec.durations import parse_duration
 from dagwright.spec.imports import import_object
 from dagwright.spec.reading import Shape, Slot
@@ -124,15 +124,34 @@ class Moment(Shape):
     native: tuple[type, ...] = (datetime, date)
 
     def read(self, node: Node, slot: Slot) -> Any:
-        if node.text is None and not isinstance(node.value, date):
+        if node.text is None and not isinstance(node.value, date | dict):
             raise self.mismatch(node, slot)
         try:
-            return parse_moment(node.value if isinstance(node.value, date) else node.text, slot.scope.zone)
+            return parse_moment(node.value if isinstance(node.value, date) else _as_written(node), slot.scope.zone)
         except ValueError as error:
             raise Mistake(node.at, f"{slot.name}: {error}") from None
 
     def schema(self) -> dict[str, Any]:
-        return {"type": ["string", "integer"], "examples": ["2026-03-04"]}
+        return {"type": ["string", "integer", "object"], "examples": ["2026-03-04"]}
+
+
+def _as_written(node: Node) -> Any:
+    return {key: entry.text for key, entry in node.value.items()} if type(node.value) is dict else node.text
+
+
+class TimeOfDay(Shape):
+    wanted = "a time of day such as 18:30"
+
+    def read(self, node: Node, slot: Slot) -> time:
+        if node.text is None and type(node.value) is not dict:
+            raise self.mismatch(node, slot)
+        try:
+            return parse_time(_as_written(node))
+        except ValueError as error:
+            raise Mistake(node.at, f"{slot.name}: {error}") from None
+
+    def schema(self) -> dict[str, Any]:
+        return {"type": ["string", "object"], "examples": ["18:30"]}
 
 
 class Day(Moment):

@@ -10,7 +10,7 @@ import os
 import types
 import typing
 from collections.abc import Callable, Iterable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -28,9 +28,10 @@ _SCALAR_SHAPES: dict[Any, Shape] = {
     timedelta: scalar.Duration(),
     datetime: scalar.Moment(),
     date: scalar.Day(),
+    time: scalar.TimeOfDay(),
     type: scalar.Class(),
 }
-_READ_BY_PYDANTIC = frozenset({"bytes", "Decimal", "Pattern", "time", "UUID", "ZoneInfo"})
+_READ_BY_PYDANTIC = frozenset({"bytes", "Decimal", "Pattern", "UUID", "ZoneInfo"})
 _COLLECTIONS: dict[Any, Callable[[Iterable[Any]], Any]] = {
     **dict.fromkeys((list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable, abc.Container), list),
     **dict.fromkeys((set, abc.Set, abc.MutableSet), set),

@@ -1,189 +1,219 @@
-"""A dbt profile from an Airflow connection. The file holds no secret: it names variables that dbt keeps out of logs."""
+"""A dbt profile from an Airflow connection and `profile_args`. The file holds no text of either, only variables."""
 
 from __future__ import annotations
 
-import base64
+import contextlib
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import logging
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from dagwright.dbt.connection_types import (
+    CONNECTION_TYPES,
+    DRIVER_ENV,
+    WHOLE_TARGET,
+    Connection,
+    ConnectionType,
+    Extra,
+    Target,
+)
 from dagwright.spec.extension import ArgumentError
+
+log = logging.getLogger(__name__)
 
 # Stands for a setting that parsing needs and nobody knows yet. It passes for a port, and is easy to find again.
 PLACEHOLDER = "58341"
-
-
-@dataclass(frozen=True)
-class Connection:
-    """The fields of an Airflow connection."""
-
-    conn_type: str
-    host: str | None = None
-    port: int | None = None
-    login: str | None = None
-    password: str | None = field(default=None, repr=False)
-    schema: str | None = None
-    extra: dict[str, Any] = field(default_factory=dict, repr=False)
-
-    def extras(self, *names: str) -> dict[str, Any]:
-        return {name: self.extra.get(name) for name in names}
-
-
-def _server(connection: Connection, port: int) -> dict[str, Any]:
-    # In these connections, Airflow's "schema" is the database.
-    return {
-        "host": connection.host,
-        "port": connection.port or port,
-        "user": connection.login,
-        "password": connection.password or "",
-        "dbname": connection.schema,
-        "schema": connection.extra.get("schema") or "public",
-        **connection.extras("sslmode", "role", "connect_timeout"),
-    }
-
-
-def _postgres(connection: Connection) -> dict[str, Any]:
-    return _server(connection, 5432) | connection.extras("sslcert", "sslkey", "sslrootcert")
-
-
-def _redshift(connection: Connection) -> dict[str, Any]:
-    target = _server(connection, 5439) | connection.extras("region")
-    if connection.extra.get("iam"):
-        target |= {
-            "method": "iam",
-            "user": connection.extra.get("db_user") or connection.login,
-            "password": None,
-            "cluster_id": connection.extra.get("cluster_identifier"),
-            "iam_profile": connection.extra.get("profile"),
-        }
-    return target
-
-
-def _snowflake(connection: Connection) -> dict[str, Any]:
-    extra = connection.extra
-    account = ".".join(part for part in (extra.get("account"), extra.get("region")) if part)
-    target = {"account": account or None, "user": connection.login, "schema": connection.schema}
-    target |= connection.extras("database", "warehouse", "role")
-    if extra.get("authenticator") != "snowflake":
-        target |= connection.extras("authenticator")
-    key = {"private_key": extra.get("private_key_content"), "private_key_path": extra.get("private_key_file")}
-    if not any(key.values()):
-        return target | {"password": connection.password}
-    return (
-        target | key | {"private_key": _pem(key["private_key"]), "private_key_passphrase": connection.password or None}
-    )
-
-
-def _pem(key: str | None) -> str | None:
-    """Airflow's Snowflake provider keeps a PEM key in base64 once more, which dbt would take for DER."""
-    return base64.b64decode(key).decode() if key and key.startswith("LS0tLS") else key
-
-
-def _bigquery(connection: Connection) -> dict[str, Any]:
-    extra = connection.extra
-    key = extra.get("keyfile_dict")
-    key = json.loads(key) if key and isinstance(key, str) else key
-    target = {
-        "method": "oauth",
-        "project": extra.get("project") or (key or {}).get("project_id"),
-        "schema": extra.get("dataset") or connection.schema,
-        **connection.extras("location"),
-    }
-    if key:
-        return target | {"method": "service-account-json", "keyfile_json": key}
-    if extra.get("key_path"):
-        return target | {"method": "service-account", "keyfile": extra["key_path"]}
-    return target
-
-
-def _databricks(connection: Connection) -> dict[str, Any]:
-    host = (connection.host or "").removeprefix("https://").rstrip("/")
-    target = {"host": host or None, "schema": connection.schema, **connection.extras("http_path", "catalog")}
-    if connection.extra.get("service_principal_oauth"):
-        return target | {"auth_type": "oauth", "client_id": connection.login, "client_secret": connection.password}
-    return target | {"token": connection.extra.get("token") or connection.password}
-
-
-def _duckdb(connection: Connection) -> dict[str, Any]:
-    path = connection.extra.get("path") or connection.extra.get("database") or connection.host
-    if path and connection.password:
-        return {"path": path, "schema": connection.schema, "settings": {"motherduck_token": connection.password}}
-    return {"path": path, "schema": connection.schema}
-
-
-@dataclass(frozen=True)
-class _Adapter:
-    name: str
-    fields: Callable[[Connection], dict[str, Any]]
-    required: tuple[str, ...]
-
-
-_BIGQUERY = _Adapter("bigquery", _bigquery, ("schema",))
-ADAPTERS = {
-    "postgres": _Adapter("postgres", _postgres, ("host", "user", "dbname")),
-    "snowflake": _Adapter("snowflake", _snowflake, ("account", "user", "database", "schema")),
-    "google_cloud_platform": _BIGQUERY,
-    "gcpbigquery": _BIGQUERY,
-    "redshift": _Adapter("redshift", _redshift, ("host", "dbname")),
-    "databricks": _Adapter("databricks", _databricks, ("host", "http_path", "schema")),
-    "duckdb": _Adapter("duckdb", _duckdb, ("path",)),
-}
-_SECRET_WORDS = ("pass", "secret", "token", "key")
 _DEFAULT_THREADS = 4
+_SECRET_PREFIX = "DBT_ENV_SECRET"
+# What an adapter needs for parsing, besides the settings that a connection must give.
+_SERVER = {"port": PLACEHOLDER, "user": PLACEHOLDER, "password": "", "schema": PLACEHOLDER}
+_STAND_INS: dict[str, Target] = {
+    "postgres": _SERVER | {"host": "localhost"},
+    "redshift": _SERVER | {"host": "localhost"},
+    "snowflake": {"user": PLACEHOLDER},
+    "bigquery": {"method": "oauth", "project": PLACEHOLDER},
+    "databricks": {"host": "localhost", "catalog": PLACEHOLDER, "token": PLACEHOLDER},
+    "duckdb": {"schema": PLACEHOLDER},
+}
+
+# URIs and templates give only text, and dbt checks the types of these settings.
+_NUMBER = re.compile(r"(.*_)?(port|threads|retries|timeout|seconds|idle|interval|count)|maximum_bytes_billed")
+_BOOLEANS = (
+    *("autocommit", "autocreate", "ra3_node", "datasharing", "is_serverless", "tcp_keepalive", "retry_all"),
+    *("insecure_mode", "client_session_keep_alive", "reuse_connections", "retry_on_database_errors"),
+    *("keep_open", "disable_transactions", "secure", "verify", "encrypt", "trust_cert"),
+)
+_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
+_TRUTH |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
+_JSON = ("keyfile_json", "scopes", "db_groups", "extensions")
+_CHOICES = ("sslmode", "priority")
+# YAML and native rendering make a number of a name that has only digits.
+_NAMES = ("user", "account", "database", "dbname", "schema", "dataset", "project", "catalog", "role", "warehouse")
 
 
-def target_for(conn_id: str, connection: Connection) -> dict[str, Any]:
-    """Return the settings of a dbt target. What the connection's extra has under `dbt` is added as it is."""
-    adapter = ADAPTERS.get(connection.conn_type)
-    if adapter is None:
+def target_for(conn_id: str, connection: Connection, profile_args: Mapping[str, Any] | None = None) -> Target:
+    """Return the settings of a dbt target: the connection's, then those under `dbt` in its extra, then the user's."""
+    kind = CONNECTION_TYPES.get(connection.conn_type)
+    if kind is None:
         raise ArgumentError(
             f"Connection {conn_id!r} is of type {connection.conn_type!r}, and a dbt profile can be made from "
-            f"{', '.join(ADAPTERS)}. For another warehouse, use a profiles.yml.",
+            f"{', '.join(CONNECTION_TYPES)}. For another warehouse, {WHOLE_TARGET.format(conn_id)}.",
             "conn_id",
         )
-    target = {"type": adapter.name, "threads": _DEFAULT_THREADS} | adapter.fields(connection)
-    target |= connection.extra.get("dbt") or {}
-    if missing := [name for name in adapter.required if not target.get(name)]:
+    extra = Extra(conn_id, kind, _filled_in(kind, connection.extra), {})
+    extra.given = _merged(_without_aliases(kind, extra.mapping("dbt")), _without_aliases(kind, profile_args or {}))
+    target: Target = {"type": kind.adapter, "threads": _DEFAULT_THREADS}
+    for key, path in kind.taken.items():
+        if key in extra.values:
+            section, _, name = path.rpartition(".")
+            (target.setdefault(section, {}) if section else target)[name] = extra.get(key)
+    target = _merged(target, _without_nulls(kind.settings(connection, extra)))
+    _check_other_keys(extra)
+    target = _overridden(kind, target, extra.given)
+    if missing := [name for name in kind.required if not target.get(name)]:
+        extra.fail(f"gives dbt no {', '.join(map(repr, missing))}. Complete it, or set that in 'profile_args'")
+    return _typed(target, "conn_id")
+
+
+def whole_target(profile_args: Mapping[str, Any]) -> Target:
+    """The target of a project that has no connection."""
+    adapter = profile_args.get("type")
+    if not isinstance(adapter, str) or not re.fullmatch(r"[A-Za-z]\w*", adapter):
         raise ArgumentError(
-            f"Connection {conn_id!r} gives dbt no {', '.join(map(repr, missing))}. Complete it, or add "
-            f'{{"dbt": {{"{missing[0]}": "..."}}}} to its extra.',
-            "conn_id",
+            "Without 'conn_id', 'profile_args' is the whole target, so it needs the adapter's name as 'type', "
+            "such as 'type: trino'. That cannot depend on the run.",
+            "profile_args",
         )
-    return {name: value for name, value in target.items() if value is not None}
+    return _typed(_without_nulls(profile_args), "profile_args")
 
 
-def stand_in_target(executable: str) -> dict[str, Any] | None:
-    """A target that parses but cannot connect, for whichever adapter is installed beside dbt."""
-    environment = Path(executable).resolve().parents[1]
+def stand_in_target(executable: str, profile_args: Mapping[str, Any] | None = None) -> Target | None:
+    """A target that parses but cannot connect, for an adapter that is installed beside dbt.
+
+    It has no secret, because dbt would blank that out of the names of nodes.
+    """
+    environment, given = Path(executable).resolve().parents[1], profile_args or {}
     # dbt-redshift brings dbt-postgres with it.
-    for conn_type, adapter in sorted(ADAPTERS.items(), key=lambda item: item[0] != "redshift"):
-        if any(environment.glob(f"lib/python*/*-packages/dbt/adapters/{adapter.name}")):
-            extra = dict.fromkeys(("account", "database", "http_path", "path", "project", "schema"), PLACEHOLDER)
-            return target_for("", Connection(conn_type, "localhost", None, PLACEHOLDER, "unknown", PLACEHOLDER, extra))
+    for kind in sorted(
+        CONNECTION_TYPES.values(), key=lambda kind: (kind.adapter != given.get("type"), kind.adapter != "redshift")
+    ):
+        if any(environment.glob(f"lib/python*/*-packages/dbt/adapters/{kind.adapter}")):
+            target: Target = {"type": kind.adapter, "threads": _DEFAULT_THREADS}
+            target |= dict.fromkeys(kind.required, PLACEHOLDER) | _STAND_INS.get(kind.adapter, {})
+            return _typed(_overridden(kind, target, _without_aliases(kind, given)), "profile_args")
     return None
 
 
-def profiles_document(profile: str, target_name: str, target: dict[str, Any]) -> tuple[str, dict[str, str]]:
+def _filled_in(kind: ConnectionType, extra: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys that have a value. A plain key hides its prefixed form, even when it is empty."""
+    values: dict[str, Any] = {}
+    for key, value in extra.items():
+        plain = key.removeprefix(kind.prefix)
+        if plain == key or plain in kind.never_prefixed:
+            values[key] = value
+        elif plain not in extra:
+            values[plain] = value
+    return {key: value for key, value in values.items() if value not in (None, "", {}, [])}
+
+
+def _check_other_keys(extra: Extra) -> None:
+    kind = extra.kind
+    for key in sorted(extra.values.keys() - {"dbt", *kind.taken, *kind.read, *kind.harmless}):
+        if kind.passes_on or key in kind.refused or _is_secret(key, str(extra.get(key))):
+            extra.refuse(key)
+        log.warning("dbt is not given %r of connection %r. Its settings go in 'profile_args'.", key, extra.conn_id)
+
+
+def _without_aliases(kind: ConnectionType, settings: Mapping[str, Any]) -> Target:
+    return {kind.aliases.get(name, name): value for name, value in settings.items()}
+
+
+def _overridden(kind: ConnectionType, target: Target, given: Target) -> Target:
+    """Credentials that the user gives replace those of another sort, which dbt might prefer."""
+    for name, needed in kind.credentials.items():
+        if given.get(name):
+            rivals = kind.credentials.keys() - {name}
+            target = {key: value for key, value in target.items() if key not in rivals} | needed
+    return _without_nulls(_merged(target, given))
+
+
+def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> Target:
+    merged = dict(base)
+    for name, value in over.items():
+        both = isinstance(value, Mapping) and isinstance(base.get(name), Mapping)
+        merged[name] = _merged(base[name], value) if both else value
+    return merged
+
+
+def _without_nulls(settings: Mapping[str, Any]) -> Target:
+    return {
+        name: _without_nulls(value) if isinstance(value, Mapping) else value
+        for name, value in settings.items()
+        if value is not None
+    }
+
+
+def _typed(target: Target, argument: str) -> Target:
+    typed = dict(target)
+    for name, value in target.items():
+        if type(value) is int and name in _NAMES:
+            typed[name] = str(value)
+        elif not isinstance(value, str):
+            continue
+        elif PLACEHOLDER in value and name in (*_BOOLEANS, *_JSON, *_CHOICES):
+            del typed[name]
+        elif value == PLACEHOLDER and name == "method" and target["type"] == "bigquery":
+            typed[name] = "oauth"
+        elif _NUMBER.fullmatch(name) and value.strip().isdecimal():
+            typed[name] = int(value)
+        elif name in _BOOLEANS:
+            typed[name] = _TRUTH.get(value.strip().lower(), value)
+        elif name in _JSON:
+            with contextlib.suppress(ValueError):
+                typed[name] = json.loads(value)
+            if not isinstance(typed[name], (dict, list)):
+                raise ArgumentError(f"dbt's {name!r} must be a list or mapping, or one written as JSON.", argument)
+    return typed
+
+
+def profiles_document(profile: str, target_name: str, target: Target) -> tuple[str, dict[str, str]]:
     """Return the text of profiles.yml and the environment that it reads."""
-    environ: dict[str, str] = {}
+    environ: dict[str, str] = dict(target.get(DRIVER_ENV, {}))
 
     def hidden(name: str, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: hidden(key, each) for key, each in value.items()}
-        if isinstance(value, list):
+        if isinstance(value, Mapping):
+            return {key: hidden(str(key), each) for key, each in value.items()}
+        if isinstance(value, (list, tuple)):
             return [hidden(name, each) for each in value]
-        if not isinstance(value, str) or not value or name == "type":
+        if value is None or value == "" or isinstance(value, bool):
             return value
+        text = str(value)
+        secret = _is_secret(name, text)
+        if isinstance(value, (int, float)) and (not secret or _NUMBER.fullmatch(name)):
+            return value
+        if "\0" in text:
+            raise ArgumentError(f"dbt's {name!r} holds a NUL character, which no variable can.", "profile_args")
+        # dbt blanks secrets out of all that it writes, so a made-up one would only spoil names. It loses any other
+        # value that holds its prefix.
+        secret = (secret and text != PLACEHOLDER) or _SECRET_PREFIX in text
         # Every text goes through the environment, where dbt does not take it for Jinja.
-        variable = f"{'DBT_ENV_SECRET_' if _is_secret(name) else ''}DAGWRIGHT_PROFILE_{len(environ)}"
-        environ[variable] = value
+        variable = f"{f'{_SECRET_PREFIX}_' if secret else ''}DAGWRIGHT_PROFILE_{len(environ)}"
+        environ[variable] = text
         return f"{{{{ env_var('{variable}') }}}}"
 
-    output = {name: hidden(name, value) for name, value in target.items()}
-    return json.dumps({profile: {"target": target_name, "outputs": {target_name: output}}}), environ
+    output = {
+        name: value if name == "type" else hidden(name, value) for name, value in target.items() if name != DRIVER_ENV
+    }
+    document = {profile: {"target": target_name, "outputs": {target_name: output}}}
+    return json.dumps(document, ensure_ascii=False), environ
 
 
-def _is_secret(name: str) -> bool:
-    return any(word in name.lower() for word in _SECRET_WORDS)
+def _is_secret(name: str, value: str) -> bool:
+    if re.search(r"://[^\s/:]*:[^\s/]+@|(password|secret|token)=", value, re.IGNORECASE):
+        return True
+    is_about_one = re.search(r"(file|path|_id|_uri|_url|endpoint|sslkey)$", name.lower())
+    return not is_about_one and any(
+        word in name.lower() for word in ("pass", "secret", "token", "key", "authorization")
+    )

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from dagwright.build.problem_dag import problem_dag
 from dagwright.engine import rehearsal
 from tests.versions.marks import AIRFLOW
 
@@ -86,12 +87,68 @@ def test_a_secret_that_airflow_must_store_is_refused_at_its_line(folder, setting
     assert "d" not in folder.load()
 
 
+@pytest.mark.parametrize("value", ["x1", "swordfish", "4321"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "params: {word: $DB_PASS}",
+        "params: {$DB_PASS: word}",
+        "params: {word: {__join__: [a, $DB_PASS]}}",
+        "default_args: {executor_config: {env: ['is ${DB_PASS}']}}",
+        "default_args: {queue: '$DB_PASS'}",
+    ],
+)
+def test_a_short_secret_is_refused_there_too(folder, monkeypatch, settings, value):
+    monkeypatch.setenv("DB_PASS", value)
+    problem = folder.problem(f"d:\n  tasks: [{{task_id: t, operator: EMPTY}}]\n  {settings}")
+    assert (problem.line, problem.message.startswith("$DB_PASS looks like a secret")) == (3, True)
+
+
+def test_a_short_secret_is_not_stored_as_an_argument(folder, monkeypatch):
+    monkeypatch.setenv("DB_PASS", "q7z")
+    text = stored_text(folder.task("operator: BASH, bash_command: x, env: {T: $DB_PASS}").dag)
+    assert ("q7z" in text, "$DB_PASS" in text) == (False, True)
+
+
+@pytest.mark.parametrize("written", ["{api_key: written-4-all}", """'{"api_key": "written-4-all"}'"""])
+def test_a_secret_that_is_written_in_the_file_is_not_stored(folder, written):
+    task = f"{{operator: PYTHON, python_callable: steps.call, op_kwargs: {{x: {written}}}}}"
+    dag = folder.dag(f"d:\n  tasks: {{get_token: {task}}}")
+    assert ("written-4-all" in stored_text(dag), "written-4-all" in str(dag.tasks[0].op_kwargs)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "{operator: BASH, bash_command: x, env: {api_key: hunter2}, retrys: 3}",
+        """{operator: BASH, bash_command: x, env: {A: '{"token": "hunter2"}'}, retrys: 3}""",
+        "{operator: BASH, bash_command: 'curl https://me:hunter2@host', retrys: 3}",
+        "{operator: BASH, env: {api_key: 'hunter2}",
+        "\n      operator: EMPTY\n      pasword_x: 1\n      db_password: Open hunter2",
+        "\n      operator: BASH\n      bash_command: x\n      env:\n        token: |\n          hunter2 {{ !",
+        "\n      operator: steps.Login\n      password: &p hunter2\n      retries: *p",
+        "\n      operator: steps.Login\n      password: hunter2-x\n      retries: hunter2-x",
+    ],
+)
+def test_a_problem_does_not_quote_a_written_secret(folder, task):
+    problems = folder.problems(f"d:\n  tasks:\n    t: {task}")
+    assert problems
+    assert "hunter2" not in stored_text(problem_dag("problems", problems))
+
+
+def test_a_masked_line_keeps_its_columns_and_what_is_no_secret(folder):
+    task = "{operator: BASH, bash_command: x, env: {api_key: hunter2, token: $API_TOKEN}, retrys: 3}"
+    line, carets = folder.problem(f"d:\n  tasks:\n    get_token: {task}").excerpt()
+    assert line.endswith("env: {api_key: ***    , token: $API_TOKEN}, retrys: 3}")
+    assert line[carets.index("^") :].startswith("retrys")
+
+
 def test_a_weak_password_changes_nothing_that_the_scheduler_reads(folder, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "postgres")
     monkeypatch.setenv("SECRET_NAME", "team/db-1")
     dag = folder.dag("""
         d:
-          params: {secret: $SECRET_NAME}
+          params: {secret: $SECRET_NAME, kind: postgres}
           default_args: {queue: postgres}
           tasks:
             postgres: {decorator: TASK, python_callable: steps.call}

@@ -2,24 +2,17 @@ import json
 from dataclasses import fields
 from datetime import timedelta
 
-import pytest
-
 from dagwright.offload.history import OffloadedJob
 from dagwright.offload.order import preview
+from dagwright.secrets.redaction import Redactor
 from dagwright.ui.jobs import short_duration, show_jobs
-from dagwright.ui.masking import Masker
 from dagwright.ui.readers import DatabaseOwner
-
-
-@pytest.fixture(autouse=True)
-def no_database(monkeypatch):
-    monkeypatch.setattr("dagwright.ui.masking.known_secrets", set)
 
 
 def shown(state, status, data=None, error=None):
     body = json.dumps({"taskId": "t", "jobId": "j", "data": data, "metadata": {"status": status, "error": error}})
     facts = {field.name: "" for field in fields(OffloadedJob)} | {"state": state, "result": preview(body)}
-    return show_jobs([OffloadedJob(**facts)], DatabaseOwner(), Masker())[0]
+    return show_jobs([OffloadedJob(**facts)], DatabaseOwner(), Redactor())[0]
 
 
 def test_a_large_result_shows_the_start_of_its_data():

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import re
 from datetime import datetime, timezone
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from dagwright.source.problems import Problem
 
 TAG = "dagwright-problems"
 _MOST_LISTED = 200
+# MySQL keeps an import error in 64 KB.
+_MOST_BYTES = 50_000
 
 
 class ProblemsFound(Exception):
@@ -23,8 +26,11 @@ class ProblemsFound(Exception):
 
 
 def list_problems(problems: list[Problem]) -> str:
-    more = [f"... and {len(problems) - _MOST_LISTED} more."] if len(problems) > _MOST_LISTED else []
-    return "\n".join([*(problem.describe() for problem in problems[:_MOST_LISTED]), *more])
+    described = [problem.describe() for problem in problems[:_MOST_LISTED]]
+    sizes = accumulate(len(each.encode(errors="replace")) + 1 for each in described)
+    listed = described[: sum(size <= _MOST_BYTES for size in sizes)]
+    more = [f"... and {len(problems) - len(listed)} more."] if len(problems) > len(listed) else []
+    return "\n".join([*listed, *more])
 
 
 class ReportProblems(BaseOperator):

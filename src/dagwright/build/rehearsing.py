@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from dagwright.build.secrets import refuse_stored, secrets_of
+from dagwright.build.secrets import refuse_stored, secret_variables, stand_ins
 from dagwright.build.site import Purpose, Site
 from dagwright.engine import rehearsal
 from dagwright.engine.sdk import DAG, TaskGroup
-from dagwright.engine.stored_secrets import conceal_when_stored
+from dagwright.secrets.stored_dags import conceal_when_stored
 from dagwright.source.definitions import Definition
 from dagwright.spec.blame import blame
 from dagwright.spec.imports import USER_ERRORS, describe
@@ -20,12 +20,12 @@ _classes_serialized: set[type] = set()
 def rehearse(dags: list[DAG], site: Site, definition: Definition) -> None:
     dag = site.dag
     untried = {each for each in set(map(type, dag.task_dict.values())) - _classes_serialized if not _is_standard(each)}
-    secrets = secrets_of(site.report)
+    secrets, concealed = secret_variables(site.report), stand_ins(definition, site.report)
     try:
         for each in dags:
             each.validate()
-            if secrets:
-                conceal_when_stored(each, secrets)
+            if concealed:
+                conceal_when_stored(each, concealed)
         if any(isinstance(built.node, TaskGroup) for built in site.built.values()):
             rehearsal.check_cycle(dag)
         if site.purpose is Purpose.PUBLISH:
@@ -33,7 +33,7 @@ def rehearse(dags: list[DAG], site: Site, definition: Definition) -> None:
         # Serializing costs more than building, and plain data under a class that is known to pass cannot fail.
         if site.purpose is Purpose.CHECK or site.scope.has_objects or site.scope.unstorable or secrets or untried:
             stored = rehearsal.serialize(dag)
-            refuse_stored(stored, secrets, definition, site.report)
+            refuse_stored(stored, site.outline, definition, site.report)
             _refuse_unstorable(stored, site)
             _classes_serialized.update(untried)
     except USER_ERRORS as error:

@@ -1,41 +1,95 @@
-"""Environment variables that hold secrets reach a DAG's tasks, and neither its logs nor Airflow's database."""
+"""A DAG's secrets reach its tasks, and neither their logs nor Airflow's database."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dagwright.engine.masking import is_secret
+from dagwright.secrets import policy
+from dagwright.secrets.logs import mask_in_logs, mask_values
+from dagwright.secrets.redaction import MASK
+from dagwright.secrets.stored_dags import scheduling_arguments
 from dagwright.source.definitions import Definition
+from dagwright.source.nodes import Node
 from dagwright.source.problems import Report, Span
+from dagwright.spec.outline import Outline
 
-# A password such as "postgres" may be in a DAG by chance.
-_COMMON_WORD = re.compile(r".{,4}|[A-Za-z][a-z]{,9}|[0-9]{,6}")
-_STORED_KEYS = ("params", "executor_config", "schedule", "timetable", "inlets", "outlets", "tags")
-_SAYS_WHERE = ("_ARN", "_BUCKET", "_DIR", "_FILE", "_NAME", "_PATH")
-
-
-def secrets_of(report: Report) -> dict[str, str]:
-    return {name: value for name, value in report.variables().items() if is_secret(name, value)}
+_ALWAYS_STORED = ("params", "executor_config")
+_STORED_KEYS = (*_ALWAYS_STORED, "schedule", "timetable", "tags", "owner_links", "dag_display_name")
 
 
-def refuse_stored(stored: Any, secrets: Mapping[str, str], definition: Definition, report: Report) -> None:
+def mask_secrets_of(definition: Definition, report: Report) -> None:
+    for name, value in report.variables().items():
+        mask_in_logs(value, name)
+    mask_values(_written_secrets(definition, report))
+
+
+def secret_variables(report: Report) -> dict[str, str]:
+    return {name: value for name, value in report.variables().items() if policy.is_secret(name, value)}
+
+
+def stand_ins(definition: Definition, report: Report) -> dict[str, str]:
+    """What the stored DAG shows for each secret."""
+    named = {each: f"${name}" for name, value in secret_variables(report).items() for each in (value.strip(), value)}
+    return dict.fromkeys(_written_secrets(definition, report), MASK) | named
+
+
+def _written_secrets(definition: Definition, report: Report) -> set[str]:
+    """A task's id may be `get_token`, so only a scalar is judged by its key."""
+    if not report.may_hold_secrets():
+        return set()
+    found = {
+        secret
+        for node in definition.body().walk()
+        for key, each in (node.value.items() if type(node.value) is dict else (("", item) for item in node.children()))
+        if each.text
+        for secret in policy.secrets_in(each.text, str(key))
+    }
+    return {each for each in found if not (policy.is_guessable(each) or policy.is_reference(each))}
+
+
+def refuse_stored(stored: Any, outline: Outline, definition: Definition, report: Report) -> None:
     """What the scheduler needs cannot be concealed, such as `params`."""
+    secrets = secret_variables(report)
     text = json.dumps(stored) if secrets else ""
+    holders = (outline.settings, *(member.node for member in outline.members))
+    entries = [entry for holder in holders for entry in _stored_entries(holder)] if secrets else []
     for name, value in secrets.items():
-        if name.upper().endswith(_SAYS_WHERE) or _COMMON_WORD.fullmatch(value) or json.dumps(value)[1:-1] not in text:
-            continue
-        report.error(
-            _place_of(value, definition),
-            f"${name} looks like a secret, and here Airflow would store it where all who see the DAG can read it. "
-            "Put it into an argument of a task's operator, or rename the variable if it is no secret.",
-        )
+        is_stored = json.dumps(value)[1:-1] in text
+        likely = (node for key, node in entries if is_stored or key in _ALWAYS_STORED)
+        at = next((at for node in likely for at in _uses(name, value, node)), None)
+        if at is None and is_stored and not policy.is_guessable(value):
+            at = next(_uses(name, value, definition.body()), definition.at)
+        if at is not None:
+            report.error(
+                at,
+                f"${name} looks like a secret, and here Airflow would store it where all who see the DAG can read it. "
+                "Put it into an argument of a task's operator, or rename the variable if it is no secret.",
+            )
 
 
-def _place_of(value: str, definition: Definition) -> Span:
-    body = definition.body()
-    likely = [entry for node in body.walk() for key in _STORED_KEYS if (entry := node.get(key))]
-    holders = (node for part in (*likely, body) for node in part.walk() if value in (node.text or ""))
-    return next((node.at for node in holders), definition.at)
+def _stored_entries(holder: Node) -> Iterator[tuple[str, Node]]:
+    for key, node in holder.value.items() if isinstance(holder.value, Mapping) else ():
+        if key in ("default_args", "partial"):
+            yield from _stored_entries(node)
+        elif key in _STORED_KEYS or key in scheduling_arguments():
+            yield key, node
+
+
+def _uses(name: str, value: str, root: Node) -> Iterator[Span]:
+    """Where the variable's value came in: by its name, or through a placeholder or a join. Never by chance."""
+    mention = re.compile(rf"\$\{{?{re.escape(name)}\b|\$\{{\{{")
+
+    def came_in(text: str | None, event: Any) -> bool:
+        written = getattr(event, "value", None)
+        if written is None:  # A join, or a DAG that was given as a dictionary.
+            return text == value or (value in (text or "") and (event is not None or not policy.is_guessable(value)))
+        return value in (text or "") and bool(mention.search(written))
+
+    for node in root.walk():
+        if came_in(node.text, node.event):
+            yield node.at
+        if type(node.value) is dict:
+            yield from (each.key_at for key, each in node.value.items() if came_in(str(key), each.key_event))

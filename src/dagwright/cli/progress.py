@@ -16,7 +16,7 @@ from dagwright.cli.options import PROBLEMS_FOUND, WRONG_CALL
 from dagwright.cli.problems import print_text
 from dagwright.local import events
 from dagwright.local.logs import read_log
-from dagwright.source.concealing import concealed
+from dagwright.secrets.redaction import with_names
 
 _LOOKS = {
     "success": ("✓", "green", ""),
@@ -56,8 +56,7 @@ class Progress:
     def show(self, event: events.Event) -> None:
         match event:
             case events.Read():
-                # A secret that came from a file often ends in a line break, which a log does not keep.
-                self._variables |= {name: value.strip() for name, value in event.variables.items() if not self.reveal}
+                self._variables |= {} if self.reveal else event.variables
                 self.messages += map(str, event.problems)
                 print_text(event.problems, sys.stderr if self.console.stderr else sys.stdout)
             case events.Note():
@@ -131,7 +130,7 @@ class Progress:
         self.console.print(line, soft_wrap=True)
 
     def _safe(self, text: str) -> str:
-        safe = concealed(text, self._variables)
+        safe = with_names(text, self._variables)
         self._has_concealed |= safe != text
         return safe
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import base64
+import zlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -20,6 +22,21 @@ T = TypeVar("T")
 
 # The triggerer serves calls one by one. A long line of ours would hold up every other trigger's events.
 _CONCURRENT_CALLS = 4
+
+# MySQL keeps a trigger's arguments in 64 KB, which Airflow's encryption must fit into too. A scheduler that cannot
+# write them exits.
+MAX_PACKED_CHARACTERS = 40_000
+_LONGEST_UNPACKED = 4_000
+_PACKED = "zlib:"
+
+
+def pack(text: str) -> str:
+    """ASCII JSON, compressed if it is long, for a trigger's arguments. Compare with `MAX_PACKED_CHARACTERS`."""
+    return text if len(text) <= _LONGEST_UNPACKED else _PACKED + base64.b64encode(zlib.compress(text.encode())).decode()
+
+
+def unpack(text: str) -> str:
+    return zlib.decompress(base64.b64decode(text[len(_PACKED) :])).decode() if text.startswith(_PACKED) else text
 
 
 class QuietEvent(TriggerEvent):

@@ -11,7 +11,6 @@ from typing import Any
 
 from dagwright.engine.asset_state import AssetState
 from dagwright.engine.sdk import conf
-from dagwright.engine.sealing import seal, unseal
 from dagwright.engine.trigger_calls import XComs, call_airflow, has_connection
 from dagwright.offload.exchange import Exchange
 from dagwright.offload.journal import Journal
@@ -20,6 +19,7 @@ from dagwright.offload.pages import ASSET_NAME
 from dagwright.offload.queues import Queue, QueueError, Refused, is_embedded
 from dagwright.offload.settings import Settings
 from dagwright.offload.transport import open_queue
+from dagwright.secrets.encryption import decrypt, encrypt
 
 _DEFAULT_CONNECTION = "aws_default"
 # Clients are made anew this often, so that a changed connection takes effect.
@@ -54,7 +54,7 @@ def _xcoms(loop: asyncio.AbstractEventLoop) -> XComs:
 
 @cache
 def _journal() -> Journal:
-    return Journal(AssetState(ASSET_NAME), preview=preview, seal=seal, unseal=unseal)
+    return Journal(AssetState(ASSET_NAME), preview=preview, seal=encrypt, unseal=decrypt)
 
 
 @dataclass

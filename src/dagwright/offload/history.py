@@ -9,10 +9,10 @@ from itertools import chain
 from typing import Literal
 
 from dagwright.engine.asset_rows import asset_rows
-from dagwright.engine.sealing import unseal
 from dagwright.offload.order import preview
 from dagwright.offload.pages import ASSET_NAME, PAGE_PREFIX, Entry, JobEntry, ResultEntry, job_key, read_entries
 from dagwright.offload.protocol import Status
+from dagwright.secrets.encryption import decrypt
 
 State = Literal["sending", "waiting", "succeeded", "failed", "refused", "timed out", "abandoned"]
 IN_FLIGHT: tuple[State, ...] = ("sending", "waiting")
@@ -88,7 +88,7 @@ def _entries() -> Iterator[Entry]:
     with asset_rows(ASSET_NAME) as rows:
         for entry in chain.from_iterable(map(read_entries, rows.values(PAGE_PREFIX))):
             if entry is not None:
-                text = unseal(getattr(entry, entry.TEXT))
+                text = decrypt(getattr(entry, entry.TEXT))
                 setattr(entry, entry.TEXT, "(encrypted with a Fernet key that is gone)" if text is None else text)
                 yield entry
 

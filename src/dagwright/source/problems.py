@@ -10,7 +10,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import Literal, NamedTuple
 
-from dagwright.source.concealing import concealed
+from dagwright.secrets import policy
+from dagwright.secrets.redaction import Redactor, redact_yaml_line, with_names
 
 Severity = Literal["error", "warning"]
 
@@ -28,6 +29,18 @@ class SourceFile:
     @cached_property
     def lines(self) -> list[str]:
         return re.split("\r\n|[\n\r\x85\u2028\u2029]", self.text)
+
+    @cached_property
+    def may_hold_secrets(self) -> bool:
+        return policy.may_hold_secrets(self.text) or not self.text
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        """Knows the secrets that are written in the file, which a message about any line may quote."""
+        lines = self.lines if self.may_hold_secrets else []
+        hinted = (index for index, line in enumerate(lines) if policy.may_hold_secrets(line))
+        found = {secret for index in hinted for secret in redact_yaml_line(lines, index)[1]}
+        return Redactor([secret for secret in found if not policy.is_guessable(secret)])
 
 
 class Span(NamedTuple):
@@ -131,9 +144,14 @@ class Report:
     def variables(self) -> dict[str, str]:
         return {name: value for file in self._files for name, value in file.variables.items()}
 
+    def may_hold_secrets(self) -> bool:
+        return any(file.may_hold_secrets for file in self._files)
+
     def _add(self, at: Span, severity: Severity, message: str) -> None:
-        message = concealed(message, self.variables() | at.file.variables)
+        written, secrets = redact_yaml_line(at.file.lines, at.line - 1) if at.line <= len(at.file.lines) else ("", ())
+        written = at.file.redactor.known(written)
+        message = with_names(message, self.variables() | at.file.variables)
+        message = at.file.redactor.known(Redactor(secrets).known(message))
         if len(message) > _LONGEST_MESSAGE:
             message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 4 :]}"
-        written = at.file.lines[at.line - 1] if at.line <= len(at.file.lines) else ""
         self._problems[Problem(str(at.file.path), at.line, at.column, severity, message, written, at.width)] = None

@@ -19,6 +19,7 @@ from dagwright.engine.web_access import WebUser
 from dagwright.engine.web_plugin import root_path
 from dagwright.offload.history import State as JobState
 from dagwright.offload.pages import JournalError
+from dagwright.secrets.database import report_redactor
 from dagwright.ui.calendar import read_calendar
 from dagwright.ui.jobs import read_jobs, read_strays, short_duration, show_jobs
 from dagwright.ui.masking import Masker
@@ -65,7 +66,7 @@ def script() -> Response:
 
 @app.get("/arrivals")
 def arrivals(user: User, view: ViewQuery) -> Response:
-    masker = Masker()
+    redactor = Masker()
     wanted = [dag_id for dag_id in user.dag_ids if view.matches(dag_id)]
     found = read_arrivals(user, wanted, _PARTITIONS_IN_A_ROW)
     counts = Counter(partition.state for each in found for partition in each.partitions)
@@ -77,15 +78,15 @@ def arrivals(user: User, view: ViewQuery) -> Response:
         "arrivals.html",
         view=view,
         page=page,
-        arrivals=[masked_arrival(each, masker) for each in page.items],
-        calendar=read_calendar(opened, view.until, masker) if opened else None,
+        arrivals=[masked_arrival(each, redactor) for each in page.items],
+        calendar=read_calendar(opened, view.until, redactor) if opened else None,
         counts={state: counts[state] for state in get_args(PartitionState)},
     )
 
 
 @app.get("/jobs")
 def jobs(user: User, view: ViewQuery) -> Response:
-    masker = Masker()
+    redactor = report_redactor()
     found = [job for job in read_jobs(user, [view.dag] if view.dag else None) if view.includes(job)]
     counts = Counter(job.state for job in found)
     page = page_of([job for job in found if view.job in (None, job.state)], view.jobs_page, _JOBS_ON_A_PAGE)
@@ -93,18 +94,20 @@ def jobs(user: User, view: ViewQuery) -> Response:
         "jobs.html",
         view=view,
         page=page,
-        jobs=show_jobs(page.items, user, masker),
-        strays=[] if view.task or view.q else read_strays(user, masker, _STRAYS_SHOWN),
+        jobs=show_jobs(page.items, user, redactor),
+        strays=[] if view.task or view.q else read_strays(user, redactor, _STRAYS_SHOWN),
         counts={state: counts[state] for state in get_args(JobState)},
     )
 
 
 @app.get("/problems")
 def problems(user: User, view: ViewQuery) -> Response:
-    masker = Masker()
+    redactor = report_redactor()
     found = [each for each in read_problems(user) if view.matches(each.file)]
     page = page_of(found, view.problems_page, _PROBLEMS_ON_A_PAGE)
-    return _html("problems.html", view=view, page=page, problems=[masked_problem(each, masker) for each in page.items])
+    return _html(
+        "problems.html", view=view, page=page, problems=[masked_problem(each, redactor) for each in page.items]
+    )
 
 
 @app.exception_handler(HTTPException)

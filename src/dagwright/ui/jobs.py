@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from dagwright.offload.history import IN_FLIGHT, OffloadedJob, StrayResult, list_jobs, list_stray_results
 from dagwright.offload.pages import PREVIEW_CHARACTERS
 from dagwright.offload.protocol import Status, read_result
-from dagwright.ui.masking import Masker
+from dagwright.secrets.redaction import Redactor
 from dagwright.ui.readers import Reader, narrowed
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
@@ -49,14 +49,14 @@ def read_jobs(reader: Reader, wanted: Collection[str] | None) -> list[OffloadedJ
     return [job for job in jobs if job.dag_id in allowed]
 
 
-def show_jobs(jobs: list[OffloadedJob], reader: Reader, masker: Masker) -> list[ShownJob]:
+def show_jobs(jobs: list[OffloadedJob], reader: Reader, redactor: Redactor) -> list[ShownJob]:
     allowed = reader.with_results({job.dag_id for job in jobs})
-    return [_shown(job, job.dag_id in allowed, masker) for job in jobs]
+    return [_shown(job, job.dag_id in allowed, redactor) for job in jobs]
 
 
-def read_strays(reader: Reader, masker: Masker, limit: int) -> list[StrayResult]:
+def read_strays(reader: Reader, redactor: Redactor, limit: int) -> list[StrayResult]:
     strays = list_stray_results(limit) if reader.reads_everything() else []
-    return [replace(each, problem=masker.text(each.problem), body=masker.document(each.body)) for each in strays]
+    return [replace(each, problem=redactor.text(each.problem), body=redactor.document(each.body)) for each in strays]
 
 
 def short_duration(duration: timedelta) -> str:
@@ -72,11 +72,11 @@ def short_duration(duration: timedelta) -> str:
     return " ".join(parts)
 
 
-def _shown(job: OffloadedJob, with_result: bool, masker: Masker) -> ShownJob:
+def _shown(job: OffloadedJob, with_result: bool, redactor: Redactor) -> ShownJob:
     clean = replace(
-        job, request=masker.document(job.request), queue_url=masker.text(job.queue_url), result=None, problem=None
+        job, request=redactor.document(job.request), queue_url=redactor.text(job.queue_url), result=None, problem=None
     )
-    shown = ShownJob(clean, error=masker.text(job.problem) if job.problem else _EXPLANATIONS.get(job.state))
+    shown = ShownJob(clean, error=redactor.text(job.problem) if job.problem else _EXPLANATIONS.get(job.state))
     if job.result is None:
         return shown
     if not with_result:
@@ -86,12 +86,12 @@ def _shown(job: OffloadedJob, with_result: bool, masker: Masker) -> ShownJob:
         document = from_json(job.result, allow_partial="trailing-strings")
         result = read_result(json.dumps(document))
     except (ValueError, RecursionError):
-        return replace(shown, result=masker.text(job.result))
+        return replace(shown, result=redactor.text(job.result))
     cut = " …" if len(job.result) >= PREVIEW_CHARACTERS else ""
     if job.state == "succeeded" or result.status == Status.SUCCESS:
-        return replace(shown, result=masker.document(json.dumps(document.get("data"))) + cut)
+        return replace(shown, result=redactor.document(json.dumps(document.get("data"))) + cut)
     if cut and "metadata" not in document:
-        return replace(shown, result=masker.text(job.result) + cut)
-    error = masker.text(result.message or "The worker gave no reason.")
-    traceback = result.traceback and masker.text(result.traceback) + cut
+        return replace(shown, result=redactor.text(job.result) + cut)
+    error = redactor.text(result.message or "The worker gave no reason.")
+    traceback = result.traceback and redactor.text(result.traceback) + cut
     return replace(shown, error=f"{error} (status {result.status})", traceback=traceback)

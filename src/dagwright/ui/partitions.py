@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from dagwright.arrivals.report import GROWN
 from dagwright.arrivals.status import ArrivalStatus, PartitionStatus, read_status
-from dagwright.ui.masking import Masker
+from dagwright.secrets.redaction import Redactor
 from dagwright.ui.readers import Reader, narrowed
 
 _NAMED_CRONS = {"0 * * * *": "hourly", "0 0 * * *": "daily", "0 0 1 * *": "monthly"} | {
@@ -22,13 +22,13 @@ def read_arrivals(reader: Reader, wanted: Collection[str] | None, partitions: in
     return sorted((each for each in found if each.dag_id in allowed), key=_urgency)
 
 
-def masked_arrival(status: ArrivalStatus, masker: Masker) -> ArrivalStatus:
+def masked_arrival(status: ArrivalStatus, redactor: Redactor) -> ArrivalStatus:
     return replace(
         status,
-        paths=tuple(map(masker.text, status.paths)),
-        summary=list(map(masker.text, status.summary)),
-        errors=list(map(masker.text, status.errors)),
-        partitions=[replace(each, reason=each.reason and masker.text(each.reason)) for each in status.partitions],
+        paths=tuple(map(redactor.text, status.paths)),
+        summary=list(map(redactor.text, status.summary)),
+        errors=list(map(redactor.text, status.errors)),
+        partitions=[replace(each, reason=each.reason and redactor.text(each.reason)) for each in status.partitions],
     )
 
 

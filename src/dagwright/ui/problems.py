@@ -12,8 +12,8 @@ from dagwright.build.problem_dag import TAG
 from dagwright.build.stubs import PROBLEMS_ENDING
 from dagwright.engine.parse_errors import BundleFile, dags_by_file, docs_of_tagged, import_errors
 from dagwright.engine.sdk import conf
+from dagwright.secrets.redaction import Redactor, redact_yaml_line
 from dagwright.source.discovery import SUFFIXES
-from dagwright.ui.masking import Masker
 from dagwright.ui.readers import Reader
 
 WITHHELD = "This file has errors. To see them you must be allowed to read all its DAGs."
@@ -46,10 +46,13 @@ def read_problems(reader: Reader) -> list[StoredProblem]:
     return sorted(set(found), key=lambda each: (each.file, each.line or 0, each.column or 0, each.message))
 
 
-def masked_problem(problem: StoredProblem, masker: Masker) -> StoredProblem:
-    source, marked = masker.text(problem.source), len(problem.carets)
+def masked_problem(problem: StoredProblem, redactor: Redactor) -> StoredProblem:
+    """The loader has masked what the file itself gives away, unless an earlier version stored the problem."""
+    line, secrets = redact_yaml_line([problem.source], 0)
+    source, marked = redactor.known(line), len(problem.carets)
     carets = problem.carets if source[:marked] == problem.source[:marked] else ""
-    return replace(problem, message=masker.about(problem.message, problem.source), source=source, carets=carets)
+    message = redactor.text(Redactor(secrets).known(problem.message))
+    return replace(problem, message=message, source=source, carets=carets)
 
 
 def _of_loaders(reader: Reader) -> Iterator[StoredProblem]:

@@ -15,8 +15,8 @@ from rich.text import Text
 from dagwright.arrivals.status import ArrivalStatus
 from dagwright.engine.stored_dags import database_name
 from dagwright.offload.history import StrayResult
+from dagwright.secrets.database import report_redactor
 from dagwright.ui.jobs import ShownJob, read_jobs, read_strays, short_duration, show_jobs
-from dagwright.ui.masking import Masker
 from dagwright.ui.partitions import masked_arrival, read_arrivals, rhythm
 from dagwright.ui.problems import StoredProblem, masked_problem, read_problems
 from dagwright.ui.readers import DatabaseOwner
@@ -57,14 +57,14 @@ class Overview:
 
 def read_overview(dag_ids: Collection[str] | None, partitions: int, jobs: int) -> Overview:
     """Problems and stray results belong to no loaded DAG, so they are left out when DAGs are named."""
-    reader, masker = DatabaseOwner(), Masker()
+    reader, redactor = DatabaseOwner(), report_redactor()
     found = read_jobs(reader, dag_ids)
     return Overview(
-        arrivals=[masked_arrival(each, masker) for each in read_arrivals(reader, dag_ids, partitions)],
-        jobs=show_jobs(found[:jobs], reader, masker),
+        arrivals=[masked_arrival(each, redactor) for each in read_arrivals(reader, dag_ids, partitions)],
+        jobs=show_jobs(found[:jobs], reader, redactor),
         job_counts=dict(Counter(job.state for job in found)),
-        stray_results=[] if dag_ids else read_strays(reader, masker, jobs),
-        problems=[] if dag_ids else [masked_problem(each, masker) for each in read_problems(reader)],
+        stray_results=[] if dag_ids else read_strays(reader, redactor, jobs),
+        problems=[] if dag_ids else [masked_problem(each, redactor) for each in read_problems(reader)],
         database=database_name(),
     )
 

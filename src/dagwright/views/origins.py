@@ -9,7 +9,8 @@ from typing import Any
 
 from dagwright.build.overrides import signature_for
 from dagwright.engine.sdk import DAG, BaseOperator
-from dagwright.source.concealing import concealed
+from dagwright.secrets import policy
+from dagwright.secrets.redaction import Redactor, with_names
 from dagwright.source.definitions import Definition
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Report
@@ -32,14 +33,16 @@ class Origin:
     line: int
 
 
-def origins_of(definition: Definition, dag: DAG, hidden: Mapping[str, str]) -> Iterator[Origin]:
-    """The variables in `hidden` are shown by name."""
+def origins_of(definition: Definition, dag: DAG, hidden: Mapping[str, str] | None) -> Iterator[Origin]:
+    """The variables in `hidden` are shown by name, and written secrets masked. None reveals all."""
     for holder, name, entries in _holders(read_outline(definition, Report()), dag):
         for key, node in _leaves(entries):
-            value = _shown(node, hidden)
+            value = _shown(node, hidden, key.rpartition(".")[2])
             is_bare = node.written and isinstance(value, str) and value.isprintable()
             text = value if is_bare else json.dumps(value, ensure_ascii=False)
-            yield Origin(holder, name, concealed(key, hidden), value, text, str(node.file.path), node.key_at.line)
+            yield Origin(
+                holder, name, with_names(key, hidden or {}), value, text, str(node.file.path), node.key_at.line
+            )
 
 
 def _holders(outline: Outline, dag: DAG) -> Iterator[tuple[str, str, dict[Any, Node]]]:
@@ -83,15 +86,23 @@ def _leaves(entries: dict[Any, Node], prefix: str = "") -> Iterator[tuple[str, N
             yield from ((f"{prefix}{key}", each) for each in (node.children() if is_gathered else [node]))
 
 
-def _shown(node: Node, hidden: Mapping[str, str]) -> Any:
+def _shown(node: Node, hidden: Mapping[str, str] | None, name: str) -> Any:
     if type(node.value) is dict:
-        return {concealed(str(key), hidden): _shown(each, hidden) for key, each in node.value.items()}
+        return {with_names(str(key), hidden or {}): _shown(each, hidden, str(key)) for key, each in node.value.items()}
     if type(node.value) is list:
-        return [_shown(each, hidden) for each in node.value]
+        return [_shown(each, hidden, name) for each in node.value]
+    value = _scalar(node, hidden or {})
+    if hidden is None or policy.is_reference(str(value)):
+        return value
+    secrets = [each for each in policy.secrets_in(value, name) if not policy.is_reference(each)]
+    return Redactor(secrets).data(value, name) if secrets else value
+
+
+def _scalar(node: Node, hidden: Mapping[str, str]) -> Any:
     text, in_file = node.text or "", getattr(node.event, "value", None)
     if hidden and "$" in (in_file or "$"):
         # What a placeholder or a join made stands nowhere in the file, so it is searched for the values.
-        safe = concealed(text, hidden) if in_file is None or "${{" in in_file else in_file
+        safe = with_names(text, hidden) if in_file is None or "${{" in in_file else in_file
         if safe != text:
             return safe
     is_exact = node.value is None or (isinstance(node.value, int | float) and json.dumps(node.value) == text.lower())

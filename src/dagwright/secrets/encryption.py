@@ -9,20 +9,24 @@ from cryptography.fernet import InvalidToken
 _MARK = "fernet:"
 
 
-def seal(text: str) -> str:
+def encrypt(text: str) -> str:
     """Without a key the text stays as it is, as Airflow's own connections then do."""
     fernet = _fernet()
     return _MARK + fernet.encrypt(text.encode(errors="surrogatepass")).decode() if fernet else text
 
 
-def unseal(text: str) -> str | None:
-    """None if the key that sealed it is gone."""
-    if not text.startswith(_MARK):
+def decrypt(text: str) -> str | None:
+    """None if the key that encrypted it is gone."""
+    if not is_encrypted(text):
         return text
     try:
         return fernet.decrypt(text[len(_MARK) :]).decode(errors="surrogatepass") if (fernet := _fernet()) else None
     except (InvalidToken, ValueError):
         return None
+
+
+def is_encrypted(text: str) -> bool:
+    return text.startswith(_MARK)
 
 
 def _fernet() -> FernetProtocol | None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -18,20 +16,23 @@ from airflow.utils.session import create_session
 from cryptography.fernet import InvalidToken
 from sqlalchemy import select
 
+from dagwright.engine.masking import unescaped
+from dagwright.secrets.policy import environment_secrets, secrets_in
+from dagwright.secrets.redaction import Redactor
 
-def is_sensitive(name: str) -> bool:
-    """By Airflow's list of names, such as `password`, and `[core] sensitive_var_conn_names`."""
-    return bool(_secrets_masker().should_hide_value_for_key(name))
+
+def report_redactor() -> Redactor:
+    """Make one for each page or report: it reads the database once, when first used."""
+    return Redactor(known_secrets())
 
 
-def known_secrets() -> set[str]:
-    """What Airflow would mask in the log of a task that had read every connection and variable."""
+def known_secrets() -> Iterator[str]:
+    """Those of every connection and Variable, of Airflow's settings, and of the environment."""
     masker = _secrets_masker()
-    found = {secret for name, value in (*_stored(), *_in_environment()) for secret in _sensitive(name, value)}
+    found = {secret for name, value in (*_stored(), *_in_environment()) for secret in secrets_in(value, name)}
     found = {each for each in found if len(each) >= masker.min_length_to_mask}
-    # Those of the configuration, which the masker holds as escaped patterns.
-    found |= {re.sub(r"\\(.)", r"\1", pattern, flags=re.DOTALL) for pattern in list(masker.patterns)}
-    return {each for each in found if each.lower() not in SECRETS_TO_SKIP_MASKING}
+    found |= {*map(unescaped, list(masker.patterns)), *environment_secrets()}
+    yield from (each for each in found if each.lower() not in SECRETS_TO_SKIP_MASKING)
 
 
 def _stored() -> Iterator[tuple[str, Any]]:
@@ -52,7 +53,7 @@ def _stored() -> Iterator[tuple[str, Any]]:
 def _in_environment() -> Iterator[tuple[str, Any]]:
     for name, value in os.environ.items():
         if name.startswith("AIRFLOW_VAR_"):
-            yield name, value
+            yield name.removeprefix("AIRFLOW_VAR_"), value
         elif name.startswith("AIRFLOW_CONN_"):
             yield "", value
             with suppress(ValueError):
@@ -67,18 +68,3 @@ def _decrypted(text: str | None, is_encrypted: bool) -> str | None:
         return str(get_fernet().decrypt(text.encode()).decode())
     except InvalidToken:  # No task can have read it either.
         return None
-
-
-def _sensitive(name: str, value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        if is_sensitive(name):
-            yield value
-        if value.startswith(("{", "[")):
-            with suppress(ValueError, RecursionError):
-                yield from _sensitive(name, json.loads(value))
-    elif isinstance(value, dict):
-        for key, each in value.items():
-            yield from _sensitive(key, each)
-    elif isinstance(value, list):
-        for each in value:
-            yield from _sensitive(name, each)

@@ -5,8 +5,8 @@ import string
 import pytest
 
 from dagwright.build.problem_dag import list_problems
+from dagwright.secrets.redaction import Redactor, with_names
 from dagwright.source.problems import Problem
-from dagwright.ui import masking
 from dagwright.ui.problems import StoredProblem, masked_problem, parse_listing
 from dagwright.ui.terminal import Overview, as_text
 
@@ -14,15 +14,16 @@ KNOWN = 'pa"ss/wörd'
 
 
 @pytest.fixture
-def masker(monkeypatch):
-    monkeypatch.setattr(masking, "known_secrets", lambda: {KNOWN, "abcdef", "defghi"})
-    return masking.Masker()
+def redactor():
+    return Redactor({KNOWN, "abcdef", "defghi", "overlap-one-two", "one-two-three"})
 
 
 @pytest.mark.parametrize(
     ("text", "masked"),
     [
-        ("  db_password: two words", "  db_password: ***"),
+        ("db_password: hunter2 was refused", "db_password: *** was refused"),
+        ("password: swordfish", "password: ***"),
+        ("login(token=abc1, n=1)", "login(token=***, n=1)"),
         ("{user: me, api-key: 'a, b', port: 1}", "{user: me, api-key: ***, port: 1}"),
         ('{"token": "a\\"b", "n": 1}', '{"token": ***, "n": 1}'),
         ('{"n": 1, "secret": "cut sh', '{"n": 1, "secret": ***'),
@@ -34,26 +35,31 @@ def masker(monkeypatch):
         (f"as is {KNOWN}, in a URL pa%22ss%2Fw%C3%B6rd", "as is ***, in a URL ***"),
         (json.dumps([KNOWN], ensure_ascii=False) + json.dumps(KNOWN), '["***"]"***"'),
         (f"cut short: {KNOWN[:-1]}", "cut short: ***"),
-        ("overlapping abcdefghi", "overlapping ***"),
+        ("both overlap-one-two-three", "both ***"),
     ],
 )
-def test_secrets_are_hidden(masker, text, masked):
-    assert masker.text(text) == masked
+def test_secrets_are_hidden(redactor, text, masked):
+    assert redactor.text(text) == masked
 
 
 @pytest.mark.parametrize(
     "text",
     [
+        "The data does not fit the job. api_key: Missing required argument; token: Input should be a valid string",
+        "The task 'get_token': BashOperator has no such argument",
+        "Done. PASS=3 WARN=0, max_tokens=100, KEY_COLUMN=id",
+        'token = os.environ["TOKEN"]; login(token=token, secret=read(path))',
+        "abcdefine xdefghi",
         "InvalidTokenError: it has expired",
         "nothing matches s3://secret-bucket/tokens: the folder does not exist",
         "http://host:8080/users/me@example.com",
     ],
 )
-def test_other_text_is_kept(masker, text):
-    assert masker.text(text) == text
+def test_other_text_is_kept(redactor, text):
+    assert redactor.text(text) == text
 
 
-def test_a_secret_is_hidden_at_any_depth_of_json_whole_or_cut_short(masker):
+def test_a_secret_is_hidden_at_any_depth_of_json_whole_or_cut_short(redactor):
     rng = random.Random(1)
     for _ in range(300):
         secret = "§" + "".join(rng.choices("§ ,}]'\"\\\n&", k=6)) + "§"
@@ -61,13 +67,24 @@ def test_a_secret_is_hidden_at_any_depth_of_json_whole_or_cut_short(masker):
         for _ in range(rng.randrange(5)):
             value = rng.choice([[1, value], {rng.choice(string.ascii_letters): value}])
         text = json.dumps(value, ensure_ascii=False)
-        assert "§" not in json.dumps(json.loads(masker.document(text)), ensure_ascii=False)
-        assert "§" not in masker.document(text[: rng.randrange(len(text))])
+        assert "§" not in json.dumps(json.loads(redactor.document(text)), ensure_ascii=False)
+        assert "§" not in redactor.document(text[: rng.randrange(len(text))])
 
 
-def test_a_message_does_not_repeat_the_secret_of_its_line(masker):
+def test_a_message_does_not_repeat_the_secret_of_its_line(redactor):
     problem = StoredProblem("d.yml", 3, 11, "'hunter2' is not a number.", "password: hunter2", f"{'':10}^^^^^^^")
-    assert masked_problem(problem, masker) == StoredProblem("d.yml", 3, 11, "'***' is not a number.", "password: ***")
+    assert masked_problem(problem, redactor) == StoredProblem("d.yml", 3, 11, "'***' is not a number.", "password: ***")
+
+
+def test_a_variable_is_shown_by_name_and_not_inside_other_words():
+    variables = {"STAGE": "prod", "URL": "https://prod.example\n", "PIN": "1234"}
+    text = "prod products https://prod.example 1234 912345"
+    assert with_names(text, variables) == "$STAGE products $URL $PIN 912345"
+
+
+def test_a_listing_fits_an_import_error_on_mysql():
+    listing = list_problems([Problem("/d.yml", 1, 1, "error", "é" * 2000)] * 200)
+    assert (len(listing.encode()) < 60_000, listing.endswith("more.")) == (True, True)
 
 
 def test_a_listing_reads_back():

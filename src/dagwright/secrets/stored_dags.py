@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
 from dagwright.engine.rehearsal import serializer
 from dagwright.engine.sdk import DAG, BaseOperator
-from dagwright.source.concealing import concealed
+from dagwright.secrets.redaction import Redactor
+
+_Conceal = Callable[[str], str]
 
 _ATTRIBUTE = "_dagwright_secrets"
 # Of these and of template fields, the scheduler reads at most the length.
@@ -21,7 +23,7 @@ _NOT_TEXT = ("datetime", "relativedelta", "timedelta", "timezone", "xcomref")
 
 
 def conceal_when_stored(dag: DAG, secrets: Mapping[str, str]) -> None:
-    """The stored DAG gets `$NAME` for each value, except where the scheduler needs it."""
+    """The stored DAG gets each secret's stand-in, such as `$NAME`, except where the scheduler needs the value."""
     setattr(dag, _ATTRIBUTE, secrets)
     _wrap_serializer()
 
@@ -32,28 +34,32 @@ def _wrap_serializer() -> None:
 
     def serialize_dag(cls: type, dag: DAG) -> Any:
         stored, secrets = original(cls, dag), getattr(dag, _ATTRIBUTE, None)
-        return _in_structure(stored, secrets) if secrets else stored
+        if not secrets:
+            return stored
+        redactor = Redactor(secrets)
+        # However short a secret is, a value that is nothing else is known.
+        return _in_structure(stored, lambda text: secrets.get(text) or redactor.known(text))
 
     serializer().serialize_dag = classmethod(serialize_dag)
 
 
-def _in_structure(stored: Any, secrets: Mapping[str, str]) -> Any:
+def _in_structure(stored: Any, conceal: _Conceal) -> Any:
     if isinstance(stored, list | tuple):
-        return type(stored)(_in_structure(each, secrets) for each in stored)
+        return type(stored)(_in_structure(each, conceal) for each in stored)
     if not isinstance(stored, dict):
         return stored
     shown = {*_ONLY_SHOWN, "start_trigger_args", *stored.get("template_fields", ())}
     result = {}
     for key, value in stored.items():
         if key in shown:
-            result[key] = _in_data(value, secrets)
+            result[key] = _in_data(value, conceal)
         elif key in _ARGUMENTS:
-            result[key] = _in_arguments(value, secrets)
+            result[key] = _in_arguments(value, conceal)
         elif key == "children":
-            result[key] = {name: _in_structure(child, secrets) for name, child in value.items()}
+            result[key] = {name: _in_structure(child, conceal) for name, child in value.items()}
         else:
             result[key] = (
-                _in_structure(value, secrets) if key in ("__var", "tasks", "task_group", "_task_group") else value
+                _in_structure(value, conceal) if key in ("__var", "tasks", "task_group", "_task_group") else value
             )
     if "task_id" in stored and stored.get("start_trigger_args") and result != stored:
         # A trigger that starts without a worker would get its arguments from here.
@@ -61,34 +67,34 @@ def _in_structure(stored: Any, secrets: Mapping[str, str]) -> Any:
     return result
 
 
-def _in_arguments(arguments: Any, secrets: Mapping[str, str]) -> Any:
+def _in_arguments(arguments: Any, conceal: _Conceal) -> Any:
     """The scheduler reads those that every operator takes, such as `queue`."""
     if not isinstance(arguments, dict):
         return arguments
     if "__var" in arguments:
-        return arguments | {"__var": _in_arguments(arguments["__var"], secrets)}
+        return arguments | {"__var": _in_arguments(arguments["__var"], conceal)}
     return {
-        key: value if key in _scheduling_arguments() else _in_data(value, secrets) for key, value in arguments.items()
+        key: value if key in scheduling_arguments() else _in_data(value, conceal) for key, value in arguments.items()
     }
 
 
 @cache
-def _scheduling_arguments() -> frozenset[str]:
+def scheduling_arguments() -> frozenset[str]:
     names = inspect.signature(BaseOperator.__init__).parameters
     return frozenset(name for name in names if name not in _ONLY_SHOWN and not name.endswith(("_callback", "_execute")))
 
 
-def _in_data(data: Any, secrets: Mapping[str, str]) -> Any:
+def _in_data(data: Any, conceal: _Conceal) -> Any:
     if isinstance(data, list | tuple):
-        return type(data)(_in_data(each, secrets) for each in data)
+        return type(data)(_in_data(each, conceal) for each in data)
     if isinstance(data, dict):
         if data.get("__type") in _NOT_TEXT:
             return data
         return {
-            _in_data(key, secrets): value if key == "__type" else _in_data(value, secrets)
+            _in_data(key, conceal): value if key == "__type" else _in_data(value, conceal)
             for key, value in data.items()
         }
     if type(data) not in (str, int):
         return data
-    text = concealed(str(data), secrets)
+    text = conceal(str(data))
     return data if text == str(data) else text

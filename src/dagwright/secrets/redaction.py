@@ -1,0 +1,143 @@
+"""The one way to take secrets out of text and data."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from dagwright.secrets import policy
+
+MASK = "***"
+_SHORTEST = 4
+# A shorter value is also part of ordinary words. Of a longer one, this much is known where text is cut short.
+_TELLING = 8
+_YAML_KEY = re.compile(r"""[\s-]*["']?([\w-]+)["']?:(?:\s+|$)([|>]?)""")
+_AROUND_A_VALUE = re.compile(r"^(?:[&!]\S* +)+| #.*")
+_LONGEST_BLOCK = 200
+
+
+def spellings(secret: str) -> set[str]:
+    """The secret as it is, and as JSON, Python and URLs write it."""
+    written = {secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]}
+    nested = {json.dumps(each, ensure_ascii=False)[1:-1] for each in written}
+    return written | nested | {encode(secret, safe="", errors="replace") for encode in (quote, quote_plus)}
+
+
+class Redactor:
+    """Puts `***` for the given secrets, and for those that the policy finds in the text or data itself.
+
+    `secrets` is read on first use. A mapping gives each secret its own stand-in.
+    """
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._secrets = secrets
+
+    def text(self, text: str) -> str:
+        evident = [(start, end, MASK) for start, end in policy.secret_spans(text)]
+        return _replaced(text, [*self._find(text), *evident])
+
+    def known(self, text: str) -> str:
+        """Only the given secrets: for code such as SQL, in which `token = 'x'` is no secret."""
+        return _replaced(text, self._find(text))
+
+    def data(self, value: Any, name: str = "") -> Any:
+        """A copy of JSON-like data."""
+        if isinstance(value, dict | list | tuple) and policy.is_secret_name(name) and policy.is_secret(name, value):
+            return MASK
+        if isinstance(value, dict):
+            return {self.data(key): self.data(each, str(key)) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.data(each, name) for each in value]
+        if not isinstance(value, str | int | float):
+            return value
+        if policy.is_named_secret(name, text := str(value)):
+            return MASK
+        if isinstance(value, str):
+            return self.text(value)
+        return MASK if text in self._stand_ins else value
+
+    def document(self, text: str) -> str:
+        """JSON stays JSON."""
+        with suppress(ValueError, RecursionError):
+            return json.dumps(self.data(json.loads(text)), ensure_ascii=False)
+        return self.text(text)
+
+    def found_in(self, text: str) -> set[str]:
+        """Those of the given secrets that the text holds, as it spells them."""
+        return {text[start:end] for start, end, _ in self._find(text)}
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, str]:
+        given = self._secrets if isinstance(self._secrets, Mapping) else dict.fromkeys(self._secrets, MASK)
+        return {form: shown for each, shown in given.items() if len(each) >= _SHORTEST for form in spellings(each)}
+
+    @cached_property
+    def _by_start(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for form in self._stand_ins:
+            groups.setdefault(form[:_TELLING], []).append(form)
+        return groups
+
+    def _find(self, text: str) -> Iterator[tuple[int, int, str]]:
+        for beginning, forms in self._by_start.items():
+            start = -1
+            while (start := text.find(beginning, start + 1)) >= 0:
+                for form in forms:
+                    end, shown = start + len(form), self._stand_ins[form]
+                    is_found = form.startswith(text[start:end]) if shown == MASK else text.startswith(form, start)
+                    if is_found and (len(form) >= _TELLING or _stands_alone(text, start, end)):
+                        yield start, end, shown
+
+
+def with_names(text: str, variables: Mapping[str, str]) -> str:
+    """Show `$NAME` for the value of each of these environment variables."""
+    return naming(variables).known(text) if variables else text
+
+
+def naming(variables: Mapping[str, str]) -> Redactor:
+    return Redactor({each: f"${name}" for name, value in variables.items() for each in (value.strip(), value)})
+
+
+def redact_yaml_line(lines: Sequence[str], index: int) -> tuple[str, set[str]]:
+    """One line of a YAML file, which may be malformed, and the secrets taken out of it. The rest keeps its columns."""
+    line = lines[index]
+    spans = list(policy.secret_spans(line, is_yaml=True))
+    if _continues_a_secret(lines, index):
+        spans.append((len(line) - len(line.lstrip(" -")), len(line)))
+    hidden = [(start, end, MASK.ljust(end - start)[: end - start]) for start, end in spans]
+    secrets = {policy.unquoted(_AROUND_A_VALUE.sub("", line[start:end])) for start, end in spans}
+    return (_replaced(line, hidden).rstrip() if spans else line), secrets
+
+
+def _continues_a_secret(lines: Sequence[str], index: int) -> bool:
+    def depth(line: str) -> int:
+        return len(line) - len(line.lstrip(" -"))
+
+    line = lines[index]
+    above = reversed(lines[max(0, index - _LONGEST_BLOCK) : index])
+    key = _YAML_KEY.match(next((each for each in above if each.strip() and depth(each) < depth(line)), ""))
+    if not key or not (key[2] or not _YAML_KEY.match(line)) or policy.is_reference(policy.unquoted(line.lstrip(" -"))):
+        return False
+    return policy.is_named_secret(key[1], line.strip())
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    """The letter of an escape, as in `\\n`, begins no word."""
+    is_alike = str.isdigit if text[start:end].isdigit() else str.isalpha
+    before = "" if start < 1 or text[max(0, start - 2) : start - 1] == "\\" else text[start - 1]
+    return not (is_alike(before) or is_alike(text[end : end + 1]))
+
+
+def _replaced(text: str, spans: Iterable[tuple[int, int, str]]) -> str:
+    """In one pass, longest first, so that no secret is found inside another or inside a stand-in."""
+    pieces, done = [], 0
+    for start, end, shown in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= done:
+            pieces += [text[done:start], shown]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])

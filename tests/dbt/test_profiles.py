@@ -158,6 +158,7 @@ def test_profile_args_are_merged_in(monkeypatch, connection, profile_args, expec
 
 def test_profile_args_alone_are_the_target():
     settings = {"type": "trino", "password": SECRET, "http_headers": {"Authorization": "s3cret-header"}}
+    settings |= {"use_credential_provider": "aws"}
     settings |= {"attach": [{"path": "postgresql://me:s3cret@h/db"}, {"path": "md:db?motherduck_token=s3cret"}]}
     assert as_dbt_reads(warehouse(Project(None), settings | {"port": "443"})) == settings | {"port": 443}
     assert warehouse(Project(None), {}) is None

@@ -19,6 +19,7 @@ from dagwright.dbt.connection_types import (
     Extra,
     Target,
 )
+from dagwright.secrets.policy import is_secret
 from dagwright.spec.extension import ArgumentError
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,14 @@ log = logging.getLogger(__name__)
 PLACEHOLDER = "58341"
 _DEFAULT_THREADS = 4
 _SECRET_PREFIX = "DBT_ENV_SECRET"
+# These only sound secret, and dbt would blank a value such as "aws" out of the names of nodes.
+_NOT_SECRET = (
+    "use_credential_provider",
+    "impersonate_service_account",
+    "service_account_impersonation_url",
+    "oidc_token_filepath",
+    "access_key_id",
+)
 # What an adapter needs for parsing, besides the settings that a connection must give.
 _SERVER = {"port": PLACEHOLDER, "user": PLACEHOLDER, "password": "", "schema": PLACEHOLDER}
 _STAND_INS: dict[str, Target] = {
@@ -121,7 +130,7 @@ def _filled_in(kind: ConnectionType, extra: Mapping[str, Any]) -> dict[str, Any]
 def _check_other_keys(extra: Extra) -> None:
     kind = extra.kind
     for key in sorted(extra.values.keys() - {"dbt", *kind.taken, *kind.read, *kind.harmless}):
-        if kind.passes_on or key in kind.refused or _is_secret(key, str(extra.get(key))):
+        if kind.passes_on or key in kind.refused or is_secret(key, extra.get(key)):
             extra.refuse(key)
         log.warning("dbt is not given %r of connection %r. Its settings go in 'profile_args'.", key, extra.conn_id)
 
@@ -190,7 +199,7 @@ def profiles_document(profile: str, target_name: str, target: Target) -> tuple[s
         if value is None or value == "" or isinstance(value, bool):
             return value
         text = str(value)
-        secret = _is_secret(name, text)
+        secret = name not in _NOT_SECRET and is_secret(name, text)
         if isinstance(value, (int, float)) and (not secret or _NUMBER.fullmatch(name)):
             return value
         if "\0" in text:
@@ -208,12 +217,3 @@ def profiles_document(profile: str, target_name: str, target: Target) -> tuple[s
     }
     document = {profile: {"target": target_name, "outputs": {target_name: output}}}
     return json.dumps(document, ensure_ascii=False), environ
-
-
-def _is_secret(name: str, value: str) -> bool:
-    if re.search(r"://[^\s/:]*:[^\s/]+@|(password|secret|token)=", value, re.IGNORECASE):
-        return True
-    is_about_one = re.search(r"(file|path|_id|_uri|_url|endpoint|sslkey)$", name.lower())
-    return not is_about_one and any(
-        word in name.lower() for word in ("pass", "secret", "token", "key", "authorization")
-    )

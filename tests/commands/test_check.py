@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import pytest
 import yaml
 
 from tests.commands.conftest import CHECKOUT, DAGWRIGHT, dagwright
@@ -69,3 +70,27 @@ def test_the_pre_commit_hook(folder, tmp_path):
     env = os.environ | {"PATH": f"{DAGWRIGHT.parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(["pre-commit", "run"], cwd=tmp_path, env=env, capture_output=True, text=True, check=False)
     assert (done.returncode, "Did you mean 'retries'" in done.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        ("run dags/d.yml --date 2026-03-01 --date=2026-03-02", 2, "given more than once"),
+        ("arrivals why d --format json --format text", 2, "given more than once"),
+        ("run dags/load.py", 2, "This is a Python file"),
+        ("graph dags/load.py", 2, "This is a Python file"),
+        ("check dags/load.py", 1, "This is a Python file"),
+    ],
+)
+def test_a_call_that_would_be_misread_names_the_cause(folder, call, arguments, code, words):
+    folder.write("d.yml", "d: {tasks: {t: {operator: EMPTY}}}")
+    folder.write("load.py", "import dagwright")
+    done = call(*arguments.split())
+    assert (done.exit_code, words in done.output) == (code, True), done.output
+
+
+@pytest.mark.parametrize("command", ["check", "graph", "explain"])
+def test_commands_wait_for_a_slow_load(folder, call, command):
+    folder.write("own.py", "import os\ndef make(): assert os.environ['AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT'] == '0'")
+    folder.write("d.yml", "d: {tasks: {t: {component: own.make}}}")
+    assert call(command, "dags/d.yml").exit_code == 0

@@ -157,3 +157,19 @@ def test_progress_does_not_go_over_the_finished_tasks_again(tmp_path):
         "a[1]  (1 of 2)",
         "b  (2 of 2)",
     ]
+
+
+def test_ids_need_not_be_ascii(folder, tmp_path):
+    folder.write(
+        "d.yml",
+        """
+        größe:
+          params: {full_refresh: false}
+          tasks:
+            读取: {operator: BASH, bash_command: echo limit $AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT}
+            grüße: {operator: BASH, bash_command: "echo got {{ ti.xcom_pull('读取') }}", dependencies: [读取]}
+        """,
+    )
+    done = dagwright("run", "dags/d.yml", "--show", "grüße", "--conf", '{"ful_refresh": true}', cwd=tmp_path)
+    assert (done.returncode, "  got limit 0\n" in done.stdout) == (0, True), done.stdout + done.stderr
+    assert "Did you mean 'full_refresh'" in done.stdout

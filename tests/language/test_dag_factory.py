@@ -84,7 +84,7 @@ def task(rng, name, producers, functions_file):
     consume = {"decorator": "TASK", "python_callable": "shared_functions.consume"}
     kinds = [
         {"operator": "EMPTY", "outlets": [f"s3://lake/{name}"]},
-        bash | {"bash_command": "echo {{ ds }}", "env": {"STAGE": "${STAGE}"}},
+        bash | {"bash_command": "echo {{ run_id }}", "env": {"STAGE": "${STAGE}"}},
         bash | {"partial": {"cwd": "/"}, "expand": {"bash_command": ["echo 1", "echo 2"]}},
         python | {"python_callable": "shared_functions.consume", "op_kwargs": {"value": [1, "+a"]}},
         python | {"python_callable_name": "produce", "python_callable_file": functions_file},
@@ -162,3 +162,26 @@ def test_our_dags_equal_dag_factorys(folder, monkeypatch, seed):
     assert ours.keys() == theirs.keys()
     for name in ours:
         assert stored(ours[name]) == stored(theirs[name]), name
+
+
+@pytest.mark.parametrize(
+    ("text", "warnings"),
+    [
+        ("names: {a: &a one}\n  x-more: [&b two]\n  tasks: [{task_id: *a, operator: EMPTY, owner: *b}]", 0),
+        ("dag_id: other\n  tasks: {a: {task_id: b, operator: EMPTY}, c: {operator: EMPTY, dependencies: [a]}}", 2),
+        ("tasks: [{task_id: a, operator: EMPTY, task_group_name: g, parent_group_name: g}]", 2),
+        ("task_groups: {g: {group_id: h, task_group_name: i}}\n  tasks: {a: {operator: EMPTY, task_group_name: g}}", 2),
+    ],
+)
+def test_keys_that_dag_factory_passes_over_leave_its_ids(folder, monkeypatch, text, warnings):
+    monkeypatch.setenv("DO_NOT_TRACK", "1")
+    import dagfactory
+
+    theirs = {}
+    dagfactory.load_yaml_dags(theirs, config_filepath=str(folder.write("d.yml", f"d:\n  {text}")))
+    assert [each.severity for each in folder.problems()] == ["warning"] * warnings
+    ours, expected = (
+        {task.task_id: (task.owner, task.upstream_task_ids) for task in each["d"].tasks}
+        for each in (folder.load(), theirs)
+    )
+    assert ours == expected

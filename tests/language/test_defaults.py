@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 import dagwright
 from tests.language.conftest import schedule_of
 
@@ -71,7 +73,7 @@ def test_default_args_reach_only_the_operators_that_take_them(folder):
 def test_variables_are_typed_only_when_unquoted_and_alone(folder, monkeypatch):
     for name, value in {"N": "4", "VERSION": "1.10", "NOTE": "a: b\n- c", "KEY": "region"}.items():
         monkeypatch.setenv(name, value)
-    dag = folder.dag(f"""
+    problem = folder.problem(f"""
         d:
           description: $VERSION
           params:
@@ -82,7 +84,8 @@ def test_variables_are_typed_only_when_unquoted_and_alone(folder, monkeypatch):
             unset: $NOT_SET_ANYWHERE
             $KEY: eu
         {ONE_TASK}""")
-    assert dag.description == "1.10"
+    dag = folder.load()["d"]
+    assert (problem.severity, problem.line, dag.description) == ("warning", 8, "1.10")
     assert dag.params.dump() == {
         "typed": 4,
         "quoted": "4",
@@ -146,3 +149,12 @@ def test_for_each_crosses_names_and_nests(folder):
 def test_a_dollar_before_jinja_is_left_alone_outside_for_each(folder):
     task = folder.task("operator: BASH, bash_command: 'echo ${{ params.price }}'")
     assert task.bash_command == "echo ${{ params.price }}"
+
+
+@pytest.mark.parametrize("argument", ["config_filepath", "dags_folder"])
+def test_a_loader_of_one_part_applies_the_defaults_that_the_commands_do(folder, argument):
+    folder.write("defaults.yml", "default_args: {owner: platform}")
+    file = folder.write("team/d.yml", "d: {tasks: {t: {operator: EMPTY}}}")
+    options = {"dags_folder": None, argument: file if argument == "config_filepath" else file.parent}
+    assert folder.load(**options)["d"].get_task("t").owner == "platform"
+    assert folder.load(**options, defaults_config_path=file.parent)["d"].get_task("t").owner == "airflow"

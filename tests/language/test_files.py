@@ -90,6 +90,9 @@ def aliases(levels, first="[1, 1, 1, 1, 1, 1, 1, 1, 1, 1]"):
 HUNDRED = str(list(range(100)))
 PAST_A_LIMIT = {
     "size": "d:\n" + ONE_TASK + "#" * limits.FILE_BYTES,
+    "values": "d:\n" + ONE_TASK + "  tags: [" + "1," * 40_000 + "]",
+    "values in many documents": "d:\n" + ONE_TASK + "--- [1]\n" * 20_000,
+    "tasks": f"d:\n  tasks:\n    - {{task_id: t, operator: EMPTY, for_each: {{a: {HUNDRED}, b: [1, 2]}}}}",
     "nesting": "d:\n" + ONE_TASK + "  params: " + "[" * 100_000,
     "nesting through aliases": "x-0: &a0 1\n"
     + "".join(f"x-{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 200))
@@ -108,7 +111,10 @@ PAST_A_LIMIT = {
 
 
 @pytest.mark.parametrize("kind", PAST_A_LIMIT)
-def test_input_past_a_limit_is_refused(folder, kind):
+def test_input_past_a_limit_is_refused(folder, monkeypatch, kind):
+    if kind.startswith(("values", "tasks")):  # Lowered, as it takes seconds to reach them.
+        monkeypatch.setattr(limits, "FILE_VALUES", 30_000)
+        monkeypatch.setattr(limits, "TASKS", 199)
     assert "limit" in folder.problems(PAST_A_LIMIT[kind])[0].message
     assert set(folder.load()) == {"dagwright_problems"}
 

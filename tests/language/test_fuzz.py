@@ -22,7 +22,7 @@ d_${{ site.name }}:
   task_groups: [{group_name: g, expand: {item: plan.output}, partial: {k: v}, default_args: {queue: q}}]
   tasks:
     - {task_id: plan, decorator: TASK, python_callable: fn.make, outlets: [x], on_failure_callback: {callback: fn.use}}
-    - {<<: *shell, task_id: a, bash_command: 'echo ${{ item }} {{ ds }}', task_group_name: g}
+    - {<<: *shell, task_id: a, bash_command: 'echo ${{ item }} {{ run_id }}', task_group_name: g}
     - {<<: *shell, task_id: b, expand_kwargs: [{bash_command: x}], dependencies: [g]}
     - {task_id: c, component: fn.use, value: +plan, variables_as_arguments: [{variable: v, attribute: value}]}
 """

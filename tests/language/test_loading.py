@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import dagwright
+from tests.versions.marks import AIRFLOW, needs_airflow
 
 GOOD = "  tasks: [{task_id: t, operator: EMPTY}]\n"
 BAD = "  tasks: [{task_id: t, operator: EMPTY, retrys: 1}]\n"
@@ -155,3 +156,35 @@ def test_a_value_that_postgresql_refuses_costs_only_its_dag(folder):
     folder.write("good.yml", r"good: {tasks: {t: {operator: BASH, bash_command: 'tr \0 \u0000'}}}")
     folder.write("bad.yml", r'bad: {tasks: {t: {operator: BASH, bash_command: "tr \0"}}}')
     assert folder.load().keys() == {"good", "dagwright_problems"}
+
+
+def half_broken(folder):
+    folder.write("load.py", "# airflow dag\nimport dagwright\ndagwright.load_yaml_dags(globals(), '.')")
+    return folder.write("d.yml", f"good:\n{GOOD}\nbad:\n{BAD}")
+
+
+def test_a_tests_own_dag_bag_has_the_errors_and_the_good_dags(folder):
+    file = half_broken(folder)
+    if AIRFLOW >= (3, 2):
+        from airflow.dag_processing.dagbag import DagBag
+    else:
+        from airflow.models.dagbag import DagBag
+    bag = DagBag(folder.path)
+    assert list(bag.import_errors) == [str(file)]
+    assert folder.problems()[0].message in bag.import_errors[str(file)]
+    assert "good" in bag.dags
+
+
+@needs_airflow(3, 3)
+@pytest.mark.parametrize(
+    ("is_strict", "dags", "errors"), [("false", ["dagwright_problems__load", "good"], []), ("true", [], ["load.py"])]
+)
+def test_the_dag_processor_keeps_the_good_dags_unless_strict(folder, monkeypatch, is_strict, dags, errors):
+    import structlog
+    from airflow.dag_processing.processor import DagFileParseRequest, _parse_file
+
+    half_broken(folder)
+    monkeypatch.setenv("AIRFLOW__DAG_FACTORY__STRICT_MODE", is_strict)
+    request = DagFileParseRequest(file=str(folder.path / "load.py"), bundle_path=folder.path, bundle_name="b")
+    result = _parse_file(request, structlog.get_logger())
+    assert (sorted(dag.dag_id for dag in result.serialized_dags), list(result.import_errors)) == (dags, errors)

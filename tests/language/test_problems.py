@@ -34,6 +34,10 @@ IN_A_DAG = [
         "  t: {operator: BASH, bash_command: »'{{ ti.xcom_pull(task_ids=[\"a\"]) }}'}",
         "Did you mean 'g.a'",
     ),
+    ("tasks: {t: {operator: BASH, bash_command: »'{{ ti.xcom_pull(\"nope\") }}'}}", "no task 'nope'"),
+    ("task_groups: {g: }\ntasks: {t: {operator: EMPTY, task_group_name: »h}}", "no task group 'h'"),
+    (f"»shedule: &s '@daily'\ndescription: *s\n{TASKS}", "Did you mean 'schedule'"),
+    (f"description: &s a\n»vars: [*s]\n{TASKS}", "no argument 'vars'"),
     (f"params: {{»size:1}}\n{TASKS}", "space after the colon"),
     (f"default_args: {{»dependencies: [t]}}\n{TASKS}", "indentation"),
     (f"catchup: »maybe\n{TASKS}", "true or false"),
@@ -97,7 +101,6 @@ IN_A_TASK = [
     ("operator: EMPTY\nweight_rule: »upstreem", "Did you mean 'upstream'"),
     ("operator: EMPTY\npool_slots: »0", "less than 1"),
     ("operator: BASH\nbash_command: |\n  echo one\n  »echo {{ ds ds }}\n  echo three", "is broken"),
-    ("operator: EMPTY\ntask_group_name: »g", "no task group 'g'"),
     ("operator: EMPTY\ntrigger_rule: »all_sucess", "Did you mean 'all_success'"),
     ("operator: EMPTY\nretries: »$UNSET_HERE", "Is that variable set"),
     ("operator: EMPTY\n»on_failure_callback_name: f", "needs 'on_failure_callback_file'"),
@@ -127,7 +130,16 @@ IN_A_TASK = [
     ("component: fn.use\nvalue: 1\n»vaule: 2", "Did you mean 'value'"),
 ]
 WARNINGS = [
-    ("tasks: {t: {operator: BASH, bash_command: »'{{ ti.xcom_pull(\"other\") }}'}}", "would give None"),
+    ("tasks: {t: {operator: BASH, bash_command: »'{{ ti.xcom_pull(\"other\") if ds }}'}}", "would give None"),
+    ("tasks: {t: {operator: EMPTY, task_group_name: »g}}", "no task group 'g'"),
+    ("schedule: 1h\ntasks: {t: {operator: BASH, bash_command: »'{{ params.day }}'}}", "no param 'day'. Add it"),
+    *(
+        (
+            f"params: {{refresh: 0}}\ntasks: {{t: {{operator: BASH, bash_command: »'{{{{ {use} }}}}'}}}}",
+            "mean 'refresh",
+        )
+        for use in ("params.refesh", 'params["refesh"] or 1', 'params.get("refesh")')
+    ),
     ("tasks: {t: {operator: PYTHON, python_callable: fn.make, op_kwargs: {»spare: 1}}}", "make has no argument"),
     ("tasks: {t: {operator: PYTHON, python_callable: fn.use, »op_kwargs: {}}}", "use also needs 'value'"),
     ("tasks: {a: {operator: EMPTY}, t: {operator: BASH, bash_command: x, env: {A: »+a}}}", "gets +a as text"),
@@ -223,3 +235,9 @@ def test_a_pull_that_may_find_nothing_on_purpose_is_no_problem(folder, call):
     assert (
         folder.problems(f'd: {{tasks: {{t: {{operator: BASH, bash_command: "{{{{ ti.xcom_pull({call} }}}}"}}}}}}') == []
     )
+
+
+def test_params_that_exist_or_may_be_missing_are_no_problem(folder):
+    uses = "{{ params.a }} {{ params.b }} {{ params.get('c') }} {{ params.items() }} {{ params.d | default(1) }}"
+    task = folder.task(f'operator: BASH, params: {{b: 2}}, bash_command: "{uses}"', "params: {a: 1}")
+    assert task.params.dump() == {"a": 1, "b": 2}

@@ -10,7 +10,7 @@ from dagwright.source.nodes import Node
 from dagwright.source.parser import parse, read_file
 from dagwright.source.problems import Mistake
 from dagwright.source.spelling import suggest
-from dagwright.source.variables import expand_variables
+from dagwright.source.variables import expand_variables, unexpanded, why_unexpanded
 from dagwright.spec import legacy, objects, values
 from dagwright.spec.arguments import only_keys
 from dagwright.spec.conditions import Condition, parse_condition
@@ -34,12 +34,15 @@ def read_catalogue(file: Node) -> Catalogue:
         raise Mistake(file.at, f"There is no file {str(path)!r}.")
     listed = [expand_variables(document.root).get("datasets") for document in parse(read_file(path))]
     entries = [(entry.get("name"), entry.get("uri")) for each in listed if each for entry in each.items()]
-    uris = {name.name("A name"): uri.name("A URI") for name, uri in entries if name and uri}
+    uris = {name.name("A name"): uri for name, uri in entries if name and uri}
 
     def look_up(name: str, node: Node) -> str:
         if name not in uris:
             raise Mistake(node.at, f"{path.name} has no dataset {name!r} with a URI.{suggest(name, uris)}")
-        return uris[name]
+        uri = uris[name].name("A URI")
+        for match in unexpanded(uri, [uris[name].file]):
+            raise Mistake(uris[name].at, why_unexpanded(match))
+        return uri
 
     return look_up
 

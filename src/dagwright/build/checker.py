@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from dagwright.build.projects import load_paths
+from dagwright.build.asset_chains import Chains
+from dagwright.build.library import Library
+from dagwright.build.projects import load_partitioned, load_paths
 from dagwright.build.site import Purpose
+from dagwright.engine import run_kinds
 from dagwright.source.problems import Problem
 
 
@@ -17,4 +21,22 @@ def check(path: str | os.PathLike[str], *, root: str | os.PathLike[str] | None =
 
     :param root: The DAGs folder, if it is not called `dags` and holds more than `path`.
     """
-    return load_paths([path], Purpose.CHECK, Path(root) if root else None).report.problems
+    return check_paths([Path(path)], Path(root) if root else None).report.problems
+
+
+def check_paths(paths: Sequence[Path], root: Path | None) -> Library:
+    library = load_paths(paths, Purpose.CHECK, root)
+    dags = [dag for dag_id, dag in library.dags.items() if dag_id not in library.companions]
+    has_assets = any(run_kinds.waits_for_assets(dag) or any(task.outlets for task in dag.tasks) for dag in dags)
+    if run_kinds.HAS_PARTITIONS and has_assets:
+        named = [path.resolve() for path in paths]
+        partly_read = [each for each in library.roots if not any(map(each.resolve().is_relative_to, named))]
+        others = load_partitioned(partly_read)
+        everything, schedules = others.dags | library.dags, others.schedules | library.schedules
+        chains = Chains(everything.values())
+        library.report.conceal(at.file for at in schedules.values())
+        for dag_id, dag in everything.items():
+            for producers, cause in chains.breaks(dag):
+                if dag_id in schedules and not library.dags.keys().isdisjoint({dag_id, *producers}):
+                    library.report.warn(schedules[dag_id], cause)
+    return library

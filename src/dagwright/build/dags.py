@@ -11,12 +11,14 @@ from dagwright.build.groups import build_group
 from dagwright.build.kinds import KINDS, Template, build_task
 from dagwright.build.old_paths import warn_of_old_paths
 from dagwright.build.outputs import find_outputs, with_outputs
+from dagwright.build.python_calls import check_dates_wanted
 from dagwright.build.rehearsing import rehearse
-from dagwright.build.settings import Shell, build_shell, dag_signature
+from dagwright.build.secrets import mask_secrets_of
+from dagwright.build.settings import Shell, build_shell, dag_signature, without_anchor_holders
 from dagwright.build.site import Place, Purpose, Site, Task, Unbuilt
 from dagwright.build.templates import Templates
+from dagwright.build.unset_variables import refuse_unset
 from dagwright.engine import rehearsal
-from dagwright.engine.masking import mask_if_secret
 from dagwright.engine.sdk import DAG, TaskGroup
 from dagwright.source.definitions import Definition
 from dagwright.source.placeholders import Budget, Substitution, refuse_leftovers
@@ -31,9 +33,8 @@ from dagwright.spec.outline import Member, first_kind, read_outline
 def build_dags(definition: Definition, root: Path, purpose: Purpose, report: Report) -> list[DAG]:
     """The DAG and any companions of its schedule; or nothing, if the definition has an error."""
     errors = report.error_count
-    for name, value in report.variables().items():
-        mask_if_secret(name, value)
     with report:
+        mask_secrets_of(definition, report)
         try:
             dags = _build(definition, root, purpose, report)
             if dags and purpose is Purpose.PUBLISH and rehearsal.has_policies():
@@ -49,6 +50,8 @@ def build_dags(definition: Definition, root: Path, purpose: Purpose, report: Rep
 def _build(definition: Definition, root: Path, purpose: Purpose, report: Report) -> list[DAG]:
     errors = report.error_count
     outline = read_outline(definition, report)
+    outline.settings = without_anchor_holders(outline.settings)
+    perhaps_unset = refuse_unset(definition, outline, report)
     if purpose is Purpose.CHECK:
         for node in (outline.settings, *(member.node for member in outline.members)):
             warn_of_old_paths(node, report)
@@ -71,6 +74,11 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Report)
         report.warn(definition.at, f"The DAG {definition.dag_id!r} has no tasks. {hint}")
     if report.error_count == errors:
         site.templates.check_pulls()
+        site.templates.check_params()
+        if purpose is Purpose.CHECK:
+            check_dates_wanted(site)
+        for doubt in perhaps_unset:
+            report.warn(doubt.at, doubt.message)
     if report.error_count > errors:
         return []
     dags = [shell.dag, *_companions(shell, definition)]

@@ -16,7 +16,7 @@ from dagwright.engine.sdk import DAG, conf
 from dagwright.source.defaults import Defaults
 from dagwright.source.definitions import Definition, read_definitions
 from dagwright.source.discovery import SUFFIXES, find_files
-from dagwright.source.problems import Report
+from dagwright.source.problems import Report, Span
 
 
 @dataclass
@@ -28,6 +28,9 @@ class Library:
     """The file and line that define each id, also of DAGs with errors. The first to claim an id keeps it."""
     companions: set[str] = field(default_factory=set)
     """The DAGs that a schedule added."""
+    schedules: dict[str, Span] = field(default_factory=dict)
+    """Where each checked DAG's schedule is written."""
+    roots: set[Path] = field(default_factory=set)
     _reloadable: set[str] = field(default_factory=set)
 
     def begin_again(self) -> None:
@@ -46,6 +49,7 @@ class Library:
 
     def add(self, definitions: Iterable[Definition], root: Path) -> None:
         configured_defaults.cache_clear()
+        self.roots.add(root)
         with without_collection():
             for definition in definitions:
                 if self.claim(definition.dag_id, definition):
@@ -53,6 +57,9 @@ class Library:
                     if all(self.claim(companion.dag_id, definition) for companion in dags[1:]):
                         self.dags |= {dag.dag_id: dag for dag in dags}
                         self.companions.update(dag.dag_id for dag in dags[1:])
+                    if self.purpose is Purpose.CHECK:
+                        schedule = definition.template.get("schedule") or definition.template.get("timetable")
+                        self.schedules[definition.dag_id] = schedule.key_at if schedule else definition.at
 
     def add_only(self, dag_id: str, definitions: Iterable[Definition], root: Path) -> None:
         """Stops reading at the definition that makes this DAG."""

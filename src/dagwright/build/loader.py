@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import os
 from collections.abc import Iterable, Mapping
@@ -9,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from dagwright.build.library import Library, put_on_path
-from dagwright.build.problem_dag import problem_dag, problem_dag_id
+from dagwright.build.problem_dag import ProblemsFound, list_problems, problem_dag, problem_dag_id
 from dagwright.build.site import Purpose
+from dagwright.engine.python_files import errors_of_inspecting_bag
 from dagwright.engine.sdk import conf, get_parsing_context
 from dagwright.source.defaults import Defaults
 from dagwright.source.definitions import given_definitions
 from dagwright.source.discovery import SUFFIXES
+from dagwright.source.roots import find_root, has_defaults
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +36,13 @@ def load_yaml_dags(
     """Put the DAGs of a folder, of one file or of a dictionary into `globals_dict`, where Airflow finds them.
 
     A DAG with an error is left out, and one more DAG lists the errors for as long as there are any.
+    A test's own `DagBag` also has them in `import_errors`. With `[dag_factory] strict_mode`, they are raised.
 
     :param globals_dict: The calling file's `globals()`.
     :param dags_folder: The folder to search; by default Airflow's DAGs folder.
     :param config_filepath: One file to load instead.
-    :param defaults_config_path: The topmost folder whose `defaults.yml` applies; by default Airflow's DAGs folder,
-        or `dags_folder` if that lies outside it.
+    :param defaults_config_path: The topmost folder whose `defaults.yml` applies; by default the DAGs folder that
+        holds the files, as for the commands.
     :param config_dict: A file's content to load instead.
     :param defaults_config_dict: Defaults to use instead of any `defaults.yml`.
     :param suffix: The endings of the files to load; by default `.yml` and `.yaml`.
@@ -47,12 +51,10 @@ def load_yaml_dags(
     start = Path(caller).parent if caller else Path.cwd()
     configured = _absolute(conf.get("core", "dags_folder"), start)
     folder = _absolute(dags_folder, start) if dags_folder else configured
-    if defaults_config_path:
-        root = _absolute(defaults_config_path, start)
-    else:
-        root = configured if configured in folder.parents else folder
+    file = _absolute(config_filepath, start) if config_filepath else None
+    root = _absolute(defaults_config_path, start) if defaults_config_path else _root(folder, file, configured)
     defaults = Defaults(root, defaults_config_dict)
-    put_on_path(root)
+    put_on_path(*([root] if defaults_config_path or configured in folder.parents else [folder, root]))
 
     problems_id = problem_dag_id(caller, configured)
     wanted = get_parsing_context().dag_id
@@ -61,8 +63,8 @@ def load_yaml_dags(
     library: Library = globals_dict.setdefault(_LIBRARY, Library(Purpose.START if wanted else Purpose.PUBLISH))
     library.begin_again()
     known = set(library.report.problems)
-    if config_filepath:
-        definitions = library.read([_absolute(config_filepath, start)], defaults, wanted, is_named=True)
+    if file:
+        definitions = library.read([file], defaults, wanted, is_named=True)
     elif config_dict:
         definitions = given_definitions(config_dict, defaults, library.report)
     else:
@@ -79,7 +81,19 @@ def load_yaml_dags(
             if problem not in known:
                 log.log(logging.ERROR if problem.severity == "error" else logging.WARNING, "%s", problem.describe())
     if not wanted and (errors := library.report.errors):
+        if conf.getboolean("dag_factory", "strict_mode", fallback=False):
+            raise ProblemsFound(f"\n{list_problems(errors)}")
         globals_dict[problems_id] = problem_dag(problems_id, errors)
+        by_file = itertools.groupby(errors, lambda each: each.file)
+        errors_of_inspecting_bag().update({name: list_problems(list(found)) for name, found in by_file})
+
+
+def _root(folder: Path, file: Path | None, configured: Path) -> Path:
+    if file is None or folder in file.parents:
+        return find_root(folder, folder, configured) if folder.is_dir() else folder
+    found = find_root(file.parent, None, configured) if file.is_file() else folder
+    # As in dag-factory, a file that lies in no DAGs folder takes the defaults of Airflow's.
+    return folder if found.name != "dags" and has_defaults(folder) else found
 
 
 def _absolute(path: str | os.PathLike[str], start: Path) -> Path:

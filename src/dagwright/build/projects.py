@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,9 +15,13 @@ from dagwright.build.site import Purpose
 from dagwright.engine.sdk import DAG, conf
 from dagwright.source.defaults import FILE_NAMES, Defaults
 from dagwright.source.definitions import Definition
-from dagwright.source.problems import SourceFile, Span
+from dagwright.source.discovery import NOT_YAML
+from dagwright.source.parser import read_file
+from dagwright.source.problems import Mistake, SourceFile, Span
 from dagwright.source.roots import find_root, import_folders
 from dagwright.source.spelling import suggest
+
+_PARTITIONS = re.compile(r"partition_key|Partition\w*Timetable")
 
 
 def load_paths(
@@ -32,6 +38,26 @@ def load_paths(
     return library
 
 
+def load_partitioned(roots: Iterable[Path]) -> Library:
+    """The DAGs of those DAGs folders that have partitions with keys. Only there does one file bear on another."""
+    library = Library(Purpose.CHECK)
+    for root in roots:
+        files = [*library.files_in(root)]
+        files += {folder / name for file in files for folder in (root, file.parent) for name in FILE_NAMES}
+        if any(map(_mentions_keys, files)):
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                for _, definitions in read_paths([root], library, root):
+                    library.add(definitions, root)
+    return library
+
+
+def _mentions_keys(file: Path) -> bool:
+    with contextlib.suppress(Mistake):
+        return _PARTITIONS.search(read_file(file).text) is not None
+    return False
+
+
 def read_paths(
     paths: Iterable[str | os.PathLike[str]], library: Library, root: Path | None = None
 ) -> Iterator[tuple[Path, Iterator[Definition]]]:
@@ -43,6 +69,9 @@ def read_paths(
             path = path.parent
         if not path.exists():
             library.report.error(Span(SourceFile(path)), "There is no such file or folder.")
+            continue
+        if path.suffix == ".py" and path.is_file():
+            library.report.error(Span(SourceFile(path)), NOT_YAML)
             continue
         for file in library.files_in(path) if path.is_dir() else [path]:
             roots[file] = (

@@ -1,11 +1,13 @@
-"""`op_kwargs` against the function that gets them. Airflow drops a key that the function lacks, without a word."""
+"""A task's function against what it gets. Airflow drops a key that the function lacks, without a word."""
 
 from __future__ import annotations
 
 import inspect
 
 from dagwright.build.calls import Call
-from dagwright.build.site import Task
+from dagwright.build.site import Site, Task
+from dagwright.build.templates import NO_DATES
+from dagwright.engine.run_kinds import DATE_NAMES, some_runs_lack_dates
 from dagwright.engine.sdk import CONTEXT_KEYS
 from dagwright.source.spelling import misspelling_of, suggest
 from dagwright.spec.objects import is_object
@@ -31,3 +33,14 @@ def check_op_kwargs(task: Task, operator_class: type, call: Call) -> None:
     missing = [name for name in signature.required if name in unset - CONTEXT_KEYS]
     if missing and report.error_count == errors and not (call.is_mapped or "op_args" in call.entries):
         report.warn(written.key_at, f"{signature.title} also needs {', '.join(map(repr, missing))}.")
+
+
+def check_dates_wanted(site: Site) -> None:
+    for member, built in site.built.items() if some_runs_lack_dates(site.dag) else ():
+        arguments = getattr(built.node, "partial_kwargs", None) or vars(built.node)
+        function = getattr(built.node, "python_callable", None) or arguments.get("python_callable")
+        if inspect.isfunction(function) and not arguments.get("op_args"):
+            signature = signature_of(function)
+            given = {key for node in member.node.walk() if type(node.value) is dict for key in node.value}
+            for name in sorted(DATE_NAMES.intersection(signature.required) - given):
+                site.report.warn(member.at, f"{signature.title} takes {name!r}, but {NO_DATES}")

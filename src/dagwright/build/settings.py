@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zoneinfo
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,11 +17,12 @@ from dagwright.build.default_args import DefaultArgs
 from dagwright.build.schedules import Schedule, Timetable
 from dagwright.engine.building import STILL_ON_DAGS, new_dag
 from dagwright.engine.sdk import DAG, BaseOperator
+from dagwright.source.defaults import is_anchor_key
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake, Report, Span
-from dagwright.source.spelling import suggest
+from dagwright.source.spelling import misspelling_of, suggest
 from dagwright.spec import legacy, values
-from dagwright.spec.arguments import read_keywords
+from dagwright.spec.arguments import callable_target, known_elsewhere, read_keywords
 from dagwright.spec.blame import blame
 from dagwright.spec.extension import ScheduleType
 from dagwright.spec.imports import USER_ERRORS
@@ -58,6 +60,29 @@ def dag_signature() -> Signature:
             "user_defined_macros": values.Table(overrides.Macros()),
         }
     )
+
+
+def without_anchor_holders(settings: Node) -> Node:
+    """A key that no DAG takes is in use all the same if it holds anchors, as `vars` often does."""
+    signature = dag_signature()
+    if not (strays := settings.value.keys() - signature.parameters.keys() - _IGNORED):
+        return settings
+    known = [*signature.parameters, *overrides.signature_for(BaseOperator).parameters]
+
+    def is_holder(key: str) -> bool:
+        is_meant = key in known or known_elsewhere(signature, key) or callable_target(key, signature, settings.value)
+        return not is_meant and _holds_used_anchor(settings.value[key]) and not misspelling_of(str(key), known)
+
+    return settings.without(*(key for key in strays if is_anchor_key(key) or is_holder(key)))
+
+
+def _holds_used_anchor(entry: Node) -> bool:
+    if entry.key_event is None:
+        return False
+    # An alias has the event of its anchor, which stands before it.
+    inside = (each.event for each in entry.walk() if each.event.start_mark.index > entry.key_event.start_mark.index)
+    anchors = {event.anchor for event in inside if event.anchor}
+    return bool(anchors) and any(alias[1] in anchors for alias in re.finditer(r"\*([\w-]+)", entry.file.text))
 
 
 def build_shell(dag_id: str, at: Span, settings: Node, report: Report) -> Shell:

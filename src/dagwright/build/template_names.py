@@ -36,11 +36,38 @@ def _macro_names() -> list[str]:
     return dir(import_module("dagwright.engine.macros").macros)
 
 
+def guarded(tree: nodes.Template) -> set[int]:
+    """The `id` of each part whose value is tested or has a fallback, and so is expected to be missing at times."""
+    parts = [each.test for each in tree.find_all((nodes.If, nodes.CondExpr))]  # type: ignore[attr-defined]
+    parts += [each.left for each in tree.find_all(nodes.Or)] + [each.node for each in tree.find_all(nodes.Test)]
+    parts += [each.node for each in tree.find_all(nodes.Filter) if each.name in ("d", "default")]
+    return {id(each) for part in parts if part for each in (part, *part.find_all(nodes.Expr))}
+
+
+def has_branches(tree: nodes.Template) -> bool:
+    return tree.find(nodes.If) is not None or tree.find(nodes.CondExpr) is not None or tree.find(nodes.Or) is not None
+
+
+def keys_of(owner: str, tree: nodes.Template) -> Iterator[tuple[str, bool]]:
+    """Each `owner.key`, `owner['key']` and `owner.get('key')`, and whether it may be missing."""
+    if any(each.name == owner and each.ctx != "load" for each in tree.find_all(nodes.Name)):
+        return
+    optional = guarded(tree)
+    calls = {id(call.node): call for call in tree.find_all(nodes.Call)}
+    for each in tree.find_all((nodes.Getattr, nodes.Getitem)):
+        if not isinstance(each, nodes.Getattr | nodes.Getitem) or getattr(each.node, "name", None) != owner:
+            continue
+        key = each.attr if isinstance(each, nodes.Getattr) else getattr(each.arg, "value", None)
+        if call := calls.get(id(each)):
+            key = getattr(call.args[0], "value", None) if key == "get" and call.args else None
+        if isinstance(key, str):
+            yield key, call is not None or id(each) in optional
+
+
 def pulled_tasks(tree: nodes.Template) -> Iterator[str]:
     """The ids in this DAG whose results it asks for, and does not expect to be missing."""
-    if any(tree.find(choice) for choice in (nodes.If, nodes.CondExpr, nodes.Or)):
-        return
-    for call in tree.find_all(nodes.Call):
+    optional = guarded(tree)
+    for call in (each for each in tree.find_all(nodes.Call) if id(each) not in optional):
         keywords = {each.key: each.value for each in call.kwargs}
         is_pull = isinstance(call.node, nodes.Getattr) and call.node.attr == "xcom_pull"
         if is_pull and len(call.args) < 2 and keywords.keys().isdisjoint(("dag_id", "default", "include_prior_dates")):

@@ -12,16 +12,20 @@ import jinja2.meta
 
 from dagwright.build import template_names
 from dagwright.build.site import Purpose
+from dagwright.engine.run_kinds import DATE_NAMES, some_runs_lack_dates
 from dagwright.engine.sdk import DAG
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Report, SourceFile, Span
-from dagwright.source.spelling import closest
+from dagwright.source.spelling import closest, misspelling_of
 from dagwright.spec.objects import is_object
 
 _JINJA = re.compile(r"\{[{%#]")
 _GUARDED = re.compile(r"\bis (?:not )?(?:un)?defined\b|\| *d(?:efault)?\(")
 _BASH_LENGTH_HINT = " Jinja reads '{#' as the start of a comment; put it between {% raw %} and {% endraw %}."
-_MOST_PULLS_REPORTED = 30
+_MOST_REPORTED = 30
+NO_DATES = (
+    "a run that an asset or a partition starts has no logical date. Use dag_run.run_after or dag_run.partition_key."
+)
 _LONGEST_PATH = 250
 
 
@@ -32,7 +36,8 @@ class Templates:
         self.purpose = purpose
         self.report = report
         self._sound: set[str] = set()
-        self._pulls: list[tuple[Node, str]] = []
+        self._pulls: list[tuple[Node, str, bool]] = []
+        self._params: list[tuple[Node, str, bool]] = []
 
     @cached_property
     def _environment(self) -> jinja2.Environment:
@@ -68,8 +73,13 @@ class Templates:
         except (RecursionError, SyntaxError):
             self.report.error(node.at, f"The Jinja in {name!r} is nested past Python's limit.")
             return
-        if "xcom_pull" in text and not _GUARDED.search(text):
-            self._pulls += [(node, task_id) for task_id in template_names.pulled_tasks(tree)]
+        if "xcom_pull" in text:
+            is_certain = not template_names.has_branches(tree) and not _GUARDED.search(text)
+            self._pulls += [(node, task_id, is_certain) for task_id in template_names.pulled_tasks(tree)]
+        if "params" in text and self.purpose is not Purpose.PUBLISH:
+            self._params += [(node, *each) for each in template_names.keys_of("params", tree)]
+        if names and some_runs_lack_dates(self.dag):
+            self._check_dates(name, node, tree, names)
         is_strict = self.dag.template_undefined is jinja2.StrictUndefined and not _GUARDED.search(text)
         own = self.dag.user_defined_macros or {}
         unknown = list(template_names.unknown(tree, names - own.keys(), self._environment.globals)) if is_strict else []
@@ -79,17 +89,37 @@ class Templates:
         if not unknown:
             self._sound.add(text)
 
+    def _check_dates(self, name: str, node: Node, tree: jinja2.nodes.Template, names: set[str]) -> None:
+        used = set() if _GUARDED.search(node.value) else (names & DATE_NAMES) - set(self.dag.user_defined_macros or ())
+        if not template_names.has_branches(tree):
+            keys = template_names.keys_of("dag_run", tree)
+            used |= {f"dag_run.{key}" for key, is_optional in keys if key in DATE_NAMES and not is_optional}
+        for each in sorted(used):
+            self.report.warn(node.at, f"The Jinja in {name!r} uses {each!r}, but {NO_DATES}")
+
+    def check_params(self) -> None:
+        """For a finished DAG. A run's conf may add a param, so an unknown one is no error."""
+        tasks = self.dag.tasks if self._params else []
+        mapped = [getattr(getattr(task, "expand_input", None), "value", {}) for task in tasks]
+        if not tasks or any(not isinstance(each, dict) or "params" in each for each in mapped):
+            return
+        known = {key for holder in (self.dag, *tasks) for key in holder.params or ()}
+        lives_on_conf = not (known or self.dag.timetable.can_be_scheduled)
+        for node, key, is_optional in [each for each in self._params if each[1] not in known][:_MOST_REPORTED]:
+            meant = misspelling_of(key, known) if is_optional else closest(key, known)
+            if meant or not (lives_on_conf or is_optional or _GUARDED.search(node.value)):
+                hint = f"Did you mean {meant!r}?" if meant else "Add it to 'params', or each run's conf must give it."
+                self.report.warn(node.at, f"There is no param {_concealed(key, node)}. {hint}")
+
     def check_pulls(self) -> None:
         """For a finished DAG. Airflow renders the result of a task that does not exist as None, and carries on."""
-        missing = [(node, task_id) for node, task_id in self._pulls if task_id not in self.dag.task_dict]
+        missing = [each for each in self._pulls if each[1] not in self.dag.task_dict]
         by_last_part = {each.rpartition(".")[2]: each for each in self.dag.task_dict} if missing else {}
-        for node, task_id in missing[:_MOST_PULLS_REPORTED]:
+        for node, task_id, is_certain in missing[:_MOST_REPORTED]:
             meant = by_last_part.get(task_id) or closest(task_id, self.dag.task_dict, cutoff=0.8)
             message = f"There is no task {_concealed(task_id, node)} for xcom_pull, which would give None."
-            if meant:
-                self.report.error(node.at, f"{message} Did you mean {meant!r}?")
-            else:
-                self.report.warn(node.at, message)
+            hint = f"Did you mean {meant!r}?" if meant else "If it may be missing, give xcom_pull a default."
+            (self.report.error if is_certain else self.report.warn)(node.at, f"{message} {hint}")
 
     def _locate(self, name: str, node: Node) -> Node:
         """Airflow looks beside the Python file that loaded the DAG; the file that names the template comes first."""

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from dagwright.cli import arrivals, check, dbt, dev, explain, graph, init, migrate, run, schema, status, worker
+from dagwright.cli.options import Command
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 _PANELS: dict[str, list[Callable[..., None]]] = {
@@ -21,6 +22,8 @@ for panel, commands in _PANELS.items():
         app.command(rich_help_panel=panel)(command)
 app.add_typer(arrivals.app, name="arrivals", rich_help_panel="Operate")
 app.add_typer(dbt.app, name="dbt", rich_help_panel="Operate")
+for each in (*app.registered_commands, *arrivals.app.registered_commands, *dbt.app.registered_commands):
+    each.cls = Command
 
 
 def _print_version(is_asked: bool) -> None:

@@ -36,10 +36,9 @@ def check(
 ) -> None:
     """Find every problem in YAML DAGs, without a database or server."""
     with without_collection(), quiet_airflow() as stdout:
-        from dagwright.build.projects import load_paths
-        from dagwright.build.site import Purpose
+        from dagwright.build.checker import check_paths
 
-        library = load_paths(paths or [Path()], Purpose.CHECK, root)
+        library = check_paths(paths or [Path()], root)
         problems, errors = library.report.problems, len(library.report.errors)
         _PRINTERS[report_format](problems, stdout)
         if report_format is not CheckFormat.JSON:

@@ -46,7 +46,7 @@ def explain(
         loaded, variables = load_dag(file, dag, root)
         if (definition := find_definition(file, loaded.dag_id, root)) is None:
             refuse(f"{loaded.dag_id!r} is made by a schedule, not written in a file.")
-        origins = list(origins_of(definition, loaded, {} if reveal else variables))
+        origins = list(origins_of(definition, loaded, None if reveal else variables))
         from_here = functools.cache(near)
         for origin in origins:
             origin.file = from_here(origin.file)

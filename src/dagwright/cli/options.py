@@ -10,11 +10,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, NoReturn, TextIO
+from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
+from typer.core import TyperCommand
 
 from dagwright.local.home import NO_IMPORT_LIMIT, find_dev_home, isolated_environment
+from dagwright.source.discovery import NOT_YAML
 
 PROBLEMS_FOUND = 1
 WRONG_CALL = 2
@@ -25,9 +27,28 @@ class Format(str, enum.Enum):
     JSON = "json"
 
 
+class Command(TyperCommand):
+    """Refuses an option that is given twice, of which only the last value would count."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} is given more than once, and takes one value.")
+        return super().parse_args(ctx, args)
+
+
+def _yaml_file(path: Path) -> Path:
+    if path.suffix == ".py":
+        refuse(f"{path}: {NOT_YAML}")
+    return path
+
+
 FormatOption = Annotated[Format, typer.Option("--format", help="How to write the report.")]
 DagOption = Annotated[str | None, typer.Option("--dag", metavar="ID", help="Which DAG, if the file holds several.")]
-FileArgument = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A YAML file of DAGs.")]
+FileArgument = Annotated[
+    Path, typer.Argument(exists=True, dir_okay=False, callback=_yaml_file, help="A YAML file of DAGs.")
+]
 WorkerOption = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="A worker for offloaded jobs.")]
 RevealOption = Annotated[bool, typer.Option("--reveal", help="Show environment variables' values, not their names.")]
 RootOption = Annotated[

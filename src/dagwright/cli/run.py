@@ -29,6 +29,9 @@ def run(
     date: Annotated[
         str | None, typer.Option(metavar="D", help="The run's date; by default now, or every partition that is due.")
     ] = None,
+    partition: Annotated[
+        str | None, typer.Option(metavar="KEY", help="The run's partition key, for a DAG on a partitioned timetable.")
+    ] = None,
     conf: Annotated[str, typer.Option(metavar="JSON", help="The run's conf, which also sets params.")] = "{}",
     worker: WorkerOption = None,
     show: Annotated[
@@ -49,7 +52,8 @@ def run(
     from dagwright.source.roots import find_root
 
     file = file.parent.resolve() / file.name
-    request = Request(file, root.resolve() if root else find_root(file.parent), dag, date, _mapping(conf), show or [])
+    root = root.resolve() if root else find_root(file.parent)
+    request = Request(file, root, dag, date, _mapping(conf), show or [], partition)
     console = Console(stderr=report_format is Format.JSON, highlight=False)
     stop_on_termination()
     try:

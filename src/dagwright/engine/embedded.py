@@ -110,7 +110,14 @@ def warm_up() -> None:
     if AIRFLOW < (3, 3):  # The API does not start without a secret, and each task would start one of its own.
         os.environ.setdefault("AIRFLOW__API_AUTH__JWT_SECRET", secrets.token_hex())
         supervisor.in_process_api_server = functools.cache(supervisor.in_process_api_server)
+    transport = supervisor.in_process_api_server().transport
+    transport.app = functools.partial(_with_wsgi_path, transport.app)
     supervisor.InProcessTestSupervisor._api_client().get("health/ping")
+
+
+def _with_wsgi_path(app: Any, environ: dict[str, Any], start_response: Any) -> Any:
+    """WSGI wants a path's bytes as Latin-1. httpx gives the decoded text, which breaks any id that is not ASCII."""
+    return app(environ | {"PATH_INFO": environ["PATH_INFO"].encode().decode("latin-1")}, start_response)
 
 
 def label(instance: Any) -> str:
@@ -121,8 +128,14 @@ def state_of(holder: Any) -> str:
     return str(getattr(holder.state, "value", holder.state) or "not run")
 
 
-def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]], **arguments: Any) -> Outcome:
-    """`around_task` is entered with the task instance for each try."""
+def run_dag(
+    dag: DAG,
+    around_task: Callable[[Any], AbstractContextManager[None]],
+    columns: dict[str, Any] | None = None,
+    **arguments: Any,
+) -> Outcome:
+    """`around_task` is entered with the task instance for each try. `columns` are the run's that `dag.test()` lacks."""
+    unwritten = [columns] if columns else []
     run_task = dag_module._run_task
     if AIRFLOW < (3, 0):
         arguments["execution_date"] = arguments.pop("logical_date")
@@ -134,6 +147,8 @@ def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]]
         vars(importlib.import_module("airflow.models.taskinstance"))["print"] = lambda *_: None
 
     def watched(*, ti: Any, **others: Any) -> Any:
+        if unwritten:
+            _amend_run(ti, unwritten.pop())
         if AIRFLOW < (2, 10):
             _count_try(ti, others["session"])
         with around_task(ti):
@@ -144,6 +159,14 @@ def run_dag(dag: DAG, around_task: Callable[[Any], AbstractContextManager[None]]
     instances = run.get_task_instances()
     left_out = dict.fromkeys(dag.task_dict.keys() - {each.task_id for each in instances}, "left_out")
     return Outcome(state_of(run), {label(each): state_of(each) for each in instances} | left_out)
+
+
+def _amend_run(instance: Any, columns: dict[str, Any]) -> None:
+    for name, value in columns.items():
+        setattr(instance.dag_run, name, value)
+    session = settings.Session()  # type: ignore[misc]
+    session.merge(instance.dag_run)
+    session.commit()
 
 
 def _keep_logs_single() -> None:

@@ -18,6 +18,7 @@ class Request:
     conf: dict[str, Any]
     shown: list[str]
     """Patterns for the tasks whose logs are wanted."""
+    partition: str | None = None
     can_offload: bool = False
     """Whether anybody could answer an offloaded job."""
 

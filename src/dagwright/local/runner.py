@@ -16,15 +16,16 @@ from pathlib import Path
 from typing import Any
 
 from dagwright.arrivals.timetable import ArrivalTimetable
-from dagwright.build.projects import choose_dag, load_paths
+from dagwright.build.asset_chains import Chains
+from dagwright.build.projects import choose_dag, load_partitioned, load_paths
 from dagwright.build.site import Purpose
-from dagwright.engine import embedded
+from dagwright.engine import embedded, run_kinds
 from dagwright.engine.sdk import DAG
 from dagwright.local import events
 from dagwright.local.home import cache_folder
 from dagwright.local.seeding import apply_settings
 from dagwright.source.roots import project_folder
-from dagwright.source.spelling import suggest
+from dagwright.source.spelling import misspelling_of, suggest
 from dagwright.spec.dates import parse_moment
 
 
@@ -91,6 +92,11 @@ class Runner:
 
     def plan(self, dag: DAG) -> Iterable[tuple[str, dict[str, Any]]]:
         date, conf = self.request.date, self.request.conf
+        if self.request.partition is not None and (date or not run_kinds.is_partitioned(dag)):
+            raise ValueError("--partition takes the place of --date, and is for a DAG on a partitioned timetable.")
+        for key in conf:
+            if meant := misspelling_of(key, {name for holder in (dag, *dag.tasks) for name in holder.params or ()}):
+                self.tell(events.Note(f"--conf has {key!r}, which is no param. Did you mean {meant!r}?"))
         if isinstance(dag.timetable, ArrivalTimetable):
             from dagwright.arrivals.local import arrival_of, plan_runs  # Needs Airflow 3.3.
 
@@ -98,11 +104,31 @@ class Runner:
                 return self.partitions(plan_runs(arrival, dag, date))
         # In UTC, as `ds` is.
         moment = parse_moment(date, timezone.utc) if date else datetime.now(timezone.utc).replace(microsecond=0)
+        name = date or f"{moment:%Y-%m-%d %H:%M} UTC"
+        if run_kinds.all_runs_lack_dates(dag):
+            arguments = {"logical_date": None, "run_after": moment, "run_conf": conf}
+            if run_kinds.is_partitioned(dag):
+                keys = self.partition_keys(dag, moment)
+                return [(key, arguments | {"columns": run_kinds.partition_columns(dag, key)}) for key in keys]
+            self.tell(events.Note("As on a scheduler, a run that assets start has no logical date, and so no `ds`."))
+            return [(name, arguments)]
         if dag.start_date and moment < dag.start_date:
             raise ValueError(f"The DAG starts at {dag.start_date.isoformat()}. Give a --date from then on.")
         if dag.end_date and moment > dag.end_date:
             raise ValueError(f"The DAG ends at {dag.end_date.isoformat()}. Give a --date up to then.")
-        return [(date or f"{moment:%Y-%m-%d %H:%M} UTC", {"logical_date": moment, "run_conf": conf})]
+        columns = run_kinds.scheduled_interval(dag, moment) if date else {}
+        return [(name, {"logical_date": moment, "run_conf": conf, "columns": columns})]
+
+    def partition_keys(self, dag: DAG, moment: datetime) -> list[str]:
+        if self.request.partition is not None:
+            return [self.request.partition]
+        roots = [self.request.root] if run_kinds.waits_for_assets(dag) else []
+        # Without an offset of its own, a date is meant on the clock of whatever cuts the partitions.
+        is_local = self.request.date is not None and parse_moment(self.request.date, timezone.max) != moment
+        chains = Chains(load_partitioned(roots).dags.values())
+        if keys := chains.keys(dag, moment.replace(tzinfo=None) if is_local else moment):
+            return keys
+        raise ValueError("No YAML DAG here sends this DAG keys, so their form is unknown. Give one: --partition KEY.")
 
     def partitions(self, plan: Any) -> Iterator[tuple[str, dict[str, Any]]]:
         for run in plan.runs:

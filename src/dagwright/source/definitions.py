@@ -33,6 +33,8 @@ class Definition:
     names: Names
     budget: Budget
     is_flawed: bool
+    files: list[SourceFile]
+    """Its own, and the defaults files that apply."""
 
     def body(self) -> Node:
         return Substitution(self.names, self.budget).apply(self.template) if self.names else self.template
@@ -98,12 +100,14 @@ def _definitions(document: Document, defaults: Defaults, report: Report, budget:
         flawed = {key for key, _ in document.flaws}
         block = expand_variables(root.get("default") or root.holding({})).mapping("'default'")
         files = defaults.of(root.folder)
-        report.conceal([root.file, *defaults.files_of(root.folder)])
+        sources = [root.file, *defaults.files_of(root.folder)]
+        report.conceal(sources)
         for key, dag in dags.items():
             # A flaw outside any DAG is in something that they may all use.
             is_flawed = key in flawed or not flawed <= dags.keys()
             with report:
-                yield from _copies(key, dag, block, files, budget, is_flawed)
+                for dag_id, at, template, names in _copies(key, dag, block, files, budget, report):
+                    yield Definition(dag_id, at, template, names, budget, is_flawed, sources)
 
 
 def _dags(root: Node, report: Report) -> dict[Any, Node]:
@@ -119,8 +123,8 @@ def _dags(root: Node, report: Report) -> dict[Any, Node]:
 
 
 def _copies(
-    key: Any, dag: Node, block: Entries, files: Entries, budget: Budget, is_flawed: bool
-) -> Iterator[Definition]:
+    key: Any, dag: Node, block: Entries, files: Entries, budget: Budget, report: Report
+) -> Iterator[tuple[str, Span, Node, Names]]:
     if type(dag.value) is not dict:
         message = f"The DAG {key!r} must be a mapping, not {dag.shown()}. Keys that only hold anchors start with 'x-'."
         raise Mistake(dag.key_at, message)
@@ -131,8 +135,8 @@ def _copies(
     else:
         holder, at, pattern = dag, dag.key_at, expand_text(dag.key_text(key), dag)
         if named is not None and named.text != pattern:
-            raise Mistake(named.at, f"This DAG's id is its key, {pattern!r}. Remove 'dag_id' or make the two agree.")
+            report.warn(named.at, f"This DAG's id is its key, {pattern!r}. Remove 'dag_id' or make the two agree.")
     merged = apply_defaults(dag, block, files)
     template = merged.without("dag_id", "for_each")
     for names in combinations(merged, budget):
-        yield Definition(Substitution(names, budget).text(pattern, holder), at, template, names, budget, is_flawed)
+        yield Substitution(names, budget).text(pattern, holder), at, template, names

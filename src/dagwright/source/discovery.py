@@ -13,6 +13,9 @@ from dagwright.source import defaults
 from dagwright.source.problems import Mistake, Report, SourceFile, Span
 
 SUFFIXES = (".yml", ".yaml")
+NOT_YAML = (
+    "This is a Python file. Name the YAML file that holds the DAG; a DAG in Python runs with `airflow dags test`."
+)
 _IGNORE_FILE = ".airflowignore"
 _NEVER_DAGS = frozenset({"__pycache__", "node_modules", "dbt_packages", "site-packages"})
 

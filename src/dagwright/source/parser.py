@@ -65,10 +65,13 @@ def read_file(path: Path) -> SourceFile:
 def parse(file: SourceFile) -> list[Document]:
     loader = yaml.CSafeLoader(file.text)
     documents = []
+    room = limits.FILE_VALUES
     try:
         while (event := loader.get_event()) is not None:
             if type(event) is yaml.DocumentStartEvent:
-                documents.append(_Composer(file, loader.get_event).document())
+                composer = _Composer(file, loader.get_event, room)
+                documents.append(composer.document())
+                room = composer.room - composer.size
     except yaml.MarkedYAMLError as error:
         raise _syntax_mistake(file, error) from None
     except (yaml.YAMLError, UnicodeError) as error:
@@ -91,18 +94,22 @@ def _syntax_mistake(file: SourceFile, error: yaml.MarkedYAMLError) -> Mistake:
 
 
 class _Composer:
-    def __init__(self, file: SourceFile, next_event: Any) -> None:
+    def __init__(self, file: SourceFile, next_event: Any, room: int) -> None:
         self.file = file
         self.next_event = next_event
         self.flaws: list[tuple[Any, Mistake]] = []
         self.top_key: Any = None
         self.anchors: dict[str, tuple[Node, int, int]] = {}
         self.size = 0
+        self.room = room
+        """The size at which the file has too many values of its own. Each takes hundreds of bytes of memory."""
         self.aliased = 0
         self.deepest = 0
 
     def document(self) -> Document:
         root = self.node(self.next_event(), None, 0)
+        if self.size > self.room:
+            raise self.overflow(root)
         while type(self.next_event()) is not DocumentEndEvent:
             pass
         return Document(root, self.flaws)
@@ -166,6 +173,7 @@ class _Composer:
         target, size, height = self.anchors[name]
         self.size += size
         self.aliased += size
+        self.room += size - 1
         if self.aliased > limits.ALIASED_VALUES:
             raise Mistake(node.at, f"Aliases expand to more than the limit of {limits.ALIASED_VALUES:,} values.")
         self.descend(node, depth + height)
@@ -175,6 +183,8 @@ class _Composer:
         items = []
         while type(event := self.next_event()) not in _ENDS:
             items.append(self.node(event, None, depth))
+            if self.size > self.room:
+                raise self.overflow(items[-1])
         return items
 
     def mapping(self, depth: int) -> dict[Any, Node]:
@@ -186,6 +196,8 @@ class _Composer:
             if depth == 1:
                 self.top_key = key
             entry = self.node(self.next_event(), event, depth)
+            if self.size > self.room:
+                raise self.overflow(entry)
             if entry.written == "" and is_word and re.fullmatch(r"\w+:[^/:].*", event.value):
                 self.flaw(entry.key_at, f"Put a space after the colon in {event.value!r}.")
             if is_word and key == "<<":
@@ -215,3 +227,11 @@ class _Composer:
 
     def flaw(self, at: Span, message: str) -> None:
         self.flaws.append((self.top_key, Mistake(at, message)))
+        if len(self.flaws) > limits.MISTAKES:
+            raise self.flaws[0][1]
+
+    def overflow(self, node: Node) -> Mistake:
+        message = (
+            f"The file has more than the limit of {limits.FILE_VALUES:,} values. Split it, or let a task read the data."
+        )
+        return Mistake(Span(self.file, node.at.line), message)

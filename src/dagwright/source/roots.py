@@ -16,7 +16,7 @@ def find_root(folder: Path, given: Path | None = None, configured: Path | None =
     if named:
         return given if given is not None and given in named else named[0]
     start = given or folder
-    return next((each for each in reversed(_within_project(start)) if _has_defaults(each)), start)
+    return next((each for each in reversed(_within_project(start)) if has_defaults(each)), start)
 
 
 def project_folder(root: Path) -> Path:
@@ -29,7 +29,7 @@ def import_folders(root: Path) -> list[Path]:
     return [folder for folder in dict.fromkeys([root, project / "plugins", project]) if folder.is_dir()]
 
 
-def _has_defaults(folder: Path) -> bool:
+def has_defaults(folder: Path) -> bool:
     return any((folder / name).is_file() for name in FILE_NAMES)
 
 

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 from dagwright.source import scalars
 from dagwright.source.joins import with_joins
 from dagwright.source.nodes import Node, rewrite
+from dagwright.source.problems import SourceFile
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})", re.ASCII)
+# With the shell's `${NAME:-default}`, and without `$1`, `\$NAME` and SQL's `$body$`.
+_LIKE_A_VARIABLE = re.compile(
+    r"(?<![$\\])\$(?:([A-Za-z_]\w*)\b(?!\$(?!\w|\{))|\{([A-Za-z_]\w*)([-:=?+#%/^,][^{}]{,200})?\})"
+)
+_unexpanded: WeakKeyDictionary[SourceFile, set[str]] = WeakKeyDictionary()
 # Expanding these would put the shell's secrets into the serialized DAG.
 _LEFT_TO_THE_SHELL = {"bash_command": lambda node: node}
 
@@ -28,7 +36,35 @@ def expand_text(text: str, node: Node) -> str:
         node.file.variables[name] = os.environ[name]
         return os.environ[name]
 
-    return _VARIABLE.sub(value_of, text) if "$" in text else text
+    if "$" not in text:
+        return text
+    for match in _LIKE_A_VARIABLE.finditer(text):
+        if match[3] or (match[1] or match[2]) not in os.environ:
+            _unexpanded.setdefault(node.file, set()).add(match[0])
+    return _VARIABLE.sub(value_of, text)
+
+
+def has_unexpanded(files: Sequence[SourceFile]) -> bool:
+    return any(file in _unexpanded for file in files)
+
+
+def unexpanded(text: str, files: Sequence[SourceFile]) -> Iterator[re.Match[str]]:
+    """The variables in a text that these files write and that have no value. A dollar sign in a value is none."""
+    for match in _LIKE_A_VARIABLE.finditer(text):
+        if any(match[0] in _unexpanded.get(file, ()) for file in files):
+            yield match
+
+
+def why_unexpanded(match: re.Match[str]) -> str:
+    name = match[1] or match[2]
+    if match[3]:
+        return (
+            f"${{{name}{match[3][0]}...}} is a shell's form, and is not expanded here. Write ${{{name}}}, and set it."
+        )
+    return (
+        f"The environment variable {name} is not set, so {match[0]} stays as text. "
+        "Set it wherever DAGs are loaded; or, for a dollar sign in a template, write {{ '$' }}."
+    )
 
 
 def _expand_value(node: Node) -> Node:

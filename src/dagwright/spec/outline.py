@@ -127,9 +127,13 @@ def read_outline(definition: Definition, report: Report) -> Outline:
     names, budget = tuple(definition.names), definition.budget
     groups = list(_members(body.get("task_groups"), "group_name", names, budget, report))
     tasks = list(_members(body.get("tasks"), "task_id", names, budget, report))
+    if len(tasks) > limits.TASKS:
+        raise Mistake(definition.at, f"This DAG has more than the limit of {limits.TASKS:,} tasks.")
     groups = _unique(groups, report)
     by_name = {group.name: group for group in groups}
+    has_groups = bool((listed := body.get("task_groups")) and listed.value)
     for member in (*groups, *tasks):
+        _drop_idle_keys(member, has_groups, report)
         with report:
             _attach(member, by_name)
     for group in groups:
@@ -175,7 +179,7 @@ def _copies(key: Any, node: Node, name_key: str, names: tuple[str, ...], budget:
 def _member(key: str | None, node: Node, name_key: str, names: tuple[str, ...]) -> Member:
     label = node.get(name_key)
     if key is not None:
-        if label is not None and label.text != key:
+        if label is not None and label.text != key and name_key == "group_name":
             raise Mistake(label.at, f"This is named by its key, {key!r}. Remove {name_key!r} or make the two agree.")
         return Member(key, node, node, name_key == "group_name", names)
     if label is None:
@@ -184,6 +188,28 @@ def _member(key: str | None, node: Node, name_key: str, names: tuple[str, ...]) 
                 raise Mistake(entry.key_at, f"{name_key!r} is missing. Did you mean it instead of {other!r}?")
         raise Mistake(node.at, f"{name_key!r} is missing.")
     return Member(label.name(name_key), label, node, name_key == "group_name", names)
+
+
+def _drop_idle_keys(member: Member, has_groups: bool, report: Report) -> None:
+    """dag-factory passes over these. To act on one would change a task's id, and so lose its history."""
+    for key in (
+        ("group_id", "task_group_name") if member.is_group else ("task_id", "parent_group_name", "task_group_name")
+    ):
+        if (entry := member.node.value.get(key)) is None or entry is member.label:
+            continue
+        if key.endswith("_id"):
+            advice = None if entry.text in (member.name, None) else f"the name is {member.name!r}. Remove it."
+        elif member.is_group or key == "parent_group_name":
+            advice = "a task has 'task_group_name', and a group 'parent_group_name'."
+        elif has_groups or entry.value is None:
+            continue
+        else:
+            advice = f"there is no task group {entry.shown()}. Define it under 'task_groups'."
+        if advice:
+            report.warn(entry.at, f"{key!r} does nothing here: {advice}")
+        is_named_by_key = member.label is member.node
+        member.node = member.node.without(key)
+        member.label = member.node if is_named_by_key else member.label
 
 
 def _attach(member: Member, groups: dict[str, Member]) -> None:

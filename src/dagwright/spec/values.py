@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from typing import Any
 
+from dagwright.source import limits
 from dagwright.source.nodes import Node, PythonName
 from dagwright.source.problems import Mistake, raise_all
 from dagwright.spec import objects
@@ -56,6 +57,8 @@ def read_each(nodes: Iterable[Node], shape: Shape, slot: Slot) -> list[Any]:
             results.append(read(node, shape, slot))
         except Mistake as mistake:
             mistakes.append(mistake)
+            if len(mistakes) == limits.MISTAKES:
+                break
     raise_all(mistakes)
     return results
 

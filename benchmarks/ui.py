@@ -50,16 +50,16 @@ def command_costs(env, groups):
     os.environ.update(env)
     from dagwright.arrivals.actions import request
     from dagwright.arrivals.status import read_status
+    from dagwright.secrets.database import report_redactor
     from dagwright.ui.calendar import read_calendar
-    from dagwright.ui.masking import Masker
     from dagwright.ui.terminal import as_text, read_overview
 
     def costs(dag_ids, start):
         (newest,), today = read_status(dag_ids[:1]), date.today()
         actions = {
             "status": lambda: as_text(read_overview(dag_ids, 30, 0), with_problems=False),
-            "the calendar's newest week": lambda: read_calendar(newest, None, Masker()),
-            "the calendar's oldest week": lambda: read_calendar(newest, start + timedelta(days=6), Masker()),
+            "the calendar's newest week": lambda: read_calendar(newest, None, report_redactor()),
+            "the calendar's oldest week": lambda: read_calendar(newest, start + timedelta(days=6), report_redactor()),
             "skip today": lambda: request("skip", dag_ids[0], today, today, dry_run=True),
             "replay the first day": lambda: request("replay", dag_ids[0], start, start, dry_run=True),
             "skip every gap": lambda: request("skip", dag_ids[0], start, today, dry_run=True),

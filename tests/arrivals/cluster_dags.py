@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from datetime import datetime, timezone
 from pathlib import Path
 
 from airflow.providers.standard.operators.bash import BashOperator
@@ -12,6 +13,7 @@ from checks.answers import YES
 
 from dagwright import load_yaml_dags
 from dagwright.arrivals import Arrival
+from dagwright.offload import OffloadOperator
 
 HOME = Path(os.environ["ARRIVALS_HOME"])
 ASKED = HOME / "asked"
@@ -76,6 +78,33 @@ with Arrival(
 ).dag("bucket", timezone="Pacific/Auckland"):
     task(lambda ds, dag_run: record("bucket", ds, dag_run.conf["files"]), task_id="load")()
 
+
+def load(dag_run):
+    text = Path(dag_run.conf["files"][-1]).read_text()
+    record("corrected", text)
+    assert text != "broken"
+
+
+day = datetime(2026, 3, 1, tzinfo=timezone.utc)
+with Arrival(path=f"{HOME}/corrected/{{{{ ds }}}}_*.csv", on_change="rerun", poll=1, settle=0).dag(
+    "corrected", start_date=day, end_date=day, max_active_runs=1
+):
+    task(load, depends_on_past=True)()
+
+
+def archive(ds, dag_run):
+    for file in dag_run.conf.get("files", []):
+        record("manual", ds, file)
+        if ds == "2026-03-03":
+            Path(file).unlink(missing_ok=True)
+
+
+with Arrival(path=landing("manual"), **QUICK).dag("manual"):
+    task(archive, task_id="first")() >> task(archive, task_id="second")()
+
+with Arrival(path=landing("offloaded"), **QUICK).dag("offloaded"):
+    OffloadOperator(task_id="job", job="unanswered", data={"file": "{{ dag_run.conf.files[0] }}"})
+
 for dag_id, arrival in {
     "switched": Arrival(condition=follows_switch, start="2026-03-01", end="2026-03-01", poll=1),
     "stammering": Arrival(condition=stammers, start="2026-03-01", poll=1),
@@ -88,7 +117,8 @@ for dag_id, arrival in {
     "edited": Arrival(path=landing((HOME / "edited_folder").read_text()), **QUICK),
     "backlog": Arrival(path=landing("backlog"), **QUICK | {"start": "2025-01-01"}),
 }.items():
-    with arrival.dag(dag_id, is_paused_upon_creation=dag_id.startswith("paused")):
+    alerts = {"on_failure_callback": lambda context: record("failures", context["dag"].dag_id)}
+    with arrival.dag(dag_id, is_paused_upon_creation=dag_id.startswith("paused"), default_args=alerts):
         EmptyOperator(task_id="nothing")
 
 load_yaml_dags(globals(), dags_folder=str(Path(__file__).parent))

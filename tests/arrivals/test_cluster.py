@@ -61,8 +61,9 @@ def home(tmp_path_factory):
     (home / "edited_folder").write_text("before")
     (home / "stammer").write_text("one reason")
     landed = {"tokyo": (1, 2, 4), "paused": (1, 2), "before": (1,), "after": (1, 2), "operated": (1, 2, 3)}
-    for folder, days in {**landed, "deleted": (1,), "backlog": ()}.items():
+    for folder, days in {**landed, "deleted": (1,), "backlog": (), "manual": (3, 4), "offloaded": (2,)}.items():
         World(home / folder).land(*march(*days))
+    World(home / "corrected").land("2026-03-01_a", text="broken")
     return home
 
 
@@ -157,9 +158,43 @@ def test_a_condition_that_raises_fails_one_controller_run_and_recovers(cluster, 
     ((code, output),) = arrivals(cluster, "why switched")
     assert code == 1
     assert output.endswith("the condition follows_switch raised ConnectionError: the catalogue is down")
+    assert ["switched__arrivals"] in records(home, "failures")
     (home / "switch").write_text("on")
     wait_for_runs(cluster, "switched", march(1))
     assert len(runs(cluster, "switched__arrivals", "%")) == 2
+
+
+def test_a_correction_of_the_last_partition_runs_and_a_clear_does_not_undo_it(cluster, home):
+    wait_for(lambda: runs(cluster, "corrected", "failed"), "the first run")
+    World(home / "corrected").land("2026-03-01_b", text="mended")
+    wait_for(lambda: runs(cluster, "corrected") == ["2026-03-01__again_1"], "the rerun")
+    for run_id, state in {"arrival__2026-03-01": "failed", "arrival__2026-03-01__again_1": "success"}.items():
+        body = {"dag_run_id": run_id, "dry_run": False, "only_failed": False}
+        cluster.api("POST", "/dags/corrected/clearTaskInstances", body)
+        assert cluster.wait_for_run("corrected", run_id) == state
+    assert records(home, "corrected") == [["broken"], ["mended"], ["mended"]]
+    query = "select run_id, try_number from task_instance where dag_id = 'corrected' and state = 'failed'"
+    assert cluster.sql(query) == [("arrival__2026-03-01", 2)]
+    logs = (cluster.home / "logs/dag_id=corrected").rglob("attempt=2.log")
+    assert any("arrival__2026-03-01__again_1 has replaced this one" in log.read_text() for log in logs)
+
+
+def test_triggered_and_backfilled_runs_get_their_files_and_count_if_they_had_them(cluster, home):
+    for dag_id, day in [("manual", 2), ("manual", 3), ("offloaded", 2)]:
+        body = {"dag_run_id": f"by_hand_{day}", "logical_date": f"2026-03-0{day}T00:00:00Z"}
+        cluster.api("POST", f"/dags/{dag_id}/dagRuns", body)
+    span = {"from_date": "2026-03-04T00:00:00Z", "to_date": "2026-03-04T00:00:00Z"}
+    cluster.api("POST", "/backfills", {"dag_id": "manual", **span})
+    wait_for(lambda: len(runs(cluster, "manual")) == 3, "the manual runs")
+    assert sorted(records(home, "manual")) == [[day, f"{home}/manual/{day}.csv"] for day in march(3, 3, 4, 4)]
+    query = "select rendered_fields from rendered_task_instance_fields where dag_id = 'offloaded'"
+    ((fields,),) = wait_for(lambda: cluster.sql(query), "the offloaded task")
+    assert fields["data"] == {"file": f"{home}/offloaded/2026-03-02.csv"}
+
+    World(home / "manual").land(*march(2, 3, 5, 1))
+    made = ["2026-03-01", "by_hand_2", "2026-03-02__again_1", "by_hand_3", "2026-03-03__again_2"]
+    made += ["backfill__2026-03-05T00:00:00+00:00", "2026-03-05"]
+    wait_for(lambda: runs(cluster, "manual", "%") == made, "runs for the data that the manual ones lacked")
 
 
 def test_unpausing_is_all_it_takes(cluster):

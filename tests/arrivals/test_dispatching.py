@@ -283,6 +283,47 @@ def test_a_manual_run_of_the_date_counts_unless_it_failed(world, state, started)
     assert world.step() == started
 
 
+def test_a_manual_run_that_came_before_the_data_does_not_count(world):
+    date = datetime(2026, 3, 1, tzinfo=timezone.utc)
+    world.runs[date] = Run("manual__early", date, {})
+    world.stored[f"listed/{at('2026-03-01')}"] = {"version": 1, "fingerprint": None}
+    world.land(*march(1, 2))
+    assert world.step() == ["2026-03-01__again_1", "2026-03-02"]
+
+
+@pytest.mark.parametrize("strict", [True, False])
+def test_replays_reruns_and_new_partitions_are_made_in_order(world, strict):
+    world.edit(rerun=True, strict=strict)
+    world.land(*march(1, 2, 3))
+    world.step()
+    world.land(*march(2, 4), text="corrected")
+    world.ask("replay", "2026-03-01")
+    world.ask("replay", "2026-03-03")
+    assert [key[:10] for key in world.step()] == march(1, 2, 3, 4)
+
+
+def test_a_long_replay_is_made_in_order(world):
+    days = days_from("2020-01-01", 2150)
+    world.edit(begins=at(days[0]), paths=(), condition="ready", ends=at(days[-1]) + DAY)
+    world.condition = bool
+    world.exists = lambda _: False
+    world.active_in_second = lambda _: None
+    world.step()
+    world.ask("replay", days[0], days[-1])
+    assert [key[:10] for key in world.step()] == days
+
+
+def test_a_repeat_does_not_overtake_one_that_waits_for_its_earlier_run(world):
+    world.land(*march(1, 2))
+    world.step()
+    world.made[0].state = "running"
+    world.ask("replay", "2026-03-01", "2026-03-02")
+    assert world.step() == []
+    assert world.reasons["2026-03-02"] == "2026-03-01 comes first"
+    world.made[0].state = "success"
+    assert world.step() == ["2026-03-01__again_1", "2026-03-02__again_1"]
+
+
 def test_a_lost_cursor_repeats_no_run_that_is_still_there(world):
     world.land(*march(1, 2))
     world.step()

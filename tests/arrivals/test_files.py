@@ -1,11 +1,14 @@
+import json
 import os
 import sys
 import time
 from datetime import datetime, timezone
 from pathlib import Path
+from types import SimpleNamespace
 
 import fsspec
 import pytest
+from fsspec.implementations.local import LocalFileSystem
 from s3fs import S3FileSystem
 
 from dagwright.arrivals.cursor import Cursor
@@ -119,6 +122,108 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
     (tmp_path / "real/dangling.csv").symlink_to("nowhere")
     world.step()
     assert world.made[0].conf["files"] == [f"{tmp_path}/2026-03-01/a.csv"]
+
+
+def test_a_wildcard_that_matches_only_a_folder_says_so(tree, tmp_path):
+    root, file_system = tree
+    world = World(tmp_path, paths=(f"{root}/{{{{ ds }}}}/d*",))
+    world.connect = lambda *_: file_system
+    assert world.step() == []
+    assert world.reasons["2026-03-01"].endswith(
+        "2026-03-01/deep is a folder, so end the path with / for the files in it"
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_utf_8_is_named(tmp_path):
+    world = World(tmp_path, paths=("{{ ds }}*",), strict=False)
+    world.land(os.fsdecode(b"2026-03-01_M\xfcller.csv"), "2026-03-02.csv")
+    assert world.step() == march(2)
+    assert world.findings.errors == [f"the name of {tmp_path}/2026-03-01_M\\xfcller.csv is not UTF-8: rename it"]
+
+
+class Sftp(LocalFileSystem):
+    """As over SFTP, a listing describes a link, and `info` its target."""
+
+    protocol = "sftp"
+
+    def ls(self, path, detail):
+        return [
+            {"name": str(each), "type": "link", "size": 1} if each.is_symlink() else self.info(str(each))
+            for each in Path(path).iterdir()
+        ]
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return path.removeprefix("sftp://host")
+
+
+@pytest.mark.parametrize("path", ["{{ ds }}", "{{ ds }}/*.csv", "{{ ds }}*/a.csv", "{{ ds }}/**/*.csv"])
+def test_remote_links_are_followed(tmp_path, path):
+    world = World(tmp_path, paths=(f"sftp://host{tmp_path}/{path}",), rerun=True)
+    world.connect = lambda *_: Sftp()
+    world.land("target.txt", "real/.keep")
+    for link, target in {
+        "2026-03-01": "real",
+        "real/a.csv": "../target.txt",
+        "real/loop": ".",
+        "real/b.csv": "?",
+    }.items():
+        (tmp_path / link).symlink_to(target)
+    world.step()
+    assert world.made[0].conf["files"] == [f"sftp://host{tmp_path}/2026-03-01/a.csv"]
+    world.land("target.txt", text="corrected")
+    assert world.step() == ["2026-03-01__again_1"]
+
+
+class Blobs:
+    """Answers as adlfs does: nothing for a missing container, and a list for a folder that is also a blob."""
+
+    service_client = SimpleNamespace(account_name="acme")
+    names = ("landing/in", "landing/in/2026-03-01", "landing/in/2026-03-01/a.csv")
+    clear_instance_cache = invalidate_cache = staticmethod(lambda: None)
+
+    def exists(self, container):
+        return container == "landing"
+
+    def find(self, path, prefix, detail):
+        found = {name: {"type": "file", "size": 1} for name in self.names if name.startswith(f"{path}/{prefix}")}
+        return [path] if path in self.names else found
+
+
+@pytest.mark.parametrize(
+    ("root", "conn_id", "error"),
+    [
+        ("abfs://landing", "lake", None),
+        ("az://other@landing", "other", None),
+        ("abfss://landing@acme.dfs.core.windows.net", "lake", None),
+        ("wasbs://landing@acme.blob.core.chinacloudapi.cn", "lake", None),
+        ("abfss://landing@rival.dfs.core.windows.net", "lake", "account rival, but the credentials are for acme"),
+        ("abfs://lending", "lake", "The container lending does not exist"),
+    ],
+)
+def test_azure(tmp_path, root, conn_id, error):
+    world = World(tmp_path, paths=(f"{root}/in/{{{{ ds }}}}/*.csv",), conn_id="lake", give_up_after=0)
+    world.connect = lambda *key: {("abfs", conn_id): Blobs()}[key]
+    world.step()
+    if error:
+        assert not world.late
+        assert world.findings.errors[0].endswith(error)
+    else:
+        assert [run.conf["files"] for run in world.made] == [[f"{root.replace('other@', '')}/in/2026-03-01/a.csv"]]
+        assert world.findings.errors == []
+
+
+def test_an_empty_object_settles_and_is_reported_when_it_is_filled(bucket, tmp_path):
+    world = bucket.world(tmp_path, "{{ ds }}.csv", settle=5, settle_objects=False, ends=at("2026-03-02"))
+    bucket.put("2026-03-01.csv", body=b"")
+    assert world.step() == []
+    world.now += 5
+    assert world.step() == march(1)
+    world.now += DAY
+    bucket.put("2026-03-01.csv")
+    world.step()
+    assert world.dispatcher.alarms[0].startswith("2026-03-01 may be incomplete")
 
 
 def settling(folder, **rules):
@@ -272,6 +377,18 @@ def test_the_task_takes_the_triggers_word_while_it_holds(bucket, tmp_path, delay
     world.step()
     assert requests == requests_before_run
     assert all(run.conf == {"files": [f"{bucket.url}/2026-03-01.csv"]} for run in world.made)
+
+
+def test_what_is_handed_to_a_trigger_fits_into_mysql(tmp_path):
+    world = World(tmp_path, cron="0 * * * *", paths=("{{ ts_nodash }}.csv",), begins=at("2026-01-01"), strict=False)
+    world.edit(settle=5)
+    world.land(
+        *(f"2026{month:02}{day:02}T{hour:02}0000" for month in (1, 2) for day in range(1, 29) for hour in range(24))
+    )
+    world.now += 0.123456
+    assert world.step() == []
+    assert world.memory["seen"]
+    assert len(json.dumps(world.memory)) <= 40_000
 
 
 def test_a_replaced_object_reruns_only_if_its_content_differs(bucket, tmp_path):

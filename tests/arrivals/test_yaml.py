@@ -32,13 +32,15 @@ def test_mistakes_are_shown_at_their_line(tmp_path):
         "every: dya": "Did you mean 'day'",
         "end: 2026-02-01": "ends before its first partition",
         "oder: any": "Did you mean 'order'",
+        "due_at: 9": "a local time such as 09:00",
         "poll: often": "not a duration",
         "controller_args: {qeue: nfs}": "Did you mean 'queue'",
     }.items():
         (problem,) = dagwright.check(write(tmp_path, extra))
         assert problem.line == 9
         assert message in problem.message
-    assert dagwright.check(write(tmp_path, "controller_args: {queue: nfs, retry_delay: 1m}")) == []
+    for extra in ("controller_args: {queue: nfs, retry_delay: 1m}", "due_at: 9:00", "due_at: 1 day 6 hours"):
+        assert dagwright.check(write(tmp_path, extra)) == []
 
 
 def test_run_runs_what_is_due_in_order(tmp_path):

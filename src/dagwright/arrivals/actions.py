@@ -10,7 +10,7 @@ from dagwright.arrivals.cursor import Cursor, Request, read_requests, write_requ
 from dagwright.arrivals.partitions import Moment
 from dagwright.arrivals.rules import Rules
 from dagwright.arrivals.spans import Spans
-from dagwright.arrivals.stored import CURSOR_KEY, REQUESTS_KEY, controller_id, state_asset
+from dagwright.arrivals.stored import CURSOR_KEY, FIRST_KEY, REQUESTS_KEY, controller_id, state_asset
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.engine.stored_dags import stored_dags
 from dagwright.source.spelling import suggest
@@ -37,11 +37,11 @@ def request(
         found = database.with_timetable(ArrivalTimetable, [dag_id])
         if not found:
             raise no_such_dag(dag_id)
-        rules = Rules.from_json(found[0].timetable)
         asset, controller = state_asset(dag_id), controller_id(dag_id)
         if not (assets := database.active_assets([asset], lock=True)):
             raise ActionError(f"Airflow has not loaded the DAG {controller} yet. Try again in a moment.")
-        state = database.asset_states(assets, [CURSOR_KEY, REQUESTS_KEY])[asset]
+        state = database.asset_states(assets, [CURSOR_KEY, FIRST_KEY, REQUESTS_KEY])[asset]
+        rules = Rules.from_json(found[0].timetable).since(state.get(FIRST_KEY))
         cursor = Cursor.load(state.get(CURSOR_KEY), rules)
         pending = [each for each in read_requests(state.get(REQUESTS_KEY)) if each.number > cursor.applied]
         cursor.apply(pending, rules.grid)

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, datetime, timedelta, timezone, tzinfo
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from dagwright.arrivals.conditions import name_of
-from dagwright.arrivals.controller import make_controller
+from dagwright.arrivals.controller import Implied, make_controller
 from dagwright.arrivals.partitions import Grid, LatePartition, Moment, Partition, parse_moment, zone_name
-from dagwright.arrivals.patterns import Pattern
+from dagwright.arrivals.patterns import Pattern, expand_ranges
 from dagwright.arrivals.rules import Rules
+from dagwright.arrivals.shared_paths import find_shared_path
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.engine.sdk import DAG
 from dagwright.source.spelling import suggest
+from dagwright.spec.dates import parse_time
 from dagwright.spec.durations import parse_duration
 from dagwright.spec.extension import ArgumentError, ArgumentsOf, ScheduleType
 from dagwright.spec.scalar_shapes import Location
@@ -30,8 +33,10 @@ _Path = Annotated[str | Path, Location(as_text=True, jinja_may_be_absolute=False
 _CRONS = {"hour": "0 * * * *", "day": "0 0 * * *", "week": "0 0 * * {weekday}", "month": "0 0 1 * *"}
 _SYNONYMS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
 _PRESETS = {"@weekly": "0 0 * * 0", "@quarterly": "0 0 1 */3 *", "@yearly": "0 0 1 1 *"}
+_BRACES = re.compile(r"\{[^{}/]*(?:,|\.\.)[^{}/]*\}")
 _UTC = timezone.utc
 _SETTLE = 5.0
+_LATEST_DUE = 3660 * 86400
 _SHORTEST_POLL = 0.1
 # What Airflow's partition timetables write, and its mappers read, by default.
 _AIRFLOW_KEY_FORMAT = "%Y-%m-%dT%H:%M:%S"
@@ -43,12 +48,13 @@ class Arrival(ScheduleType):
     :param path: One or several patterns, all of which must match. Local or a URL, with Jinja dates and globs.
     :param conn_id: The Airflow connection for paths in object storage.
     :param condition: A function that gets the partition and tells whether its data is there.
-    :param start: The first partition. Default: the DAG's start_date.
+    :param start: The first partition. Default: the earliest that the DAG's start_date has been.
     :param end: The last partition. Default: the DAG's end_date, or none.
     :param every: hour, day, week, month or a cron expression, in the DAG's time zone.
     :param order: strict never moves past a missing partition. any runs each as it comes.
     :param give_up_after: A partition that is missing this long after its end is recorded as missed, and passed.
     :param late_after: A partition that is missing this long after its end is reported to on_late, once.
+    :param due_at: The same, counted from the partition's start: a local time such as 09:00, or a duration.
     :param on_late: A function that gets each partition that is given up or overdue.
     :param settle: How long files must stay unchanged to count. Default: 5 s, or 0 for single objects in a bucket.
     :param on_change: Whether a partition runs again when its files change after its run.
@@ -69,6 +75,7 @@ class Arrival(ScheduleType):
         order: Literal["strict", "any"] = "strict",
         give_up_after: timedelta | str | float | None = None,
         late_after: timedelta | str | float | None = None,
+        due_at: time | timedelta | str | None = None,
         on_late: Callable[[LatePartition], object] | None = None,
         settle: timedelta | str | float | None = None,
         on_change: Literal["ignore", "rerun"] = "ignore",
@@ -94,6 +101,7 @@ class Arrival(ScheduleType):
             give_up_after=None if give_up_after is None else _seconds("give_up_after", give_up_after),
             # Data can be overdue before its partition is over.
             late_after=None if late_after is None else _seconds("late_after", late_after, least=None),
+            due_at=None if due_at is None else _due_at(due_at),
             settle=_SETTLE if settle is None else _seconds("settle", settle),
             settle_objects=settle is not None,
             rerun=_choice("on_change", on_change, "ignore", "rerun") == "rerun",
@@ -123,19 +131,26 @@ class Arrival(ScheduleType):
         if not isinstance(timetable, ArrivalTimetable):
             raise ValueError(f"The schedule of DAG {dag.dag_id!r} must be this arrival's `timetable(...)`.")
         timetable.rules = self._rules_for(dag, timetable.timezone)
+        timetable.dag = dag
+        if not self.condition and (shared := find_shared_path(timetable.rules)):
+            raise ArgumentError(shared, "path")
+        _drop_start_date(dag)
+        timetable.fit_tasks(dag)
         # `start` says how far back to go. With catch-up, the scheduler would look like a backfill to the timetable.
         dag.catchup = False
-        return [make_controller(dag, timetable.rules, self.condition, self.on_late, self.controller_args)]
+        implied: Implied = "nothing" if self._start else "start and weekday" if "{" in self._cron else "start"
+        return [make_controller(dag, timetable.rules, implied, self.condition, self.on_late, self.controller_args)]
 
     def __repr__(self) -> str:
         # Airflow quotes this when it refuses `DAG(schedule=Arrival(...))`.
         return "<Arrival: make its DAG with `arrival.dag(dag_id, ...)`>"
 
     def _rules_for(self, dag: DAG, timezone: tzinfo) -> Rules:
-        # Airflow refuses runs outside of these dates, or gives them no tasks and calls that a success.
-        earliest = max(filter(None, (dag.start_date, dag.default_args.get("start_date"))), default=None)
-        latest = min(filter(None, (dag.end_date, dag.default_args.get("end_date"))), default=None)
-        start = self._start or earliest
+        # Airflow gives a run after these dates no tasks, and calls that a success.
+        of_tasks = [task.end_date for task in dag.tasks if task.end_date]
+        of_last_task = max(of_tasks, default=None) if len(of_tasks) == len(dag.tasks) else None
+        latest = min(filter(None, (dag.end_date, dag.default_args.get("end_date"), of_last_task)), default=None)
+        start = self._start or _start_date(dag)
         if start is None:
             raise ArgumentError("An arrival needs `start`, its first partition, or the DAG needs a start_date.")
         day = start.astimezone(timezone) if isinstance(start, datetime) and start.tzinfo else start
@@ -145,12 +160,6 @@ class Arrival(ScheduleType):
         if isinstance(self._start, datetime) and begins != instant and _is_foreign(self._start, timezone):
             message = f"No partition begins at {start}: they are cut in {timezone}. Set the DAG's `timezone`."
             raise ArgumentError(message, "start")
-        if earliest and begins < earliest.timestamp():
-            raise ArgumentError(
-                f"The first partition begins at {grid.holding(begins).start}, before the DAG's start_date "
-                f"{earliest.astimezone(timezone)}, so Airflow would not run it. Move one of them, or drop start_date.",
-                "start",
-            )
         ends = min((grid.ceil(grid.instants(each)[1]) for each in (self._end, latest) if each), default=None)
         if ends is not None and ends <= begins:
             message = f"The schedule ends before its first partition, {grid.holding(begins)}."
@@ -164,8 +173,26 @@ class Arrival(ScheduleType):
         for key, is_set in {"on_change": rules.rerun, "settle": has_settle, "conn_id": rules.conn_id}.items():
             if is_set and not rules.paths:
                 raise ArgumentError(f"`{key}` is about files, so it needs a `path`.", key)
-        if self.on_late and rules.give_up_after is None and rules.late_after is None:
-            raise ArgumentError("`on_late` would never be called. Add `late_after` or `give_up_after`.", "on_late")
+        if rules.due_at is not None and rules.late_after is not None:
+            raise ArgumentError("Give `due_at` or `late_after`, not both.", "due_at")
+        if self.on_late and (rules.give_up_after, rules.late_after, rules.due_at) == (None, None, None):
+            message = "`on_late` would never be called. Add `due_at`, `late_after` or `give_up_after`."
+            raise ArgumentError(message, "on_late")
+
+
+def _start_date(dag: DAG) -> datetime | None:
+    return max(filter(None, (dag.start_date, dag.default_args.get("start_date"))), default=None)
+
+
+def _drop_start_date(dag: DAG) -> None:
+    """The arrival says where to begin. Airflow gives no tasks to a run before a `start_date`, which may move."""
+    if inherited := _start_date(dag):
+        for task in dag.tasks:
+            if task.start_date and task.start_date <= inherited:
+                task.start_date = None
+                getattr(task, "partial_kwargs", {}).pop("start_date", None)
+        dag.start_date = None
+        dag.default_args.pop("start_date", None)
 
 
 def _is_foreign(moment: datetime, timezone: tzinfo) -> bool:
@@ -176,20 +203,23 @@ def _paths(path: object, needs_date: bool) -> tuple[str, ...]:
     several = isinstance(path, Sequence) and not isinstance(path, str)
     given: Any = path if several else [path] * (path is not None)
     sample = Grid(_CRONS["day"], "UTC").holding(datetime(2026, 3, 1, tzinfo=_UTC).timestamp())
-    paths, varies = [], False
+    paths: list[str] = []
+    varies = False
     for index, each in enumerate(given):
         keys: tuple[str | int, ...] = ("path", index) if several else ("path",)
         text = str(each).strip() if isinstance(each, str | os.PathLike) else ""
         if not text:
             raise ArgumentError(f"{each!r} is not a path.", *keys)
         try:
-            pattern = Pattern(text)
-            pattern.glob(sample)
+            texts = expand_ranges(text)
+            pattern = Pattern(texts[0])
+            if braces := _BRACES.search(pattern.as_written(sample)):
+                raise ValueError(f"A path cannot use {braces[0]}. List paths that must all match, or use a wildcard.")
         except ValueError as error:
             raise ArgumentError(str(error), *keys) from None
         except Exception as error:
             raise ArgumentError(f"{text!r} cannot be rendered: {error}", *keys) from None
-        paths.append(text)
+        paths += texts
         varies |= pattern.varies
     if paths and needs_date and not varies:
         raise ArgumentError(
@@ -230,6 +260,20 @@ def _seconds(key: str, value: object, least: float | None = 0) -> float:
     if least is not None and seconds < least:
         raise ArgumentError(f"`{key}` must be at least {least:g} s.", key)
     return seconds
+
+
+def _due_at(value: object) -> str | float:
+    # 6h is a duration, and 6:00:00 a time.
+    if not (isinstance(value, str) and ":" in value):
+        with suppress(ValueError):
+            seconds = parse_duration(value).total_seconds()
+            # A bare 9 is read as seconds, but more likely means the hour.
+            if seconds == 0 or 60 <= seconds <= _LATEST_DUE:
+                return seconds
+    with suppress(ValueError):
+        if not (clock := parse_time(value)).tzinfo:
+            return clock.isoformat()
+    raise ArgumentError("`due_at` must be a local time such as 09:00, or a duration such as '1 day 6 hours'.", "due_at")
 
 
 def _choice(key: str, value: str, *choices: str) -> str:

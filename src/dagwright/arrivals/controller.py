@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta, timezone
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from dagwright.arrivals.conditions import Condition, address_of
 from dagwright.arrivals.dispatcher import Dispatcher
@@ -17,15 +17,25 @@ from dagwright.arrivals.lookout import BATCH, Lookout, Past
 from dagwright.arrivals.partitions import LatePartition
 from dagwright.arrivals.report import Report
 from dagwright.arrivals.rules import Rules, digest
-from dagwright.arrivals.stored import REPORT_KEY, UNPAUSED_KEY, controller_id, state_asset, versioned
+from dagwright.arrivals.stored import FIRST_KEY, REPORT_KEY, UNPAUSED_KEY, controller_id, state_asset, versioned
 from dagwright.arrivals.trigger import LOOK_TIMEOUT, RETRY_REST, ArrivalTrigger
 from dagwright.engine.asset_state import AssetState
-from dagwright.engine.controllers import AirflowFailException, AirflowTaskTimeout, AssetAlias, get_fs, timeout
+from dagwright.engine.controllers import (
+    AirflowFailException,
+    AirflowTaskTimeout,
+    AssetAlias,
+    ParamsDict,
+    get_fs,
+    timeout,
+)
 from dagwright.engine.dag_runs import DagRuns
 from dagwright.engine.sdk import DAG, Asset, BaseNotifier, BaseOperator, Context, TaskGroup
-from dagwright.engine.trigger_calls import mask_secrets
+from dagwright.engine.trigger_calls import pack
+from dagwright.secrets.logs import redact
 
 OnLate = Callable[[LatePartition], object]
+# What the DAG's `start_date` decides, for want of a `start`.
+Implied = Literal["nothing", "start", "start and weekday"]
 
 # A run ends after this long, so that its log does too.
 _RUN_LENGTH = 24 * 3600
@@ -33,8 +43,11 @@ _RUN_LENGTH = 24 * 3600
 _BETWEEN_FAILURES = 3600
 # A run also ends once it has got over this many failures, so that the next has short delays between retries again.
 _TRIES_PER_RUN = 2
-# What says where and as whom the DAG's own tasks run, which decides what files they can see.
-_INHERITED = ("owner", "queue", "executor", "executor_config", "run_as_user", "email", "email_on_failure")
+# MySQL keeps a trigger's arguments in 64 KB.
+_MOST_ACTIVE = 1000
+# Where and as whom the DAG's own tasks run, which decides what files they can see; and who hears of a failure.
+_PLACE = ("owner", "queue", "executor", "executor_config", "run_as_user")
+_INHERITED = (*_PLACE, "email", "email_on_failure", "on_failure_callback")
 _DOC = """\
 Starts a run of `{dag_id}` for each partition whose data is there.
 Leave it on: it starts nothing while that DAG is paused.
@@ -46,7 +59,12 @@ or that files grew after their run was made.
 
 
 def make_controller(
-    dag: DAG, rules: Rules, condition: Condition | None, on_late: OnLate | None, arguments: Mapping[str, Any]
+    dag: DAG,
+    rules: Rules,
+    implied: Implied,
+    condition: Condition | None,
+    on_late: OnLate | None,
+    arguments: Mapping[str, Any],
 ) -> DAG:
     settings = {
         # The next run follows a failed one at once. Without delays, a lasting fault would make thousands a day.
@@ -62,7 +80,7 @@ def make_controller(
     }
     state = Asset(name=state_asset(dag.dag_id), group="dagwright")
     # The trigger learns of an edit by the name of this group.
-    edition = "settings_" + digest([rules.to_json(), getattr(condition, "__module__", None)])
+    edition = "settings_" + digest([rules.to_json(), getattr(condition, "__module__", None), implied])
     with (
         DAG(
             controller_id(dag.dag_id),
@@ -78,6 +96,12 @@ def make_controller(
             auto_register=dag.auto_register,
             access_control=dag.access_control,
             tags={*dag.tags, "arrivals"},
+            on_failure_callback=None if "on_failure_callback" in arguments else dag.on_failure_callback,
+            # For the templates of inherited notifiers.
+            params=ParamsDict(dag.params.dump()),
+            template_searchpath=dag.template_searchpath,
+            user_defined_macros=dag.user_defined_macros,
+            user_defined_filters=dag.user_defined_filters,
         ) as controller,
         TaskGroup(edition, prefix_group_id=False, group_display_name="arrivals"),
     ):
@@ -85,6 +109,7 @@ def make_controller(
             task_id="watch",
             target=dag.dag_id,
             rules=rules,
+            implied=implied,
             edition=edition,
             condition=condition,
             on_late=on_late,
@@ -118,6 +143,7 @@ class ArrivalController(BaseOperator):
         *,
         target: str,
         rules: Rules,
+        implied: Implied,
         edition: str,
         condition: Condition | None,
         on_late: OnLate | None,
@@ -126,6 +152,7 @@ class ArrivalController(BaseOperator):
         super().__init__(**kwargs)
         self.target = target
         self.rules = rules
+        self.implied = implied
         self.edition = edition
         self.condition = condition
         self.on_late = on_late
@@ -136,6 +163,7 @@ class ArrivalController(BaseOperator):
     # The prefix has `engine.stale_reports` guard this task when it is woken soon after it deferred.
     def dagwright_wake(self, context: Context, event: dict[str, Any]) -> None:
         store = AssetState(state_asset(self.target))
+        self.rules = self._hold_start(store)
         memory = event.get("memory") if event.get("edition") == self.edition else None
         lookout = _TimedLookout(self.rules, context["dag"].folder, get_fs, self.condition, memory)
         on_late = partial(_notify, self.on_late, context) if isinstance(self.on_late, BaseNotifier) else self.on_late
@@ -146,7 +174,7 @@ class ArrivalController(BaseOperator):
         now = time.time()
         before = Report.load(store.get(REPORT_KEY))
         report = Report.of(findings, self.rules, dispatcher.cursor, now, before, dispatcher.paused)
-        store.set(REPORT_KEY, mask_secrets(report.to_json()))
+        store.set(REPORT_KEY, redact(report.to_json()))
         for line in report.lines:
             (self.log.error if line.startswith("Error") else self.log.info)("%s", line)
         if dispatcher.alarms:
@@ -160,6 +188,22 @@ class ArrivalController(BaseOperator):
             if paused_since:
                 store.delete(UNPAUSED_KEY)
             self._wait(context, event, dispatcher, lookout, findings, paused_since)
+
+    def _hold_start(self, store: AssetState) -> Rules:
+        """A `start_date` such as `3 days` moves on, and must not take open partitions with it."""
+        first = store.get(FIRST_KEY)
+        if self.implied == "nothing":
+            if first:
+                store.delete(FIRST_KEY)
+            return self.rules
+        rules, weekly = self.rules.since(first), self.rules.cron if self.implied == "start and weekday" else None
+        if weekly and first and first["weekly"] not in (None, weekly):
+            raise ValueError(
+                f"The start_date of {self.target} has moved to another weekday. Give its arrival a `start`."
+            )
+        if (held := versioned({"begins": rules.begins, "weekly": weekly})) != first:
+            store.set(FIRST_KEY, held)
+        return rules
 
     def _tell_unpaused(self, dag_ids: list[str]) -> None:
         for dag_id in dag_ids:
@@ -199,14 +243,14 @@ class ArrivalController(BaseOperator):
             "rest": rest,
             "paused_since": paused_since,
             "first_look": min(now + self.rules.poll, findings.settles_at),
-            "active": sorted(dispatcher.active.items()),
+            "active": sorted(dispatcher.active.items())[:_MOST_ACTIVE],
             "trouble": findings.trouble,
             "disagreed": bool(event.get("disagrees")),
             "false_edit": bool(event.get("edited")) and event["edition"] == self.edition,
             "carried": {"began": event["began"], "edition": self.edition},
             "memory": lookout.memory(),
         }
-        self.defer(trigger=ArrivalTrigger(json.dumps(versioned(orders))), method_name="dagwright_wake")
+        self.defer(trigger=ArrivalTrigger(pack(json.dumps(versioned(orders)))), method_name="dagwright_wake")
 
 
 class _TimedLookout(Lookout):

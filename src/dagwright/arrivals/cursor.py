@@ -12,8 +12,9 @@ from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.stored import unversioned, versioned
 
 RUN_ID_PREFIX = "arrival__"
-# For this many seconds after a run is made, its files are watched for growth.
+# For this many seconds after a run is made, its files are watched for growth; longer if all are empty.
 PROBATION = 3600
+EMPTY_PROBATION = 7 * 86400
 _MOST_ON_PROBATION = 100
 
 
@@ -56,6 +57,10 @@ class Launch(NamedTuple):
     def logical_date(self) -> datetime:
         # Airflow allows one run per logical date, so a repeat lies some microseconds after the first.
         return self.run_after + timedelta(microseconds=self.repeat)
+
+
+def is_repeat(run_id: str) -> bool:
+    return run_id.startswith(RUN_ID_PREFIX) and "__again_" in run_id
 
 
 class Probation(NamedTuple):
@@ -140,10 +145,9 @@ class Cursor:
         self.skipped -= spans
         self.missed -= spans
 
-    def set_probation(self, begins: int, probation: Probation | None) -> None:
+    def set_probation(self, begins: int, probation: Probation | None, now: float = 0) -> None:
         self.on_probation.pop(begins, None)
         if probation:
-            now = probation.until - PROBATION
             current = [each for each in self.on_probation.items() if each[1].until > now]
             self.on_probation = dict([*current, (begins, probation)][-_MOST_ON_PROBATION:])
 

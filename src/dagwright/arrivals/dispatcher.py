@@ -14,7 +14,7 @@ from dagwright.arrivals.fingerprints import Fingerprints
 from dagwright.arrivals.lookout import Lookout, Past
 from dagwright.arrivals.partitions import LatePartition
 from dagwright.arrivals.report import grown_line
-from dagwright.arrivals.stored import CURSOR_KEY, REQUESTS_KEY, Store
+from dagwright.arrivals.stored import CURSOR_KEY, LISTED_KEY, REQUESTS_KEY, Store, unversioned
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ class Dispatcher:
     def _launch_all(self, findings: Findings) -> None:
         self.cursor.launching = [each.launch for each in findings.due]
         for due in findings.due:
-            self.cursor.set_probation(due.partition.begins, due.probation)
+            self.cursor.set_probation(due.partition.begins, due.probation, self._lookout.clock())
         self.save()
         started: list[Launch] = []
         for due in findings.due:
@@ -136,13 +136,20 @@ class Dispatcher:
         if self._runs.create(launch.run_id, launch.logical_date, launch.run_after, {"files": due.files}):
             log.info("Started %s", launch.run_id)
             return True
-        if launch.repeat or self._runs.exists(launch.run_id) or not self._runs.has_failed(launch.logical_date):
+        if launch.repeat or self._runs.exists(launch.run_id) or self._is_served(launch):
             log.info("%s already has a run", due.partition)
             return True
         # Somebody tried this date by hand or in a backfill, most likely before its data was there.
-        log.info("%s has only a failed run that its data did not start, so it runs again", due.partition)
+        log.info("%s has only a run that failed or lacked this data, so it runs again", due.partition)
         self.cursor.owe(spans_of(due.partition))
         return False
+
+    def _is_served(self, launch: Launch) -> bool:
+        """Whether somebody else's run of this date can stand for ours."""
+        listed = self._store.get(f"{LISTED_KEY}/{launch.begins}")
+        if listed and unversioned(listed, "list of files")["fingerprint"] != launch.fingerprint:
+            return False
+        return not self._runs.has_failed(launch.logical_date)
 
     def _report_late(self, waiting: Waiting, missed: bool) -> None:
         log.warning("%s is %s: %s", waiting.partition, "given up" if missed else "overdue", waiting.reason)

@@ -10,11 +10,12 @@ from typing import Literal, NamedTuple
 
 from dagwright.arrivals.patterns import WILDCARD
 
-Kind = Literal["file", "folder", "linked folder"]
+Kind = Literal["file", "folder", "link"]
 
 # What copying tools, browsers and Hadoop call things that they are still writing.
 _UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".inprogress", "._copying_")
 _WORK_FOLDER = "_temporary"
+_FOLDER_MARKER = "_$folder$"
 _NOT_LITERAL = re.compile(r"[*?]|\[.*\]")
 _LONGEST_NAME = 255
 
@@ -50,6 +51,8 @@ class Listing(ABC):
 
     def __init__(self) -> None:
         self._folders: dict[str, Folder | None] = {}
+        # A folder that the last glob's final wildcard matched, which takes only files.
+        self.passed_folder: str | None = None
 
     @abstractmethod
     def read_folder(self, folder: str) -> Folder | None:
@@ -63,11 +66,13 @@ class Listing(ABC):
         return self._folder("") is not None
 
     def kind_of(self, folder: str, name: str) -> Kind | None:
+        """Subclasses give a link's kind as that of its target."""
         found = self._folder(folder)
         return found.entries.get(name) if found else None
 
     def match(self, glob: str) -> list[File]:
         """The matching files by name. A glob that ends in a folder's name stands for all files in that folder."""
+        self.passed_folder = None
         parts = [part for part in glob.split("/") if part]
         if not parts or glob.endswith("/"):
             parts.append("**")
@@ -97,16 +102,20 @@ class Listing(ABC):
                     yield from self._walk(f"{folder}{name}/", parts)
         else:
             for name in found.globbed(part):
-                if found.entries[name] == "file" and not rest:
+                kind = self.kind_of(folder, name) if found.entries[name] == "link" else found.entries[name]
+                if kind == "file" and not rest:
                     yield folder + name
-                elif found.entries[name] != "file" and rest:
+                elif kind == "folder" and rest:
                     yield from self._walk(f"{folder}{name}/", rest)
+                elif kind == "folder":
+                    self.passed_folder = folder + name
 
 
 def _is_scratch(name: str, part: str) -> bool:
     """Whether a name is hidden or unfinished, and the glob does not ask for that."""
     return (
         name == _WORK_FOLDER
+        or name.endswith(_FOLDER_MARKER)
         or (name.startswith(".") and not part.startswith("."))
         or (name.lower().endswith(_UNFINISHED) and not part.lower().endswith(_UNFINISHED))
     )

@@ -21,10 +21,11 @@ from dagwright.engine.sdk import DAG
 
 @dataclass(frozen=True)
 class PlannedRun:
-    """For `dag.test(logical_date=..., run_after=..., run_conf=...)`."""
+    """For `dag.test(logical_date=..., run_after=..., run_conf=...)`. It has a fingerprint if its data is there."""
 
     partition: Partition
     conf: dict[str, Any]
+    fingerprint: str | None = None
 
     @property
     def logical_date(self) -> datetime:
@@ -58,7 +59,7 @@ def plan_runs(arrival: Arrival, dag: DAG, date: Moment | str | None = None) -> P
 
     Waits for files that have only just been written. Raises ValueError for a date that cannot be run.
     """
-    rules: Rules = replace(dag.timetable.rules, rerun=False, late_after=None)  # type: ignore[union-attr]
+    rules: Rules = replace(dag.timetable.rules, rerun=False, late_after=None, due_at=None)  # type: ignore[union-attr]
     if date is not None:
         moment = parse_moment(date)
         begins, ends = rules.grid.span(moment, moment)
@@ -74,7 +75,9 @@ def plan_runs(arrival: Arrival, dag: DAG, date: Moment | str | None = None) -> P
         plan.notes += Report.of(replace(findings, errors=[]), rules, cursor, time.time(), None).lines
     elif not plan.errors:
         for waiting in findings.waiting:
-            plan.runs.append(PlannedRun(waiting.partition, {"files": []}))
+            # A condition that is not met yet keeps no file from the run.
+            files = lookout.watch.survey([waiting.partition]).sight(waiting.partition).files
+            plan.runs.append(PlannedRun(waiting.partition, {"files": files}))
             plan.notes.append(f"Running {waiting.partition} as asked, although {waiting.reason}")
     plan.runs.sort(key=lambda run: run.partition.begins)
     return plan
@@ -85,7 +88,7 @@ def _collect(lookout: Lookout, cursor: Cursor, plan: Plan) -> Findings:
     deadline = time.time() + 2 * lookout.rules.settle
     while True:
         findings = lookout.look(Past(cursor), limit=sys.maxsize)
-        plan.runs += [PlannedRun(due.partition, {"files": due.files}) for due in findings.due]
+        plan.runs += [PlannedRun(due.partition, {"files": due.files}, due.launch.fingerprint) for due in findings.due]
         plan.notes += [f"Passing {each.partition} as missed: {each.reason}" for each in findings.missed]
         cursor.record_started([due.launch for due in findings.due])
         cursor.record_missed(spans_of(*(each.partition for each in findings.missed)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import math
 import time
@@ -11,7 +12,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from dagwright.arrivals.conditions import Condition, call
-from dagwright.arrivals.cursor import PROBATION, Cursor, Launch, Probation
+from dagwright.arrivals.cursor import EMPTY_PROBATION, PROBATION, Cursor, Launch, Probation
 from dagwright.arrivals.findings import Due, Findings, Waiting
 from dagwright.arrivals.partitions import Partition
 from dagwright.arrivals.rota import Rota, Share
@@ -34,6 +35,8 @@ _ALWAYS_ASKED = 3
 # How old, and how long, a list of objects may be for the task to take the trigger's word for it.
 _FRESH = 10.0
 _MOST_FILES_HANDED_OVER = 200
+# Characters. The memory goes into a trigger's arguments, for which MySQL has 64 KB. What is left out is found again.
+_LARGEST_MEMORY = 40_000
 
 
 class Past(NamedTuple):
@@ -91,6 +94,11 @@ class Lookout:
         is_remote = not self.condition and all(pattern.scheme for pattern in self.watch.patterns)
         if due and is_remote and len(due.files) <= _MOST_FILES_HANDED_OVER:
             memory["due"] = [self.watch.began, due.partition.begins, due.launch.fingerprint, due.files, due.probation]
+        while len(json.dumps(memory)) > _LARGEST_MEMORY:
+            if memory.pop("due", None):
+                continue
+            for each in (memory["seen"], notes["ask_first"], notes["kept"]):
+                del each[len(each) // 2 :]
         return memory
 
     def look(self, past: Past, limit: int = BATCH) -> Findings:
@@ -138,19 +146,27 @@ class _Look:
         self._ask_first = set(before.ask_first)
         self._notes = _Notes(dict(before.turns))
         self._findings = Findings()
+        # The oldest partition whose repeat cannot start yet, but soon will. Under `strict`, later repeats wait for it.
+        self._first_repeat: Partition | None = None
 
     def run(self) -> tuple[Findings, _Notes]:
         findings, notes, cursor = self._findings, self._notes, self._cursor
         expected = self._rules.expected(self._began)
         line = expected - cursor.closed
+        if self._rules.rerun:
+            self._look_for_changes((expected & cursor.closed) - cursor.owed)
+        self._look_in_any_order("replays", expected & cursor.owed & cursor.closed)
         if self._rules.strict:
             self._look_in_order(self._rules.grid.within(line))
         else:
             self._look_in_any_order("open", line)
-        self._look_in_any_order("replays", expected & cursor.owed & cursor.closed)
-        if self._rules.rerun:
-            self._look_for_changes((expected & cursor.closed) - cursor.owed)
+        if findings.changed:
+            # Their reruns are due at the next look, which follows at once, and must not be overtaken.
+            first = min(each.begins for each in findings.changed)
+            findings.due = [each for each in findings.due if each.partition.begins < first]
         self._look_for_growth()
+        # The scheduler may start a run as soon as it is made.
+        findings.due.sort(key=lambda each: each.partition.begins)
         findings.waiting.sort(key=lambda each: each.partition.begins)
         failing = [each for each in findings.waiting if each.cause == "error"][:BATCH]
         notes.ask_first = [each.begins for each in (*findings.resolved, *findings.changed)]
@@ -173,7 +189,7 @@ class _Look:
     def _look_behind(self, line: Iterator[Partition]) -> None:
         """Those in line are late only if their own files are missing, and may settle along with the first."""
         is_settling = self._findings.settles_at < math.inf
-        if not is_settling and self._rules.late_after is None:
+        if not is_settling and self._rules.late_after is None and self._rules.due_at is None:
             return
         partitions = [each for each in islice(line, _LOOKED_BEHIND) if is_settling or self._is_newly_overdue(each)]
         survey = self._watch.survey(partitions)
@@ -187,11 +203,15 @@ class _Look:
         share = self._share(rota, wanted, *wanted.edges[:1])
         waiting = self._findings.waiting
         self._look_at_each(share.kept)
-        listed = len(waiting)
+        listed, due = len(waiting), len(self._findings.due)
         self._notes.turns[rota] = self._look_at_each(share.turn) or share.turn_ends
         # A report that changed with every turn would be logged and stored at every look.
         waiting[listed:] = [each for each in waiting[listed:] if each.cause in _KEPT_FOR]
         self._findings.has_more_waiting |= share.has_more
+        if len(self._findings.due) > due and share.newest and self._notes.turns[rota] < share.newest[0].begins:
+            # The next look follows at once, and goes on with the older ones.
+            self._notes.asking_turns[rota] = self._before.asking_turns.get(rota, 0)
+            return
         turn = self._before.asking_turns.get(rota, 0)
         self._notes.asking_turns[rota] = self._look_at_each(share.newest, turn, share.newest[-_ALWAYS_ASKED:])
 
@@ -269,6 +289,9 @@ class _Look:
                 if partition.begins not in self._ask_first:
                     log.exception("The condition %s failed for %s", name, partition)
                 return Waiting(partition, "error", f"the condition {name} raised {type(error).__name__}: {error}")
+        first = self._first_repeat
+        if first and first.begins < partition.begins and partition.begins in self._cursor.closed:
+            return Waiting(partition, "held", f"{first} comes first")
         repeat = self._cursor.repeat_of(partition)
         if repeat and (run_id := self._past.active_run(partition.begins)):
             return Waiting(partition, "held", f"its earlier run {run_id} has not ended")
@@ -277,8 +300,9 @@ class _Look:
         )
 
     def _probation(self, sighting: Sighting) -> Probation | None:
-        is_doubtful = self._watch.must_settle(sighting) and sighting.changed > self._began - PROBATION
-        return Probation(sighting.size, int(self._began + PROBATION)) if is_doubtful and not self._rules.rerun else None
+        length = PROBATION if sighting.size else EMPTY_PROBATION
+        is_doubtful = self._watch.must_settle(sighting) and sighting.changed > self._began - length
+        return Probation(sighting.size, int(self._began + length)) if is_doubtful and not self._rules.rerun else None
 
     def _file(self, verdict: Due | Waiting) -> bool:
         """Add a verdict to the findings, and tell whether the partition is now out of the way."""
@@ -287,7 +311,7 @@ class _Look:
             findings.due.append(verdict)
             return True
         if partition.begins not in self._cursor.closed:
-            if verdict.cause == "absent" and self._is_past(partition, self._rules.give_up_after):
+            if verdict.cause == "absent" and self._is_given_up(partition):
                 findings.missed.append(verdict)
                 return True
             # Files that have just come get their time to settle. Those that never rest are late like any other.
@@ -308,9 +332,13 @@ class _Look:
             findings.errors.append(reason)
         elif cause == "unsettled":
             findings.settles_at = min(findings.settles_at, self._watch.settles_at(partition))
+        is_soon = cause == "held" or (cause == "unsettled" and not self._watch.is_restless(partition))
+        if is_soon and self._rules.strict and partition.begins in self._cursor.closed:
+            self._first_repeat = min(self._first_repeat or partition, partition, key=lambda each: each.begins)
 
     def _is_newly_overdue(self, partition: Partition) -> bool:
-        return self._is_past(partition, self._rules.late_after) and partition.begins not in self._cursor.overdue
+        return self._began >= self._rules.late_from(partition) and partition.begins not in self._cursor.overdue
 
-    def _is_past(self, partition: Partition, grace: float | None) -> bool:
+    def _is_given_up(self, partition: Partition) -> bool:
+        grace = self._rules.give_up_after
         return grace is not None and self._began >= partition.ends + grace

@@ -18,6 +18,7 @@ import pendulum
 from croniter import CroniterError, croniter
 
 from dagwright.arrivals.spans import Spans
+from dagwright.spec.dates import parse_date
 
 Moment = date | datetime
 _DAY = timedelta(days=1)
@@ -87,21 +88,11 @@ class LatePartition(Partition):
 
 
 def parse_moment(value: Moment | str) -> Moment:
-    """Read an ISO date, which stands for that whole day, or a date and time. Raises ValueError."""
-    moment = value if isinstance(value, date) else _parse_text(value)
+    """Read a date, which stands for that whole day, or a date and time. Raises ValueError."""
+    moment = parse_date(value)
     if moment.year not in _YEARS:
         raise ValueError(f"The year of {moment} is not from {_YEARS[0]} to {_YEARS[-1]}.")
     return moment
-
-
-def _parse_text(value: str) -> Moment:
-    text = str(value).strip()
-    try:
-        if len(text) <= len("2026-03-01"):
-            return datetime.strptime(text, "%Y%m%d" if len(text) == 8 and text.isdigit() else "%Y-%m-%d").date()
-        return datetime.fromisoformat(text.replace("Z", "+00:00"))
-    except ValueError:
-        raise ValueError(f"{value!r} is not a date. Write 2026-03-01 or 2026-03-01T06:00.") from None
 
 
 def zone_name(timezone: tzinfo) -> str | int:

@@ -16,6 +16,10 @@ from dagwright.source.spelling import suggest
 
 WILDCARD = re.compile(r"[*?[]")
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://(?:(?P<user>[^/{]*)@)?(?P<path>.*)", re.DOTALL)
+_AZURE_SCHEMES = ("abfs", "abfss", "adl", "az", "wasb", "wasbs")
+_AZURE_ROOT = re.compile(r"(?P<container>[^/@]+)@(?P<account>[^/.]+)\.(?:dfs|blob)\.[^/]+(?P<path>/.*)", re.DOTALL)
+_RANGE = re.compile(r"(?<!\{)\{([0-9]{1,9})\.\.([0-9]{1,9})\}")
+_MOST_EXPANDED = 100
 _JINJA = re.compile(r"\{[{%#]")
 _NAMES = [*DATE_NAMES, "partition", "macros"]
 _LONGEST = 4096
@@ -28,8 +32,23 @@ def _environment() -> SandboxedEnvironment:
     return environment
 
 
+def expand_ranges(text: str) -> list[str]:
+    """`{00..23}` stands for 24 paths, as in a shell."""
+    texts = [text]
+    while found := _RANGE.search(texts[0]):
+        low, high = sorted(map(int, found.groups()))
+        if len(texts) * (high + 1 - low) > _MOST_EXPANDED:
+            raise ValueError(f"{text!r} stands for more than {_MOST_EXPANDED} paths. Use a wildcard and a marker.")
+        width = max((len(each) for each in found.groups() if each.startswith("0")), default=0)
+        texts = [_RANGE.sub(f"{number:0{width}}", each, count=1) for each in texts for number in range(low, high + 1)]
+    return texts
+
+
 class Pattern:
-    """`scheme` is empty for a local file. `root` is the folder that is the same for all partitions."""
+    """`scheme` is empty for a local file. `root` is the folder that is the same for all partitions.
+
+    `store` is the scheme that Airflow knows the file system by. `store_root` is the root without Azure's `account`.
+    """
 
     def __init__(self, text: str, folder: str = "") -> None:
         if len(text) > _LONGEST:
@@ -38,10 +57,13 @@ class Pattern:
         if url := _URL.fullmatch(text):
             scheme, path = url["scheme"].lower(), url["path"]
             self.scheme = "" if scheme in ("file", "local") else scheme
-            # As in Airflow's ObjectStoragePath, the user is a connection's id.
-            self.conn_id = url["user"] or None
-            if ":" in (self.conn_id or ""):
+            if ":" in (url["user"] or ""):
                 raise ValueError("A path must not hold a password. Put it in a connection and give its conn_id.")
+            if scheme in _AZURE_SCHEMES and _AZURE_ROOT.match(whole := text.partition("://")[2]):
+                path = whole
+            else:
+                # As in Airflow's ObjectStoragePath, the user is a connection's id.
+                self.conn_id = url["user"] or None
         fixed = WILDCARD.split(_JINJA.split(path)[0])[0]
         cut = fixed.rfind("/") + 1
         self.root, rest = path[:cut], path[cut:]
@@ -50,6 +72,10 @@ class Pattern:
             self.root = os.path.normpath(Path(folder, Path(self.root).expanduser()).absolute()).rstrip("/") + "/"
         elif not self.root:
             raise ValueError(f"{text!r} must name its bucket or host, without dates or wildcards, and a path in it.")
+        self.store = "abfs" if self.scheme in _AZURE_SCHEMES else self.scheme
+        azure = _AZURE_ROOT.match(self.root) if self.store == "abfs" else None
+        self.account = azure["account"].lower() if azure else None
+        self.store_root = azure["container"] + azure["path"] if azure else self.root
         self.varies = bool(_JINJA.search(rest))
         try:
             self._uses = meta.find_undeclared_variables(_environment().parse(rest))

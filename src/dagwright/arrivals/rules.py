@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+import math
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, time, timedelta
 from functools import lru_cache
 from typing import Any
 
-from dagwright.arrivals.partitions import Grid
+from dagwright.arrivals.partitions import Grid, Partition
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.stored import unversioned, versioned
 
+_FORMAT_WITH_DUE_AT = 2
+_DAY = timedelta(days=1)
 _shared_grid = lru_cache(maxsize=256)(Grid)
 
 
@@ -39,6 +43,8 @@ class Rules:
     rerun: bool = False
     poll: float = 5
     partition_key: str | None = None
+    # A time of day, or seconds from the partition's start.
+    due_at: str | float | None = None
 
     @property
     def grid(self) -> Grid:
@@ -49,10 +55,32 @@ class Rules:
         latest = self.grid.after(now)
         return Spans.of([(self.begins, latest if self.ends is None else min(latest, self.ends))])
 
+    def since(self, first: dict[str, Any] | None) -> Rules:
+        """Reaching back to what is stored under FIRST_KEY, if anything is."""
+        begins = self.grid.ceil(unversioned(first, "first partition")["begins"]) if first else self.begins
+        return replace(self, begins=min(begins, self.begins))
+
+    def late_from(self, partition: Partition) -> float:
+        """The instant from which it is overdue."""
+        if self.due_at is None:
+            return math.inf if self.late_after is None else partition.ends + self.late_after
+        # Adding to an aware datetime moves its wall clock, so a clock change does not shift the hour that was meant.
+        start = datetime.fromtimestamp(partition.begins, self.grid.timezone)
+        if isinstance(self.due_at, str):
+            due = datetime.combine(start.date(), time.fromisoformat(self.due_at), start.tzinfo)
+            return (due if due > start else due + _DAY).timestamp()
+        if max(self.grid.pace, self.due_at) < _DAY.total_seconds():
+            return partition.begins + self.due_at
+        return (start + timedelta(seconds=self.due_at)).timestamp()
+
     def to_json(self) -> dict[str, Any]:
-        return versioned(asdict(self) | {"paths": list(self.paths)})
+        fields = asdict(self) | {"paths": list(self.paths)}
+        if self.due_at is not None:
+            return versioned(fields, _FORMAT_WITH_DUE_AT)
+        del fields["due_at"]
+        return versioned(fields)
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Rules:
-        fields = unversioned(data, "schedule")
+        fields = unversioned(data, "schedule", _FORMAT_WITH_DUE_AT)
         return cls(**fields | {"paths": tuple(fields["paths"])})

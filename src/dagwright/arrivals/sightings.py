@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -15,7 +16,7 @@ from dagwright.arrivals.listing import File, Listing
 from dagwright.arrivals.partitions import Partition
 from dagwright.arrivals.patterns import Pattern
 from dagwright.arrivals.rules import Rules, digest
-from dagwright.arrivals.storage import OBJECT_STORES, Connect, Storage
+from dagwright.arrivals.storage import ATOMIC_STORES, Connect, Storage
 
 # Stores round their timestamps down to a second.
 _ROUNDING = 1.0
@@ -23,6 +24,8 @@ _MOST_HANDED_OVER = 500
 _GLOBS_HELD = 4096
 # A listing should reach no further than this many partitions beyond those that it is for: about a page of objects.
 _FAR = 1000
+# How Python keeps the bytes of a name that are not UTF-8. A run's conf cannot hold them.
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -67,14 +70,21 @@ class Survey:
                 matches = listing.match(glob)
                 if not matches:
                     reason = f"nothing matches {pattern.locate(glob)}"
+                    if listing.passed_folder and not glob.endswith(("/", "**")):
+                        folder = _shown(listing.passed_folder)
+                        reason += f": {folder} is a folder, so end the path with / for the files in it"
                     if listing.has_root():
                         return Sighting("absent", reason)
                     # It may be a mount that is gone, which says nothing about the data.
                     return Sighting("no folder", f"{reason}: the folder {pattern.locate('')} does not exist")
             except Exception as error:
                 return _failure(pattern, error)
+            for file in matches:
+                if _UNDECODED.search(file.name):
+                    return Sighting("error", f"the name of {_shown(pattern.locate(file.name))} is not UTF-8: rename it")
             files |= {pattern.locate(file.name): file for file in matches}
-            is_whole &= pattern.scheme in OBJECT_STORES and matches[0].name == glob
+            # An empty object may only hold the place of the data.
+            is_whole &= pattern.store in ATOMIC_STORES and matches[0].name == glob and matches[0].size > 0
         return Sighting(
             "there",
             files=list(files),
@@ -99,6 +109,10 @@ class Survey:
         reach, expected = _FAR * rules.grid.pace, rules.expected(self._watch.began)
         instants = self._partitions[0].begins - reach, self._partitions[-1].begins + reach
         yield from (rules.grid.holding(instant) for instant in instants if instant in expected)
+
+
+def _shown(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def _failure(pattern: Pattern, error: Exception) -> Sighting:

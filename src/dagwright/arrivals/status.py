@@ -16,7 +16,7 @@ from dagwright.arrivals.patterns import Pattern
 from dagwright.arrivals.report import GROWN, PAUSED, Report
 from dagwright.arrivals.rules import Rules
 from dagwright.arrivals.spans import Spans
-from dagwright.arrivals.stored import CURSOR_KEY, REPORT_KEY, REQUESTS_KEY, controller_id, state_asset
+from dagwright.arrivals.stored import CURSOR_KEY, FIRST_KEY, REPORT_KEY, REQUESTS_KEY, controller_id, state_asset
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.engine.stored_dags import StoredDag, StoredDags, StoredRun, stored_dags
 
@@ -72,7 +72,7 @@ def read_status(
     with stored_dags() as database:
         dags = database.with_timetable(ArrivalTimetable, dag_ids)
         assets = database.active_assets([state_asset(dag.dag_id) for dag in dags])
-        states = database.asset_states(assets, [CURSOR_KEY, REQUESTS_KEY, REPORT_KEY])
+        states = database.asset_states(assets, [CURSOR_KEY, FIRST_KEY, REQUESTS_KEY, REPORT_KEY])
         scheduled = database.scheduled([controller_id(dag.dag_id) for dag in dags])
         arrivals = [_Arrival(dag, states.get(state_asset(dag.dag_id), {}), now) for dag in dags]
         # Most DAGs show the same partitions, and then one query reads the runs of all.
@@ -115,7 +115,7 @@ class _Arrival:
 
     def __init__(self, dag: StoredDag, state: Mapping[str, Any], now: float) -> None:
         self.dag = dag
-        self.rules = Rules.from_json(dag.timetable)
+        self.rules = Rules.from_json(dag.timetable).since(state.get(FIRST_KEY))
         self.expected = self.rules.expected(now)
         self.partitions: list[PartitionStatus] = []
         self._now = now

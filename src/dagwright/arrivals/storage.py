@@ -11,15 +11,20 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import fsspec
+
 from dagwright.arrivals.listing import File, Folder, Kind, Listing
 from dagwright.arrivals.patterns import WILDCARD, Pattern
 
 # Gives the fsspec file system for a URL scheme and a connection id.
 Connect = Callable[[str, str | None], Any]
 
-# These list everything under a prefix in one paged request, and show an object only once it is whole.
-OBJECT_STORES = frozenset({"s3", "s3a", "s3n", "gs", "gcs", "abfs", "abfss", "az"})
+# These show an object only once it is whole. Azure's can be appended to.
+ATOMIC_STORES = frozenset({"s3", "s3a", "s3n", "gs", "gcs"})
+# These list everything under a prefix in one paged request.
+_OBJECT_STORES = ATOMIC_STORES | {"abfs"}
 _TIME_FIELDS = ("LastModified", "last_modified", "updated", "mtime", "created")
+_KINDS: dict[str, Kind] = {"directory": "folder", "link": "link"}
 _TAG_FIELDS = ("ETag", "etag")
 # A large local folder is read again when its time changes. In case a mount keeps no such time, it is also read after a
 # second for each of this many entries.
@@ -40,7 +45,7 @@ class Storage:
     def __init__(self, connect: Connect, conn_id: str | None) -> None:
         self._connect = connect
         self._conn_id = conn_id
-        self._file_systems: dict[tuple[str, str | None], Any] = {}
+        self._file_systems: dict[tuple[str, str | None, str | None], Any] = {}
         self._folders: dict[str, _HeldFolder] = {}
 
     def listing(self, pattern: Pattern, globs: Iterable[str], far_globs: Iterable[str]) -> Listing:
@@ -48,19 +53,34 @@ class Storage:
         if not pattern.scheme:
             self._folders = {path: held for path, held in self._folders.items() if held.expires > time.time()}
             return LocalListing(pattern.root, self._folders)
-        key = pattern.scheme, pattern.conn_id or self._conn_id
+        key = pattern.store, pattern.conn_id or self._conn_id, pattern.account
         if key not in self._file_systems:
-            self._file_systems[key] = self._connect(*key)
+            self._file_systems[key] = self._open(*key)
             # fsspec would keep each one for as long as the triggerer lives.
             self._file_systems[key].clear_instance_cache()
         file_system = self._file_systems[key]
         file_system.invalidate_cache()
-        root = file_system._strip_protocol(pattern.locate("")).rstrip("/") + "/"
-        if pattern.scheme in OBJECT_STORES:
-            prefixes = sorted({WILDCARD.split(glob)[0] for glob in globs})
-            # Yesterday and today are the usual pair, and what they have in common may be nearly everything.
-            return ObjectListing(file_system, root, prefixes if len(prefixes) <= 2 else _cover(prefixes, [*far_globs]))
-        return RemoteListing(file_system, root)
+        if pattern.store not in _OBJECT_STORES:
+            return RemoteListing(file_system, file_system._strip_protocol(pattern.locate("")).rstrip("/") + "/")
+        prefixes = sorted({WILDCARD.split(glob)[0] for glob in globs})
+        # Yesterday and today are the usual pair, and what they have in common may be nearly everything.
+        covered = prefixes if len(prefixes) <= 2 else _cover(prefixes, [*far_globs])
+        listing = ObjectListing(file_system, pattern.store_root.rstrip("/") + "/", covered)
+        # S3 and GCS raise for a missing bucket, but adlfs lists nothing.
+        container = pattern.store_root.partition("/")[0]
+        if pattern.store == "abfs" and listing.is_empty and not file_system.exists(container):
+            raise FileNotFoundError(f"The container {container} does not exist")
+        return listing
+
+    def _open(self, store: str, conn_id: str | None, account: str | None) -> Any:
+        if account and not conn_id:
+            # Airflow passes no options on without a connection.
+            file_system = fsspec.filesystem(store, account_name=account)
+        else:
+            file_system = self._connect(store, conn_id)
+        if account and (reached := file_system.service_client.account_name or account) != account:
+            raise ValueError(f"The path is in the account {account}, but the credentials are for {reached}")
+        return file_system
 
     def disconnect(self) -> None:
         self._file_systems.clear()
@@ -124,9 +144,7 @@ class LocalListing(Listing):
 
 
 def _kind(entry: os.DirEntry[str]) -> Kind:
-    if not entry.is_dir():
-        return "file"
-    return "linked folder" if entry.is_symlink() else "folder"
+    return "link" if entry.is_symlink() else "folder" if entry.is_dir() else "file"
 
 
 class RemoteListing(Listing):
@@ -145,7 +163,17 @@ class RemoteListing(Listing):
             return None
         entries = {details["name"].rstrip("/").rpartition("/")[2]: details for details in listed}
         self._details |= {folder + name: details for name, details in entries.items()}
-        return Folder({name: "folder" if each["type"] == "directory" else "file" for name, each in entries.items()})
+        return Folder({name: _KINDS.get(each["type"], "file") for name, each in entries.items()})
+
+    def kind_of(self, folder: str, name: str) -> Kind | None:
+        if (kind := super().kind_of(folder, name)) != "link":
+            return kind
+        # A listing describes the link itself, whose size and time say nothing about the data.
+        try:
+            details = self._details[folder + name] = self._file_system.info(self._root + folder + name)
+        except FileNotFoundError:
+            return None
+        return "folder" if details["type"] == "directory" else "file"
 
     def read_file(self, name: str) -> File:
         details = self._details[name]
@@ -164,17 +192,26 @@ class ObjectListing(RemoteListing):
         super().__init__(file_system, root)
         self._tree: dict[str, dict[str, Kind]] = {"": {}}
         for prefix in prefixes:
-            # Asked for a folder with no prefix, fsspec makes further requests and hides a missing bucket.
-            folder, _, start = (root + prefix).rstrip("/").rpartition("/")
-            found = (
-                file_system.find(folder, prefix=start, detail=True) if folder else file_system.find(start, detail=True)
-            )
-            for name, details in found.items():
+            for name, details in self._find((root + prefix).rstrip("/")).items():
                 if name.startswith(root) and not name.endswith("/") and details["type"] == "file":
                     self._add(name.removeprefix(root), details)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._details
+
     def read_folder(self, folder: str) -> Folder | None:
         return Folder(self._tree[folder]) if folder in self._tree else None
+
+    def _find(self, path: str) -> dict[str, Any]:
+        # Asked for a folder with no prefix, fsspec makes further requests and hides a missing bucket.
+        folder = path.rpartition("/")[0] or path
+        # If a blob has the folder's name, adlfs answers with a list of that name alone.
+        while not isinstance(
+            found := self._file_system.find(folder, prefix=path[len(folder) + 1 :], detail=True), dict
+        ):
+            folder = folder[: folder.rindex("/")]
+        return found
 
     def _add(self, name: str, details: Mapping[str, Any]) -> None:
         self._details[name] = details

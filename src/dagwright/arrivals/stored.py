@@ -11,6 +11,10 @@ REQUESTS_KEY = "requests"
 REPORT_KEY = "report"
 FILES_KEY = "files"
 UNPAUSED_KEY = "unpaused"
+# The earliest that the first partition has been, while a DAG's `start_date` decides it.
+FIRST_KEY = "first"
+# What a run that the controller did not make found, by the second of its logical date.
+LISTED_KEY = "listed"
 
 
 class Store(Protocol):
@@ -31,14 +35,14 @@ def state_asset(dag_id: str) -> str:
     return f"dagwright.arrivals.{dag_id}"
 
 
-def versioned(data: dict[str, Any]) -> dict[str, Any]:
-    return {"version": FORMAT, **data}
+def versioned(data: dict[str, Any], version: int = FORMAT) -> dict[str, Any]:
+    return {"version": version, **data}
 
 
-def unversioned(data: dict[str, Any], what: str) -> dict[str, Any]:
-    if (version := data.get("version")) != FORMAT:
+def unversioned(data: dict[str, Any], what: str, newest: int = FORMAT) -> dict[str, Any]:
+    if (version := data.get("version")) not in range(1, newest + 1):
         raise FormatError(
-            f"The stored arrival {what} has format {version}, but this Dagwright reads format {FORMAT}. "
+            f"The stored arrival {what} has format {version}, but this Dagwright reads format {newest}. "
             "Install the release that wrote it, or a later one."
         )
     return {name: value for name, value in data.items() if name != "version"}

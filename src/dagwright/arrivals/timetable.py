@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from datetime import tzinfo
+from datetime import timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
 
+from dagwright.arrivals.cursor import is_repeat
 from dagwright.arrivals.rules import Rules
-from dagwright.engine.sdk import Asset
+from dagwright.engine.sdk import DAG, Asset
 from dagwright.engine.timetables import (
     DagRunInfo,
     DataInterval,
     TimeRestriction,
     Timetable,
+    let_repeats_share_a_past,
     let_timetables_amend_contexts,
 )
 
@@ -22,15 +24,18 @@ if TYPE_CHECKING:
 
     from dagwright.arrivals.arrival import Arrival
 
+_INSTANT = timedelta(microseconds=1)
+
 
 class ArrivalTimetable(Timetable):
-    """`Arrival.companions` gives it its rules. Only where the DAG's file was loaded does it know its `arrival`."""
+    """`Arrival.companions` gives it its rules. Only where the DAG's file was loaded has it `arrival` and `dag`."""
 
     can_be_scheduled = False
 
     def __init__(self, timezone: tzinfo, arrival: Arrival | None = None) -> None:
         self.timezone = timezone
         self.arrival = arrival
+        self.dag: DAG | None = None
         self._rules: Rules | None = None
         let_timetables_amend_contexts()
 
@@ -54,12 +59,30 @@ class ArrivalTimetable(Timetable):
 
     def validate(self) -> None:
         self.serialize()
+        if self.dag:
+            # A Python DAG gets its tasks after its schedule.
+            self.fit_tasks(self.dag)
+
+    def fit_tasks(self, dag: DAG) -> None:
+        """Airflow leaves a task out of runs beyond its dates, and calls a run without tasks a success."""
+        rules = self.rules
+        # The logical date of a repeat, or of a manual run, is later than its partition's start.
+        for each in (dag, *dag.tasks):
+            if each.end_date:
+                each.end_date = rules.grid.holding(each.end_date.timestamp()).end.in_timezone("UTC") - _INSTANT
+        starts, ends = [task.start_date for task in dag.tasks], [task.end_date for task in dag.tasks]
+        if starts and all(each and each.timestamp() > rules.begins for each in starts):
+            raise ValueError("Every task's start_date is after the first partition. Give the arrival a later `start`.")
+        last = math.inf if rules.ends is None else rules.grid.floor(rules.ends - 1)
+        if ends and all(each and each.timestamp() < last for each in ends):
+            raise ValueError("Every task's end_date is before the last partition. Give the arrival an `end` by then.")
 
     def serialize(self) -> dict[str, Any]:
         return self.rules.to_json()
 
     @classmethod
     def deserialize(cls, data: dict[str, Any]) -> ArrivalTimetable:
+        let_repeats_share_a_past(is_repeat)
         rules = Rules.from_json(data)
         timetable = cls(rules.grid.timezone)
         timetable.rules = rules
@@ -82,9 +105,23 @@ class ArrivalTimetable(Timetable):
             return DagRunInfo.interval(*self.infer_manual_data_interval(run_after=partition.start))
         return None
 
+    def needs_worker(self, context: dict[str, Any]) -> bool:
+        """Whether `prepare_task`, which a triggerer cannot call, may have something to do."""
+        run = context["dag_run"]
+        return bool(run.clear_number) or "files" not in (run.conf or {})
+
+    def prepare_task(self, context: dict[str, Any]) -> None:
+        from dagwright.arrivals import task_start  # It imports this module.
+
+        if self.arrival and "data_interval_start" in context:
+            task_start.refuse_replaced_run(context)
+            task_start.supply_files(self.arrival, context)
+
     def amend_context(self, context: dict[str, Any]) -> None:
         """Give a task the dates that `path` was rendered with, and put the partition's key on its outlets."""
-        if (logical_date := context.get("logical_date")) is None:
+        # A run can be triggered without a logical date.
+        logical_date = context.get("logical_date") or getattr(context.get("dag_run"), "run_after", None)
+        if logical_date is None:
             return
         instant = logical_date.timestamp()
         partition = self.rules.grid.holding(instant)

@@ -31,7 +31,8 @@ from dagwright.arrivals.stored import (
 from dagwright.engine.asset_state import AssetState
 from dagwright.engine.controllers import get_fs
 from dagwright.engine.dag_runs import DagRuns, has_task_group
-from dagwright.engine.trigger_calls import BaseTrigger, TriggerEvent, mask_secrets
+from dagwright.engine.trigger_calls import BaseTrigger, TriggerEvent, unpack
+from dagwright.secrets.logs import redact
 
 T = TypeVar("T")
 
@@ -64,7 +65,7 @@ class ArrivalTrigger(BaseTrigger):
         return f"{__name__}.{type(self).__name__}", {"orders": self.orders}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        vigil = _Vigil(unversioned(json.loads(self.orders), "trigger"), self.log)
+        vigil = _Vigil(unversioned(json.loads(unpack(self.orders)), "trigger"), self.log)
         yield TriggerEvent(await vigil.keep())
 
 
@@ -176,7 +177,7 @@ class _Vigil:
         for line in report.lines:
             if not before or line not in before.lines:
                 self._log.info("%s", line)
-        await self._store.aset(REPORT_KEY, mask_secrets(report.to_json()))
+        await self._store.aset(REPORT_KEY, redact(report.to_json()))
         return report
 
 

@@ -46,12 +46,12 @@ def why(dag_id: DagId, form: FormatOption = Format.TEXT) -> None:
     with airflow_database():
         from dagwright.arrivals.actions import no_such_dag
         from dagwright.arrivals.status import read_status
-        from dagwright.ui.masking import Masker
+        from dagwright.secrets.database import report_redactor
         from dagwright.ui.partitions import masked_arrival
 
         if not (found := read_status([dag_id])):
             raise no_such_dag(dag_id)
-        status = masked_arrival(found[0], Masker())
+        status = masked_arrival(found[0], report_redactor())
     if form is Format.JSON:
         echo_json(asdict(status))
     else:

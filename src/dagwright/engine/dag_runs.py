@@ -51,9 +51,14 @@ class DagRuns:
 
     def active_in_second(self, instant: int) -> str | None:
         """The id of the last run whose logical date is in this second, unless that run has ended."""
+        run = self.last_in_second(instant)
+        return str(run.run_id) if run and run.state in _ACTIVE else None
+
+    def last_in_second(self, instant: int) -> Any:
+        """The last run whose logical date is in this second, or None."""
         after = datetime.fromtimestamp(instant + 1, timezone.utc)
         run = _send(comms.GetPreviousDagRun(dag_id=self.dag_id, logical_date=after)).dag_run
-        return str(run.run_id) if run and run.logical_date.timestamp() >= instant and run.state in _ACTIVE else None
+        return run if run and run.logical_date.timestamp() >= instant else None
 
     def _count(self, **filters: Any) -> int:
         return int(_send(comms.GetDRCount(dag_id=self.dag_id, **filters)).count)

@@ -150,9 +150,14 @@ def inherit_plugin_links(task: Any, parent: type) -> None:
         task.operator_extra_links = (*task.operator_extra_links, *filter(names_parent, get_operator_extra_links()))
 
 
-def take_context(trigger: Any, context: dict[str, Any]) -> dict[str, Any]:
-    """Keep what templates may use, and free the copy of the DAG that the triggerer holds for each such trigger."""
+def take_context(trigger: Any, context: dict[str, Any]) -> dict[str, Any] | None:
+    """Keep what templates may use, and free the copy of the DAG that the triggerer holds for each such trigger.
+
+    None if the DAG's timetable wants a worker to start this run's tasks.
+    """
+    needs_worker = getattr(getattr(context.get("dag"), "timetable", None), "needs_worker", None)
     taken = {name: context[name] for name in PORTABLE_NAMES if name in context}
+    is_refused = needs_worker and needs_worker(context)
     context.clear()
     trigger.task_instance.task = None
-    return taken
+    return None if is_refused else taken

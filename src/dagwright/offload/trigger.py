@@ -26,7 +26,7 @@ class OffloadTrigger(BaseTrigger):
     def __init__(self, order: str) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._order = order
-        self._context: dict[str, Any] = {}
+        self._context: dict[str, Any] | None = {}
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         return f"{__name__}.{type(self).__name__}", {"order": self._order}
@@ -53,6 +53,8 @@ class OffloadTrigger(BaseTrigger):
             return Job(**{**order.job, "owner": Owner(*order.job["owner"])})
         instance: Any = self.task_instance
         context, self._context = self._context, {}
+        if context is None:
+            return None
         xcoms = current_xcoms()
         try:
             if instance.try_number > 1:

@@ -12,7 +12,7 @@ from typing import Literal
 from dateutil.relativedelta import relativedelta
 
 from dagwright.arrivals.status import MOST_PARTITIONS, ArrivalStatus, PartitionStatus, read_status
-from dagwright.ui.masking import Masker
+from dagwright.secrets.redaction import Redactor
 from dagwright.ui.partitions import masked_arrival
 
 Layout = Literal["months", "days", "years"]
@@ -42,7 +42,7 @@ class Calendar:
     later: date | None
 
 
-def read_calendar(newest: ArrivalStatus, until: date | None, masker: Masker) -> Calendar:
+def read_calendar(newest: ArrivalStatus, until: date | None, redactor: Redactor) -> Calendar:
     """`newest` must have a partition."""
     today = newest.partitions[-1].start.date()
     layout, first, length = _window(newest.partitions, min(until or today, today))
@@ -50,7 +50,7 @@ def read_calendar(newest: ArrivalStatus, until: date | None, masker: Masker) -> 
     shown = [
         each
         for status in read_status([newest.dag_id], first=first, last=last, limit=MOST_PARTITIONS)
-        for each in masked_arrival(status, masker).partitions
+        for each in masked_arrival(status, redactor).partitions
         if each.start.date() >= first
     ]
     has_earlier = any(status.partitions for status in read_status([newest.dag_id], last=first - _DAY, limit=1))

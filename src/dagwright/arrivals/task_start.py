@@ -1,0 +1,58 @@
+"""What a worker does before it starts a task of an arrival DAG."""
+
+from __future__ import annotations
+
+import logging
+from contextlib import suppress
+from typing import Any
+
+from dagwright.arrivals.arrival import Arrival
+from dagwright.arrivals.cursor import is_repeat
+from dagwright.arrivals.local import plan_runs
+from dagwright.arrivals.stored import LISTED_KEY, state_asset, unversioned, versioned
+from dagwright.engine.asset_state import AssetState, AssetStateError
+from dagwright.engine.controllers import AirflowFailException
+from dagwright.engine.dag_runs import DagRuns
+
+log = logging.getLogger(__name__)
+
+
+def refuse_replaced_run(context: dict[str, Any]) -> None:
+    """Current files would not make a replaced run safe: the outputs of its finished tasks are old too."""
+    run = context["dag_run"]
+    if run.logical_date is None:
+        return
+    last = DagRuns(run.dag_id).last_in_second(int(run.logical_date.timestamp()))
+    if last and last.run_id != run.run_id and is_repeat(last.run_id):
+        raise AirflowFailException(
+            f"The run {last.run_id} has replaced this one, which could put old data back. "
+            "Clear that run instead, or replay the partition."
+        )
+
+
+def supply_files(arrival: Arrival, context: dict[str, Any]) -> None:
+    """Give a run that was triggered or backfilled its partition's files, the same to each task."""
+    run = context["dag_run"]
+    if "files" in (run.conf or {}):
+        return
+    store = AssetState(state_asset(run.dag_id))
+    key = f"{LISTED_KEY}/{int((run.logical_date or run.run_after).timestamp())}"
+    before = unversioned(stored, "list of files") if (stored := store.get(key)) else {}
+    listed, started = before, str(run.start_date)
+    if before.get("started") != started:
+        plan = plan_runs(arrival, context["dag"], context["data_interval_start"])
+        if plan.errors:
+            raise RuntimeError("; ".join(plan.errors))
+        for note in plan.notes:
+            log.warning("%s", note)
+        found = plan.runs[0]
+        listed = {"run_id": run.run_id, "files": found.conf["files"], "fingerprint": found.fingerprint}
+        # Before it was cleared, the run may have moved its files away.
+        if not listed["files"] and before.get("run_id") == run.run_id and before["files"]:
+            listed = before
+        # Under `dag.test()`, Airflow may not know the asset.
+        with suppress(AssetStateError):
+            store.set(key, versioned(listed | {"started": started}))
+    # An empty list would let a task that loops over the files succeed on nothing.
+    if listed["files"]:
+        run.conf = {**(run.conf or {}), "files": listed["files"]}

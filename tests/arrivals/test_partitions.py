@@ -80,5 +80,5 @@ def test_dates_as_people_type_them():
     assert parse_moment("2026-03-01 06:00") == datetime(2026, 3, 1, 6)
     assert parse_moment("2026-03-01T06:00Z").timestamp() == at("2026-03-01T06:00")
     for text in ("01/03/2026", "2026-02-30", "yesterday", "", "0026-03-01"):
-        with pytest.raises(ValueError, match=r"a date|The year"):
+        with pytest.raises(ValueError, match=r"a date|The year|moves with"):
             parse_moment(text)

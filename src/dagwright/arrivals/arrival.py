@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from datetime import MAXYEAR, date, datetime, time, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -147,7 +147,7 @@ class Arrival(ScheduleType):
 
     def _rules_for(self, dag: DAG, timezone: tzinfo) -> Rules:
         # Airflow gives a run after these dates no tasks, and calls that a success.
-        of_tasks = [task.end_date for task in dag.tasks if task.end_date]
+        of_tasks = [task.end_date for task in dag.tasks if task.end_date and task.end_date.year < MAXYEAR]
         of_last_task = max(of_tasks, default=None) if len(of_tasks) == len(dag.tasks) else None
         latest = min(filter(None, (dag.end_date, dag.default_args.get("end_date"), of_last_task)), default=None)
         start = self._start or _start_date(dag)

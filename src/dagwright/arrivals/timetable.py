@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from datetime import timedelta, tzinfo
+from datetime import MAXYEAR, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
 
 from dagwright.arrivals.cursor import is_repeat
@@ -31,6 +31,8 @@ class ArrivalTimetable(Timetable):
     """`Arrival.companions` gives it its rules. Only where the DAG's file was loaded has it `arrival` and `dag`."""
 
     can_be_scheduled = False
+    # Each run stands for its data interval, however early it starts.
+    makes_partitions = True
 
     def __init__(self, timezone: tzinfo, arrival: Arrival | None = None) -> None:
         self.timezone = timezone
@@ -68,7 +70,7 @@ class ArrivalTimetable(Timetable):
         rules = self.rules
         # The logical date of a repeat, or of a manual run, is later than its partition's start.
         for each in (dag, *dag.tasks):
-            if each.end_date:
+            if each.end_date and each.end_date.year < MAXYEAR:
                 each.end_date = rules.grid.holding(each.end_date.timestamp()).end.in_timezone("UTC") - _INSTANT
         starts, ends = [task.start_date for task in dag.tasks], [task.end_date for task in dag.tasks]
         if starts and all(each and each.timestamp() > rules.begins for each in starts):

@@ -173,3 +173,11 @@ def test_ids_need_not_be_ascii(folder, tmp_path):
     done = dagwright("run", "dags/d.yml", "--show", "grüße", "--conf", '{"ful_refresh": true}', cwd=tmp_path)
     assert (done.returncode, "  got limit 0\n" in done.stdout) == (0, True), done.stdout + done.stderr
     assert "Did you mean 'full_refresh'" in done.stdout
+
+
+@pytest.mark.parametrize(("password", "errors"), [("${NO_SUCH}", 1), ("$PATH", 1), ("$ecret", 0), ("a$PATH", 0)])
+def test_a_variable_in_the_settings_is_not_taken_as_text(folder, tmp_path, password, errors):
+    connection = f"{{conn_id: a, conn_type: http, conn_password: '{password}'}}"
+    folder.write("../airflow_settings.yaml", f"airflow: {{connections: [{connection}]}}")
+    read_settings(tmp_path, report := Report())
+    assert ["not expanded" in problem.message for problem in report.errors] == [True] * errors

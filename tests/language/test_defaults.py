@@ -158,3 +158,18 @@ def test_a_loader_of_one_part_applies_the_defaults_that_the_commands_do(folder, 
     options = {"dags_folder": None, argument: file if argument == "config_filepath" else file.parent}
     assert folder.load(**options)["d"].get_task("t").owner == "platform"
     assert folder.load(**options, defaults_config_path=file.parent)["d"].get_task("t").owner == "airflow"
+
+
+@pytest.mark.parametrize(
+    ("keys", "settings", "appends"),
+    [
+        ("bash_command: 'ls ${TARGET}/', env: {A: b}", "", True),
+        ("bash_command: ls $TARGET/", "default_args: {env: {A: b}}", True),
+        ("bash_command: ls $TARGET/ $PWD, env: {TARGET: b}", "", False),
+        ("bash_command: TARGET=a; ls $TARGET/, env: {A: b}", "", False),
+        ("bash_command: ls $TARGET/, env: {A: b}, append_env: false", "", False),
+    ],
+)
+def test_env_does_not_empty_a_variable_that_is_left_to_the_shell(folder, monkeypatch, keys, settings, appends):
+    monkeypatch.setenv("TARGET", "/data")
+    assert folder.task(f"operator: BASH, {keys}", settings).append_env is appends

@@ -188,3 +188,11 @@ def test_the_dag_processor_keeps_the_good_dags_unless_strict(folder, monkeypatch
     request = DagFileParseRequest(file=str(folder.path / "load.py"), bundle_path=folder.path, bundle_name="b")
     result = _parse_file(request, structlog.get_logger())
     assert (sorted(dag.dag_id for dag in result.serialized_dags), list(result.import_errors)) == (dags, errors)
+
+
+def test_check_finds_a_loader_that_airflow_would_skip(folder):
+    folder.write("load.py", "from dagwright import load_yaml_dags\nload_yaml_dags(globals())")
+    problem = folder.problem(f"d:\n{GOOD}")
+    assert (problem.file, problem.line, problem.severity) == (str(folder.path / "load.py"), 2, "warning")
+    folder.write("load.py", "# Airflow\nfrom dagwright import load_yaml_dags\nload_yaml_dags(globals())")
+    assert folder.problems() == []

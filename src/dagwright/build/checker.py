@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dagwright.build.asset_chains import Chains
-from dagwright.build.library import Library
+from dagwright.build.library import Library, ignore_syntax
 from dagwright.build.projects import load_partitioned, load_paths
 from dagwright.build.site import Purpose
 from dagwright.engine import run_kinds
+from dagwright.engine.sdk import conf
+from dagwright.source.discovery import warn_of_unseen_loaders
 from dagwright.source.problems import Problem
 
 
@@ -26,11 +28,14 @@ def check(path: str | os.PathLike[str], *, root: str | os.PathLike[str] | None =
 
 def check_paths(paths: Sequence[Path], root: Path | None) -> Library:
     library = load_paths(paths, Purpose.CHECK, root)
+    named = [path.resolve() for path in paths]
+    partly_read = {each for each in library.roots if not any(map(each.resolve().is_relative_to, named))}
+    if conf.getboolean("core", "dag_discovery_safe_mode", fallback=True):
+        for each in library.roots - partly_read:
+            warn_of_unseen_loaders(each, library.report, ignore_syntax())
     dags = [dag for dag_id, dag in library.dags.items() if dag_id not in library.companions]
     has_assets = any(run_kinds.waits_for_assets(dag) or any(task.outlets for task in dag.tasks) for dag in dags)
     if run_kinds.HAS_PARTITIONS and has_assets:
-        named = [path.resolve() for path in paths]
-        partly_read = [each for each in library.roots if not any(map(each.resolve().is_relative_to, named))]
         others = load_partitioned(partly_read)
         everything, schedules = others.dags | library.dags, others.schedules | library.schedules
         chains = Chains(everything.values())

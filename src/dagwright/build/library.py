@@ -38,8 +38,7 @@ class Library:
         self._reloadable = set(self.owners)
 
     def files_in(self, folder: Path, suffixes: Iterable[str] = SUFFIXES) -> Iterator[Path]:
-        syntax = conf.get("core", "dag_ignore_file_syntax", fallback="glob") or "glob"
-        return find_files(folder, self.report, tuple(suffixes), syntax)
+        return find_files(folder, self.report, tuple(suffixes), ignore_syntax())
 
     def read(
         self, files: Iterable[Path], defaults: Defaults, wanted: str | None = None, is_named: bool = False
@@ -85,6 +84,10 @@ class Library:
             other = os.path.relpath(path, at.file.path.parent)
             self.report.error(at, f"The DAG id {dag_id!r} is taken: {other} defines it on line {line}.")
         return False
+
+
+def ignore_syntax() -> str:
+    return conf.get("core", "dag_ignore_file_syntax", fallback="glob") or "glob"
 
 
 def may_make(definition: Definition, dag_id: str) -> bool:

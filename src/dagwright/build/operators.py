@@ -15,9 +15,11 @@ from dagwright.engine.native_rendering import keep_json_as_text
 from dagwright.engine.sdk import BaseOperator
 from dagwright.source.nodes import Node
 from dagwright.source.problems import Mistake
+from dagwright.source.variables import wanted_by_shell
 from dagwright.spec.arguments import UnknownKey, rendered_by
 from dagwright.spec.blame import blame
 from dagwright.spec.imports import USER_ERRORS
+from dagwright.spec.keys import MAPPING_KEYS
 from dagwright.spec.objects import callable_at
 from dagwright.spec.signatures import Signature
 
@@ -44,10 +46,24 @@ def build_from_class(task: Task, operator_class: type[BaseOperator]) -> Built:
         raise
     if "op_kwargs" in call.entries:
         check_op_kwargs(task, operator_class, call)
+    if "append_env" in signature.parameters and _env_hides_variables(task):
+        call.fixed["append_env"] = True
     if has_json_body and task.site.dag.render_template_as_native_obj:
         # Native rendering would turn the JSON text back into a mapping.
         keep_json_as_text("data", call.fixed, call.expand)
     return _construct(task, operator_class, signature, call)
+
+
+def _env_hides_variables(task: Task) -> bool:
+    """`bash_command` leaves its variables to the shell, where `env` alone would make them empty without a word."""
+    defaults = task.place.default_args.particular
+    if "env" not in defaults and {"env", "default_args", *MAPPING_KEYS}.isdisjoint(task.node.value):
+        return False
+    whole = Node([task.node, task.node.holding({key: each[0] for key, each in defaults.items()})], task.node.file)
+    entries = [entry for node in whole.walk() if type(node.value) is dict for entry in node.value.items()]
+    keys = {key for key, _ in entries}
+    commands = (each.text or "" for key, entry in entries if key == "bash_command" for each in entry.walk())
+    return "env" in keys and "append_env" not in keys and any(wanted_by_shell(each) - keys for each in commands)
 
 
 def _try_anyway(task: Task, operator_class: type[BaseOperator]) -> Built | None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -80,10 +82,21 @@ def read_settings(project: Path, report: Report) -> Settings:
             for key, entry in document.root.mapping(FILE_NAME).items():
                 if key != "airflow":
                     raise Mistake(entry.key_at, f"{FILE_NAME} has one top-level key, 'airflow'.")
+                _refuse_variables(entry)
                 sections = {name: _without_blanks(each) for name, each in entry.mapping("'airflow'").items()}
                 settings: Settings = values.read(entry.holding(sections), shape_of(Settings), Slot(key, Scope()))
                 return settings
     return Settings()
+
+
+def _refuse_variables(settings: Node) -> None:
+    """Astro takes them as text, as a password with a dollar sign needs. A value that is only one is surely meant."""
+    for node in settings.walk():
+        if (found := re.fullmatch(r"\$(?:\{\w+\}|(\w+))", node.text or "")) and (
+            not found[1] or found[1] in os.environ
+        ):
+            advice = "Set AIRFLOW_CONN_<ID> or AIRFLOW_VAR_<NAME> in the environment instead."
+            raise Mistake(node.at, f"Environment variables are not expanded in {FILE_NAME}. {advice}")
 
 
 def _without_blanks(section: Node) -> Node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -52,6 +53,15 @@ def find_files(
 def has_loader(root: Path) -> bool:
     """Whether a Python file under `root` already gives Airflow the YAML DAGs."""
     return any(b"load_yaml_dags" in file.read_bytes() for file in find_files(root, Report(), [".py"]))
+
+
+def warn_of_unseen_loaders(root: Path, report: Report, ignore_syntax: str) -> None:
+    for path in find_files(root, Report(), [".py"], ignore_syntax):
+        with contextlib.suppress(OSError):
+            text = path.read_text(encoding="utf-8", errors="replace")
+            if "airflow" not in text.lower() and (call := re.search(r"(?m)^[\w.]*load_yaml_dags\(", text)):
+                at = Span(SourceFile(path, text), text.count("\n", 0, call.start()) + 1, 1, len(call[0]) - 1)
+                report.warn(at, "Airflow skips this loader, as it lacks the word 'airflow'. Add that in a comment.")
 
 
 def _is_candidate(entry: os.DirEntry[str], endings: tuple[str, ...]) -> bool:

@@ -17,6 +17,7 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})", re.ASCII)
 _LIKE_A_VARIABLE = re.compile(
     r"(?<![$\\])\$(?:([A-Za-z_]\w*)\b(?!\$(?!\w|\{))|\{([A-Za-z_]\w*)([-:=?+#%/^,][^{}]{,200})?\})"
 )
+_SET_BY_THE_SHELL = frozenset({"_", "HOSTNAME", "OLDPWD", "PATH", "PWD", "SHELL", "SHLVL", "TERM"})
 _unexpanded: WeakKeyDictionary[SourceFile, set[str]] = WeakKeyDictionary()
 # Expanding these would put the shell's secrets into the serialized DAG.
 _LEFT_TO_THE_SHELL = {"bash_command": lambda node: node}
@@ -42,6 +43,12 @@ def expand_text(text: str, node: Node) -> str:
         if match[3] or (match[1] or match[2]) not in os.environ:
             _unexpanded.setdefault(node.file, set()).add(match[0])
     return _VARIABLE.sub(value_of, text)
+
+
+def wanted_by_shell(command: str) -> set[str]:
+    """The variables of this process that a shell command reads, and neither it nor the shell sets."""
+    read = set(re.findall(r"\$\{?([A-Za-z_]\w*)", command)) & os.environ.keys()
+    return read - _SET_BY_THE_SHELL - set(re.findall(r"\b\w+(?==| in\b)", command))
 
 
 def has_unexpanded(files: Sequence[SourceFile]) -> bool:

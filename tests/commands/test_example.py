@@ -5,11 +5,15 @@ import shutil
 import subprocess
 import sys
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
+import httpx
 import pytest
+from cryptography.fernet import Fernet
 
 from tests.commands.conftest import CHECKOUT
+from tests.secrets.planted import ENVIRONMENT, FILES, Search, secret
 from tests.support.cluster import Cluster
 from tests.support.processes import kill_tree, spawn, wait_for
 
@@ -47,7 +51,10 @@ def test_the_demo(project):
 
 
 @pytest.mark.cluster
-def test_on_a_scheduler_with_s3_and_sqs(project, postgres, ministack):
+def test_on_a_scheduler_with_s3_sqs_and_planted_secrets(project, postgres, ministack):
+    for name, text in FILES.items():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(text)
     s3, sqs = ministack.client("s3"), ministack.client("sqs")
     s3.create_bucket(Bucket="shop")
     pipeline = project / "dags/orders.yml"
@@ -70,14 +77,57 @@ def test_on_a_scheduler_with_s3_and_sqs(project, postgres, ministack):
         return [(run_id[-10:], state) for run_id, state in wait_for(ended, f"{number} runs", timeout=400)]
 
     arrive(*DAYS[:2], DAYS[3])
-    cluster = Cluster(project, postgres.create_database(), ministack.env | queues | {"PYTHONPATH": str(project)})
-    command = [sys.executable, "-m", "dagwright.worker", "include.jobs:worker"]
-    worker = spawn(command, project / "worker.log", cluster.env, cwd=project)
+    settings = {"PYTHONPATH": str(project), "AIRFLOW__CORE__FERNET_KEY": Fernet.generate_key().decode()}
+    cluster = Cluster(project, postgres.create_database(), ministack.env | queues | settings | ENVIRONMENT)
+    workers_own = {name: value for name, value in cluster.env.items() if name not in ENVIRONMENT}
+    command = [sys.executable, "-m", "dagwright.worker", "include.leaky:worker"]
+    worker = spawn(command, project / "worker.log", workers_own | {"WORKER_TOKEN": secret("worker")}, cwd=project)
     try:
-        with cluster:
+        with cluster, Search(cluster) as search:
+            planted = start_planted_dags(cluster, postgres)
             assert runs_once_ended(3) == [(day, "success") for day in (*DAYS[:2], DAYS[3])]
             arrive(DAYS[2])
             assert runs_once_ended(4) == [(day, "success") for day in DAYS]
+            assert [cluster.wait_for_run(*run) for run in planted.items()] == ["failed", "failed"]
+            shown = pages_and_commands(cluster)
+            search.tables()
     finally:
         kill_tree(worker)
     assert_sales_are_right(project)
+
+    for place, text in shown.items():
+        search.text(place, text)
+    for file in project.rglob("*"):
+        if file.is_file() and str(name := file.relative_to(project)) not in FILES:
+            search.text(f"file {name}", file.read_text(errors="replace"))
+    # A job's result is its task's XCom, which later tasks need as it is.
+    assert sorted(search.found) == [("table xcom", "result")]
+    # Each route was really taken, and what is no secret stays readable.
+    assert (shown["jobs"].count("ValueError: Refused ***") >= 5, "retrys" in shown["problems"]) == (True, True)
+    assert "Refused *** or" in cluster.task_log("jobs", planted["jobs"], "callable")
+    assert "'note': '***'" in cluster.task_log("jobs", planted["jobs"], "printed")
+    assert "invalid input syntax" in cluster.task_log("models", planted["models"], "warehouse.refused")
+    assert any("dbt" in each and "--log-format" in each for each in search.commands)
+
+
+def start_planted_dags(cluster, postgres):
+    database = postgres.create_database().rpartition("/")[2]
+    place = {"host": "127.0.0.1", "port": postgres.port, "login": "postgres", "schema": database}
+    connection = {"connection_id": "warehouse", "conn_type": "postgres", "password": secret("connection")}
+    cluster.api("POST", "/connections", connection | place)
+    cluster.api("POST", "/variables", {"key": "report_password", "value": secret("variable")})
+    return {dag_id: cluster.trigger(dag_id) for dag_id in ("jobs", "models")}
+
+
+def pages_and_commands(cluster):
+    login = {"Authorization": f"Bearer {httpx.get(f'{cluster.url}/auth/token', timeout=120).json()['access_token']}"}
+    shown = {
+        page: httpx.get(f"{cluster.url}/dagwright/{page}", headers=login, timeout=120).raise_for_status().text
+        for page in ("arrivals", "jobs", "problems")
+    }
+    for line in ("status --jobs 50 --format json", "check dags/broken.yml", "explain dags/jobs.yml"):
+        command = [Path(sys.executable).with_name("dagwright"), *line.split()]
+        done = subprocess.run(command, env=cluster.env, cwd=cluster.home, capture_output=True, text=True, check=False)
+        assert "api_key" in done.stdout, done.stdout + done.stderr
+        shown[line] = done.stdout + done.stderr
+    return shown

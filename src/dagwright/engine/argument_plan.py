@@ -14,8 +14,6 @@ from airflow.sdk.definitions._internal.templater import Templater, create_templa
 from airflow.sdk.definitions.xcom_arg import PlainXComArg
 from jinja2 import meta, nodes
 
-from dagwright.engine.trigger_calls import mask_secrets
-
 # What a triggerer's context holds just as a worker's does. Variables and connections may differ between machines.
 PORTABLE_NAMES = frozenset(
     [
@@ -82,9 +80,6 @@ def plan_arguments(task: Any, names: Collection[str]) -> Plan:
     reordered = any(_holds_mapping(dag.params.get_param(name).value) for name in dag.params)
     portable = PORTABLE_NAMES - {"params"} if reordered else PORTABLE_NAMES
     plan: Plan = _planned({"fixed": fixed, "expanded": dict(expanded)}, portable, _MAX_DEPTH)
-    # The plan is stored with the DAG, where secrets do not belong.
-    if mask_secrets(plan) != plan:
-        raise NeedsWorker
     return plan
 
 

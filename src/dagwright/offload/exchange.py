@@ -5,27 +5,28 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from dagwright.offload.batching import Batcher
 from dagwright.offload.collector import Collector
-from dagwright.offload.journal import Journal
+from dagwright.offload.journal import Journal, Place
 from dagwright.offload.mailbox import Mailbox
-from dagwright.offload.pages import PREVIEW_CHARACTERS, JobEntry, JournalError, Owner
+from dagwright.offload.pages import PREVIEW_CHARACTERS, JobEntry, JournalError, Owner, ResultEntry, preview
 from dagwright.offload.protocol import request_message
 from dagwright.offload.queues import Queue, Refused, check_url, is_embedded
 from dagwright.offload.settings import SettingError, Settings, variable_name
 from dagwright.offload.transport import pauses
+from dagwright.secrets.redaction import Redactor
 
 _WARN_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Job:
-    """`preview` is the start of the body, with secrets masked. `deadline` is a Unix time."""
+    """`preview` is the start of the body, with its `secrets` masked. `deadline` is a Unix time."""
 
     owner: Owner
     name: str
@@ -35,6 +36,7 @@ class Job:
     queue_url: str | None = None
     aws_conn_id: str | None = None
     group: str | None = None
+    secrets: Sequence[str] = ()
 
 
 class Exchange:
@@ -69,10 +71,17 @@ class Exchange:
             else:
                 message_ids = [await self._send(job, collector, warn, log)]
             place = await self.mailbox.result([*message_ids, key])
+        body = await self._body(place, warn)
+        if job.secrets:
+            shown = ResultEntry(at=time.time(), id=key, body=preview(body, Redactor(job.secrets)), shown_for=key)
+            await self.mailbox.record([shown], warn)
+        return body
+
+    async def _body(self, place: Place, warn: _Warner) -> str:
         backoff = pauses(self.settings.poke_interval_result_collect_secs)
         while True:
             try:
-                return await journal.body(place)
+                return await self.mailbox.journal.body(place)
             except JournalError:
                 raise
             except Exception as error:
@@ -81,16 +90,21 @@ class Exchange:
 
     async def _send(self, job: Job, collector: Collector, warn: _Warner, log: Any) -> str:
         url = self._request_url(job)
-        message = request_message(job.name, job.body, key=job.owner.key, deadline=job.deadline, group=job.group)
+        message = request_message(
+            job.name, job.body, key=job.owner.key, deadline=job.deadline, group=job.group, secrets=job.secrets
+        )
         record = partial(self._record, job, warn)
         delayed = False
+
+        def problem(error: Exception) -> str:
+            return Redactor(job.secrets).text(str(error))[:PREVIEW_CHARACTERS]
 
         def on_delay(error: Exception) -> None:
             nonlocal delayed
             warn(error)
             if not delayed:
                 delayed = True
-                record(problem=str(error)[:PREVIEW_CHARACTERS])
+                record(problem=problem(error))
 
         try:
             await collector.check()
@@ -98,7 +112,7 @@ class Exchange:
             # However long batches may wait to fill, most of the job's time is left to the job.
             message_id = await batcher.send(message, on_delay, patience=(job.deadline - time.time()) / 4)
         except Refused as refusal:
-            await record(problem=str(refusal)[:PREVIEW_CHARACTERS], refused=True)
+            await record(problem=problem(refusal), refused=True)
             raise
         await record(message_id=message_id)
         log.info("Sent job %s to %s as message %s, with key %s", job.name, url, message_id, job.owner.key)
@@ -112,6 +126,7 @@ class Exchange:
             queue_url=self._request_url(job),
             request=job.preview,
             deadline=job.deadline,
+            has_secrets=bool(job.secrets),
             **facts,
         )
         return self.mailbox.record([entry], warn)

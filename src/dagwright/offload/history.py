@@ -16,6 +16,7 @@ from dagwright.secrets.encryption import decrypt
 
 State = Literal["sending", "waiting", "succeeded", "failed", "refused", "timed out", "abandoned"]
 IN_FLIGHT: tuple[State, ...] = ("sending", "waiting")
+_WITHHELD = "No task took the result, and it is not shown, as it may repeat a secret of the request."
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,21 @@ def list_jobs(dag_ids: Collection[str] | None, limit: int = 1000) -> list[Offloa
     visible = None if dag_ids is None else set(dag_ids)
     jobs: dict[str, list[JobEntry]] = {}
     answers: dict[str, ResultEntry] = {}
+    shown: dict[str, str] = {}
     for entry in sorted(_entries(), key=lambda entry: entry.at):
         if isinstance(entry, ResultEntry):
+            if entry.shown_for:
+                shown[entry.shown_for] = entry.body
             for name in entry.answers:
                 answers.setdefault(name, entry)
         elif visible is None or entry.owner.dag_id in visible:
             jobs.setdefault(entry.owner.key, []).append(entry)
     with asset_rows(ASSET_NAME) as rows:
         unfinished = {job_key(each.instance_id, each.number) for each in rows.unfinished_tries()}
-    listed = [_describe(entries, _first_result(entries, answers), key in unfinished) for key, entries in jobs.items()]
+    listed = [
+        _describe(entries, _first_result(entries, answers), key in unfinished, shown.get(key))
+        for key, entries in jobs.items()
+    ]
     return sorted(listed, key=lambda job: (job.state in IN_FLIGHT, job.submitted_at), reverse=True)[:limit]
 
 
@@ -98,7 +105,7 @@ def _first_result(entries: list[JobEntry], answers: dict[str, ResultEntry]) -> R
     return min((answers[name] for name in names if name in answers), key=lambda result: result.at, default=None)
 
 
-def _describe(entries: list[JobEntry], result: ResultEntry | None, is_awaited: bool) -> OffloadedJob:
+def _describe(entries: list[JobEntry], result: ResultEntry | None, is_awaited: bool, shown: str | None) -> OffloadedJob:
     last, owner = entries[-1], entries[-1].owner
     state: State
     if result is not None and result.at <= last.deadline:
@@ -111,6 +118,9 @@ def _describe(entries: list[JobEntry], result: ResultEntry | None, is_awaited: b
         state = "abandoned"
     else:
         state = "waiting" if any(entry.message_id for entry in entries) else "sending"
+    if result and not any(entry.has_secrets for entry in entries):
+        shown = result.body
+    is_withheld = result is not None and shown is None and not is_awaited
     return OffloadedJob(
         dag_id=owner.dag_id,
         run_id=owner.run_id,
@@ -125,8 +135,8 @@ def _describe(entries: list[JobEntry], result: ResultEntry | None, is_awaited: b
         answered_at=_moment(result.at) if result else None,
         deadline=_moment(last.deadline),
         request=last.request,
-        result=preview(result.body) if result else None,
-        problem=last.problem,
+        result=None if shown is None else preview(shown),
+        problem=_WITHHELD if is_withheld else last.problem,
     )
 
 

@@ -10,17 +10,20 @@ from typing import Any, ClassVar, NoReturn
 
 from dagwright.engine import workerless
 from dagwright.engine.argument_plan import NeedsWorker, count_instances, declared_argument, plan_arguments
-from dagwright.engine.asset_state import runs_inline
+from dagwright.engine.asset_state import AssetState, runs_inline
 from dagwright.engine.sdk import Asset, BaseOperator, Context
-from dagwright.engine.trigger_calls import TaskDeferralTimeout
+from dagwright.engine.trigger_calls import MAX_PACKED_CHARACTERS, TaskDeferralTimeout, pack
 from dagwright.engine.xcom_values import find_unstorable
 from dagwright.offload.deployment import read_settings
-from dagwright.offload.order import JOB_ARGUMENTS, Order, Report, dump, load, make_job
-from dagwright.offload.pages import ASSET_NAME, RESUME_METHOD
+from dagwright.offload.order import JOB_ARGUMENTS, Order, Report, dump, hand_over, is_in_mailbox, load, make_job
+from dagwright.offload.pages import ASSET_NAME, RESUME_METHOD, JournalError
 from dagwright.offload.protocol import Status, read_result
 from dagwright.offload.queues import Refused, check_identifier, check_url
 from dagwright.offload.settings import SettingError
 from dagwright.offload.trigger import OffloadTrigger
+from dagwright.secrets.logs import mask_in_logs, mask_values, redactor
+from dagwright.secrets.policy import secrets_in
+from dagwright.secrets.redaction import Redactor
 from dagwright.spec.durations import parse_duration
 from dagwright.spec.extension import ArgumentError
 
@@ -106,7 +109,10 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
         order = dump(Order(workerless.ends_alike(task), workerless.pushes_result(task), plan=plan))
         if len(order) * count_instances(plan) > _MAX_PLAN_CHARACTERS:
             return None
-        return workerless.start_arguments(OffloadTrigger, RESUME_METHOD, timeout, order=order)
+        # The plan is stored with the DAG, where secrets do not belong, and the scheduler must be able to write it.
+        if secrets_in(order) or redactor().found_in(order) or len(packed := pack(order)) > MAX_PACKED_CHARACTERS:
+            return None
+        return workerless.start_arguments(OffloadTrigger, RESUME_METHOD, timeout, order=packed)
 
     @classmethod
     def _may_skip_worker(cls) -> bool:
@@ -119,17 +125,31 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
             return False
         return mode == "ignore_listeners" or (mode == "auto" and not workerless.has_task_listeners())
 
+    def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
+        rendered = super().render_template(content, *args, **kwargs)
+        if content is self.data:
+            # Airflow stores the rendered fields before `execute`, and looks for secrets only by a mapping's keys.
+            mask_in_logs(rendered)
+        return rendered
+
     def execute(self, context: Context) -> Any:
         self._submit(context)
 
     def dagwright_take_result(self, context: Context, event: str) -> Any:
-        report = load(Report, event)
+        try:
+            report = load(Report, AssetState(ASSET_NAME).get(event) if is_in_mailbox(event) else event)
+        except JournalError as error:
+            raise JobFailed(f"Job {self.job or self.task_id} cannot go on. {error}") from None
+        mask_values(report.secrets)
+        masked = Redactor(report.secrets).text
         if report.outcome == "needs worker":
             self._submit(context)
         if report.outcome == "expired":
             raise self._expiry(report.name)
         if report.outcome == "refused":
-            raise JobFailed(f"Job {report.name} could not be offloaded. {report.text}")
+            raise JobFailed(
+                f"Job {report.name or self.job or self.task_id} could not be offloaded. {masked(report.text)}"
+            )
         result = read_result(report.text)
         if result.status == Status.SUCCESS:
             if self.do_xcom_push and (part := find_unstorable(result.data)):
@@ -137,11 +157,9 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
                 raise JobFailed(message, result.status)
             return result.data
         if result.traceback:
-            self.log.error("The worker's traceback:\n%s", result.traceback)
-        raise JobFailed(
-            f"Job {report.name} failed with status {result.status}: {result.message or 'the worker gave no reason'}",
-            result.status,
-        )
+            self.log.error("The worker's traceback:\n%s", masked(result.traceback))
+        reason = masked(result.message or "the worker gave no reason")
+        raise JobFailed(f"Job {report.name} failed with status {result.status}: {reason}", result.status)
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
         try:
@@ -158,8 +176,10 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
             raise JobFailed(f"Job {arguments['job']!s:.200} could not be offloaded. {refusal}") from None
         # `dag.test()` resumes the task whatever the trigger says.
         ends_task = not runs_inline() and self._may_skip_worker() and workerless.ends_alike(self)
-        trigger = OffloadTrigger(dump(Order(ends_task, self.do_xcom_push, job=vars(job))))
-        self.defer(trigger=trigger, method_name=RESUME_METHOD, timeout=self._allowed_time())
+        order, large = hand_over(Order(ends_task, self.do_xcom_push, job=vars(job)), job.owner.key)
+        if large is not None:
+            AssetState(ASSET_NAME).set(order, large)
+        self.defer(trigger=OffloadTrigger(order), method_name=RESUME_METHOD, timeout=self._allowed_time())
 
     def _called(self, context: Context) -> dict[str, Any]:
         if self.python_callable is None:

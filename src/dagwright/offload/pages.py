@@ -7,7 +7,8 @@ Each page has one writer, who appends many entries with one call, and everyone f
     claim/N         the last writer that tried for page N
     taken/N         when page N was taken; pages are taken in order, so the first gap is the end
     page/N          the entries; one that has been deleted leaves a null, so that the others keep their places
-    body/ID NAMES   a result that is too large or too secret for a page, and the names of the job that it answers
+    body/ID NAMES   a result that is too large or too secret for a page, and the names of the job that it answers;
+                    also an order or a report that is too large for Airflow's own columns, and its job's key
 """
 
 from __future__ import annotations
@@ -15,6 +16,10 @@ from __future__ import annotations
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, TypeAdapter
+from pydantic_core import from_json
+
+from dagwright.offload.protocol import decode_json, encode_json
+from dagwright.secrets.redaction import Redactor
 
 FORMAT = 1
 ASSET_NAME = "dagwright_offload"
@@ -24,6 +29,7 @@ TAKEN_PREFIX = "taken/"
 PAGE_PREFIX = "page/"
 BODY_PREFIX = "body/"
 PREVIEW_CHARACTERS = 1000
+_CHARACTERS_READ = 20 * PREVIEW_CHARACTERS
 # Tasks that wait for a job resume in this method. Its prefix gives them the protection of `engine.stale_reports`.
 RESUME_METHOD = "dagwright_take_result"
 
@@ -81,10 +87,15 @@ class JobEntry(_Entry):
     message_id: str | None = None
     problem: str | None = None
     refused: bool = False
+    has_secrets: bool = False
 
 
 class ResultEntry(_Entry):
-    """A message from the result queue. `answers` holds the message id and key of the job that it ends, if any."""
+    """A message from the result queue. `answers` holds the message id and key of the job that it ends, if any.
+
+    Whoever receives a result does not know its request's secrets. The job's trigger does, and adds a copy without them
+    that is `shown_for` the job's key.
+    """
 
     TEXT = "body"
     kind: Literal["result"] = "result"
@@ -94,6 +105,7 @@ class ResultEntry(_Entry):
     problem: str | None = None
     body: str
     whole: bool = True
+    shown_for: str | None = None
 
     @property
     def body_key(self) -> str:
@@ -108,6 +120,17 @@ _ENTRIES = TypeAdapter(list[_TaggedEntry | None])
 def job_key(instance_id: str, try_number: int) -> str:
     # Airflow keeps the id when it retries a task that failed outside a worker.
     return f"{instance_id}.{try_number}"
+
+
+def preview(body: str, redactor: Redactor) -> str:
+    """The start of a request or result, for showing, with secrets masked."""
+    start = body[:_CHARACTERS_READ]
+    try:
+        data = decode_json(body) if start == body else from_json(start, allow_partial="trailing-strings")
+        masked = encode_json(redactor.data(data), allow_nan=True)
+    except (ValueError, RecursionError):
+        masked = redactor.text(start)
+    return masked[:PREVIEW_CHARACTERS]
 
 
 def answers_in(body_key: str) -> list[str]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from enum import IntEnum
@@ -18,6 +20,8 @@ VERSION_ATTRIBUTE = "dagwright.version"
 JOB_ATTRIBUTE = "dagwright.job"
 KEY_ATTRIBUTE = "dagwright.key"
 DEADLINE_ATTRIBUTE = "dagwright.deadline"
+SECRETS_ATTRIBUTE = "dagwright.secrets"
+_MOST_SECRETS = 20
 MAX_DEPTH = 100
 _MAX_DIGITS = 4300
 
@@ -69,7 +73,9 @@ def encode_data(data: Any) -> str:
     return data if isinstance(data, str) else encode_json({} if data is None else data)
 
 
-def request_message(name: str, body: str, *, key: str, deadline: float, group: str | None = None) -> Outgoing:
+def request_message(
+    name: str, body: str, *, key: str, deadline: float, group: str | None = None, secrets: Sequence[str] = ()
+) -> Outgoing:
     check_identifier(name, "job's name")
     attributes = {
         VERSION_ATTRIBUTE: VERSION,
@@ -77,7 +83,20 @@ def request_message(name: str, body: str, *, key: str, deadline: float, group: s
         KEY_ATTRIBUTE: key,
         DEADLINE_ATTRIBUTE: datetime.fromtimestamp(deadline, timezone.utc).isoformat(),
     }
+    forms = {form for secret in secrets[:_MOST_SECRETS] for form in (secret, encode_json(secret)[1:-1])}
+    if places := sorted(f"{start}-{start + len(form)}" for form in forms if (start := body.find(form)) >= 0):
+        attributes[SECRETS_ATTRIBUTE] = ",".join(places)
     return Outgoing(body, group or name, key, attributes)
+
+
+def marked_secrets(request: Incoming) -> set[str]:
+    """What Airflow knew to be secret in a request's body."""
+    places = re.findall(r"([0-9]{1,9})-([0-9]{1,9})", request.attributes.get(SECRETS_ATTRIBUTE, ""))
+    found = {request.body[int(start) : int(end)] for start, end in places}
+    for form in list(found):
+        with suppress(ValueError):
+            found.add(json.loads(f'"{form}"'))
+    return found
 
 
 def job_name(request: Incoming) -> str:

@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from dagwright.engine.argument_plan import resolve_arguments
+from dagwright.engine.asset_state import AssetState, AssetStateError
 from dagwright.engine.trigger_calls import BaseTrigger, QuietEvent, TaskSuccessEvent, TriggerEvent
 from dagwright.engine.workerless import take_context
 from dagwright.engine.xcom_values import find_unstorable
 from dagwright.offload.deployment import current_exchange, current_xcoms
 from dagwright.offload.exchange import Job
-from dagwright.offload.order import Order, Report, dump, load, make_job
-from dagwright.offload.pages import JournalError, Owner
+from dagwright.offload.order import Order, Report, dump, hand_over, is_in_mailbox, load, make_job
+from dagwright.offload.pages import ASSET_NAME, JournalError, Owner
 from dagwright.offload.protocol import Status, read_result
 from dagwright.offload.queues import Refused
 from dagwright.offload.settings import SettingError
+from dagwright.offload.transport import pauses
+from dagwright.secrets.encryption import is_encrypted
+from dagwright.secrets.logs import redact
+
+_LONGEST_PAUSE = 10
 
 
 class OffloadTrigger(BaseTrigger):
@@ -38,15 +45,36 @@ class OffloadTrigger(BaseTrigger):
         yield await self._see_through()
 
     async def _see_through(self) -> TriggerEvent:
-        order = load(Order, self._order)
-        job = await self._job(order)
+        store, text = AssetState(ASSET_NAME), self._order
+        if is_in_mailbox(text):
+            text = await self._patiently(partial(store.aget, text))
+        try:
+            order = load(Order, text)
+        except JournalError as error:
+            return QuietEvent(payload=dump(Report("refused", text=str(error))))
+        if (job := await self._job(order)) is None:
+            return QuietEvent(payload=dump(Report("needs worker")))
+        # A worker that has no Fernet key could not read an encrypted report.
+        encrypted = order.job is None or is_encrypted(text)
         # A plan may be large, and this coroutine long-lived.
         ends_task, pushes_result = order.ends_task, order.pushes_result
-        del order
-        report = Report("needs worker") if job is None else await self._exchange(job)
+        del order, text
+        report = replace(await self._exchange(job), secrets=job.secrets)
         if ends_task and report.outcome == "answered" and await self._succeed(report, pushes_result):
             return TaskSuccessEvent()
-        return QuietEvent(payload=dump(report))
+        payload, large = hand_over(report, job.owner.key, encrypted=encrypted)
+        if large is not None:
+            await self._patiently(partial(store.aset, payload, large))
+        return QuietEvent(payload=payload)
+
+    async def _patiently(self, call: Callable[[], Awaitable[Any]]) -> Any:
+        backoff = pauses(_LONGEST_PAUSE)
+        while True:
+            try:
+                return await call()
+            except AssetStateError as error:
+                self.log.warning("Trying again after: %s", str(error))
+                await asyncio.sleep(next(backoff))
 
     async def _job(self, order: Order) -> Job | None:
         if order.job is not None:
@@ -64,7 +92,7 @@ class OffloadTrigger(BaseTrigger):
             )
             return make_job(instance, self.timeout_after.timestamp(), **arguments)  # type: ignore[attr-defined]
         except Exception as error:
-            self.log.info("A worker will start this task, as the triggerer could not: %r", error)
+            self.log.info("A worker will start this task, as the triggerer could not: %s", redact(repr(error)))
             return None
 
     async def _exchange(self, job: Job) -> Report:
@@ -89,7 +117,7 @@ class OffloadTrigger(BaseTrigger):
             elif instance.try_number > 1:
                 await current_xcoms().delete_result(instance)
         except Exception as error:
-            self.log.info("A worker will end this task, as the triggerer could not: %r", error)
+            self.log.info("A worker will end this task, as the triggerer could not: %s", type(error).__name__)
             return False
         self.log.info("Job %s succeeded", report.name)
         return True

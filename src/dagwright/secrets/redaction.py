@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -16,6 +17,8 @@ MASK = "***"
 _SHORTEST = 4
 # A shorter value is also part of ordinary words. Of a longer one, this much is known where text is cut short.
 _TELLING = 8
+# With more secrets than this, one pass over the text is quicker than a search for each.
+_FEW = 500
 _YAML_KEY = re.compile(r"""[\s-]*["']?([\w-]+)["']?:(?:\s+|$)([|>]?)""")
 _AROUND_A_VALUE = re.compile(r"^(?:[&!]\S* +)+| #.*")
 _LONGEST_BLOCK = 200
@@ -59,7 +62,7 @@ class Redactor:
             return MASK
         if isinstance(value, str):
             return self.text(value)
-        return MASK if text in self._stand_ins else value
+        return MASK if text in self._spelled else value
 
     def document(self, text: str) -> str:
         """JSON stays JSON."""
@@ -68,30 +71,44 @@ class Redactor:
         return self.text(text)
 
     def found_in(self, text: str) -> set[str]:
-        """Those of the given secrets that the text holds, as it spells them."""
-        return {text[start:end] for start, end, _ in self._find(text)}
+        """Those of the given secrets that the text holds, in any spelling."""
+        return {self._spelled[form] for _, form in self._occurrences(text)}
 
     @cached_property
-    def _stand_ins(self) -> dict[str, str]:
-        given = self._secrets if isinstance(self._secrets, Mapping) else dict.fromkeys(self._secrets, MASK)
-        return {form: shown for each, shown in given.items() if len(each) >= _SHORTEST for form in spellings(each)}
+    def _spelled(self) -> dict[str, str]:
+        return {form: each for each in self._secrets if len(each) >= _SHORTEST for form in spellings(each)}
 
     @cached_property
-    def _by_start(self) -> dict[str, list[str]]:
-        groups: dict[str, list[str]] = {}
-        for form in self._stand_ins:
-            groups.setdefault(form[:_TELLING], []).append(form)
+    def _by_start(self) -> dict[str, dict[int, list[str]]]:
+        groups: dict[str, dict[int, list[str]]] = {}
+        for form in self._spelled:
+            groups.setdefault(form[:_TELLING], {}).setdefault(len(form), []).append(form)
         return groups
 
     def _find(self, text: str) -> Iterator[tuple[int, int, str]]:
-        for beginning, forms in self._by_start.items():
+        for start, form in self._occurrences(text):
+            shown = self._secrets[self._spelled[form]] if isinstance(self._secrets, Mapping) else MASK
+            if shown == MASK or text.startswith(form, start):
+                yield start, start + len(form), shown
+
+    def _occurrences(self, text: str) -> Iterator[tuple[int, str]]:
+        for start, beginning in self._beginnings(text):
+            for length, forms in self._by_start[beginning].items():
+                there = text[start : start + length]
+                if len(there) < length:
+                    yield from islice(((start, form) for form in forms if form.startswith(there)), 1)
+                elif there in self._spelled and (length >= _TELLING or _stands_alone(text, start, start + length)):
+                    yield start, there
+
+    def _beginnings(self, text: str) -> Iterator[tuple[int, str]]:
+        if len(self._by_start) > _FEW:
+            pieces = ((at, text[at : at + size]) for size in range(_SHORTEST, _TELLING + 1) for at in range(len(text)))
+            yield from (piece for piece in pieces if piece[1] in self._by_start)
+            return
+        for beginning in self._by_start:
             start = -1
             while (start := text.find(beginning, start + 1)) >= 0:
-                for form in forms:
-                    end, shown = start + len(form), self._stand_ins[form]
-                    is_found = form.startswith(text[start:end]) if shown == MASK else text.startswith(form, start)
-                    if is_found and (len(form) >= _TELLING or _stands_alone(text, start, end)):
-                        yield start, end, shown
+                yield start, beginning
 
 
 def with_names(text: str, variables: Mapping[str, str]) -> str:

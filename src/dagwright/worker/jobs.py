@@ -16,8 +16,18 @@ from typing import Any
 
 from pydantic import ConfigDict, ValidationError, validate_call
 
-from dagwright.offload.protocol import DEADLINE_ATTRIBUTE, KEY_ATTRIBUTE, Result, Status, job_name, result_message
+from dagwright.offload.protocol import (
+    DEADLINE_ATTRIBUTE,
+    KEY_ATTRIBUTE,
+    Result,
+    Status,
+    job_name,
+    marked_secrets,
+    result_message,
+)
 from dagwright.offload.queues import Incoming, Outgoing
+from dagwright.secrets.policy import environment_secrets, secrets_in
+from dagwright.secrets.redaction import Redactor
 
 log = logging.getLogger("dagwright.worker")
 
@@ -101,6 +111,9 @@ def _run(request: Incoming, jobs: Mapping[str, JobFunction], loop: asyncio.Abstr
 
 
 def failure(request: Incoming, status: Status, message: str, details: str | None = None) -> Result:
+    # The job may know secrets that Airflow does not, and its error goes into logs on both sides.
+    masked = Redactor(marked_secrets(request) | secrets_in(request.body) | environment_secrets()).text
+    message, details = masked(message), details and masked(details)
     log.warning("Job %s (%s) failed: %s", job_name(request), request.id, details or message)
     return Result(
         request.id,

@@ -1,0 +1,64 @@
+"""Large and widely mapped jobs where Airflow's columns are smallest."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from dagwright.offload.local import queue_environment
+from tests.offload.noise import noise
+from tests.support.cluster import Cluster
+from tests.support.mariadb import MariaDB
+from tests.support.processes import wait_for
+from tests.worker.running import running_worker
+
+pytestmark = pytest.mark.cluster
+
+NEAR_THE_LIMIT = 1_040_000
+PATHS = [
+    f"s3://landing/orders/region=emea/day=2026-03-01/part-{number:05}-{noise(32, number)}" for number in range(800)
+]
+DAGS = f"""
+from airflow.sdk import DAG, task
+
+from dagwright.offload import OffloadOperator
+from tests.offload.noise import noise
+
+def hook(*_): ...
+
+with DAG("large"):
+    made = task(noise)({NEAR_THE_LIMIT})
+    OffloadOperator(task_id="fast", job="echo", data={{"value": made}})
+    OffloadOperator(task_id="on_workers", job="echo", data={{"value": made}}, pre_execute=hook, post_execute=hook)
+    OffloadOperator(task_id="written", job="echo", data={{"value": noise(70_000)}})
+
+with DAG("wide"):
+    OffloadOperator.partial(task_id="each", job="echo").expand(data=[{{"value": path}} for path in {PATHS}])
+"""
+
+
+def test_large_and_widely_mapped_jobs(tmp_path):
+    root = Path(__file__).parents[2]
+    settings = {"PYTHONPATH": str(root), "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "1"}
+    with MariaDB() as database:
+        cluster = Cluster(tmp_path, database.url, queue_environment(tmp_path) | settings)
+        (cluster.dags / "jobs_dag.py").write_text(DAGS)
+        with cluster, running_worker("tests.offload.jobs:worker", cluster.env, cwd=root):
+            runs = {dag_id: cluster.trigger(dag_id) for dag_id in ("large", "wide")}
+
+            def have_ended():
+                assert cluster.processes["scheduler"].poll() is None, (tmp_path / "scheduler.log").read_text()[-3000:]
+                return not cluster.sql("select 1 from dag_run where state not in ('success', 'failed')")
+
+            wait_for(have_ended, "both runs", timeout=500, interval=1)
+            assert [set(cluster.task_states(*run).values()) for run in runs.items()] == [{"success"}] * 2
+            rows = cluster.sql("select task_id, map_index, value from xcom where `key` = 'return_value'")
+            on_workers = cluster.sql("select distinct task_id from task_instance where pid is not null")
+            left = "select 1 from asset_state_store where `key` like 'body/%'"
+            wait_for(lambda: not cluster.sql(left), "the mailbox to be swept")
+
+    expected = {(task, -1): noise(NEAR_THE_LIMIT) for task in ("noise", "fast", "on_workers")}
+    expected |= {("written", -1): noise(70_000)} | {("each", index): path for index, path in enumerate(PATHS)}
+    found = {(task, index): json.loads(value) for task, index, value in rows}
+    assert [place for place in expected if found.get(place) != expected[place]] == []
+    assert {task for (task,) in on_workers} == {"noise", "on_workers", "written"}

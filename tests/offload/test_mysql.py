@@ -39,8 +39,8 @@ with DAG("wide"):
 
 def test_large_and_widely_mapped_jobs(tmp_path):
     root = Path(__file__).parents[2]
-    settings = {"PYTHONPATH": str(root), "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "1"}
     with MariaDB() as database:
+        settings = {"PYTHONPATH": f"{root}:{database.folder}", "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "1"}
         cluster = Cluster(tmp_path, database.url, queue_environment(tmp_path) | settings)
         (cluster.dags / "jobs_dag.py").write_text(DAGS)
         with cluster, running_worker("tests.offload.jobs:worker", cluster.env, cwd=root):

@@ -14,6 +14,7 @@ from dagwright import check, load_yaml_dags
 from dagwright.offload import OffloadOperator
 from dagwright.offload.order import Order, load
 from dagwright.spec.extension import ArgumentError
+from tests.offload.noise import noise
 
 
 def callback(*_):
@@ -42,6 +43,8 @@ CASES = {
     "no worker": [
         {},
         {"data": {"day": "{{ macros.ds_add(ds, 1) }}", "who": ["{{ dag_run.conf.who }}", None, 1.5]}},
+        {"data": [f"s3://landing/orders/part-{number}.csv" for number in range(5000)]},
+        {"data": {"max_tokens": "100", "key_column": "id"}},
         {"retries": 2, "on_failure_callback": callback, "execution_timeout": timedelta(minutes=1)},
         {"inlets": [Asset("orders")], "timeout": "5m"},
     ],
@@ -63,6 +66,8 @@ CASES = {
         {"data": "{{ ds | no_such_filter }}"},
         {"data": {"day": date(2026, 3, 1)}},
         {"data": {"password": "hunter22"}},
+        {"data": '{"db_pass": "hunter22"}'},
+        {"data": noise(50_000)},
     ],
 }
 

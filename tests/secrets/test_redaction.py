@@ -1,6 +1,7 @@
 import json
 import random
 import string
+from urllib.parse import quote_plus
 
 import pytest
 
@@ -80,6 +81,19 @@ def test_a_variable_is_shown_by_name_and_not_inside_other_words():
     variables = {"STAGE": "prod", "URL": "https://prod.example\n", "PIN": "1234"}
     text = "prod products https://prod.example 1234 912345"
     assert with_names(text, variables) == "$STAGE products $URL $PIN 912345"
+
+
+@pytest.mark.parametrize("count", [3, 600])
+def test_given_secrets_are_found_in_every_spelling(count):
+    rng = random.Random(count)
+    secrets = [
+        f"§{number}" + "".join(rng.choices("ab \"'\\/é\n", k=rng.randint(3, 12))) + "§" for number in range(count)
+    ]
+    redactor = Redactor(secrets)
+    for secret in rng.sample(secrets, 3):
+        for spelled in (secret, repr(secret), json.dumps(secret), json.dumps(json.dumps(secret)), quote_plus(secret)):
+            assert redactor.known(f"({spelled})").strip("()\"'\\") == "***"
+            assert redactor.found_in(f"({spelled})") == {secret}
 
 
 def test_a_listing_fits_an_import_error_on_mysql():

@@ -8,12 +8,23 @@ import pymysql
 
 from tests.support.processes import free_port, is_listening, kill_tree, spawn, wait_for
 
+# Airflow imports mysqlclient whatever the URL says, and that has no wheels for Linux.
+_AS_MYSQLCLIENT = """
+import sys
+import pymysql
+
+pymysql.install_as_MySQLdb()
+sys.modules["MySQLdb.converters"] = pymysql.converters
+pymysql.converters.DateTime2literal = pymysql.converters.escape_datetime
+"""
+
 
 class MariaDB:
-    """A throwaway server with one empty database, at `url`."""
+    """A throwaway server with one empty database, at `url`. Airflow needs `folder` on its PYTHONPATH."""
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="dagwright-mariadb-"))
+        (self.folder / "MySQLdb.py").write_text(_AS_MYSQLCLIENT)
         port = free_port()
         common = ["--no-defaults", f"--datadir={self.folder / 'data'}", f"--user={getpass.getuser()}"]
         install = ["mariadb-install-db", *common, "--auth-root-authentication-method=normal", "--skip-test-db"]

@@ -66,6 +66,21 @@ def client(tmp_path):
         yield client
 
 
+def test_an_error_repeats_no_secret_of_the_request_or_the_worker(client, monkeypatch, caplog):
+    monkeypatch.setenv("OWN_TOKEN", "workers-own-1")
+
+    @client.worker.job
+    def login(api_key: str, note: str):
+        raise ValueError(f"refused {api_key} {note} {note!r} workers-own-1")
+
+    client.start()
+    body = json.dumps({"api_key": "named-key-1", "note": 'marked"by\\airflow'})
+    error = client.ask("login", body, secrets=['marked"by\\airflow'])["metadata"]["error"]
+    assert error["message"] == "ValueError: refused *** *** '***' ***"
+    assert [each for each in ("named-key", "marked", "workers-own") if each in error["traceback"] + caplog.text] == []
+    assert "api_key: Missing required argument" in client.ask("login")["metadata"]["error"]["message"]
+
+
 @pytest.fixture
 def sqs(ministack, monkeypatch):
     for name, value in ministack.env.items():

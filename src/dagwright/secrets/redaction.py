@@ -76,7 +76,9 @@ class Redactor:
 
     @cached_property
     def _spelled(self) -> dict[str, str]:
-        return {form: each for each in self._secrets if len(each) >= _SHORTEST for form in spellings(each)}
+        # If one secret is a spelling of another, the plainer and shorter one stands for both.
+        secrets = sorted(self._secrets, key=len, reverse=True)
+        return {form: each for each in secrets if len(each) >= _SHORTEST for form in spellings(each)}
 
     @cached_property
     def _by_start(self) -> dict[str, dict[int, list[str]]]:

@@ -1,0 +1,67 @@
+import json
+import time
+import uuid
+from types import SimpleNamespace
+
+import pytest
+from airflow.sdk import DAG
+from airflow.sdk.execution_time.task_runner import _serialize_rendered_fields
+from cryptography.fernet import Fernet
+
+from dagwright.offload import JobFailed, OffloadOperator
+from dagwright.offload.order import Order, Report, hand_over, is_in_mailbox, load, make_job
+from dagwright.secrets.logs import mask_values
+from tests.offload.noise import noise
+
+INSTANCE = SimpleNamespace(id=uuid.uuid4(), dag_id="d", run_id="r", task_id="t", map_index=-1, try_number=1)
+
+
+def job_of(data):
+    return make_job(INSTANCE, time.time() + 60, job="score", data=data, group=None)
+
+
+@pytest.fixture
+def use_key(monkeypatch):
+    def use():
+        fernet = Fernet(Fernet.generate_key())
+        monkeypatch.setattr("dagwright.secrets.encryption._fernet", lambda: fernet)
+
+    use()
+    return use
+
+
+def test_a_job_knows_the_secrets_of_its_request():
+    mask_values(['read"from-a-variable'])
+    job = job_of({"note": 'is read"from-a-variable', "api_key": "written-9", "day": "monday"})
+    assert job.secrets == ['read"from-a-variable', "written-9"]
+    assert json.loads(job.preview) == {"note": "is ***", "api_key": "***", "day": "monday"}
+
+
+@pytest.mark.parametrize("secret", ["in-json-text-1", 'with"a-quote', "q7z"])
+def test_rendered_templates_mask_json_text_as_a_mapping(secret):
+    with DAG("dag"):
+        task = OffloadOperator(task_id="t", job="score", data='{"day": "monday", "api_key": {{ key | tojson }}}')
+    task.render_template_fields({"key": secret})
+    shown = _serialize_rendered_fields(task)["data"]
+    assert (secret[-3:] in shown, "monday" in shown, json.loads(task.data)["api_key"]) == (False, True, secret)
+
+
+def test_a_resumed_task_masks_what_its_first_process_knew(use_key):
+    error = {"message": "refused known-before-1", "traceback": None}
+    body = json.dumps({"jobId": "j", "metadata": {"status": 500, "error": error}})
+    event, _ = hand_over(Report("answered", "score", body, ["known-before-1"]), "key")
+    task = OffloadOperator(task_id="t", job="score")
+    with pytest.raises(JobFailed, match=r"status 500: refused \*\*\*$"):
+        task.dagwright_take_result({}, event)
+    use_key()
+    with pytest.raises(JobFailed, match="fernet_key"):
+        task.dagwright_take_result({}, event)
+
+
+@pytest.mark.parametrize("length", [10, 3_900, 25_000, 35_000, 1_040_000])
+def test_what_airflow_keeps_is_encrypted_and_fits_mysql(use_key, length):
+    job = job_of({"value": noise(length)})
+    text, large = hand_over(Order(True, True, job=vars(job)), job.owner.key)
+    assert len(Fernet(Fernet.generate_key()).encrypt(json.dumps({"order": text}).encode())) < 2**16
+    assert (is_in_mailbox(text), noise(10) in (large or text)) == (large is not None, False)
+    assert load(Order, large or text).job["body"] == job.body

@@ -18,9 +18,7 @@ pytestmark = pytest.mark.cluster
 
 SWEEP = "from dagwright.offload.plugin import sweep_mailbox; sweep_mailbox()"
 NEAR_THE_LIMIT = 1_040_000
-PATHS = [
-    f"s3://landing/orders/region=emea/day=2026-03-01/part-{number:05}-{noise(32, number)}" for number in range(800)
-]
+PATHS = [f"s3://landing/orders/part-{number:05}-{noise(32, number)}.parquet" for number in range(800)]
 DAGS = f"""
 from airflow.sdk import DAG, task
 
@@ -52,6 +50,7 @@ def test_large_and_widely_mapped_jobs(tmp_path):
 
             def have_ended():
                 assert cluster.processes["scheduler"].poll() is None, (tmp_path / "scheduler.log").read_text()[-3000:]
+                assert not cluster.sql("select 1 from task_instance where task_id = 'each' and pid is not null")
                 return not cluster.sql("select 1 from dag_run where state not in ('success', 'failed')")
 
             wait_for(have_ended, "both runs", timeout=500, interval=1)

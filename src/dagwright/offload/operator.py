@@ -30,7 +30,7 @@ from dagwright.spec.extension import ArgumentError
 DEFAULT_TIMEOUT = timedelta(hours=24)
 _LONGEST_TIMEOUT = timedelta(days=365)
 # Each instance of a mapped task gets the whole plan, so their product is what the triggerer must read.
-_MAX_PLAN_CHARACTERS = 64_000_000
+_MAX_PLAN_CHARACTERS = 128_000_000
 
 
 class JobFailed(RuntimeError):

@@ -118,6 +118,22 @@ def test_a_secret_that_is_written_in_the_file_is_not_stored(folder, written):
 
 
 @pytest.mark.parametrize(
+    "command", ["TOKEN=$(cat file) run --password=$password", "join b on a.token=b.token", "run --secret-name=team/db"]
+)
+def test_code_that_only_names_a_secret_is_stored_as_it_is(folder, command):
+    assert command in stored_text(folder.task(f"operator: BASH, bash_command: '{command}'").dag)
+
+
+def test_a_secret_from_for_each_is_not_stored(folder):
+    dag = folder.dag("""
+        d:
+          for_each: {key: [listed-4-all]}
+          tasks: {t: {operator: BASH, bash_command: x, env: {API_TOKEN: "${{ key }}"}}}
+    """)
+    assert ("listed-4-all" in stored_text(dag), dag.tasks[0].env) == (False, {"API_TOKEN": "listed-4-all"})
+
+
+@pytest.mark.parametrize(
     "task",
     [
         "{operator: BASH, bash_command: x, env: {api_key: hunter2}, retrys: 3}",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from dagwright.secrets import policy
@@ -13,9 +14,12 @@ from dagwright.secrets.redaction import MASK
 from dagwright.secrets.stored_dags import scheduling_arguments
 from dagwright.source.definitions import Definition
 from dagwright.source.nodes import Node
+from dagwright.source.placeholders import Budget
 from dagwright.source.problems import Report, Span
 from dagwright.spec.outline import Outline
 
+# Such as `b.token` in a join, a query's parameter or an import path.
+_CODE = re.compile(r"[a-z_]*([.:][a-z_]+)+")
 _ALWAYS_STORED = ("params", "executor_config")
 _STORED_KEYS = (*_ALWAYS_STORED, "schedule", "timetable", "tags", "owner_links", "dag_display_name")
 
@@ -23,7 +27,7 @@ _STORED_KEYS = (*_ALWAYS_STORED, "schedule", "timetable", "tags", "owner_links",
 def mask_secrets_of(definition: Definition, report: Report) -> None:
     for name, value in report.variables().items():
         mask_in_logs(value, name)
-    mask_values(_written_secrets(definition, report))
+    mask_values(_written_secrets(definition))
 
 
 def secret_variables(report: Report) -> dict[str, str]:
@@ -33,21 +37,28 @@ def secret_variables(report: Report) -> dict[str, str]:
 def stand_ins(definition: Definition, report: Report) -> dict[str, str]:
     """What the stored DAG shows for each secret."""
     named = {each: f"${name}" for name, value in secret_variables(report).items() for each in (value.strip(), value)}
-    return dict.fromkeys(_written_secrets(definition, report), MASK) | named
+    return dict.fromkeys(_written_secrets(definition), MASK) | named
 
 
-def _written_secrets(definition: Definition, report: Report) -> set[str]:
+def _written_secrets(definition: Definition) -> set[str]:
     """A task's id may be `get_token`, so only a scalar is judged by its key."""
-    if not report.may_hold_secrets():
+    if not any(file.may_hold_secrets for file in definition.files):
         return set()
     found = {
         secret
-        for node in definition.body().walk()
+        for node in _body(definition).walk()
         for key, each in (node.value.items() if type(node.value) is dict else (("", item) for item in node.children()))
         if each.text
         for secret in policy.secrets_in(each.text, str(key))
     }
-    return {each for each in found if not (policy.is_guessable(each) or policy.is_reference(each))}
+    return {
+        each for each in found if not (policy.is_guessable(each) or policy.is_reference(each) or _CODE.fullmatch(each))
+    }
+
+
+def _body(definition: Definition) -> Node:
+    """Looking again must not count toward the file's limits."""
+    return replace(definition, budget=Budget()).body()
 
 
 def refuse_stored(stored: Any, outline: Outline, definition: Definition, report: Report) -> None:
@@ -61,7 +72,7 @@ def refuse_stored(stored: Any, outline: Outline, definition: Definition, report:
         likely = (node for key, node in entries if is_stored or key in _ALWAYS_STORED)
         at = next((at for node in likely for at in _uses(name, value, node)), None)
         if at is None and is_stored and not policy.is_guessable(value):
-            at = next(_uses(name, value, definition.body()), definition.at)
+            at = next(_uses(name, value, _body(definition)), definition.at)
         if at is not None:
             report.error(
                 at,

@@ -30,9 +30,8 @@ def mask_in_logs(value: Any, name: str = "") -> None:
 
 def mask_values(secrets: Iterable[str]) -> None:
     """For values that are known to be secret."""
-    masked = masked_values()
-    for secret in sorted(secrets)[:_MOST_MASKED]:
-        for form in spellings(secret) - masked:
+    if forms := {form for secret in sorted(secrets)[:_MOST_MASKED] for form in spellings(secret)}:
+        for form in forms - masked_values():
             mask_secret(form)
 
 

@@ -19,8 +19,8 @@ _SECRET_NAME = re.compile(
     r"_?keys?(_|$)|(^|_)(dsn|proxy|proxies|credentials?)(_|$)|(^|_)(pass|pwd|pw)$"
 )
 _ONLY_ABOUT_ONE = re.compile(
-    r"_(path|file|dir|folder|names?|arn|bucket|columns?|field|type|count|length|limit|ttl|expiry|at|timeout|host|port"
-    r"|user|username|email|region|version|prefix|backend|enabled|conn_id|callable)$|token_(ur[li]|endpoint)$|^no_proxy$"
+    r"_((file)?path|file|dir|folder|names?|arn|bucket|columns?|field|type|count|length|limit|ttl|expiry|at|timeout|host|port"
+    r"|user|username|email|region|version|prefix|backend|enabled|conn_id|callable|provider)$|token_(ur[li]|endpoint)$|^no_proxy$"
     r"|(^|_)(max|min|num|n|total|input|output|prompt|completion)_(\w+_)?tokens$"
     r"|(^|_)(first|second|last|one|two|single|multi|high|low)_pass$"
 )
@@ -34,7 +34,10 @@ _HINTS = (
 _NOTHING = frozenset({"", "true", "false", "none", "null", "***"})
 _GUESSABLE = re.compile(r".{,4}|[A-Za-z][a-z]{,9}|[0-9]{,6}", re.DOTALL)
 _RANDOM = re.compile(r"([a-z]+[_-]){,3}(?=.*[0-9])(?=.*[A-Za-z])[A-Za-z0-9]{20,}")
-_REFERENCE = re.compile(r"\$[A-Z_][A-Z0-9_]*|.*\$\{[\w{ ].*|.*\{[{%].*[%}]\}.*|\+[\w.]{1,30}|[|>][+-]?", re.DOTALL)
+_REFERENCE = re.compile(
+    r"\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$\(.*|%\(\w+\)s?|.*\$\{[\w{ ].*|.*\{[{%].*[%}]\}.*|\+[\w.]{1,30}|[|>][+-]?",
+    re.DOTALL,
+)
 _SCHEME = r"(?i:bearer|basic|token|apikey|digest) +"
 
 _SELF_EVIDENT = (
@@ -102,6 +105,14 @@ def is_reference(text: str) -> bool:
 def may_hold_secrets(text: str) -> bool:
     lowered = text.lower()
     return bool(_added_names) or any(hint in lowered for hint in _HINTS)
+
+
+def mentions_a_secret(text: str) -> bool:
+    """Whether a whole file is worth searching value by value."""
+    if not may_hold_secrets(text):
+        return False
+    names = {name for name, _, _ in _NAME.findall(text)}
+    return any(map(is_secret_name, names)) or any(secret_spans(text))
 
 
 def secrets_in(value: Any, name: str = "") -> set[str]:

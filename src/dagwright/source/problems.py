@@ -32,7 +32,7 @@ class SourceFile:
 
     @cached_property
     def may_hold_secrets(self) -> bool:
-        return policy.may_hold_secrets(self.text) or not self.text
+        return policy.mentions_a_secret(self.text) or not self.text
 
     @cached_property
     def redactor(self) -> Redactor:
@@ -143,9 +143,6 @@ class Report:
 
     def variables(self) -> dict[str, str]:
         return {name: value for file in self._files for name, value in file.variables.items()}
-
-    def may_hold_secrets(self) -> bool:
-        return any(file.may_hold_secrets for file in self._files)
 
     def _add(self, at: Span, severity: Severity, message: str) -> None:
         written, secrets = redact_yaml_line(at.file.lines, at.line - 1) if at.line <= len(at.file.lines) else ("", ())

@@ -22,7 +22,6 @@ from dagwright.offload.pages import JournalError
 from dagwright.secrets.database import report_redactor
 from dagwright.ui.calendar import read_calendar
 from dagwright.ui.jobs import read_jobs, read_strays, short_duration, show_jobs
-from dagwright.ui.masking import Masker
 from dagwright.ui.partitions import awaited, masked_arrival, read_arrivals, rhythm, trouble
 from dagwright.ui.problems import masked_problem, read_problems
 from dagwright.ui.view import View, page_of
@@ -66,7 +65,7 @@ def script() -> Response:
 
 @app.get("/arrivals")
 def arrivals(user: User, view: ViewQuery) -> Response:
-    redactor = Masker()
+    redactor = report_redactor()
     wanted = [dag_id for dag_id in user.dag_ids if view.matches(dag_id)]
     found = read_arrivals(user, wanted, _PARTITIONS_IN_A_ROW)
     counts = Counter(partition.state for each in found for partition in each.partitions)

@@ -16,7 +16,8 @@ from dagwright.cli.options import PROBLEMS_FOUND, WRONG_CALL
 from dagwright.cli.problems import print_text
 from dagwright.local import events
 from dagwright.local.logs import read_log
-from dagwright.secrets.redaction import with_names
+from dagwright.secrets.policy import environment_secrets
+from dagwright.secrets.redaction import Redactor, with_names
 
 _LOOKS = {
     "success": ("✓", "green", ""),
@@ -48,6 +49,7 @@ class Progress:
         self.messages: list[str] = []
         self.exit_code = 0
         self._variables: dict[str, str] = {}
+        self._redactor = Redactor(environment_secrets())
         self._has_concealed = False
         self._begun: set[str] = set()
         self._width = self._total = 0
@@ -132,7 +134,7 @@ class Progress:
     def _safe(self, text: str) -> str:
         safe = with_names(text, self._variables)
         self._has_concealed |= safe != text
-        return safe
+        return safe if self.reveal else self._redactor.text(safe)
 
     def _say(self, text: str, style: str = "") -> None:
         self.messages.append(self._safe(text))

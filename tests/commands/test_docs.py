@@ -66,7 +66,7 @@ def test_the_settings_example(tmp_path):
 def test_the_stated_limits_are_the_real_ones():
     table = (CHECKOUT / "docs/language.md").read_text().partition("## Limits")[2]
     stated = [int(number.replace(",", "")) for number in re.findall(r"\| ([\d,]+)", table)]
-    real = [limits.FILE_BYTES >> 20, limits.NESTING, limits.ALIASED_VALUES]
+    real = [limits.FILE_BYTES >> 20, limits.FILE_VALUES, limits.TASKS, limits.NESTING, limits.ALIASED_VALUES]
     assert stated == [*real, limits.FOR_EACH_COPIES, limits.FOR_EACH_VALUES]
 
 

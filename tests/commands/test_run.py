@@ -21,7 +21,7 @@ SETTINGS = """
       connections:
         - conn_id:
           conn_extra: {left: blank}
-        - {conn_id: shop, conn_type: http, conn_host: example.org, conn_port: 81, conn_extra: {tier: 2}}
+        - {conn_id: shop, conn_type: http, conn_port: 81, conn_password: pass-of-4-shops, conn_extra: {tier: 2}}
       variables: [{variable_name: version, variable_value: 1.10}]
       pools:
 """
@@ -30,8 +30,12 @@ SETTINGS = """
 def test_a_run_uses_the_projects_settings_and_never_the_real_database(folder, tmp_path):
     folder.write("../airflow_settings.yaml", SETTINGS)
     folder.write("defaults.yml", "params: {who: nobody}")
-    folder.write("team/say.sh", "echo {{ ds }} {{ params.who }} {{ conn.shop.port }} {{ var.value.version }}")
-    folder.write("team/d.yml", "d:\n  tasks: {say: {operator: BASH, bash_command: say.sh}}\ne:\n  tasks: {x: {}}")
+    said = "{{ ds }} {{ params.who }} {{ conn.shop.port }} {{ var.value.version }}"
+    folder.write("team/say.sh", f"echo {said}\necho {{{{ conn.shop.password }}}}")
+    tasks = "say: {operator: BASH, bash_command: say.sh}, "
+    tasks += "show: {decorator: TASK, python_callable: steps.show, text: '{{ conn.shop.password }}'}"
+    folder.write("steps.py", "def show(text): print('shown:', text)")
+    folder.write("team/d.yml", f"d:\n  tasks: {{{tasks}}}\ne:\n  tasks: {{x: {{}}}}")
     real = tmp_path / "real"
     env = os.environ | {"AIRFLOW_HOME": str(real), "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{real}.db"}
     options = ["--dag", "d", "--date", "2026-03-04", "--conf", '{"who": "you"}', "--show", "s*"]
@@ -39,6 +43,7 @@ def test_a_run_uses_the_projects_settings_and_never_the_real_database(folder, tm
     assert done.returncode == 0, done.stdout + done.stderr
     assert "\n      2026-03-04 you 81 1.10\n" in done.stdout
     assert "[] []" not in done.stdout
+    assert ("shown: ***" in done.stdout, "pass-of-4-shops" in done.stdout) == (True, False)
     assert done.stdout.splitlines()[-1].startswith("Succeeded")
     assert list(tmp_path.glob("real*")) == []
 

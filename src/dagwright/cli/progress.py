@@ -84,6 +84,8 @@ class Progress:
         self._print(f"{event.dag_id}, {event.date}", "bold")
 
     def _change(self, event: events.TaskChanged) -> None:
+        if event.secrets:
+            self._redactor = Redactor([*event.secrets, *environment_secrets()])
         run, task_id = self.runs[-1], event.task.partition("[")[0]
         if event.state == "running":
             self._task_began = time.monotonic()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,8 @@ class TaskChanged:
     task: str
     state: str
     log: Path
+    secrets: list[str] = field(default_factory=list, repr=False)
+    """What Airflow would mask in the log on a scheduler. Here it does not filter what a task prints."""
 
 
 @dataclass

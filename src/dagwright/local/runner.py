@@ -20,6 +20,7 @@ from dagwright.build.asset_chains import Chains
 from dagwright.build.projects import choose_dag, load_partitioned, load_paths
 from dagwright.build.site import Purpose
 from dagwright.engine import embedded, run_kinds
+from dagwright.engine.masking import masked_values
 from dagwright.engine.sdk import DAG
 from dagwright.local import events
 from dagwright.local.home import cache_folder
@@ -158,7 +159,7 @@ class Runner:
             with _output_to(log):
                 yield
         finally:
-            self.tell(events.TaskChanged(task, embedded.state_of(instance), log))
+            self.tell(events.TaskChanged(task, embedded.state_of(instance), log, sorted(masked_values())))
 
 
 def _arguments(task: Any) -> dict[str, Any]:

@@ -111,7 +111,7 @@ def measure_cosmos(folder, models):
 
 def reported_bytes(tasks):
     """All that the shared process writes for its node tasks, if dbt finishes five of them between two looks."""
-    from dagwright.dbt.outbox import Outbox
+    from dagwright.dbt.reports import Reporter
     from dagwright.dbt.results import NodeResult
 
     sizes = []
@@ -124,7 +124,7 @@ def reported_bytes(tasks):
         "task_state_store": SimpleNamespace(get={}.get, set=write),
         "dag_run": SimpleNamespace(clear_number=0),
     }
-    outbox = Outbox(context)
+    outbox = Reporter(context)
     for start in range(10_000, 10_000 + tasks, 5):
         outbox.send({f"m{each}": [NodeResult(f"model.shop.m{each}", "success")] for each in range(start, start + 5)})
     return sum(sizes) / 2**20

@@ -35,6 +35,20 @@ def test_a_converted_source_gates_its_models(tricky, key, execution):
         assert ("landed_source" in ancestors(dag, builder)) == ("head" in served)
 
 
+def test_converters_written_for_cosmos_find_its_names(tmp_path):
+    sources = [(f"source.shop.{name}.users", (), {"source_name": name}) for name in ("crm", "web")]
+    nodes = [("model.shop.a", [each[0] for each in sources], {"meta": {"owner": "sales"}}), ("model.addon.b",)]
+    settings = made_up_manifest(tmp_path, *nodes, sources=sources)
+
+    def model(node, task_id, **kwargs):
+        assert node.context_dict["file_path"] == str(node.file_path)
+        return EmptyOperator(task_id=task_id, doc=f"{node.owner} {node.file_path.relative_to(tmp_path)}")
+
+    dag = dbt_dag(**settings, node_converters={"source": written_for_cosmos, "model": model})
+    assert len(parents(dag, "a")) == 2
+    assert [dag.get_task(name).doc for name in "ab"] == ["sales models/a.sql", " dbt_packages/addon/models/b.sql"]
+
+
 def test_a_converter_gets_only_what_it_declares(tricky):
     class Marker:
         def __call__(self, task_id, /, node, owner, queue="unused"):

@@ -1,16 +1,21 @@
 """Real dbt processes, without a scheduler."""
 
+import json
 import shutil
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from typing import get_args
 
 import psutil
 import pytest
+import yaml
 
 from dagwright.dbt import targeting
 from dagwright.dbt.execution import Execution
+from dagwright.dbt.graph import HookKind
 from dagwright.dbt.graph_store import GraphRequest
 from dagwright.dbt.prebuilt import PrebuiltManifest
 from dagwright.dbt.project import Project
@@ -29,7 +34,7 @@ from tests.dbt.support import (
 )
 from tests.support.processes import wait_for
 
-ALL_HOOKS = {"start", "end", "report"}
+ALL_HOOKS = get_args(HookKind)
 
 
 class Runner:
@@ -40,14 +45,14 @@ class Runner:
     def run(self, *names, hooks=ALL_HOOKS, variables=None, **options):
         nodes = [node for node in self.graph.nodes.values() if node.name in names or not (names or node.is_ephemeral)]
         with Workspace(self.project, variables or {}, self.env) as workspace:
-            batches = Execution(workspace, self.graph, self._note).run(nodes, hooks, **options)
+            batches = Execution(workspace, self.graph, self.note).run(nodes, hooks, **options)
             return {self.graph.nodes[each.unique_id].name: each for batch in batches for each in batch}
 
     def run_hooks(self, kind):
         with Workspace(self.project, {}, self.env) as workspace:
-            Execution(workspace, self.graph, self._note).run_hooks(kind)
+            Execution(workspace, self.graph, self.note).run_hooks(kind)
 
-    def _note(self, _, text):
+    def note(self, _, text):
         self.lines.append(text)
 
 
@@ -133,8 +138,71 @@ def test_a_test_that_a_prebuilt_manifest_lacks_is_not_passed_over(tmp_path):
     dbt(write_project(tmp_path, {"models/a.sql": "select 1 as id"}), "parse")
     write_files(tmp_path, {"models/a.yml": "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]"})
     runner = Runner(tmp_path, manifest=PrebuiltManifest(tmp_path / "target/manifest.json"))
-    with pytest.raises(DbtError, match=r"manifest is out of date: test.shop.unique_a_id.\w+ is new"):
+    with pytest.raises(DbtError, match=r"graph is out of date: test.shop.unique_a_id.\w+ is new"):
         runner.run("a")
+
+
+def test_a_graph_that_the_runs_values_outdate_is_refused_before_anything_is_reported(tmp_path):
+    files = {
+        "models/a.sql": "select 1 as id {% if var('needs_b', false) %} from {{ ref('b') }} {% endif %}",
+        "models/b.sql": "{{ config(tags=var('tag', 'x')) }} select 1 as id",
+        "models/export.sql": "{{ config(enabled=var('export', false)) }} select 1 as id",
+    }
+    runner = Runner(write_project(tmp_path, files))
+    with pytest.raises(DbtError, match=r"out of date: model.shop.export is new"):
+        runner.run("b", variables={"export": True})
+    with pytest.raises(DbtError, match=r"out of date: model.shop.a now waits for model.shop.b"):
+        runner.run("b", variables={"needs_b": True})
+    # A process that has the whole selection leaves nothing undone.
+    assert statuses(runner.run(variables={"export": True}, as_selected=True)) == {"a": "success", "b": "success"}
+    assert "export" in tables(runner)
+
+
+def test_odd_text_a_missing_source_and_secrets_in_names_cost_only_their_own_nodes(tmp_path):
+    freshness = {"loaded_at_field": "at_", "freshness": {"error_after": {"count": 1, "period": "day"}}}
+    files = {
+        "models/sources.yml": json.dumps(
+            {"sources": [{"name": "raw", "tables": [{"name": "gone", "config": freshness}]}]}
+        ),
+        "models/behind.sql": "select * from {{ source('raw', 'gone') }}",
+        "models/postgres_users.sql": "select 1 as id",
+        "models/nul.sql": "{% if execute %}{{ exceptions.raise_compiler_error('a\\x00b') }}{% endif %} select 1",
+        "tests/passes.sql": "select 1 where false",
+    }
+    env = {"DBT_ENV_SECRET_A": "postgres", "DBT_ENV_SECRET_B": "pass"}
+    results = Runner(write_project(tmp_path, files), env).run(as_selected=True)
+    assert statuses(results) == {
+        "gone": "runtime error",
+        "behind": "skipped",
+        "postgres_users": "success",
+        "nul": "error",
+        "passes": "pass",
+    }
+    assert "OK created" in str(results["postgres_users"].lines)
+    assert "a\ufffdb" in results["nul"].message
+
+
+def test_nothing_is_reported_after_a_failed_start_hook(shop):
+    # Its tables exist already.
+    with Workspace(shop.project) as workspace:
+        batches = Execution(workspace, shop.graph, shop.note).run([shop.graph.nodes["model.shop.plain"]], ALL_HOOKS)
+        with pytest.raises(DbtError, match="on-run-start-0 failed"):
+            assert not any(batches)
+
+
+def test_vars_that_hold_a_secret_stay_off_the_command_line(shop, tmp_path):
+    variables = {"id": 7, "api": {"token": "s3cret-value"}}
+    with Workspace(shop.project, variables, hides_vars=True) as workspace:
+        batches = workspace.run(["compile", "--select=plain"])
+        next(batches)
+        commands = [" ".join(child.cmdline()) for child in psutil.Process().children()]
+        assert "select 7 as id" in str(list(batches))
+    assert any("compile" in each for each in commands)
+    assert not any("s3cret" in each for each in commands)
+
+    wrapped = Project(shop.project.folder, executable=str(write_executable(tmp_path / "dbt", "exit")))
+    with Workspace(wrapped, variables, hides_vars=True) as workspace, pytest.raises(DbtError, match="Pass it in 'env'"):
+        next(workspace.run(["compile"]))
 
 
 def test_many_nodes_keep_the_state_that_references_are_deferred_to(tmp_path, monkeypatch):
@@ -190,3 +258,22 @@ def test_dagwright_run(tmp_path):
     built = duckdb_tables(project / "tricky.duckdb")
     assert (built["report_v2"], built["hook_calls"]) == ([(1, "2026-03-01"), (2, "2026-03-01")], [(1,)])
     assert {"middle", "tail"}.isdisjoint(built)
+
+
+def test_dagwright_run_builds_its_date_and_gives_hooks_their_process(tmp_path):
+    batches = "materialized='incremental', incremental_strategy='microbatch', event_time='day', batch_size='day'"
+    files = {
+        "models/umsätze.sql": "{{ config(materialized='table', event_time='day') }} "
+        "select timestamp '2026-03-01 12:00' + interval (n) day as day from range(5) t(n)",
+        "models/batched.sql": f"{{{{ config({batches}, begin='2026-03-01') }}}} from {{{{ ref('umsätze') }}}}",
+    }
+    hooks = {
+        "on-run-start": "{% if execute %}{% do graph.setdefault('cache', {'n': 0}) %}{% endif %}",
+        "on-run-end": "{% if execute %}{% do log(graph.cache.n + results | length) %}{% endif %}",
+    }
+    project = write_project(tmp_path / "shop", files, settings=yaml.safe_dump(hooks))
+    text = "d: {schedule: '@daily', tasks: [{task_id: w, dbt: shop, execution: per_node}]}"
+    command = [DAGWRIGHT, "run", write_files(tmp_path, {"d.yml": text}) / "d.yml", "--date=2026-03-03"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert duckdb_tables(project / "warehouse.duckdb")["batched"] == [(datetime(2026, 3, 3, 12),)]

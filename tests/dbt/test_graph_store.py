@@ -4,6 +4,9 @@ import json
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from unittest import mock
 
 import psutil
 import pytest
@@ -11,6 +14,7 @@ import pytest
 import dagwright
 from dagwright.dbt import cache
 from dagwright.dbt.graph_store import GraphRequest, preparing
+from dagwright.dbt.project import Project
 from dagwright.spec.extension import ArgumentError
 from tests.dbt.support import (
     BUILDER,
@@ -41,6 +45,12 @@ DAGS = {
 
 def prepare(*arguments):
     return subprocess.run([DAGWRIGHT, "dbt", "prepare", *arguments], capture_output=True, text=True, check=False)
+
+
+def prepare_made_up(settings, folder, model):
+    manifest = json.loads(made_up_manifest(folder, (f"model.shop.{model}",))["manifest"].read_text())
+    with mock.patch.object(GraphRequest, "_ask_dbt", return_value=(manifest, list(manifest["nodes"]))), preparing():
+        dbt_dag(**settings)
 
 
 @pytest.fixture(scope="module")
@@ -114,23 +124,22 @@ def test_a_variable_that_shapes_the_graph_makes_it_stale(deployed, monkeypatch, 
         dbt_dag(**deployed)
 
 
-def test_dags_that_differ_in_env_or_warehouse_each_keep_their_prepared_graph(deployed, tmp_path, monkeypatch):
+def test_dags_that_differ_in_env_or_warehouse_each_keep_their_prepared_graph(deployed, tmp_path):
     write_files(deployed["project_dir"], {"other/profiles.yml": "shop: {}"})
     variants = {
         "with_env": {"env": {"WITH_B": "no"}},
         "connected": {"conn_id": "warehouse"},
+        "inline": {"profile_args": {"type": "duckdb"}},
+        **{name: {"vars": {"t": "{{ params.t }}"}, "params": {"t": name}} for name in ("east", "west")},
         "elsewhere": {"profiles_dir": deployed["project_dir"] / "other"},
     }
     for name, settings in variants.items():
-        manifest = json.loads(made_up_manifest(tmp_path, (f"model.shop.{name}",))["manifest"].read_text())
-        with monkeypatch.context() as patch, preparing():
-            patch.setattr(GraphRequest, "_ask_dbt", lambda *_, found=manifest: (found, list(found["nodes"])))
-            dbt_dag(**deployed | settings)
+        prepare_made_up(deployed | settings, tmp_path, name)
     assert "b" in dbt_dag(**deployed).task_ids
     assert [dbt_dag(**deployed | settings).task_ids[0] for settings in variants.values()] == list(variants)
 
 
-@pytest.mark.parametrize(("content", "message"), [('{"format": 2}', "another version"), ('{"form', "is damaged")])
+@pytest.mark.parametrize(("content", "message"), [('{"format": 99}', "another version"), ('{"form', "is damaged")])
 def test_a_file_that_cannot_be_read_is_named(deployed, content, message):
     for file in deployed["project_dir"].glob(".dagwright/*"):
         file.write_text(content)
@@ -138,12 +147,62 @@ def test_a_file_that_cannot_be_read_is_named(deployed, content, message):
         dbt_dag(**deployed)
 
 
+def test_the_target_and_dotenv_make_a_graph_stale(tmp_path, monkeypatch):
+    profile = "shop: {{target: {0}, outputs: {{{0}: {{type: duckdb}}}}}}"
+    model = "{{ config(enabled=target.name == 'prod' and env_var('ON', '1') == '1') }} select 1"
+    files = {"shop/dbt_project.yml": "name: shop\nprofile: shop", "shop/models/a.sql": model}
+    write_files(tmp_path, files | {f"{name}/profiles.yml": profile.format(name) for name in ("ci", "prod")})
+    settings = {"project_dir": tmp_path / "shop", "executable": tmp_path / "absent"}
+    monkeypatch.setenv("DBT_PROFILES_DIR", str(tmp_path / "ci"))
+    prepare_made_up(settings, tmp_path, "a")
+    assert "a" in dbt_dag(**settings).task_ids
+
+    monkeypatch.setenv("DBT_PROFILES_DIR", str(tmp_path / "prod"))
+    with pytest.raises(ArgumentError, match=r"made for the target ci \(duckdb\), and here the target is prod"):
+        dbt_dag(**settings)
+    monkeypatch.delenv("DBT_PROFILES_DIR")
+    assert "a" in dbt_dag(**settings).task_ids
+    write_files(tmp_path, {".env": "ON=0"})
+    with pytest.raises(ArgumentError, match="another value of ON"):
+        dbt_dag(**settings)
+
+
+@pytest.mark.parametrize("name", ["seeds/rows.csv", "models/docs.md", "prod/run_results.json", "prod/sources.json"])
+def test_what_state_compares_makes_a_graph_stale(deployed, tmp_path, name):
+    settings = deployed | {"select": "state:modified", "env": {"DBT_STATE": "prod"}}
+    prepare_made_up(settings, tmp_path, "a")
+    write_files(deployed["project_dir"], {name: "changed"})
+    with pytest.raises(ArgumentError, match="the files that `--state` compares have changed"):
+        dbt_dag(**settings)
+
+
+def test_parsing_gets_what_the_project_requires_and_finds_nodes_named_like_secrets(tmp_path):
+    files = {
+        "models/unknown_customers.sql": "select 1",
+        "models/model_info.sql": "select 1",
+        ".env": "WHICH=real",
+        "profiles.yml": "shop: {target: \"{{ env_var('WHICH') }}\", outputs: {real: {type: duckdb}}}",
+    }
+    required = "models: {shop: {+schema: \"{{ var('tenant') }}\", +tags: \"{{ var('team') }}\"}}"
+    dag = dbt_dag(
+        project_dir=write_project(tmp_path, files, settings=required),
+        params={"tenant": "acme"},
+        vars={"tenant": "{{ params.tenant }}", "team": "{{ var.value.team }}"},
+        env={"DBT_ENV_SECRET_A": "unknown", "DBT_ENV_SECRET_B": "info"},
+    )
+    assert sorted(dag.task_ids) == [*BUILDER, "model_info", "unknown_customers"]
+    assert dag.get_task("model_info").node.schema == "main_acme"
+
+
 def test_dbt_is_asked_once_for_each_state_of_the_project(deployed, tmp_path):
     write_executable(deployed["executable"], f'echo asked >> {tmp_path}/calls; exec {DBT} "$@"')
     tests = "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]"
     before = dbt_dag(**deployed).task_ids
     write_files(deployed["project_dir"], {"models/c.sql": "select 1", "models/schema.yml": tests})
-    assert set(dbt_dag(**deployed).task_ids) == set(dbt_dag(**deployed).task_ids) == {*before, "c"}
+    request = GraphRequest(Project(deployed["project_dir"], executable=str(deployed["executable"])), *SETTINGS.values())
+    with ThreadPoolExecutor() as pool:
+        assert [len(graph.nodes) for graph in pool.map(GraphRequest.load, [replace(request) for _ in "abc"])] == [6] * 3
+    assert set(dbt_dag(**deployed).task_ids) == {*before, "c"}
     assert (tmp_path / "calls").read_text() == "asked\n"
 
 

@@ -3,20 +3,30 @@
 import json
 import subprocess
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import psutil
 import pytest
 import yaml
 
-from tests.dbt.support import DAGWRIGHT, Database, Steering, copy_project, dbt, duckdb_tables, write_files
+from tests.dbt.support import (
+    DAGWRIGHT,
+    Database,
+    Steering,
+    copy_project,
+    dbt,
+    duckdb_tables,
+    write_files,
+    write_project,
+)
+from tests.dbt.trials import BASH, Trial, dag_files
 from tests.support.cluster import Cluster
 from tests.support.processes import wait_for
 
 pytestmark = pytest.mark.cluster
 
 PASSWORD = "s3cret-{{ not jinja }}"
-BASH = "airflow.providers.standard.operators.bash.BashOperator"
 HELPERS = """
 import json
 from pathlib import Path
@@ -27,17 +37,20 @@ def note_warning(context):
 """
 
 
-def dag_file(dag_id, project, **settings):
+# Seeds whose projects have hooks of every kind between them. `python -m tests.dbt.judge` runs more.
+SEEDS = [1]
+
+
+def dag_file(dag_id, project, before=None, dag=None, **settings):
     tasks = [
         {"task_id": "w", "dbt": str(project), **settings},
         {"task_id": "after", "operator": "airflow.providers.standard.operators.empty.EmptyOperator"},
     ]
     tasks[1]["dependencies"] = ["w"]
-    return {
-        f"{dag_id}.yml": yaml.safe_dump({dag_id: {"tasks": tasks}}),
-        f"{dag_id}.py": "# airflow dag\nfrom dagwright import load_yaml_dags\n"
-        "load_yaml_dags(globals_dict=globals(), config_filepath=__file__.removesuffix('py') + 'yml')",
-    }
+    if before:
+        tasks[0]["dependencies"] = ["up"]
+        tasks.append({"task_id": "up", "operator": BASH, "bash_command": before})
+    return dag_files(dag_id, {"tasks": tasks, **(dag or {})})
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +61,10 @@ def world(tmp_path_factory, postgres):
     # The project's hooks name no schema.
     warehouse.sql(f"alter database {warehouse.url.rpartition('/')[2]} set search_path = main")
     connection = {"conn_type": "postgres", "host": "127.0.0.1", "port": postgres.port, "login": "postgres"}
-    connection |= {"password": PASSWORD, "schema": warehouse.url.rpartition("/")[2], "extra": {"schema": "main"}}
+    connection |= {
+        "password": PASSWORD,
+        "schema": warehouse.url.rpartition("/")[2],
+    }
     env = {"AIRFLOW_CONN_WAREHOUSE": json.dumps(connection), "AIRFLOW__CORE__PARALLELISM": "10"}
     env |= {
         "AIRFLOW_VAR_SECRET": "s3cret-day",
@@ -71,6 +87,9 @@ def world(tmp_path_factory, postgres):
         "stopped": Steering(postgres, held=True),
         "gated": Steering(postgres),
         "hooked": Steering(postgres),
+        "held_up": Steering(postgres, failures=1),
+        "crowded": Steering(postgres),
+        "fails_fast": Steering(postgres, failures=1),
     }
     steering["hooked"].sql("alter table journal add constraint endless check (what <> 'end')")
     retry = {"retries": 1, "retry_delay": 1}
@@ -80,13 +99,27 @@ def world(tmp_path_factory, postgres):
         "revived": {"build_args": retry},
         "hooked": {"build_args": retry, "select": "first"},
         "gated": {"node_converters": {"source": gate}},
+        "held_up": {"before": "false", "select": "first held", "execution": "per_node"},
+        # The node's task gets the pool's only slot first.
+        "crowded": {"select": "first", "default_args": {"pool": "narrow"}, "build_args": {"priority_weight": -9}},
+        "fails_fast": {"threads": 1, "select": "first held last a_fails"},
     }
+    fast = copy_project("steered", home / "fast")
+    write_files(fast, {"models/a_fails.sql": "select 1 / (nextval('luck') > 0)::int as id"})
+    (fast / "dbt_project.yml").write_text((fast / "dbt_project.yml").read_text() + "flags: {fail_fast: true}")
     files = on_duckdb("shared") | on_duckdb("per_node", execution="per_node")
     files |= dag_file(
-        "connected", tricky, conn_id="warehouse", tests="after_each", vars={"day": "{{ var.value.secret }}"}
+        "connected",
+        tricky,
+        conn_id="warehouse",
+        profile_args={"schema": "{{ 'main' }}"},
+        tests="after_each",
+        vars={"day": "{{ var.value.secret }}"},
     )
     for dag_id, database in steering.items():
-        files |= dag_file(dag_id, steered, env=database.env, **settings.get(dag_id, {}))
+        files |= dag_file(
+            dag_id, fast if dag_id == "fails_fast" else steered, env=database.env, **settings.get(dag_id, {})
+        )
     # Its one end hook fails the first time.
     unlucky = copy_project("steered", home / "unlucky")
     hook = "insert into journal (what) select 'end' where 1 / nextval('luck') = 1"
@@ -94,15 +127,38 @@ def world(tmp_path_factory, postgres):
     write_files(unlucky, {"dbt_project.yml": yaml.safe_dump(project)})
     steering["unlucky"] = Steering(postgres, failures=1)
     files |= dag_file("unlucky", unlucky, env=steering["unlucky"].env, **settings["hooked"])
+    dag_ids = [name.removesuffix(".py") for name in files if name.endswith(".py")]
+
+    backlog = Database(postgres)
+    days = {
+        "models/latest.sql": "{{ config(materialized='table') }} select '{{ var('day') }}' as day, pg_sleep(1)::text"
+    }
+    days |= {f"2026-03-0{day}.csv": "1" for day in (1, 2)}
+    daily = write_project(home / "daily", days)
+    target = {"type": "postgres", "host": "127.0.0.1", "port": postgres.port, "user": "postgres", "password": ""}
+    target |= {"dbname": backlog.url.rpartition("/")[2], "schema": "{{ dag.dag_id }}"}
+    arrival = {"path": f"{daily}/{{{{ ds }}}}.csv", "start": "2026-03-01", "end": "2026-03-02"}
+    schedules = {
+        "arrives": {"schedule": {"type": "arrival", "value": arrival}},
+        "backfilled": {"schedule": "@daily", "start_date": "2026-03-01", "end_date": "2026-03-02"},
+    }
+    for dag_id, schedule in schedules.items():
+        files |= dag_file(dag_id, daily, dag=schedule, profile_args=target, vars={"day": "{{ ds }}"})
+
+    trials = {(seed, mode): Trial(seed, mode, home, postgres) for seed in SEEDS for mode in Trial.MODES}
+    for trial in trials.values():
+        files |= trial.files
     write_files(cluster.dags, files)
     write_files(home, {"helpers.py": HELPERS})
     subprocess.run([DAGWRIGHT, "dbt", "prepare", cluster.dags], env=cluster.env, check=True)
 
-    with cluster:
-        dag_ids = [name.removesuffix(".py") for name in files if name.endswith(".py")]
+    with ThreadPoolExecutor(len(trials)) as pool, cluster:
+        cluster.api("POST", "/pools", {"name": "narrow", "slots": 1, "include_deferred": True})
         for dag_id in dag_ids:
             cluster.trigger(dag_id, dag_run_id="r", logical_date="2026-03-01T00:00:00Z")
         yield SimpleNamespace(
+            trials={key: (trial, pool.submit(trial.play, cluster)) for key, trial in trials.items()},
+            backlog=backlog,
             cluster=cluster,
             home=home,
             tricky=tricky,
@@ -137,8 +193,8 @@ class Run:
     def api(self, method, task, path="", body=None):
         return self.cluster.api(method, f"/dags/{self.dag_id}/dagRuns/r/taskInstances/w.{task}{path}", body)
 
-    def clear(self, *tasks, downstream=False):
-        body = {"dag_run_id": "r", "dry_run": False, "only_failed": False, "include_downstream": downstream}
+    def clear(self, *tasks, downstream=False, only_failed=False):
+        body = {"dag_run_id": "r", "dry_run": False, "only_failed": only_failed, "include_downstream": downstream}
         body |= {"task_ids": [f"w.{task}" for task in tasks]} if tasks else {}
         self.cluster.api("POST", f"/dags/{self.dag_id}/clearTaskInstances", body)
 
@@ -246,12 +302,70 @@ def test_a_failed_end_hook_fails_the_run_until_it_has_run_again(world):
     run.database.sql("alter table journal drop constraint endless")
     run.clear("dbt_build", downstream=True)
     run.assert_succeeds()
-    assert run.database.journal() == ["end"]
+    assert run.database.journal() == ["start", "first", "end", "results 1"]
 
 
 def test_a_retry_runs_a_failed_end_hook_again_and_nothing_else(world):
     world.unlucky.assert_succeeds()
     assert world.unlucky.database.journal() == ["start", "first", "end"]
+
+
+def test_end_hooks_follow_the_last_node_however_the_run_recovers(world):
+    run = world.held_up
+    assert run.end() == "failed"
+    assert run.database.journal() == []
+
+    run.cluster.api("PATCH", "/dags/held_up/dagRuns/r/taskInstances/up", {"new_state": "success"})
+    run.wait_until(held="failed")
+    assert run.end() == "failed"
+    run.clear(only_failed=True)
+    run.assert_succeeds()
+    assert [each for each in run.database.journal() if "results" not in each] == ["start", "first", "held", "end"]
+
+    run.clear("first")
+    run.assert_succeeds()
+    assert run.database.journal() == ["first", "results 1", "end"]
+
+
+def test_a_waiting_task_gives_up_the_slot_that_the_build_needs(world):
+    world.crowded.assert_succeeds()
+    assert "Waiting for w.dbt_build" in world.crowded.log("first")
+
+
+def test_what_dbt_skipped_after_a_failure_stays_unbuilt_until_that_is_mended(world):
+    run = world.fails_fast
+    assert run.end() == "failed"
+    assert "last" not in run.database.journal()
+    assert run.states()["last"] in ("failed", "upstream_failed")
+    run.clear(only_failed=True)
+    run.assert_succeeds()
+    assert "last" in run.database.journal()
+
+
+@pytest.mark.parametrize("dag_id", ["arrives", "backfilled"])
+def test_a_backlog_is_built_one_run_at_a_time_and_in_order(world, dag_id):
+    cluster = world.cluster
+    cluster.wait_for_dag(dag_id)
+    if dag_id == "backfilled":
+        dates = {"from_date": "2026-03-01T00:00:00Z", "to_date": "2026-03-02T00:00:00Z"}
+        cluster.api("POST", "/backfills", {"dag_id": dag_id, **dates})
+    ended = "select run_id from dag_run where dag_id = :id and state = 'success' order by logical_date"
+    wait_for(lambda: len(cluster.sql(ended, id=dag_id)) == 2, "both runs")
+    first, second = (
+        cluster.api("GET", f"/dags/{dag_id}/dagRuns/{run_id}/taskInstances/w.dbt_build")
+        for (run_id,) in cluster.sql(ended, id=dag_id)
+    )
+    assert first["end_date"] < second["end_date"]
+    assert world.backlog.sql(f"select day from {dag_id}.latest") == [("2026-03-02",)]
+
+
+@pytest.mark.parametrize("mode", Trial.MODES)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_whatever_is_cleared_or_marked_a_green_run_leaves_what_dbt_build_does(world, seed, mode):
+    trial, played = world.trials[seed, mode]
+    ours, judges = played.result()
+    assert ours == judges, trial.story
+    assert judges
 
 
 def test_a_converted_source_gates_its_own_models_only(world):
@@ -267,7 +381,7 @@ def test_a_converted_source_gates_its_own_models_only(world):
     (world.home / "open").touch()
     run.clear("left_input", downstream=True)
     run.assert_succeeds()
-    assert run.database.journal()[:5] == ["first", "held", "last", "results 3", "end"]
+    assert run.database.journal() == ["first", "held", "last", "results 3", "end"]
 
 
 @pytest.fixture(scope="module")

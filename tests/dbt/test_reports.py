@@ -6,11 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from dagwright.dbt.reports import PROGRESS_KEY, Progress
+from dagwright.dbt.reports import PROGRESS_KEY, Progress, Reporter
 from dagwright.dbt.results import NodeResult
-from tests.versions.marks import needs_airflow
-
-pytestmark = needs_airflow(3, 3)
 
 
 class Store(dict):
@@ -18,11 +15,9 @@ class Store(dict):
         self[key] = json.loads(json.dumps(value))
 
 
-def outbox(store, xcoms, attempt=1, clears=0):
-    from dagwright.dbt.outbox import Outbox
-
+def reporter(store, xcoms, attempt=1, clears=0):
     instance = SimpleNamespace(max_tries=3, try_number=attempt, xcom_push=xcoms.set)
-    return Outbox({"ti": instance, "task_state_store": store, "dag_run": SimpleNamespace(clear_number=clears)})
+    return Reporter({"ti": instance, "task_state_store": store, "dag_run": SimpleNamespace(clear_number=clears)})
 
 
 def outcomes(task_ids, status="success"):
@@ -33,18 +28,18 @@ def outcomes(task_ids, status="success"):
 def test_retries_know_what_is_built_and_no_record_grows_with_the_build(size):
     store, xcoms, built = Store(), Store(), [f"model{number}" for number in range(size)]
     for attempt, start in enumerate(range(0, size, 150), 1):
-        sender = outbox(store, xcoms, attempt)
+        sender = reporter(store, xcoms, attempt)
         assert sender.built_earlier == set(built[:start])
         sender.send(outcomes(built[: start + 150]) | outcomes(["broken"], "error"))
-    assert outbox(store, Store(), attempt + 1).built_earlier == set(built)
-    assert outbox(store, Store(), attempt + 1, clears=1).built_earlier == set()
+    assert reporter(store, Store(), attempt + 1).built_earlier == set(built)
+    assert reporter(store, Store(), attempt + 1, clears=1).built_earlier == set()
     assert max(len(json.dumps(record)) for record in [*store.values(), *xcoms.values()]) < 3000
 
 
 def test_a_waiting_task_misses_no_report_however_seldom_it_looks():
     rng, xcoms, known, news = random.Random(1), Store(), Progress(), set()
     for attempt in range(1, 6):
-        sender = outbox(Store(), xcoms, attempt)
+        sender = reporter(Store(), xcoms, attempt)
         news.clear()
         for batch in range(20):
             task_ids = [f"{attempt}.{batch}.{number}" for number in range(rng.choice([1, 5, 120]))]

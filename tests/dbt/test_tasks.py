@@ -4,9 +4,10 @@ from datetime import timedelta
 
 import pytest
 
+import dagwright
 from dagwright.dbt import DbtDag, DbtResourceType, DbtTaskGroup
 from dagwright.engine.rehearsal import serialize
-from dagwright.engine.sdk import DAG, Asset, TaskGroup, task_group
+from dagwright.engine.sdk import DAG, Asset, TaskGroup, task, task_group
 from dagwright.spec.extension import ArgumentError
 from tests.dbt.support import ancestors, assert_served, dbt_dag, made_up_manifest, parents, processes
 from tests.versions.marks import needs_airflow
@@ -71,7 +72,7 @@ def test_end_hooks_do_not_hide_a_failure(tmp_path):
     dag = dbt_dag(**made_up_manifest(tmp_path, ("model.shop.a",), ("model.shop.b",), hook), execution="per_node")
     assert dag.get_task("on_run_end").trigger_rule == "all_done"
     assert [(task.trigger_rule, task.upstream_task_ids) for task in dag.leaves] == [
-        ("all_success", {"a", "b", "on_run_end"})
+        ("none_failed", {"a", "b", "on_run_end"})
     ]
 
 
@@ -194,9 +195,42 @@ def test_a_mapped_group_uses_a_process_per_node(tricky):
     assert processes(dag) == {}
 
 
+@pytest.mark.parametrize("key", ["vars", "env", "profile_args", "event_time"])
+def test_another_tasks_output_is_waited_for(tmp_path, key):
+    with DAG("d") as dag:
+        output = task(lambda: "2026-03-01", task_id="make")()
+        DbtTaskGroup(
+            "w", **made_up_manifest(tmp_path, ("model.shop.a",)), **{key: {"start": output, "end": "{{ ds }}"}}
+        )
+    assert dag.get_task("make").downstream_task_ids == set(dag.task_ids) - {"make"}
+
+
+def test_runs_go_one_at_a_time_unless_the_user_says_otherwise(tmp_path):
+    settings = made_up_manifest(tmp_path, ("model.shop.a",))
+    assert [dbt_dag(**settings, **limit).max_active_runs for limit in ({}, {"max_active_runs": 16})] == [1, 16]
+    with DAG("d", max_active_runs=3) as dag:
+        DbtTaskGroup("w", **settings)
+    assert dag.max_active_runs == 3
+
+    tasks = "tasks: [{task_id: w, dbt: ., manifest: manifest.json}]"
+    (tmp_path / "d.yml").write_text(f"unset: {{{tasks}}}\nwritten: {{max_active_runs: 16, {tasks}}}")
+    dagwright.load_yaml_dags(dags := {}, config_filepath=tmp_path / "d.yml")
+    assert (dags["unset"].max_active_runs, dags["written"].max_active_runs) == (1, 16)
+
+
+def test_a_stale_source_is_told_to_whoever_hears_of_warning_tests(tmp_path):
+    fresh = {"source_name": "raw", "freshness": {"warn_after": {"count": 1, "period": "day"}}}
+    settings = made_up_manifest(tmp_path, sources=[("source.shop.raw.a", (), fresh)]) | {"sources": "checked"}
+    node_args = {"test": {"on_warning_callback": print}}
+    assert dbt_dag(**settings, node_args=node_args).get_task("a").on_warning_callback is print
+    node_args["source"] = {"on_warning_callback": repr}
+    assert dbt_dag(**settings, node_args=node_args).get_task("a").on_warning_callback is repr
+
+
 def test_env_stays_out_of_the_serialized_dag(tricky):
     with DAG("d") as dag, TaskGroup("outer"):
         DbtTaskGroup("w", project_dir=tricky, env={"DBT_ENV_SECRET_PASSWORD": "s3cret"})
+        DbtTaskGroup("x", project_dir=tricky, profile_args={"type": "duckdb", "settings": {"s3_secret": "s3cret"}})
     stored = str(serialize(dag))
     assert "outer.w.head" in stored
     assert "s3cret" not in stored
@@ -214,6 +248,9 @@ def test_env_stays_out_of_the_serialized_dag(tricky):
         ({"full_refresh": "perhaps"}, "full_refresh", "true or false"),
         ({"vars": "a: 1"}, "vars", "mapping"),
         ({"conn_id": "a", "profiles_dir": "b"}, "profiles_dir", "would be ignored"),
+        ({"profile_args": {"type": "duckdb"}, "profiles_dir": "b"}, "profiles_dir", "would be ignored"),
+        ({"event_time": True}, "event_time", "'auto', false, or a mapping"),
+        ({"event_time": {"start": "2026-03-02", "end": "2026-03-02"}}, "event_time", "must end after its start"),
         ({"node_args": {"tests": {}}}, "node_args", "Did you mean 'test'"),
         ({"project_dir": "/nowhere"}, "project_dir", "no dbt_project.yml"),
     ],

@@ -11,10 +11,16 @@ import tempfile
 import time
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 # By topic: how many entries are kept, and for how many seconds after its last change each further one is spared.
-_ROOM = {"graphs": (1000, 3600), "parses": (32, 0), "mirrors": (100, 7 * 86400), "locks": (100, 7 * 86400)}
+_ROOM = {
+    "graphs": (1000, 3600),
+    "checks": (1000, 0),
+    "parses": (32, 0),
+    "mirrors": (100, 604_800),
+    "locks": (100, 604_800),
+}
 
 
 def digest(*values: Any) -> str:
@@ -56,6 +62,14 @@ def tidy(folder: Path) -> None:
         for changed, old in by_age[room:]:
             if changed <= time.time() - spared:
                 (shutil.rmtree if old.is_dir() else os.unlink)(old)
+
+
+def open_lock(name: str) -> IO[bytes]:
+    """A file for this machine's processes to lock."""
+    file = cache_folder("locks") / name
+    file.touch()
+    tidy(file.parent)
+    return file.open("ab")
 
 
 def keep(file: Path, content: bytes) -> None:

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagwright.dbt.graph import Graph, HookKind
+from dagwright.dbt.event_time import Window
+from dagwright.dbt.graph import ONCE, Graph, HookKind
+from dagwright.dbt.graph_check import GraphCheck
 from dagwright.dbt.hooks import IDLE_MODEL, folder_with_hooks
-from dagwright.dbt.manifest import compact, everything
 from dagwright.dbt.nodes import BUILT, DESCRIPTIONS, TESTS, DbtNode
 from dagwright.dbt.process import Event
-from dagwright.dbt.results import DbtError, FailureWithoutTask, NodeResult
+from dagwright.dbt.results import DbtError, FailureWithoutTask, NodeResult, storable
 from dagwright.dbt.targeting import by_selection, one_by_one
-from dagwright.dbt.workspace import Workspace, complaint
+from dagwright.dbt.workspace import SCRUBBED, Workspace, complaint
 
 # Results travel through Airflow's database.
 _MOST_LINES = 200
@@ -35,10 +36,12 @@ class Execution:
     log: Callable[[str, str], None]
     full_refresh: bool = False
     threads: int | None = None
+    window: Window | None = None
+    ignored_types: Collection[str] = ()
 
-    def run_hooks(self, *kinds: HookKind) -> None:
-        folder = folder_with_hooks(self.workspace.project, self.graph, kinds, idle=True)
-        for _ in self._process(["run", "--select", IDLE_MODEL], [], folder):
+    def run_hooks(self, kind: HookKind) -> None:
+        folder = folder_with_hooks(self.workspace.project, self.graph, {kind, "setup", "teardown"}, idle=True)
+        for _ in self._process([*self._command("build"), "--select", IDLE_MODEL], [], folder):
             pass
 
     def run(
@@ -48,64 +51,64 @@ class Execution:
 
         With `as_selected`, dbt is given the user's own selection where that comes to the same.
         """
-        yield [NodeResult(node.unique_id, "no-op") for node in nodes if not _needs_dbt(node)]
+        # These wait for dbt's first results, which show that the graph holds and the start hooks have run.
+        idle = [NodeResult(node.unique_id, "no-op") for node in nodes if not _needs_dbt(node)]
         steps = _steps([node for node in nodes if _needs_dbt(node)])
-        kinds = {hook.kind for hook in self.graph.hooks}.intersection(hooks) - {"report"}
-        apart = kinds if len(steps) > 1 else set()
+        apart = ONCE.intersection(hooks, (hook.kind for hook in self.graph.hooks)) if len(steps) > 1 else frozenset()
         folder = folder_with_hooks(self.workspace.project, self.graph, set(hooks) - apart)
+        built = dict(steps).get("build")
+        selected = by_selection(self.workspace.project.selection, self.graph, built) if as_selected and built else None
+        self._check = GraphCheck(self.workspace, self.graph, nodes, self.ignored_types, builds_all=selected is not None)
         if "start" in apart:
             self.run_hooks("start")
         blocked: set[str] = set()
         for command, planned in steps:
             yield [NodeResult(node.unique_id, "skipped") for node in planned if node.unique_id in blocked]
             if wanted := [node for node in planned if node.unique_id not in blocked]:
-                arguments = [*command.split(), *([f"--threads={self.threads}"] if self.threads else [])]
-                arguments += ["--full-refresh"] if self.full_refresh and command == "build" else []
-                selection = self.workspace.project.selection
-                selected = by_selection(selection, self.graph, wanted) if as_selected and command == "build" else None
-                arguments += one_by_one(wanted, self.workspace) if selected is None else selected
+                is_whole = command == "build" and wanted == planned
+                targets = selected if is_whole and selected is not None else one_by_one(wanted, self.workspace)
                 failed = []
-                for results in self._process(arguments, wanted, folder):
+                for results in self._process([*self._command(command), *targets], wanted, folder):
                     failed += [result.unique_id for result in results if result.failed]
-                    yield results
+                    yield idle + results
+                    idle = []
                 blocked |= self.graph.descendants(failed)
-        target = self.workspace.target if steps else None
+        yield idle
         if "end" in apart:
             self.run_hooks("end")
-        if target and self.graph.is_unconfirmed:
-            self._confirm_graph(target / "manifest.json")
 
-    def _confirm_graph(self, parsed: Path) -> None:
-        """A prebuilt manifest has no checksums of YAML files, so only dbt's own parse shows a new test."""
-        manifest = json.loads(parsed.read_bytes())
-        if lack := self.graph.lack(compact(manifest, everything(manifest))):
-            raise FailureWithoutTask(f"The DAG's manifest is out of date: {lack}. Build it again with `dbt parse`.")
+    def _command(self, command: str) -> list[str]:
+        arguments = [*command.split(), *([f"--threads={self.threads}"] if self.threads else [])]
+        if command == "build":
+            arguments += ["--full-refresh"] if self.full_refresh else []
+            arguments += self.window.arguments() if self.window else []
+        return arguments
 
     def _process(self, arguments: list[str], nodes: Sequence[DbtNode], folder: Path) -> Iterator[list[NodeResult]]:
-        unreported = {node.unique_id: node for node in nodes}
-        expected = set(unreported)
-        lines: dict[str, list[list[str]]] = defaultdict(list)
-        general: list[Event] = []
+        reader = _EventReader(self.workspace, nodes, self.log)
+        held: list[NodeResult] = []
         for events in self.workspace.run([*arguments, "--write-json"], project_dir=folder):
-            results = []
-            for event in events:
-                unique_id = event.node_info.get("unique_id", "")
-                if event.level != "debug" and event.message:
-                    self.log(event.level, event.message)
-                    if unique_id not in expected:
-                        general.append(event)
-                    elif len(lines[unique_id]) < _MOST_LINES:
-                        lines[unique_id].append([event.level, event.message[:_MOST_CHARACTERS]])
-                if event.name == "NodeFinished" and unique_id in unreported and not _in_batches(unreported[unique_id]):
-                    node = unreported.pop(unique_id)
-                    sql = self._compiled_sql(node, event.node_info.get("node_path", ""))
-                    results.append(_result(node, event.data.get("run_result") or {}, lines[unique_id][:], sql))
-            yield results
+            held += reader.read(events)
+            # dbt goes on after a failed start hook, but what it builds then cannot be trusted.
+            if held and not reader.start_hook_failed and self._check.passes():
+                yield held
+                held = []
 
         recorded = self._recorded_results()
-        yield [_result(node, recorded[id_], lines[id_], "") for id_, node in unreported.items() if id_ in recorded]
-        self._check_end(recorded, expected, general)
-        yield [_absent(node) for unique_id, node in unreported.items() if unique_id not in recorded]
+        failed = {id_ for id_, entry in recorded.items() if NodeResult(id_, str(entry.get("status"))).failed}
+        if nodes and self.workspace.exit_code in (0, 1) and not any("-on-run-start-" in id_ for id_ in failed):
+            self._check.passes()
+            yield held + reader.rest(recorded)
+        strangers = {id_ for id_ in recorded if id_ not in self.graph.nodes and not id_.startswith("operation.")}
+        if strangers and nodes:
+            self.log("warn", f"dbt ran nodes that have no task: {', '.join(sorted(strangers))}. Do vars enable them?")
+        if unclaimed := sorted(failed.difference(node.unique_id for node in nodes)):
+            message = "\n".join(f"{id_} failed: {recorded[id_].get('message')}" for id_ in unclaimed)
+            raise FailureWithoutTask(storable(message), unclaimed)
+        code = self.workspace.exit_code
+        if code != 0 and not (code == 1 and reader.has_failure):
+            how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
+            raise DbtError(f"dbt {how}. {complaint(reader.general)}".strip())
 
     def _recorded_results(self) -> dict[str, dict[str, Any]]:
         if self.workspace.exit_code not in (0, 1):
@@ -114,24 +117,78 @@ class Execution:
         entries = [entry for file in files if file.exists() for entry in json.loads(file.read_bytes())["results"]]
         return {entry["unique_id"]: entry for entry in entries if "unique_id" in entry}
 
-    def _check_end(self, recorded: Mapping[str, Mapping[str, Any]], expected: set[str], general: list[Event]) -> None:
-        failed = {id_ for id_, entry in recorded.items() if NodeResult(id_, str(entry.get("status"))).failed}
-        strangers = {id_ for id_ in recorded if id_ not in self.graph.nodes and not id_.startswith("operation.")}
-        if strangers and expected:
-            self.log("warn", f"dbt ran nodes that have no task: {', '.join(sorted(strangers))}. Do vars enable them?")
-        if unclaimed := sorted(failed - expected):
-            message = "\n".join(f"{id_} failed: {recorded[id_].get('message')}" for id_ in unclaimed)
-            raise FailureWithoutTask(message, unclaimed)
-        code = self.workspace.exit_code
-        if code != 0 and not (code == 1 and failed):
-            how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
-            raise DbtError(f"dbt {how}. {complaint(general)}".strip())
 
-    def _compiled_sql(self, node: DbtNode, node_path: str) -> str:
-        file = self.workspace.target / "compiled" / node.package_name / node.original_file_path
+class _EventReader:
+    """Turns one process's events into results. What they leave open, dbt's artifacts tell at its end."""
+
+    def __init__(self, workspace: Workspace, nodes: Sequence[DbtNode], log: Callable[[str, str], None]) -> None:
+        self._workspace, self._log = workspace, log
+        self._unreported = {node.unique_id: node for node in nodes}
+        self._lines: dict[str, list[list[str]]] = {node.unique_id: [] for node in nodes}
+        logged = {node.unique_id: workspace.scrubbed(node.unique_id) for node in nodes}
+        counts = Counter(logged.values())
+        self._ids = {name: unique_id for unique_id, name in logged.items() if counts[name] == 1}
+        self.general: list[Event] = []
+        self.start_hook_failed = self.has_failure = False
+
+    def read(self, events: Sequence[Event]) -> list[NodeResult]:
+        results = []
+        for event in events:
+            name = event.node_info.get("unique_id", "")
+            unique_id = self._ids.get(name)
+            if event.level != "debug" and event.message:
+                self._log(event.level, event.message)
+                if unique_id is None:
+                    self.general.append(event)
+                elif len(self._lines[unique_id]) < _MOST_LINES:
+                    self._lines[unique_id].append([event.level, event.message[:_MOST_CHARACTERS]])
+            self.start_hook_failed |= "-on-run-start-" in name and event.data.get("status") == "error"
+            node = self._unreported.get(unique_id or "")
+            record = event.data.get("run_result") or {}
+            # dbt announces the end of each batch as the end of the node, so only its final record counts.
+            is_final = node and not node.is_microbatch and SCRUBBED not in record.get("status", SCRUBBED)
+            if node and is_final and event.name == "NodeFinished":
+                results.append(self._result(node, record, event.node_info.get("node_path", "")))
+        return results
+
+    def rest(self, recorded: Mapping[str, Mapping[str, Any]]) -> list[NodeResult]:
+        """The results that no event has brought, once dbt has ended. Without artifacts there are none."""
+        artifacts = (self._workspace.target / name for name in ("run_results.json", "sources.json"))
+        if self._workspace.exit_code != 0 and not any(file.exists() for file in artifacts):
+            return []
+        nodes = list(self._unreported.values())
+        return [self._result(node, recorded.get(node.unique_id) or self._absence(node), "") for node in nodes]
+
+    def _absence(self, node: DbtNode) -> dict[str, Any]:
+        if node.resource_type == "source" and self._workspace.exit_code != 0:
+            # sources.json leaves out the checks that could not be made.
+            return {"status": "runtime error", "message": complaint(self.general)}
+        if node.resource_type not in BUILT:
+            return {"status": "no-op", "message": "dbt had nothing to run for it."}
+        reason = "dbt did not run it. This run's vars or env disable it, or the project differs from the DAG's graph."
+        return {"status": "error", "message": reason}
+
+    def _result(self, node: DbtNode, record: Mapping[str, Any], node_path: str) -> NodeResult:
+        del self._unreported[node.unique_id]
+        if node.resource_type in TESTS:
+            rows = record.get("num_failures", record.get("failures"))
+        else:
+            rows = (record.get("adapter_response") or {}).get("rows_affected")
+        file = self._workspace.target / "compiled" / node.package_name / node.original_file_path
         if file.is_dir():
             file /= node_path
-        return file.read_text(encoding="utf-8", errors="replace")[:_MOST_CHARACTERS] if file.is_file() else ""
+        sql = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
+        result = NodeResult(
+            unique_id=node.unique_id,
+            status=str(record.get("status", "error")),
+            message=storable(str(record.get("message") or "")[:_MOST_CHARACTERS]),
+            seconds=round(record.get("execution_time") or 0, 3),
+            rows=int(rows) if rows is not None and rows >= 0 else None,
+            lines=self._lines[node.unique_id][:],
+            compiled_sql=storable(sql[:_MOST_CHARACTERS]),
+        )
+        self.has_failure |= result.failed
+        return result
 
 
 def _steps(nodes: Sequence[DbtNode]) -> list[tuple[str, list[DbtNode]]]:
@@ -148,32 +205,3 @@ def _steps(nodes: Sequence[DbtNode]) -> list[tuple[str, list[DbtNode]]]:
     if commands["test"] and all(node.resource_type == "test" for node in commands["build"]):
         commands["test"] += commands.pop("build")
     return [(command, planned) for command, planned in commands.items() if planned]
-
-
-def _in_batches(node: DbtNode) -> bool:
-    """dbt announces the end of each batch as the end of the node, so only its final record counts."""
-    return node.config.get("incremental_strategy") == "microbatch"
-
-
-def _result(node: DbtNode, record: Mapping[str, Any], lines: list[list[str]], sql: str) -> NodeResult:
-    status = str(record.get("status", "error"))
-    if node.resource_type in TESTS:
-        rows = record.get("num_failures", record.get("failures"))
-    else:
-        rows = (record.get("adapter_response") or {}).get("rows_affected")
-    return NodeResult(
-        unique_id=node.unique_id,
-        status=status,
-        message=str(record.get("message") or "")[:_MOST_CHARACTERS],
-        seconds=round(record.get("execution_time") or 0, 3),
-        rows=int(rows) if rows is not None and rows >= 0 else None,
-        lines=lines,
-        compiled_sql=sql,
-    )
-
-
-def _absent(node: DbtNode) -> NodeResult:
-    if node.resource_type not in BUILT:
-        return NodeResult(node.unique_id, "no-op", "dbt had nothing to run for it.")
-    reason = "dbt did not run it. This run's vars or env disable it, or the project differs from the DAG's graph."
-    return NodeResult(node.unique_id, "error", reason)

@@ -15,6 +15,10 @@ _SETTINGS_FILES = ("dbt_project.yml", "packages.yml", "dependencies.yml", "selec
 _PARSED = (".sql", ".py", ".yml", ".yaml", ".jinja", ".j2")
 # A seed's rows change no task.
 _NAMED = (".csv",)
+# Except beside `--state`, which also compares descriptions, and reads these files of the earlier run.
+_COMPARED = (".csv", ".md")
+_STATE_FILES = ("manifest.json", "run_results.json", "sources.json")
+_TARGET = re.compile(rb"\btarget\s*(?:\.\s*[a-z]|\[)")
 _SKIPPED_FOLDERS = frozenset({"target", "logs", "integration_tests", "node_modules", "__pycache__"})
 _SELECTION_VARIABLES = [
     f"{prefix}_{name}"
@@ -45,9 +49,13 @@ class Fingerprint:
     def __init__(self, project: Project, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._hash = hashlib.sha256()
+        self._reads_target = False
         self.variables = dict.fromkeys(_SELECTION_VARIABLES, False)
-        for name in _inputs(project):
-            self._add(project.folder, name)
+        for name in _inputs(project, _PARSED + _NAMED):
+            if name.lower().endswith(_NAMED):
+                self._hash.update(os.fsencode(name))
+            else:
+                self._add(project.folder, name)
         # Of the project alone, and so the same for all its DAGs.
         self.code = self._hash.hexdigest()
         profiles = project.profiles_file(environ)
@@ -57,8 +65,18 @@ class Fingerprint:
             self._hash.update(b" ".join(text.split()))
             self.variables |= variables_in(b"".join(re.findall(rb"(?m)^\s*target\s*:.*", text)))
         if state := dbt_setting(environ, "STATE"):
-            self._add(project.folder / state, "manifest.json")
+            self._add(project.folder / state, _STATE_FILES[0])
         self.files = self._hash.hexdigest()
+        # None where they cannot matter, or cannot be known on this machine.
+        self.state = self.target = None
+        if self._reads_target and not project.conn_id and (found := project.read_target(profiles, environ)):
+            self.target = f"{found[0]} ({found[1]['type']})"
+        if state:
+            for name in _inputs(project, _COMPARED):
+                self._add(project.folder, name)
+            for name in _STATE_FILES[1:]:
+                self._add(project.folder / state, name)
+            self.state = self._hash.hexdigest()
 
     def environment(self) -> dict[str, str]:
         """Digests of the variables that may shape the graph."""
@@ -75,9 +93,6 @@ class Fingerprint:
         ]
 
     def _add(self, folder: Path, name: str) -> None:
-        if name.endswith(_NAMED):
-            self._hash.update(os.fsencode(name))
-            return
         try:
             # Thousands of files are read whenever a task starts, and pathlib would double the time.
             with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
@@ -85,12 +100,13 @@ class Fingerprint:
         except FileNotFoundError:
             return
         self._hash.update(b"%b\0%d\0%b" % (os.fsencode(name), len(text), text))
+        self._reads_target = self._reads_target or (b"target" in text and bool(_TARGET.search(text)))
         if b"env_var" in text:
             for variable, required in variables_in(text).items():
                 self.variables[variable] = self.variables.get(variable, False) or required
 
 
-def _inputs(project: Project) -> Iterator[str]:
+def _inputs(project: Project, endings: tuple[str, ...]) -> Iterator[str]:
     yield from _SETTINGS_FILES
     folders = [folder for setting in SOURCE_FOLDERS for folder in source_folders(project.config, setting)]
     if any("{{" in folder for folder in [*folders, str(project.packages_folder)]):
@@ -100,7 +116,7 @@ def _inputs(project: Project) -> Iterator[str]:
         yield f"{root}/dbt_project.yml"
         folders += [f"{root}/{name}" for name in _subfolders(project.folder / root)]
     for folder in folders:
-        yield from (name for name in project_files(project.folder, folder) if name.endswith(_PARSED + _NAMED))
+        yield from (name for name in project_files(project.folder, folder) if name.lower().endswith(endings))
 
 
 def _subfolders(folder: Path) -> list[str]:

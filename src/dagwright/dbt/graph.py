@@ -5,18 +5,30 @@ from __future__ import annotations
 import json
 from collections.abc import Collection
 from dataclasses import dataclass, fields
+from functools import reduce
+from operator import or_
 from typing import Any, Literal, NamedTuple
 
 from dagwright.dbt.nodes import DbtNode, DbtResourceType
 
-# A "report" is an on-run-end hook that reads what its own dbt process has built.
-HookKind = Literal["start", "end", "report"]
+# A "start" or "end" hook can run once, in any process. The others belong to their process, and run in each: a "setup"
+# at its start, a "teardown" at its end, and a "report", which reads what it has built, at its end too.
+HookKind = Literal["start", "end", "setup", "teardown", "report"]
+ONCE: frozenset[HookKind] = frozenset({"start", "end"})
 
 
 class Hook(NamedTuple):
     package: str
     kind: HookKind
     position: int
+
+    @property
+    def setting(self) -> str:
+        return "on-run-start" if self.kind in ("start", "setup") else "on-run-end"
+
+    def in_every_process(self) -> Hook:
+        bound: dict[HookKind, HookKind] = {"start": "setup", "end": "teardown"}
+        return self._replace(kind=bound.get(self.kind, self.kind))
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,12 @@ class Graph:
     hooks: list[Hook]
     # Whether it comes from a prebuilt manifest that dbt's own parse has not been compared with.
     is_unconfirmed: bool = False
+    # A digest of the whole project as dbt parsed it. While that stays, so does what is selected.
+    shape: str = ""
+
+    @property
+    def has_batches(self) -> bool:
+        return any(node.is_microbatch for node in self.nodes.values())
 
     def descendants(self, ancestors: Collection[str]) -> set[str]:
         reached = set(ancestors)
@@ -37,18 +55,27 @@ class Graph:
                 reached.add(unique_id)
         return reached.difference(ancestors)
 
-    def lack(self, truth: Graph) -> str | None:
-        """Name a node or a dependency that this graph does not know of."""
-        if new := truth.nodes.keys() - self.nodes.keys():
+    def lack(self, truth: Graph, needed: Collection[str]) -> str | None:
+        """Name what this graph has wrong: a node's settings, one of the `needed` nodes, or the order among those."""
+        if new := (truth.nodes.keys() & needed) - self.nodes.keys():
             return f"{min(new)} is new"
-        for unique_id, node in truth.nodes.items():
-            known = self.nodes[unique_id]
-            if (known.is_ephemeral, known.has_freshness) != (node.is_ephemeral, node.has_freshness):
+        for unique_id in truth.nodes.keys() & self.nodes.keys():
+            if _settings(self.nodes[unique_id]) != _settings(truth.nodes[unique_id]):
                 return f"{unique_id} has other settings"
-        for unique_id, before in truth.waits_for.items():
-            if new := set(before).difference(self.waits_for.get(unique_id, ())):
-                return f"{unique_id} now waits for {min(new)}"
+        order = sorted(needed)
+        known, true = self._ancestors(order), truth._ancestors(order)
+        for unique_id in truth.nodes:
+            if unique_id in needed and (added := true[unique_id] & ~known[unique_id]):
+                return f"{unique_id} now waits for {order[added.bit_length() - 1]}"
         return None
+
+    def _ancestors(self, among: list[str]) -> dict[str, int]:
+        """For each node, as bits, those of `among` that it waits for."""
+        bits = {unique_id: 1 << position for position, unique_id in enumerate(among)}
+        found: dict[str, int] = {}
+        for unique_id, before in self.waits_for.items():
+            found[unique_id] = reduce(or_, (found[each] | bits.get(each, 0) for each in before), 0)
+        return found
 
     def as_data(self) -> dict[str, Any]:
         # Most nodes share their config with many others, and configs are the bulk of a node.
@@ -69,4 +96,9 @@ class Graph:
             node.config = data["configs"][node.config]
             nodes[node.unique_id] = node
         hooks = [Hook(*hook) for hook in data["hooks"]]
-        return cls(data["project_name"], nodes, data["waits_for"], hooks, data["is_unconfirmed"])
+        return cls(data["project_name"], nodes, data["waits_for"], hooks, data["is_unconfirmed"], data.get("shape", ""))
+
+
+def _settings(node: DbtNode) -> tuple[Any, ...]:
+    """What decides whether a node has a task, and how that runs."""
+    return node.is_ephemeral, node.is_microbatch, node.has_freshness, node.meta.get("dagwright")

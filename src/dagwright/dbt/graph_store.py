@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,15 +13,17 @@ from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from dagwright.dbt.cache import cache_folder, digest, keep, write_whole
+from dagwright.dbt.cache import cache_folder, digest, keep, open_lock, write_whole
 from dagwright.dbt.fingerprint import Fingerprint
 from dagwright.dbt.graph import Graph
 from dagwright.dbt.manifest import compact, everything, has_default_selector
 from dagwright.dbt.prebuilt import PrebuiltManifest
 from dagwright.dbt.project import Project
+from dagwright.dbt.scratch import try_to_take
 from dagwright.spec.extension import ArgumentError
 
-FORMAT = 1
+# Format 2 added `target`, `state`, the graph's `shape` and two kinds of hook.
+FORMAT = 2
 PREPARED_FOLDER = ".dagwright"
 
 _prepared: ContextVar[dict[Path, Graph] | None] = ContextVar("prepared", default=None)
@@ -42,71 +46,112 @@ class GraphRequest:
     variables: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, Any] = field(default_factory=dict)
     manifest: PrebuiltManifest | None = None
+    profile_args: Mapping[str, Any] = field(default_factory=dict)
+    # The defaults of the DAG's params, for the templates above.
+    params: Mapping[str, Any] = field(default_factory=dict)
     # Called only if dbt must be asked, since it may look a connection up.
-    warehouse: Callable[[], dict[str, Any] | None] = lambda: None
+    warehouse: Callable[[Project, Mapping[str, Any]], dict[str, Any] | None] = lambda *_: None
     timeout: float | None = None
 
     def load(self) -> Graph:
         project = self.project
-        environ = os.environ | {name: str(value) for name, value in self.env.items()}
+        environ = project.environment(os.environ | {name: str(value) for name, value in self.env.items()})
         # A machine that only loads DAGs may have the manifest without the project.
         has_files = self.manifest is None or (project.folder / "dbt_project.yml").exists()
         self._fingerprint = Fingerprint(project, environ) if has_files else None
-        self._stamp = {
-            "format": FORMAT,
-            "code": self._fingerprint.code if self._fingerprint else None,
-            "files": self._fingerprint.files if self._fingerprint else None,
-            "manifest": self.manifest.version() if self.manifest else None,
-        }
+        self._stamp = {"format": FORMAT, "manifest": self.manifest.version() if self.manifest else None}
+        self._stamp |= {name: getattr(self._fingerprint, name, None) for name in ("code", "files", "state", "target")}
+        if self.profile_args:
+            self._stamp["target"] = None
         profiles = project.profiles_file(environ)
+        names = [project.folder / PREPARED_FOLDER / f"graph-{key}.json" for key in self._keys(profiles)]
+        if (written := _prepared.get()) is not None:
+            if names[0] not in written:
+                written[names[0]] = self._prepare(names[0])
+            return written[names[0]]
+
+        graph, objection = self._read(names[0])
+        if not (graph or objection):
+            # A later format's graph under that name was made for a DAG with other params.
+            graph = self._read(names[-1], formats=(1,))[0]
+        if graph:
+            return graph
+        profile_text = profiles.read_bytes() if profiles.is_file() else None
+        cached = cache_folder("graphs") / digest(names[0].name, self._stamp, self._environment(), profile_text)
+        try:
+            return self._read(cached)[0] or self._fill(cached)
+        except ArgumentError as error:
+            if not objection:
+                raise
+            stale = f"The prepared dbt graph is stale: {objection}. Run `dagwright dbt prepare` again."
+            raise ArgumentError(f"{stale} {error}", *error.keys) from None
+
+    def _keys(self, profiles: Path) -> tuple[str, str]:
+        """What a prepared graph is named after: now, and in format 1."""
+        project = self.project
         has_own_profiles = project.profiles_dir and project.profiles_dir.is_relative_to(project.folder)
-        settings = digest(
+        key = digest(
             astuple(project.selection),
             (project.profile, project.target, project.conn_id, bool(self.manifest)),
             os.path.relpath(profiles.parent, project.folder) if has_own_profiles else None,
             self.variables,
             [value for name, value in self._environment().items() if name in self.env],
         )
-        prepared = project.folder / PREPARED_FOLDER / f"graph-{settings}.json"
-        if (written := _prepared.get()) is not None:
-            if prepared not in written:
-                written[prepared] = self._prepare(prepared)
-            return written[prepared]
+        templates = str([self.variables, self.env, self.profile_args])
+        params = {name: value for name, value in self.params.items() if "params" in templates and name in templates}
+        # Credentials differ between the machine that prepares and the one that runs.
+        warehouse = [self.profile_args.get(name) for name in ("type", "schema", "dataset")] if self.profile_args else []
+        return digest(key, params, warehouse) if params or warehouse else key, key
 
-        graph, objection = self._read(prepared)
-        if graph:
-            return graph
-        profile_text = profiles.read_bytes() if profiles.is_file() else None
-        cached = cache_folder("graphs") / digest(settings, self._stamp, self._environment(), profile_text)
-        if graph := self._read(cached)[0]:
-            return graph
+    def _fill(self, cached: Path) -> Graph:
+        """Ask dbt, once however many tasks start on this machine at the same time."""
+        deadline = time.monotonic() + (self.timeout or math.inf)
         try:
-            graph = self._make(self.timeout)
-        except ArgumentError as error:
-            if not objection:
-                raise
-            stale = f"The prepared dbt graph is stale: {objection}. Run `dagwright dbt prepare` again."
-            raise ArgumentError(f"{stale} {error}", *error.keys) from None
-        keep(cached, self._encode(graph))
-        return graph
+            with open_lock(cached.name) as lock:
+                while not try_to_take(lock):
+                    if time.monotonic() > deadline:
+                        raise TimeoutError
+                    time.sleep(0.1)
+                if not (graph := self._read(cached)[0]):
+                    graph = self._make(deadline)
+                    keep(cached, self._encode(graph))
+                return graph
+        except TimeoutError:
+            raise ArgumentError(
+                f"dbt did not finish parsing {self.project.folder} in {self.timeout:.0f} s, and Airflow cannot wait "
+                "longer for a DAG file. Run `dagwright dbt prepare` on the DAG folder before you deploy, or raise "
+                "[core] dagbag_import_timeout.",
+                "project_dir",
+            ) from None
 
-    def _read(self, file: Path) -> tuple[Graph | None, str | None]:
+    def _read(self, file: Path, formats: tuple[int, ...] = (1, FORMAT)) -> tuple[Graph | None, str | None]:
         """Return the graph in a file, or what speaks against using it."""
         try:
             stored = json.loads(file.read_bytes())
-            if stored["format"] != FORMAT:
+            if stored["format"] not in formats:
                 return None, "another version of Dagwright wrote it"
-            if stored["files"] != self._stamp["files"]:
-                return None, "the project's files have changed"
-            if stored["manifest"] != self._stamp["manifest"]:
-                return None, "the manifest has changed"
-            if self._fingerprint and (names := self._fingerprint.changed_variables(stored["environment"])):
-                return None, f"it was made with another value of {', '.join(names)}"
+            if objection := self._objection(stored):
+                return None, objection
             return Graph.from_data(stored["graph"]), None
         except FileNotFoundError:
             return None, None
         except (ValueError, LookupError, TypeError):
             return None, f"{file} is damaged"
+
+    def _objection(self, stored: dict[str, Any]) -> str | None:
+        """What cannot be told here, each task's dbt tells before the task reports anything."""
+        stamp = self._stamp
+        if stored["files"] != stamp["files"]:
+            return "the project's files have changed"
+        if stored["manifest"] != stamp["manifest"]:
+            return "the manifest has changed"
+        if self._fingerprint and (names := self._fingerprint.changed_variables(stored["environment"])):
+            return f"it was made with another value of {', '.join(names)}"
+        if stored.get("state", stamp["state"]) != stamp["state"]:
+            return "the files that `--state` compares have changed"
+        if stored.get("target") and stamp["target"] not in (None, stored["target"]):
+            return f"it was made for the target {stored['target']}, and here the target is {stamp['target']}"
+        return None
 
     def _environment(self) -> dict[str, str]:
         return self._fingerprint.environment() if self._fingerprint else {}
@@ -116,7 +161,7 @@ class GraphRequest:
         return json.dumps(stored, separators=(",", ":")).encode()
 
     def _prepare(self, file: Path) -> Graph:
-        graph = self._make(timeout=None)
+        graph = self._make(math.inf)
         try:
             file.parent.mkdir(exist_ok=True)
             write_whole(file, self._encode(graph))
@@ -128,29 +173,26 @@ class GraphRequest:
             raise ArgumentError(f"Cannot store the graph in {file.parent}: {error.strerror}.", "project_dir") from None
         return graph
 
-    def _make(self, timeout: float | None) -> Graph:
+    def _make(self, deadline: float) -> Graph:
         if self.manifest is None:
-            return compact(*self._ask_dbt(timeout))
+            return compact(*self._ask_dbt(deadline))
         manifest = self.manifest.read()
         if self._fingerprint:
             self.manifest.check_against_files(manifest, self.project)
         if not self.project.selection and not has_default_selector(manifest):
             return replace(compact(manifest, everything(manifest)), is_unconfirmed=True)
-        parsed, selected = self._ask_dbt(timeout)
+        parsed, selected = self._ask_dbt(deadline)
         graph = compact(manifest, selected)
         self.manifest.check_against_dbt(graph, compact(parsed, selected))
         return graph
 
-    def _ask_dbt(self, timeout: float | None) -> tuple[dict[str, Any], list[str]]:
+    def _ask_dbt(self, deadline: float) -> tuple[dict[str, Any], list[str]]:
         # Imported here because every task start loads a graph, and few of them start dbt.
-        from dagwright.dbt.listing import ask_dbt
+        from dagwright.dbt.listing import list_before_any_run
 
         if self._fingerprint is None:
             raise ArgumentError(
                 f"Only dbt can say what a selection selects, and {self.project.folder} has no dbt_project.yml.",
                 "project_dir",
             )
-        required = self._fingerprint.variables
-        return ask_dbt(
-            self.project, self.variables, self.env, warehouse=self.warehouse(), required_env=required, timeout=timeout
-        )
+        return list_before_any_run(self, self._fingerprint.variables, deadline)

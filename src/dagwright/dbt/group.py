@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from dagwright.dbt import settings
 from dagwright.dbt.converters import as_function, by_resource_type
+from dagwright.dbt.event_time import EventTime, check_event_time
 from dagwright.dbt.graph import Graph
 from dagwright.dbt.graph_store import GraphRequest
 from dagwright.dbt.layout import Layout
@@ -48,6 +51,8 @@ class _DbtTasks:
     :param profile: The profile to use instead of the one that dbt_project.yml names.
     :param target: The profile's target. With `conn_id`, the name that `target.name` has.
     :param conn_id: An Airflow connection to make the profile from.
+    :param profile_args: Merged into the target that `conn_id` makes, or the whole target. Templated, and never stored
+        or shown by Airflow.
     :param manifest: A manifest.json that was built elsewhere: a file, or a URL in object storage.
     :param manifest_conn_id: The connection to the object storage that holds `manifest`.
     :param executable: The path of dbt, or its name on PATH. By default beside this Python, then on PATH.
@@ -55,6 +60,8 @@ class _DbtTasks:
     :param env: Added to dbt's environment. Templated, and never stored or shown by Airflow.
     :param full_refresh: Whether to rebuild incremental models and seeds. Templated.
     :param threads: How many nodes dbt works on at once. Templated.
+    :param event_time: The time that microbatch models build. `auto`: the run's own, unless the run is on time. False:
+        as dbt decides. Or `start` and `end`, templated.
     :param execution: `build`: one dbt process does the work, and each task reports its node's outcome. `per_node`: a
         process for each task. By default `build`, wherever it can be used.
     :param tests: Where tests run: in their node's task, in tasks after each node, in tasks after all nodes, or not.
@@ -79,6 +86,7 @@ class _DbtTasks:
         profile: str | None = None,
         target: str | None = None,
         conn_id: str | None = None,
+        profile_args: Mapping[str, Any] | None = None,
         manifest: str | Path | None = None,
         manifest_conn_id: str | None = None,
         executable: Executable | None = None,
@@ -86,6 +94,7 @@ class _DbtTasks:
         env: Mapping[str, Any] | None = None,
         full_refresh: bool | str = False,
         threads: int | str | None = None,
+        event_time: EventTime = "auto",
         execution: Literal["build", "per_node"] | None = None,
         tests: Literal["inline", "after_each", "after_all", "none"] = "inline",
         sources: Literal["none", "checked", "all"] | None = None,
@@ -97,7 +106,8 @@ class _DbtTasks:
         **kwargs: Any,
     ) -> None:
         settings.check_choices(execution=execution, tests=tests, sources=sources, hooks=hooks)
-        settings.check_combinations(conn_id, profiles_dir, manifest, manifest_conn_id)
+        settings.check_combinations(conn_id, profile_args, profiles_dir, manifest, manifest_conn_id)
+        check_event_time(event_time)
         dbt_arguments = settings.dbt_arguments(vars, env, full_refresh, threads)
         project = Project(
             folder=Path(project_dir).absolute(),
@@ -108,14 +118,28 @@ class _DbtTasks:
             conn_id=conn_id,
             executable=str(executable) if executable else None,
         )
-        graph = _load_graph(project, vars, env, manifest, manifest_conn_id)
-        converters = by_resource_type("node_converters", node_converters, graph)
-
         super().__init__(*args, **kwargs)
         dag, group = self._home()
+        graph = GraphRequest(
+            project,
+            vars or {},
+            env or {},
+            manifest=_prebuilt(manifest, manifest_conn_id),
+            profile_args=profile_args or {},
+            params=_defaults(dag),
+            warehouse=_warehouse_for_parsing,
+            timeout=_time_to_parse(),
+        ).load()
+        if hooks == "every_process":
+            graph = replace(graph, hooks=[hook.in_every_process() for hook in graph.hooks])
+        converters = by_resource_type("node_converters", node_converters, graph)
+        # Two runs would build the same tables at once. Airflow does not say whether its default was asked for.
+        is_asked_for = dag is self and "max_active_runs" in kwargs
+        if not is_asked_for and dag.max_active_runs == conf.getint("core", "max_active_runs_per_dag"):
+            dag.max_active_runs = 1
         shares = _shares_processes(execution, group)
         layout = Layout(
-            plan=Plan(project, graph, repeats_hooks=hooks == "every_process"),
+            plan=Plan(project, graph, profile_args, event_time),
             dag=dag,
             group=group,
             dbt_arguments=dbt_arguments,
@@ -126,6 +150,7 @@ class _DbtTasks:
             node_args=by_resource_type("node_args", node_args, graph),
             converters={kind: as_function(kind, converter) for kind, converter in converters.items()},
         )
+        layout.plan.ignored_types = layout.ignored_types()
         layout.make_tasks()
         if not layout.tasks:
             raise _nothing_selected(project, graph)
@@ -138,7 +163,7 @@ class _DbtTasks:
 class DbtTaskGroup(_DbtTasks, TaskGroup):
     """A task group with one task for each selected dbt node. It also takes the arguments of `TaskGroup`."""
 
-    template_fields = ("vars", "env", "full_refresh", "threads")
+    template_fields = ("vars", "env", "full_refresh", "threads", "profile_args", "event_time")
 
     def _home(self) -> tuple[Any, Any]:
         return self.dag, self
@@ -153,28 +178,31 @@ class DbtDag(_DbtTasks, DAG):
         return self, self.task_group
 
 
-def _load_graph(
-    project: Project,
-    variables: Mapping[str, Any] | None,
-    env: Mapping[str, Any] | None,
-    manifest: str | Path | None,
-    manifest_conn_id: str | None,
-) -> Graph:
-    def warehouse() -> dict[str, Any] | None:
-        from dagwright.dbt.connections import warehouse_for_parsing
+def _prebuilt(manifest: str | Path | None, conn_id: str | None) -> PrebuiltManifest | None:
+    if not manifest:
+        return None
+    return PrebuiltManifest(object_storage_path(str(manifest), conn_id) if "://" in str(manifest) else Path(manifest))
 
-        return warehouse_for_parsing(project)
 
-    prebuilt = None
-    if manifest:
-        is_remote = "://" in str(manifest)
-        prebuilt = PrebuiltManifest(
-            object_storage_path(str(manifest), manifest_conn_id) if is_remote else Path(manifest)
-        )
-    # Give up while there is still time to say why: Airflow's own timeout names no cause.
+def _defaults(dag: Any) -> dict[str, Any]:
+    params = {name: dag.params.get_param(name) for name in dag.params}
+    return {name: param.value for name, param in params.items() if param.has_value}
+
+
+def _warehouse_for_parsing(project: Project, profile_args: Mapping[str, Any]) -> dict[str, Any] | None:
+    from dagwright.dbt.connections import warehouse_for_parsing
+
+    return warehouse_for_parsing(project, profile_args)
+
+
+def _time_to_parse() -> float | None:
+    """Give up while there is still time to say why: Airflow's own timeout names no cause."""
     allowed = conf.getfloat("core", "dagbag_import_timeout")
-    timeout = max(allowed - 5, allowed / 2) if allowed > 0 else None
-    return GraphRequest(project, variables or {}, env or {}, prebuilt, warehouse, timeout).load()
+    if allowed <= 0:
+        return None
+    # Airflow's timer knows how much the file has used already.
+    left = min(allowed, signal.getitimer(signal.ITIMER_REAL)[0] or allowed)
+    return float(max(left - 5, left / 2))
 
 
 def _shares_processes(execution: str | None, group: Any) -> bool:

@@ -22,7 +22,7 @@ from dagwright.dbt.project import SOURCE_FOLDERS, Project, read_project_file, so
 
 # dbt runs no hook unless something is selected. Selecting this ephemeral model builds nothing.
 IDLE_MODEL = "dagwright_hooks"
-_READ_BY_DBT = (".yml", ".yaml", ".sql", ".py", ".csv", ".md", ".dbtignore")
+_READ_BY_DBT = (".yml", ".yaml", ".sql", ".py", ".csv", ".md", ".dbtignore", ".env")
 
 # dbt creates the schemas of the selected nodes before it runs the first hook, and hooks rely on that.
 _CREATE_SCHEMAS = """
@@ -58,11 +58,8 @@ def folder_with_hooks(project: Project, graph: Graph, kinds: Collection[HookKind
 
 def _trimmed(folder: Path, graph: Graph, kinds: Collection[HookKind], prelude: list[str]) -> dict[str, Any]:
     config = read_project_file(folder)
-    unwanted = {
-        ("on-run-start" if hook.kind == "start" else "on-run-end", hook.position)
-        for hook in graph.hooks
-        if hook.package == config.get("name") and hook.kind not in kinds
-    }
+    own = (hook for hook in graph.hooks if hook.package == config.get("name"))
+    unwanted = {(hook.setting, hook.position) for hook in own if hook.kind not in kinds}
     for key in ("on-run-start", "on-run-end"):
         written = config.get(key) or []
         hooks = written if isinstance(written, list) else [written]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
@@ -17,7 +17,7 @@ from dagwright.dbt.ordering import nearest
 from dagwright.dbt.plan import Plan
 from dagwright.engine.building import inside, link_tasks
 from dagwright.engine.sdk import Asset, TaskGroup
-from dagwright.engine.task_traits import EmptyOperator
+from dagwright.engine.task_traits import DuplicateTaskIdFound, EmptyOperator
 from dagwright.source.problems import Mistake
 from dagwright.spec.extension import ArgumentError
 
@@ -89,6 +89,11 @@ class Layout:
     def leaves(self) -> list[Any]:
         return [task for task in self.tasks.values() if self.tasks.keys().isdisjoint(task.downstream_task_ids)]
 
+    def ignored_types(self) -> frozenset[str]:
+        """The resource types for which this layout would make no task."""
+        tests = TESTS if self.tests == "none" else ()
+        return DESCRIPTIONS.difference(self.converters).union(tests, ["source"] if self.sources == "none" else ())
+
     def _has_task(self, node: DbtNode) -> bool:
         if node.resource_type == "source":
             return self.sources == "all" or (self.sources == "checked" and (node.has_freshness or node.has_test))
@@ -125,12 +130,9 @@ class Layout:
     def _convert(self, node: DbtNode, group: Any) -> dict[str, Any]:
         """Return all the tasks that the converter made or returned, so that none of them escapes the order."""
         kind, before = node.resource_type.value, len(self.dag.task_dict)
-        offered = {"dag": self.dag, "task_group": group, "node": node, "task_id": node.task_name}
         with inside(self.dag), group:
             try:
-                result = self.converters[kind](
-                    **offered, default=partial(self._stock, node, None), asset=self._asset(node)
-                )
+                result = self._call_converter(node, group)
             except (ArgumentError, Mistake):
                 raise
             except Exception as error:
@@ -143,6 +145,23 @@ class Layout:
         new = itertools.islice(reversed(self.dag.task_dict.values()), len(self.dag.task_dict) - before)
         return {task.task_id: task for task in (*new, *returned)}
 
+    def _call_converter(self, node: DbtNode, group: Any) -> Any:
+        project = self.plan.project
+        is_own = node.package_name == self.plan.graph.project_name
+        base = project.folder if is_own else project.packages_folder / node.package_name
+        shown = replace(
+            node, attributes=node.attributes | {"path_base": base, "file_path": base / node.original_file_path}
+        )
+        offered = {"dag": self.dag, "task_group": group, "task_id": node.task_name, "asset": self._asset(node)}
+        convert = partial(self.converters[node.resource_type], **offered, default=partial(self._stock, node, None))
+        try:
+            return convert(node=shown)
+        except DuplicateTaskIdFound:
+            if node.name == node.task_name:
+                raise
+            # Converters written for Cosmos make their ids from the name, which is `<source>_<table>` there.
+            return convert(node=replace(shown, name=node.task_name))
+
     def _stock(self, node: DbtNode, group: Any, /, operator_class: type = DbtNodeOperator, **overrides: Any) -> Any:
         """Without a `group`, the task goes into the one whose `with` block is open."""
         if not issubclass(operator_class, DbtNodeOperator):
@@ -153,6 +172,9 @@ class Layout:
         for layer in (self.node_args.get(node.resource_type), self._meta_arguments(node, operator_class), overrides):
             for name, value in (layer or {}).items():
                 arguments[name] = {**(arguments[name] or {}), **(value or {})} if name in ("vars", "env") else value
+        if node.resource_type == "source" and (callback := self.node_args.get("test", {}).get("on_warning_callback")):
+            # To those who are told of warnings, a freshness check is a test.
+            arguments.setdefault("on_warning_callback", callback)
         asset = self._asset(node)
         task = operator_class(plan=self.plan, **arguments)
         if asset:
@@ -215,7 +237,8 @@ class Layout:
         last_of_tests = {task.task_id for piece in tests for task in piece.last}
         built = [task for task in self.leaves() if task.task_id not in last_of_tests]
         if built and tests:
-            join = self.add_extra(EmptyOperator, "built")
+            # Under `all_success`, an early skip would hide a later failure.
+            join = self.add_extra(EmptyOperator, "built", trigger_rule="none_failed_min_one_success")
             _link(built, [join])
             _link([join], [task for piece in tests for task in piece.first])
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping
 from graphlib import CycleError
 from typing import Any
 
 from dagwright.dbt import naming
-from dagwright.dbt.graph import Graph, Hook, HookKind
+from dagwright.dbt.cache import digest
+from dagwright.dbt.graph import Graph
+from dagwright.dbt.hook_kinds import hooks_of
 from dagwright.dbt.naming import Entry
 from dagwright.dbt.nodes import TESTS, DbtNode, DbtResourceType
 from dagwright.dbt.ordering import build_order
@@ -19,8 +20,7 @@ _ATTRIBUTES = [
     *("alias", "column_name", "database", "description", "identifier", "label", "language", "loader", "maturity"),
     *("owner", "relation_name", "schema", "source_name", "type", "url", "version"),
 ]
-_RUN_CONTEXT = re.compile(r"\b(results|schemas|database_schemas)\b")
-_JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_SELECTABLE = ("fqn", "config", "tags", "freshness", "access", "group", "latest_version")
 
 
 def _node_entries(manifest: Mapping[str, Any]) -> dict[str, Entry]:
@@ -90,34 +90,20 @@ def compact(manifest: Mapping[str, Any], selected: Collection[str]) -> Graph:
         )
 
     nodes = {unique_id: node(entries[unique_id]) for unique_id in waits_for if unique_id in chosen}
-    return Graph(project_name, nodes, waits_for, _hooks(manifest))
+    return Graph(project_name, nodes, waits_for, hooks_of(manifest), shape=shape_of(manifest))
+
+
+def shape_of(manifest: Mapping[str, Any]) -> str:
+    """A digest of all that a selector without `--state` can see, and that a run's target, vars or env can change."""
+    return digest(
+        [
+            (unique_id, sorted((entry.get("depends_on") or {}).get("nodes") or ()), *map(entry.get, _SELECTABLE))
+            for unique_id, entry in sorted(_node_entries(manifest).items())
+        ],
+        manifest.get("selectors"),
+    )
 
 
 def _has_freshness(entry: Entry) -> bool:
     rules = (entry.get("freshness") or {}) if entry["resource_type"] == "source" else {}
     return any((rules.get(limit) or {}).get("count") is not None for limit in ("warn_after", "error_after"))
-
-
-def _hooks(manifest: Mapping[str, Any]) -> list[Hook]:
-    hooks = []
-    for entry in manifest["nodes"].values():
-        named = re.fullmatch(r".*-on-run-(start|end)-(\d+)", entry["name"])
-        if named and entry["resource_type"] == "operation":
-            kind: HookKind = "start" if named[1] == "start" else "report" if _reads_results(entry, manifest) else "end"
-            hooks.append(Hook(entry["package_name"], kind, int(named[2])))
-    return hooks
-
-
-def _reads_results(hook: Entry, manifest: Mapping[str, Any]) -> bool:
-    """Whether a hook, or a macro that it reaches, uses what dbt knows only about the process that is ending."""
-    seen: set[str] = set()
-    unread = [hook]
-    while unread:
-        entry = unread.pop()
-        code = entry.get("raw_code") or entry.get("macro_sql") or ""
-        if any(_RUN_CONTEXT.search(piece) for piece in _JINJA.findall(code)):
-            return True
-        called = set((entry.get("depends_on") or {}).get("macros") or ()) - seen
-        seen |= called
-        unread += [manifest["macros"][name] for name in called if name in manifest["macros"]]
-    return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
 from enum import Enum
+from pathlib import Path
 from typing import Any
 
 
@@ -70,6 +71,8 @@ class DbtNode:
         try:
             return self.__dict__["attributes"][name]
         except KeyError:
+            if name == "owner":
+                return str(self.meta.get("owner", ""))
             message = f"dbt node {self.__dict__.get('unique_id')} has no attribute {name!r}"
             if name in PLACE:
                 message += ". If it should, run `dagwright dbt prepare` where the warehouse's settings are known"
@@ -84,6 +87,18 @@ class DbtNode:
     def is_ephemeral(self) -> bool:
         return self.config.get("materialized") == "ephemeral"
 
+    has_ephemeral_materialization = is_ephemeral
+
+    @property
+    def is_microbatch(self) -> bool:
+        return self.config.get("incremental_strategy") == "microbatch"
+
+    @property
+    def context_dict(self) -> dict[str, Any]:
+        """What Cosmos calls `as_data`."""
+        return self.as_data()
+
     def as_data(self) -> dict[str, Any]:
         own = {each.name: getattr(self, each.name) for each in fields(self)}
-        return self.attributes | own | {"resource_type": self.resource_type.value, "resource_name": self.resource_name}
+        attributes = {name: str(value) if isinstance(value, Path) else value for name, value in self.attributes.items()}
+        return attributes | own | {"resource_type": self.resource_type.value, "resource_name": self.resource_name}

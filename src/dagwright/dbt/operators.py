@@ -2,26 +2,37 @@
 
 from __future__ import annotations
 
+import json
 import logging
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from dagwright.dbt.graph import HookKind
+from dagwright.dbt.event_time import event_window
 from dagwright.dbt.nodes import DbtNode
 from dagwright.dbt.plan import Plan, WarningCallback
+from dagwright.dbt.reports import RERUN_KEY, Rerun, stamped, unstamped
 from dagwright.dbt.results import DbtError, NodeResult, was_blocked
 from dagwright.dbt.settings import as_thread_count, as_truth
-from dagwright.engine.masking import mask_if_secret
-from dagwright.engine.sdk import BaseOperator, Context
-from dagwright.engine.task_states import task_states
-from dagwright.engine.task_traits import AirflowSkipException
+from dagwright.dbt.shared_build import FINISHED
+from dagwright.engine.sdk import BaseOperator, Context, XComArg
+from dagwright.engine.task_states import has_earlier_running_run, task_states
+from dagwright.engine.task_traits import AirflowRescheduleException, AirflowSkipException
+from dagwright.secrets.logs import mask_in_logs, redactor
+from dagwright.secrets.policy import is_secret
 
 if TYPE_CHECKING:
     from dagwright.dbt.execution import Execution
     from dagwright.dbt.workspace import Workspace
 
 _LEVELS = {"warn": logging.WARNING, "error": logging.ERROR}
+_END_HOOKS_KEY = "dbt_end_hooks"
+_BETWEEN_TURNS = timedelta(seconds=10)
+# After a deployment, Airflow takes this long to parse the DAG again and add the new tasks to its runs.
+_NEW_TASKS_SECONDS = 120
 
 
 class DbtOperator(BaseOperator):
@@ -57,10 +68,62 @@ class DbtOperator(BaseOperator):
         self.full_refresh = full_refresh
         self.threads = threads
         self.on_warning_callback = on_warning_callback
+        # Airflow does this only for template fields, which it also stores and shows.
+        for value in (env, plan.profile_args, plan.event_time):
+            if isinstance(value, Mapping):
+                XComArg.apply_upstream_relationship(self, value)
+
+    def render_template(self, content: Any, *arguments: Any, **keywords: Any) -> Any:
+        rendered = super().render_template(content, *arguments, **keywords)
+        if content is self.vars:
+            # Airflow stores the rendered fields next, and knows fewer names for secrets.
+            mask_in_logs(rendered)
+        return rendered
 
     def on_kill(self) -> None:
         if self._workspace:
             self._workspace.stop()
+
+    def prepare(self, context: Context) -> dict[str, str | None]:
+        """Wait until dbt may start. Return the states of the run's tasks."""
+        # A backfill has a limit of its own, which takes the place of the DAG's.
+        is_backfill = context["dag_run"].run_type == "backfill"
+        if is_backfill and self.dag.max_active_runs == 1 and has_earlier_running_run(context["ti"]):
+            self.log.info("Waiting for an earlier run, which builds the same tables.")
+            raise AirflowRescheduleException(datetime.now(timezone.utc) + _BETWEEN_TURNS)
+        deadline = time.monotonic() + _NEW_TASKS_SECONDS
+        while missing := self._missing_tasks(states := self._states(context)):
+            if time.monotonic() > deadline:
+                raise DbtError(
+                    f"This run has no task {missing[0]}, although dbt selects its node on this machine. Give the DAG "
+                    "processor the same dbt project, target and environment variables as the workers."
+                )
+            time.sleep(5)
+        return states
+
+    def _missing_tasks(self, states: Collection[str]) -> list[str]:
+        tasks = (self.dag.task_dict.get(task_id) for task_id in self.plan.work if task_id not in states)
+        # A run has only the tasks whose dates hold its own.
+        return [
+            t.task_id for t in tasks if t and states and (t.start_date, t.end_date) == (self.start_date, self.end_date)
+        ]
+
+    def _states(self, context: Context, *task_ids: str) -> dict[str, str | None]:
+        return task_states(self.dag_id, context["run_id"], *task_ids, map_index=context["ti"].map_index)
+
+    def run_nodes(
+        self, context: Context, task_ids: Collection[str], *, has_begun: bool, as_selected: bool = False
+    ) -> Iterator[list[NodeResult]]:
+        """Have dbt run these tasks' nodes. A process that goes on with what another has begun does not start afresh."""
+        plan = self.plan
+        nodes = [node for task_id in task_ids for node in plan.work[task_id]]
+        with self.dbt(context) as execution:
+            yield from execution.run(
+                nodes, plan.hooks - {"start"} if has_begun else plan.hooks, as_selected=as_selected
+            )
+            # The hooks' own tasks were not cleared with this one, and grants must reach the new tables.
+            if plan.end_tasks and {*self._states(context, *plan.end_tasks).values()} <= {*FINISHED, "running"}:
+                execution.run_hooks("end")
 
     @contextmanager
     def dbt(self, context: Context) -> Iterator[Execution]:
@@ -69,13 +132,21 @@ class DbtOperator(BaseOperator):
         from dagwright.dbt.execution import Execution
         from dagwright.dbt.workspace import Workspace
 
-        project = self.plan.project
-        env = self.render_template(dict(self.env or {}), context)
-        for name, value in env.items():
-            mask_if_secret(name, str(value))
+        plan = self.plan
+        env, profile_args, event_time = self.render_template(
+            [dict(self.env or {}), dict(plan.profile_args or {}), plan.event_time], context
+        )
+        mask_in_logs([env, profile_args])
+        variables = self.vars or {}
+        hides_vars = is_secret("", variables) or bool(redactor().found_in(json.dumps(variables, default=str)))
         full_refresh, threads = as_truth(self.full_refresh), as_thread_count(self.threads)
-        with Workspace(project, self.vars or {}, env, warehouse(project)) as self._workspace:
-            yield Execution(self._workspace, self.plan.graph, self._log_line, full_refresh, threads)
+        target = warehouse(plan.project, profile_args)
+        with Workspace(plan.project, variables, env, target, hides_vars) as workspace:
+            self._workspace = workspace
+            window = (
+                event_window(event_time, context, full_refresh, workspace.environ) if plan.graph.has_batches else None
+            )
+            yield Execution(workspace, plan.graph, self._log_line, full_refresh, threads, window, plan.ignored_types)
 
     def _log_line(self, level: str, text: str) -> None:
         self.log.log(_LEVELS.get(level, logging.INFO), "%s", text)
@@ -99,24 +170,28 @@ class DbtNodeOperator(DbtOperator):
     def dagwright_resume(self, context: Context, event: Any = None) -> dict[str, Any]:
         """Take the outcome from the shared dbt process, or start one. The name is what `stale_reports` protects."""
         if self.task_id not in self.plan.builders:
-            return self._conclude(context, self._run_alone(context, self.plan.hooks))
+            return self._run_alone(context, after_build="none", has_begun=False)
         # Imported here because only `build` execution needs Airflow 3.3.
-        from dagwright.dbt.following import Follower
+        from dagwright.dbt.builder import NodeSide
 
-        follower = Follower(self, context)
-        results = follower.shared_results()
+        side = NodeSide(self, context)
+        results = side.shared_results(is_crowded=bool(event and event.get("crowded")))
         if results is None:
-            return self._conclude(context, self._run_alone(context, follower.go_alone()))
+            return self._run_alone(context, after_build=side.progress.build, has_begun=side.progress.sent > 0)
         for result in results:
             for level, text in result.lines:
                 self._log_line(level, text)
         return self._conclude(context, results)
 
-    def _run_alone(self, context: Context, hooks: Collection[HookKind]) -> list[NodeResult]:
-        nodes = self.plan.work[self.task_id]
-        with self.dbt(context) as execution:
-            found = {result.unique_id: result for batch in execution.run(nodes, hooks) for result in batch}
-        return [found[node.unique_id] for node in nodes]
+    def _run_alone(self, context: Context, *, after_build: str, has_begun: bool) -> dict[str, Any]:
+        self.prepare(context)
+        if self.plan.builders:
+            # The shared process's reports on this task's children no longer hold.
+            rerun = Rerun(after_build, _clears(context))
+            context["ti"].xcom_push(key=RERUN_KEY, value=stamped(asdict(rerun)))
+        batches = self.run_nodes(context, [self.task_id], has_begun=has_begun)
+        found = {result.unique_id: result for batch in batches for result in batch}
+        return self._conclude(context, [found[node.unique_id] for node in self.plan.work[self.task_id]])
 
     def _conclude(self, context: Context, results: list[NodeResult]) -> dict[str, Any]:
         own, *tests = results
@@ -153,6 +228,7 @@ class DbtStartHooksOperator(DbtOperator):
     """Runs the project's on-run-start hooks, once for all the dbt processes that follow."""
 
     def execute(self, context: Context) -> None:
+        self.prepare(context)
         with self.dbt(context) as execution:
             execution.run_hooks("start")
 
@@ -161,10 +237,39 @@ class DbtEndHooksOperator(DbtOperator):
     """Runs the project's on-run-end hooks, also after a node has failed, as dbt does."""
 
     def execute(self, context: Context) -> None:
-        states = task_states(self.dag_id, context["run_id"])
-        index = context["ti"].map_index
-        suffix = f"_{index}" if index is not None and index >= 0 else ""
-        if not any(states.get(task_id + suffix) in ("success", "failed") for task_id in self.plan.work):
-            raise AirflowSkipException("No dbt node has run.")
+        states = self._node_states(context)
+        # Only a skip passes a skip on: marking or clearing a failed task would not bring skipped ones back.
+        if states == {"skipped"}:
+            raise AirflowSkipException("Every dbt node was skipped.")
+        self._run_hooks(context, states)
+        record = {"clears": _clears(context), "after_all": states <= {"success", "skipped"}}
+        context["ti"].xcom_push(key=_END_HOOKS_KEY, value=stamped(record))
+
+    def _node_states(self, context: Context) -> set[str | None]:
+        return {state for task_id, state in self._states(context).items() if task_id in self.plan.work}
+
+    def _run_hooks(self, context: Context, states: set[str | None]) -> None:
+        if states.isdisjoint({"success", "failed"}):
+            self.log.info("No dbt node has run, so the hooks do not.")
+            return
         with self.dbt(context) as execution:
             execution.run_hooks("end")
+
+
+class DbtDoneOperator(DbtEndHooksOperator):
+    """Ends the group once nothing has failed. It runs the on-run-end hooks again if nodes may have run since."""
+
+    def execute(self, context: Context) -> None:
+        instance: Any = context["ti"]
+        end = self.plan.end_tasks[0]
+        stored = instance.xcom_pull(task_ids=end, key=_END_HOOKS_KEY, map_indexes=instance.map_index)
+        # With no record, someone has marked that task.
+        if stored and unstamped(stored) != {"clears": _clears(context), "after_all": True}:
+            self._run_hooks(context, self._node_states(context))
+        states = self._states(context)
+        if any(states.get(task_id) == "skipped" for task_id in self.upstream_task_ids):
+            raise AirflowSkipException("A task before this one was skipped.")
+
+
+def _clears(context: Context) -> int:
+    return int(getattr(context["dag_run"], "clear_number", 0))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
+from dagwright.dbt.event_time import EventTime
 from dagwright.dbt.graph import Graph, HookKind
 from dagwright.dbt.nodes import DbtNode
 from dagwright.dbt.project import Project
@@ -17,9 +18,15 @@ WarningCallback = Callable[[Any], Any]
 class Plan:
     project: Project
     graph: Graph
+    # Both hold templates. Airflow stores neither, as they are no template fields.
+    profile_args: Mapping[str, Any] | None = field(default=None, repr=False)
+    event_time: EventTime = "auto"
+    # The resource types that the DAG leaves out on purpose.
+    ignored_types: frozenset[str] = frozenset()
     # The hooks that a task's dbt process runs. The others have tasks of their own.
-    hooks: frozenset[HookKind] = frozenset({"start", "end", "report"})
-    repeats_hooks: bool = False
+    hooks: frozenset[HookKind] = frozenset(get_args(HookKind))
+    # The tasks that run the on-run-end hooks, if there are any.
+    end_tasks: tuple[str, ...] = ()
     # By task id: the nodes that the task stands for, and the task whose dbt process builds them.
     work: dict[str, list[DbtNode]] = field(default_factory=dict)
     builders: dict[str, str] = field(default_factory=dict)
@@ -29,6 +36,5 @@ class Plan:
     def __deepcopy__(self, memo: dict[int, Any]) -> Plan:
         return self
 
-    def hooks_for(self, *, has_begun: bool) -> frozenset[HookKind]:
-        """The hooks of a process. One that goes on with what another has begun does not start afresh."""
-        return self.hooks - {"start"} if has_begun and not self.repeats_hooks else self.hooks
+    def has_hooks(self, *kinds: HookKind) -> bool:
+        return any(hook.kind in kinds for hook in self.graph.hooks)

@@ -65,7 +65,7 @@ class PrebuiltManifest:
                         raise self._stale(f"{found} is new")
 
     def check_against_dbt(self, graph: Graph, parsed: Graph) -> None:
-        if lack := graph.lack(parsed):
+        if lack := graph.lack(parsed, parsed.waits_for):
             raise self._stale(lack)
 
     @cached_property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import signal
 import subprocess
@@ -12,6 +13,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from dagwright.dbt.results import storable
 
 # dbt cancels its queries on SIGINT. Airflow follows SIGTERM with SIGKILL after five seconds.
 _GRACE_SECONDS = 4
@@ -36,10 +39,10 @@ class Event:
         try:
             record = json.loads(line)
             info = record["info"]
-            return cls(info["name"], info["level"], info.get("msg", ""), record.get("data") or {})
+            return cls(info["name"], info["level"], storable(info["msg"]), record.get("data") or {})
         except (ValueError, KeyError, TypeError):
             # Tracebacks, usage errors and whatever Python models print.
-            return cls("Output", "info", line.decode(errors="replace").rstrip())
+            return cls("Output", "info", storable(line.decode(errors="replace").rstrip()))
 
 
 class DbtProcess:
@@ -73,13 +76,12 @@ class DbtProcess:
     def exit_code(self) -> int | None:
         return self._process.returncode
 
-    def events(self, timeout: float | None = None) -> Iterator[list[Event]]:
-        """Yield what dbt has logged since the last look, until it exits. Raise TimeoutError if that takes too long."""
-        started = time.monotonic()
+    def events(self, deadline: float = math.inf) -> Iterator[list[Event]]:
+        """Yield what dbt has logged since the last look, until it exits. Raise TimeoutError at the deadline."""
         unfinished_line = b""
         with self._output.open("rb") as output:
             while self.exit_code is None:
-                if timeout is not None and time.monotonic() - started > timeout:
+                if time.monotonic() > deadline:
                     raise TimeoutError
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self._process.wait(_POLL_SECONDS)

@@ -71,9 +71,37 @@ class Project:
         """`dbt_project.yml`, with its Jinja left as written."""
         return read_project_file(self.folder)
 
-    @property
+    @cached_property
     def packages_folder(self) -> Path:
-        return self.folder / with_variables(self.config.get("packages-install-path") or "dbt_packages")
+        # A machine that only loads DAGs may have a manifest and no project.
+        config = self.config if (self.folder / "dbt_project.yml").exists() else {}
+        return self.folder / with_variables(config.get("packages-install-path") or "dbt_packages")
+
+    def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """`environ` as dbt sees it: from 1.12 on, the nearest `.env` fills its gaps."""
+        return self._dotenv | dict(environ)
+
+    @cached_property
+    def _dotenv(self) -> dict[str, str]:
+        for folder in (self.folder, *self.folder.parents):
+            if os.access(file := folder / ".env", os.R_OK) and file.is_file():
+                from dotenv import dotenv_values
+
+                return {name: value for name, value in dotenv_values(file).items() if value is not None}
+        return {}
+
+    def read_target(self, profiles: Path, environ: Mapping[str, str]) -> tuple[str, dict[str, Any]] | None:
+        """The name and the settings of the target that dbt will take from this file, where that can be told."""
+        try:
+            document = yaml.load(profiles.read_bytes(), yaml.CSafeLoader)
+            name = self.profile or dbt_setting(environ, "PROFILE") or with_variables(self.config["profile"], environ)
+            default = with_variables(document[name].get("target", "default"), environ)
+            target = self.target or dbt_setting(environ, "TARGET") or default
+            settings = document[name]["outputs"][target]
+            return target, settings | {"type": with_variables(settings["type"], environ)}
+        except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
+            # dbt explains a broken profile better.
+            return None
 
     def profiles_file(self, environ: Mapping[str, str]) -> Path:
         if self.profiles_dir:

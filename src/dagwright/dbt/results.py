@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 _FAILURES = frozenset({"error", "fail", "runtime error", "partial success"})
 _PASSES = frozenset({"success", "pass", "warn", "no-op", "reused"})
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """dbt's words go into XComs and rendered fields, and PostgreSQL takes neither NUL nor a lone surrogate."""
+    return _UNSTORABLE.sub("\ufffd", text)
 
 
 class DbtError(RuntimeError):

@@ -23,9 +23,14 @@ def check_choices(**given: str | None) -> None:
             raise ArgumentError(f"'{name}' must be one of {choices}, not {value!r}.", name)
 
 
-def check_combinations(conn_id: object, profiles_dir: object, manifest: object, manifest_conn_id: object) -> None:
-    if conn_id and profiles_dir:
-        raise ArgumentError("The profile is made from 'conn_id', so 'profiles_dir' would be ignored.", "profiles_dir")
+def check_combinations(
+    conn_id: object, profile_args: object, profiles_dir: object, manifest: object, manifest_conn_id: object
+) -> None:
+    if profile_args is not None and not isinstance(profile_args, Mapping):
+        raise ArgumentError("'profile_args' must be a mapping of names to values.", "profile_args")
+    if profiles_dir and (conn_id or profile_args):
+        source = "conn_id" if conn_id else "profile_args"
+        raise ArgumentError(f"The profile is made from {source!r}, so 'profiles_dir' would be ignored.", "profiles_dir")
     if manifest_conn_id and "://" not in str(manifest):
         raise ArgumentError("'manifest_conn_id' needs a 'manifest' in object storage.", "manifest_conn_id")
 

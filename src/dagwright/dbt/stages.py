@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from dagwright.dbt.graph import ONCE
 from dagwright.dbt.layout import Layout
-from dagwright.dbt.operators import DbtEndHooksOperator, DbtNodeOperator, DbtStartHooksOperator
+from dagwright.dbt.operators import DbtDoneOperator, DbtEndHooksOperator, DbtNodeOperator, DbtStartHooksOperator
 from dagwright.engine.building import link_tasks
-from dagwright.engine.task_traits import EmptyOperator, acts_before_execute
+from dagwright.engine.task_traits import acts_before_execute
 from dagwright.spec.extension import ArgumentError
 
 # Under these rules, a task whose parents all succeed is sure to run.
@@ -23,7 +24,7 @@ def assign_processes(layout: Layout, build_args: Mapping[str, Any]) -> None:
     stages = _stages(layout, shared) if shared else []
     # Hooks that one process can run in the right place need no tasks.
     is_one_process = len(stages) + len(plan.work) - len(shared) <= 1
-    kinds = set() if is_one_process or plan.repeats_hooks else {hook.kind for hook in plan.graph.hooks} - {"report"}
+    kinds = set() if is_one_process else {hook.kind for hook in plan.graph.hooks} & ONCE
     plan.hooks -= kinds
     arguments = {"plan": plan, **layout.dbt_arguments, **build_args}
     roots = layout.roots()
@@ -36,8 +37,10 @@ def assign_processes(layout: Layout, build_args: Mapping[str, Any]) -> None:
     if "end" in kinds:
         leaves = layout.leaves()
         end = layout.add_extra(DbtEndHooksOperator, "on_run_end", **arguments | {"trigger_rule": "all_done"})
-        # Airflow judges a run by its last tasks, and `end` succeeds after a failure too.
-        done = layout.add_extra(EmptyOperator, "done")
+        # Airflow judges a run by its last tasks, and `end` succeeds after a failure too. Under `all_success`, an early
+        # skip would hide a later failure.
+        done = layout.add_extra(DbtDoneOperator, "done", **arguments | {"trigger_rule": "none_failed"})
+        plan.end_tasks = end.task_id, done.task_id
         link_tasks(end, done)
         for leaf in leaves:
             link_tasks(leaf, end)
@@ -77,8 +80,8 @@ def _add_builder(layout: Layout, name: str, stage: list[str], arguments: Mapping
 
     before = {parent for task_id in stage for parent in layout.tasks[task_id].upstream_task_ids}.difference(stage)
     # Nothing can go on without this task, so it is not to queue behind those that wait for it.
-    defaults: dict[str, Any] = {"priority_weight": 1000 + len(layout.tasks)}
-    if before:
+    defaults: dict[str, Any] = {"priority_weight": 1000 + sum(layout.tasks[each].priority_weight for each in stage)}
+    if len(before) > 1:
         # One failed gate must not hold back the nodes behind the others.
         defaults["trigger_rule"] = "all_done"
     builder = layout.add_extra(DbtBuildOperator, name, **defaults | dict(arguments))

@@ -12,7 +12,7 @@ from dagwright.dbt.workspace import Workspace
 
 # dbt tries every name on every node, and the system limits the length of a command.
 MOST_NAMES = 20
-_EXCLUDABLE_TYPES = frozenset({"test", "unit_test", "exposure", "saved_query"})
+_EXCLUDABLE_TYPES = frozenset({"test", "unit_test", "saved_query"})
 _RUN_RESULTS = {"dbt_schema_version": "https://schemas.getdbt.com/dbt/run-results/v6.json"}
 
 

@@ -10,11 +10,13 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from dagwright.dbt.reports import PROGRESS_KEY, Progress, Report, report_key
-from dagwright.engine.task_states import FINISHED, task_states
+from dagwright.dbt.shared_build import ACTIVE, FINISHED
+from dagwright.engine.task_states import task_states
 from dagwright.engine.trigger_calls import BaseTrigger, TriggerEvent, XComs, call_airflow
 
 _POLL_SECONDS = 0.5
 _PATIENCE_SECONDS = 600
+_CROWDED_AFTER_SECONDS = 5
 
 
 class _Watch:
@@ -26,7 +28,9 @@ class _Watch:
         self._xcoms = XComs()
         self._turn = asyncio.Lock()
         self._looked_at = float("-inf")
-        self.has_ended = False
+        self._slots_checked_at = time.monotonic()
+        self._without_slot: set[str] = set()
+        self.has_ended = self.is_crowded = False
         self.progress = Progress()
 
     async def refresh(self, since: float) -> None:
@@ -36,7 +40,17 @@ class _Watch:
                 states = await call_airflow(lambda: task_states(self._run.dag_id, self._run.run_id, self._builder))
                 self.progress = Progress.read(await self._xcoms.pull(self._run, self._builder, PROGRESS_KEY))
                 self.has_ended = states.get(self._builder, "removed") in FINISHED
+                self.is_crowded = states.get(self._builder) not in ACTIVE and await self._lacks_slots()
                 self._looked_at = started
+
+    async def _lacks_slots(self) -> bool:
+        """Whether the run stands still while a task of it waits for a slot, which a deferred task may be holding."""
+        if time.monotonic() < self._slots_checked_at + _CROWDED_AFTER_SECONDS:
+            return self.is_crowded
+        states = await call_airflow(lambda: task_states(self._run.dag_id, self._run.run_id))
+        before, self._slots_checked_at = self._without_slot, time.monotonic()
+        self._without_slot = {task_id for task_id, state in states.items() if state == "scheduled"}
+        return bool(before & self._without_slot) and ACTIVE.isdisjoint(states.values())
 
     async def has_report(self, task_id: str, *, besides: str | None) -> bool:
         report = Report.read(await self._xcoms.pull(self._run, self._builder, report_key(task_id)))
@@ -47,7 +61,7 @@ _watches: WeakValueDictionary[tuple[str, str, str], _Watch] = WeakValueDictionar
 
 
 class DbtReportTrigger(BaseTrigger):
-    """Fires when there is another report than `seen`, or the builder has ended. The task decides what that means."""
+    """Fires when there is another report than `seen`, `builder` has ended, or slots are short. The task decides."""
 
     def __init__(self, dag_id: str, run_id: str, builder: str, waiter: str, seen: str | None) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -64,9 +78,13 @@ class DbtReportTrigger(BaseTrigger):
             try:
                 await watch.refresh(since=time.monotonic() - _POLL_SECONDS)
                 progress = watch.progress
-                if watch.has_ended or (
-                    progress.may_have_reached(self._waiter, since=known)
-                    and await watch.has_report(self._waiter, besides=self._seen)
+                if (
+                    watch.has_ended
+                    or watch.is_crowded
+                    or (
+                        progress.may_have_reached(self._waiter, since=known)
+                        and await watch.has_report(self._waiter, besides=self._seen)
+                    )
                 ):
                     break
             except Exception as error:
@@ -78,4 +96,4 @@ class DbtReportTrigger(BaseTrigger):
                 continue
             answered_at, known = time.monotonic(), progress
             await asyncio.sleep(_POLL_SECONDS)
-        yield TriggerEvent({"ended": watch.has_ended})
+        yield TriggerEvent({"ended": watch.has_ended, "crowded": watch.is_crowded})

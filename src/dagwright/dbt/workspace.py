@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import json
 import logging
+import math
 import os
+import re
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,12 +23,23 @@ from dagwright.dbt.project import Project, with_variables
 from dagwright.dbt.results import DbtError
 from dagwright.dbt.scratch import scratch_folder, try_to_take
 from dagwright.dbt.single_writer import lock_for
+from dagwright.secrets.policy import is_secret_name
 
 log = logging.getLogger(__name__)
 
 _SAVED_PARSE = "partial_parse.msgpack"
-# The event that carries a node's result is logged at the debug level.
-_LOGGING = ("--log-format=json", "--log-level=debug", "--log-level-file=none", "--no-use-colors", "--no-quiet")
+SECRET_PREFIX = "DBT_ENV_SECRET"
+# What dbt writes in place of each such variable's value, wherever it occurs in a line: in ids and JSON's keys too.
+SCRUBBED = "*****"
+# The event that carries a node's result is logged at the debug level. dbt 1 and 2 share no word for "no log file".
+_LOGGING = ("--log-format=json", "--log-level=debug", "--log-level-file=error", "--no-use-colors", "--no-quiet")
+_HIDDEN_OPTION = "DAGWRIGHT_DBT_OPTION"
+# The second form is what installers write where the path is long.
+_INTERPRETER = re.compile(rb"#!(?:/bin/sh\n'''exec' ['\"]?)?(/[^\n'\"]*/python[\d.]*)")
+_LAUNCH = (
+    f"import os, runpy, sys; sys.argv = [*sys.argv[1:], os.environ.pop('{_HIDDEN_OPTION}')]; "
+    "sys.path[0] = os.path.dirname(sys.argv[0]); runpy.run_path(sys.argv[0], run_name='__main__')"
+)
 
 
 @dataclass
@@ -36,6 +49,8 @@ class Workspace:
     env: Mapping[str, Any] = field(default_factory=dict)
     # Settings that take the place of profiles.yml.
     warehouse: dict[str, Any] | None = field(default=None, repr=False)
+    # Whether `variables` hold a secret, which every user of the machine could read on a command line.
+    hides_vars: bool = False
     folder: Path = field(init=False)
     environ: dict[str, str] = field(init=False, repr=False)
     # Of the latest process.
@@ -48,7 +63,7 @@ class Workspace:
         self._stopped = False
         self.environ = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", **os.environ}
         self.environ |= {name: "" if value is None else str(value) for name, value in self.env.items()}
-        self._profiles = self.project.profiles_file(self.environ)
+        self._profiles = self.project.profiles_file(self.project.environment(self.environ))
         with contextlib.ExitStack() as stack:
             self.folder, self._folder_lock = stack.enter_context(scratch_folder())
             stack.callback(self._close_process)
@@ -59,6 +74,13 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
+
+    def scrubbed(self, text: str) -> str:
+        """`text` as dbt logs it."""
+        for name, value in self.environ.items():
+            if name.startswith(SECRET_PREFIX) and value.strip():
+                text = text.replace(value, SCRUBBED)
+        return text
 
     def stop(self) -> None:
         """Make `run` end with an error. Safe in a signal handler."""
@@ -72,14 +94,17 @@ class Workspace:
         *,
         project_dir: Path | None = None,
         connects: bool = True,
-        timeout: float | None = None,
+        deadline: float = math.inf,
     ) -> Iterator[list[Event]]:
         """Start dbt with a target folder of its own, and yield its events."""
         project_dir = project_dir or self.project.folder
         self.target = Path(tempfile.mkdtemp(dir=self.folder))
         options = self._options()
         saved_parse = cache_folder("parses") / digest(project_dir, self._executable, options, self._profile_values())
-        command = [self._executable, *arguments, *options, *_LOGGING, f"--project-dir={project_dir}"]
+        program, environ = [self._executable], self.environ
+        if self.hides_vars:
+            program, environ = self._launcher(), environ | {_HIDDEN_OPTION: options.pop()}
+        command = [*program, *arguments, *options, *_LOGGING, f"--project-dir={project_dir}"]
         command += [f"--profiles-dir={self._profiles.parent}", f"--target-path={self.target}"]
         command += [f"--log-path={self.target}"]
         with self._turn(connects) as locks:
@@ -89,10 +114,10 @@ class Workspace:
                 (self.target / _SAVED_PARSE).write_bytes(earlier_parse)
             # Relative paths in a profile start at the real project, also when dbt is given a mirror.
             self._process = process = DbtProcess(
-                command, cwd=self.project.folder, env=self.environ, scratch=self.folder, locks=locks
+                command, cwd=self.project.folder, env=environ, scratch=self.folder, locks=locks
             )
             try:
-                for events in process.events(timeout):
+                for events in process.events(deadline):
                     self._check_stopped()
                     yield events
             finally:
@@ -101,6 +126,17 @@ class Workspace:
         new_parse = self.target / _SAVED_PARSE
         if self.exit_code in (0, 1) and new_parse.exists() and (content := new_parse.read_bytes()) != earlier_parse:
             keep(saved_parse, content)
+
+    def _launcher(self) -> list[str]:
+        """dbt takes vars only as an argument, so its own Python adds that one once it has started."""
+        with Path(self._executable).open("rb") as script:
+            python = _INTERPRETER.match(script.read(1000))
+        if not python:
+            raise DbtError(
+                f"'vars' hold a secret, and {self._executable} would show it on its command line. "
+                "Pass it in 'env', and read it with env_var()."
+            )
+        return [os.fsdecode(python[1]), "-c", _LAUNCH, self._executable]
 
     def _options(self) -> list[str]:
         values = {
@@ -113,7 +149,7 @@ class Workspace:
     def _profile_values(self) -> list[str | None]:
         """dbt parses afresh for each warehouse, so each has its own saved parse."""
         names = variables_in(self._profiles.read_bytes()) if self._profiles.is_file() else {}
-        return [str(self.project.profiles_dir), *(self.environ.get(n) for n in names if "SECRET" not in n)]
+        return [str(self.project.profiles_dir), *(self.environ.get(n) for n in names if not is_secret_name(n))]
 
     def _write_profile(self, warehouse: dict[str, Any]) -> None:
         profile = self.project.profile or with_variables(self.project.config.get("profile") or "default", self.environ)
@@ -127,7 +163,7 @@ class Workspace:
     @contextlib.contextmanager
     def _turn(self, connects: bool) -> Iterator[list[int]]:
         """Wait until no other dbt uses the same DuckDB file. Yield the locks that are to last as long as dbt."""
-        lock = lock_for(self.project, self._profiles, self.environ) if connects else None
+        lock = lock_for(self.project, self._profiles, self.project.environment(self.environ)) if connects else None
         with lock or contextlib.nullcontext():
             if lock and not try_to_take(lock):
                 log.info("Waiting for another dbt process to close the DuckDB file.")

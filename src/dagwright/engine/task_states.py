@@ -6,26 +6,40 @@ from typing import Any
 
 from dagwright.engine.version import AIRFLOW
 
-FINISHED = frozenset({"success", "failed", "skipped", "upstream_failed", "removed"})
+
+def task_states(dag_id: str, run_id: str, *task_ids: str, map_index: int | None = -1) -> dict[str, str | None]:
+    """States by task id, of these tasks or of all. Of an expanded task, only the instance `map_index` is there."""
+    states = _instances(dag_id, run_id, task_ids, -1)
+    if map_index is not None and map_index >= 0:
+        mapped = _instances(dag_id, run_id, task_ids, map_index)
+        states |= {name.removesuffix(f"_{map_index}"): state for name, state in mapped.items()}
+    return states
 
 
-def task_states(dag_id: str, run_id: str, task_id: str | None = None) -> dict[str, str | None]:
-    """States by task id, of one task or of all. An instance of a mapped task has `_<index>` after its id."""
-    if AIRFLOW < (3, 0):
-        return _from_database(dag_id, run_id, task_id)
-    from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
-
-    found: dict[str, Any] = RuntimeTaskInstance.get_task_states(
-        dag_id=dag_id, run_ids=[run_id], task_ids=[task_id] if task_id else None
-    )
-    return dict(found.get(run_id, {}))
+def all_instances_succeeded(dag_id: str, run_id: str, task_id: str) -> bool:
+    return set(_instances(dag_id, run_id, (task_id,), None).values()) - {"removed"} == {"success"}
 
 
-def _from_database(dag_id: str, run_id: str, task_id: str | None) -> dict[str, str | None]:
+def has_earlier_running_run(instance: Any) -> bool:
+    return AIRFLOW >= (3, 1) and instance.get_previous_dagrun(state="running") is not None
+
+
+def _instances(dag_id: str, run_id: str, task_ids: tuple[str, ...], map_index: int | None) -> dict[str, str | None]:
+    """Airflow names an instance `<task_id>_<index>`, which may be another task's id. So ask for one index or task."""
+    if AIRFLOW >= (3, 0):
+        from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
+
+        found: dict[str, Any] = RuntimeTaskInstance.get_task_states(
+            dag_id=dag_id, run_ids=[run_id], task_ids=list(task_ids) or None, map_index=map_index
+        )
+        return dict(found.get(run_id, {}))
     from airflow.models.taskinstance import TaskInstance
     from airflow.utils.session import create_session
 
     with create_session() as session:
         query = session.query(TaskInstance.task_id, TaskInstance.map_index, TaskInstance.state)
-        rows = query.filter_by(dag_id=dag_id, run_id=run_id, **({"task_id": task_id} if task_id else {}))
-        return {name if index < 0 else f"{name}_{index}": state for name, index, state in rows}
+        return {
+            name if index < 0 else f"{name}_{index}": state
+            for name, index, state in query.filter_by(dag_id=dag_id, run_id=run_id)
+            if map_index in (None, index) and (name in task_ids or not task_ids)
+        }

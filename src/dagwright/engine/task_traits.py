@@ -12,11 +12,11 @@ else:
     from airflow.operators.empty import EmptyOperator
 
 if TYPE_CHECKING or AIRFLOW >= (3, 2):
-    from airflow.sdk.exceptions import AirflowRescheduleException, AirflowSkipException
+    from airflow.sdk.exceptions import AirflowRescheduleException, AirflowSkipException, DuplicateTaskIdFound
 else:
-    from airflow.exceptions import AirflowRescheduleException, AirflowSkipException
+    from airflow.exceptions import AirflowRescheduleException, AirflowSkipException, DuplicateTaskIdFound
 
-__all__ = ["AirflowRescheduleException", "AirflowSkipException", "EmptyOperator"]
+__all__ = ["AirflowRescheduleException", "AirflowSkipException", "DuplicateTaskIdFound", "EmptyOperator"]
 
 
 def is_mapped_group(group: Any) -> bool:

@@ -1,0 +1,77 @@
+"""The decisions of a shared dbt build, case by case."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from dagwright.dbt.reports import Progress, Report, Rerun
+from dagwright.dbt.shared_build import Step, Work, builders_work, next_step
+
+TAKE, WAIT, ALONE = Step.TAKE_REPORT, Step.WAIT_FOR_BUILDER, Step.RUN_ALONE
+PASSED, FAILED, NEW = Report("0.0:passed", 0, []), Report("0.0:failed", 0, []), Report("1.1:passed", 1, [])
+CLEARED = {"clears": 1, "is_first_try": False}
+
+# What has happened, the builder's state, the report, what else differs from a first try, and the step.
+STEPS = [
+    ("the builder has not started", None, None, {}, WAIT),
+    ("dbt has not reached the node", "running", None, {}, WAIT),
+    ("dbt has built the node", "running", PASSED, {}, TAKE),
+    ("dbt has failed on the node", "success", FAILED, {}, TAKE),
+    ("dbt died after the node", "failed", PASSED, {}, TAKE),
+    ("dbt died before the node", "failed", None, {}, Step.FAIL_WITH_BUILDER),
+    ("dbt died, and will be retried", "up_for_retry", None, {}, WAIT),
+    ("a retry after dbt died", "failed", None, {"is_first_try": False, "taken": "0.0:lost"}, ALONE),
+    ("a clear after dbt died", "failed", None, CLEARED, ALONE),
+    ("a parent's retry after dbt died", "failed", None, {"parents_reruns": [Rerun("0.0")]}, ALONE),
+    ("a retry while dbt runs", "running", FAILED, {"is_first_try": False, "taken": FAILED.id}, WAIT),
+    ("a retry after dbt", "success", FAILED, {"is_first_try": False, "taken": FAILED.id}, ALONE),
+    ("the builder's retry mended it", "running", PASSED, {"is_first_try": False, "taken": FAILED.id}, TAKE),
+    ("a try died before it took the report", "success", PASSED, {"is_first_try": False}, TAKE),
+    ("a blocked node whose parent was mended", "success", None, {"parents_reruns": [Rerun("0.0")]}, ALONE),
+    ("a built node whose parent was retried", "success", PASSED, {"parents_reruns": [Rerun("0.0")]}, ALONE),
+    ("the same, in format 1", "success", PASSED, {"parents_reruns": [Rerun()]}, ALONE),
+    ("a clear that kept the state store", "success", PASSED, CLEARED | {"taken": PASSED.id}, ALONE),
+    ("a clear that emptied the state store", "success", PASSED, CLEARED, ALONE),
+    ("a clear while dbt runs", "running", PASSED, CLEARED, WAIT),
+    ("a clear that the run did not count", "success", PASSED, {"is_first_try": False, "taken": PASSED.id}, ALONE),
+    ("the same, with the builder", "queued", PASSED, {"is_first_try": False}, WAIT),
+    ("another task was cleared", "success", PASSED, {"clears": 1}, TAKE),
+    ("a parent was cleared", "success", PASSED, {"clears": 1, "parents_reruns": [Rerun("none", 1)]}, ALONE),
+    ("a parent with its own dbt ran before", "success", PASSED, {"parents_reruns": [Rerun("none", 0)]}, TAKE),
+    ("the cleared builder has not started", None, PASSED, {"clears": 1}, WAIT),
+    ("the cleared builder still has its old reports", "running", PASSED, {"clears": 1}, WAIT),
+    ("all were cleared and built again", "running", NEW, CLEARED | {"taken": PASSED.id}, TAKE),
+    ("the same, after a parent's rerun", "running", NEW, CLEARED | {"parents_reruns": [Rerun("0.0", 1)]}, TAKE),
+    ("the same, and then another clear", "success", NEW, CLEARED | {"clears": 2}, ALONE),
+    ("the builder was marked a success", "success", None, {}, ALONE),
+    ("the builder never ran", "upstream_failed", None, {}, ALONE),
+    ("dbt stopped at a failure", "success", None, {"stoppers": {"a": "failed"}}, Step.STAY_STOPPED),
+    ("that failure is retried", "success", None, {"stoppers": {"a": "up_for_retry"}}, Step.WAIT_FOR_STOPPER),
+    ("both were cleared", "success", None, CLEARED | {"stoppers": {"a": None}}, Step.WAIT_FOR_STOPPER),
+    ("that failure was mended", "success", None, {"stoppers": {"a": "success"}}, ALONE),
+    ("the failure's own retry", "success", FAILED, {"taken": FAILED.id, "stoppers": {"a": "running"}}, ALONE),
+]
+
+
+@pytest.mark.parametrize(("state", "report", "others", "step"), [row[1:] for row in STEPS], ids=[r[0] for r in STEPS])
+def test_a_nodes_next_step(state, report, others, step):
+    first_try = {"clears": 0, "is_first_try": True, "taken": None, "parents_reruns": [], "stoppers": {}}
+    seen = SimpleNamespace(builder_state=state, report=report, progress=Progress("0.0"), **first_try | others)
+    assert next_step(seen) is step
+
+
+@pytest.mark.parametrize(
+    ("left", "built_earlier", "states", "hooks_read_results", "work"),
+    [
+        (["b"], [], {None}, False, Work.BUILD),
+        (["b"], ["a"], {"success", "deferred"}, True, Work.BUILD),
+        ([], ["a"], {"success"}, False, Work.END_HOOKS),
+        ([], ["a"], {"success"}, True, Work.BUILD_AGAIN),
+        ([], [], {"success"}, False, Work.BUILD_AGAIN),
+        ([], [], {"success", "failed"}, False, Work.END_HOOKS),
+        ([], [], {"upstream_failed", "skipped"}, True, Work.NOTHING),
+    ],
+)
+def test_the_builders_work(left, built_earlier, states, hooks_read_results, work):
+    seen = {"left": left, "built_earlier": built_earlier, "states": states, "hooks_read_results": hooks_read_results}
+    assert builders_work(**seen) is work

@@ -25,7 +25,7 @@ def echo(value: Any = None):
 
 
 @worker.job
-def parse(text: str):
+def parse(text: str, api_key: str = ""):
     return json.loads(text)
 
 

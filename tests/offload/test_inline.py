@@ -22,6 +22,7 @@ with DAG("inline") as dag:
     first = OffloadOperator(task_id="first", job="echo", data={"value": work})
     OffloadOperator.partial(task_id="each", job="echo").expand(data=first.output)
     OffloadOperator(task_id="secret", job="echo", data={"value": {"password": "hunter22", "pad": "x" * 2000}})
+    OffloadOperator(task_id="repeated", job="parse", data={"text": '"is hunter23"', "api_key": "hunter23"})
     OffloadOperator(task_id="crashed", job="crash")
     OffloadOperator(task_id="expired", job="echo", queue_url="sqlite:///unserved.db#jobs", timeout=3)
 
@@ -61,11 +62,12 @@ def test_a_dag_runs_with_a_worker_beside_it(tmp_path):
         subprocess.run([sys.executable, "dags/inline.py"], cwd=tmp_path, env=environment, check=True)
 
     report = json.loads((tmp_path / "report.json").read_text())
-    succeeded = dict.fromkeys(["first-1", "each0", "each1", "secret-1"], "success")
+    succeeded = dict.fromkeys(["first-1", "each0", "each1", "secret-1", "repeated-1"], "success")
     assert report["states"] == succeeded | {"crashed-1": "failed", "expired-1": "failed"}
     jobs = report["jobs"]
     assert [repr(json.loads(jobs[task][2])["data"]) for task in ("each0", "each1")] == ["1.0", "'manual'"]
     assert (jobs["crashed-1"][0], jobs["expired-1"][0], report["hidden"]) == ("failed", "timed out", [])
-    assert "hunter22" not in json.dumps(jobs)
+    assert "hunter2" not in json.dumps(jobs)
+    assert json.loads(jobs["repeated-1"][2])["data"] == "is ***"
     assert report["up_for_reschedule"] == [["secret"], ["body", "claim", "head", "page", "taken"]]
     assert (report["success"], report["replaced"]) == ([[], ["claim", "head", "page", "taken"]], False)

@@ -9,7 +9,9 @@ from airflow.sdk.execution_time.task_runner import _serialize_rendered_fields
 from cryptography.fernet import Fernet
 
 from dagwright.offload import JobFailed, OffloadOperator
+from dagwright.offload.history import _describe
 from dagwright.offload.order import Order, Report, hand_over, is_in_mailbox, load, make_job
+from dagwright.offload.pages import JobEntry, ResultEntry
 from dagwright.secrets.logs import mask_values
 from tests.offload.noise import noise
 
@@ -56,6 +58,14 @@ def test_a_resumed_task_masks_what_its_first_process_knew(use_key):
     use_key()
     with pytest.raises(JobFailed, match="fernet_key"):
         task.dagwright_take_result({}, event)
+
+
+@pytest.mark.parametrize(("has_secrets", "shown"), [(False, "late"), (True, None)])
+def test_a_result_that_no_task_masked_is_shown_only_if_the_request_had_no_secret(has_secrets, shown):
+    facts = {"owner": job_of({}).owner, "name": "score", "queue_url": "", "request": "{}", "deadline": 2}
+    sent = JobEntry(at=0, has_secrets=has_secrets, **facts)
+    job = _describe([sent], ResultEntry(at=1, id="r", body="late", status=200), is_awaited=False, shown=None)
+    assert (job.result, job.problem is not None) == (shown, has_secrets)
 
 
 @pytest.mark.parametrize("length", [10, 3_900, 25_000, 35_000, 1_040_000])

@@ -32,6 +32,7 @@ def test_every_name_that_airflow_hides_is_secret():
         *((name, VALUE) for name in ("PASSTHROUGH", "BYPASS", "first_pass", "pass_value", "tokenizer", "secretary")),
         *((name, VALUE) for name in ("TOKEN_PATH", "SECRET_NAME", "token_url", "NO_PROXY", "s3_key", "unique_key")),
         ("KEY_COLUMN", "id"),
+        ("idempotency_key", "0123456789abcdef0123456789abcdef"),
         ("max_tokens", 4096),
         ("use_proxy", True),
         ("API_TOKEN", ""),

@@ -24,6 +24,7 @@ _ONLY_ABOUT_ONE = re.compile(
     r"|(^|_)(max|min|num|n|total|input|output|prompt|completion)_(\w+_)?tokens$"
     r"|(^|_)(first|second|last|one|two|single|multi|high|low)_pass$"
 )
+_DATA_KEY = re.compile(r"(^|cache|dedup|hash|idempotency|object|partition|public|row|s3|surrogate|unique)[_-]?key$")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Text with none of these holds no secret, which spares most text the search.
 _HINTS = (
@@ -86,7 +87,7 @@ def is_named_secret(name: str, text: str) -> bool:
     lowered = name.lower()
     if not is_secret_name(name):
         # Most keys are those of tables and buckets, so here the value must look the part.
-        return lowered.endswith("key") and lowered != "key" and bool(_RANDOM.fullmatch(text))
+        return lowered.endswith("key") and not _DATA_KEY.search(lowered) and bool(_RANDOM.fullmatch(text))
     is_path = text.startswith(("/", "./", "~/")) and (lowered == "pwd" or lowered.endswith("credentials"))
     is_tally = lowered == "pass" and text.isdecimal() and len(text) < 5
     return not (is_path or is_tally or text.strip().lower() in _NOTHING)

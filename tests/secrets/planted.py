@@ -17,7 +17,12 @@ def secret(route):
     return f'Planted7{route}7/"é'
 
 
-ENVIRONMENT = {"MAPS_API_KEY": secret("environment"), "DB_PASS": secret("dbtenv"), "DSN": secret("dbtvars")}
+ENVIRONMENT = {
+    "MAPS_API_KEY": secret("environment"),
+    "DB_PASS": secret("dbtenv"),
+    "DSN": secret("dbtvars"),
+    "SHOP_TOKEN": secret("printed"),
+}
 FILES = {
     "include/leaky.py": """
 import os
@@ -52,7 +57,7 @@ jobs:
     printed:
       operator: airflow.providers.standard.operators.python.PythonOperator
       python_callable: include.calls.show
-      op_kwargs: {{note: $DB_PASS, url: "postgresql://me:Planted7url7@db"}}
+      op_kwargs: {{note: $SHOP_TOKEN, url: "postgresql://me:Planted7printed7@db"}}
 """,
     "dags/models.yml": """
 models:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dagwright.engine.sdk import conf
 from dagwright.engine.version import AIRFLOW
-from dagwright.secrets.policy import add_secret_names, secrets_in
+from dagwright.secrets.policy import add_secret_names
 
 if TYPE_CHECKING or AIRFLOW >= (3, 1):
     from airflow.sdk._shared.secrets_masker import _secrets_masker
@@ -29,8 +29,3 @@ def masked_values() -> frozenset[str]:
 
 def unescaped(pattern: str) -> str:
     return re.sub(r"\\(.)", r"\1", pattern, flags=re.DOTALL)
-
-
-def mask_if_secret(name: str, value: str) -> None:
-    for each in secrets_in(value, name):
-        mask_secret(each)

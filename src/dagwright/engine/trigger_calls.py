@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from airflow.sdk._shared.secrets_masker import redact
 from airflow.sdk.exceptions import AirflowNotFoundException, TaskDeferralTimeout
 from airflow.sdk.execution_time.xcom import XCom
 from airflow.triggers.base import BaseTrigger, TaskSuccessEvent, TriggerEvent
@@ -59,11 +58,6 @@ def has_connection(conn_id: str) -> bool:
     except AirflowNotFoundException:
         return False
     return True
-
-
-def mask_secrets(value: Any) -> Any:
-    """A copy with `***` for the secrets that this process has seen, and for values under keys like `password`."""
-    return redact(value, max_depth=100)
 
 
 class XComs:

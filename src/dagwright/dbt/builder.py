@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from typing import Any, NoReturn
@@ -28,7 +27,6 @@ from dagwright.dbt.shared_build import ACTIVE, FINISHED, Step, Work, builders_wo
 from dagwright.engine.asset_state import runs_inline
 from dagwright.engine.sdk import Context
 from dagwright.engine.task_states import all_instances_succeeded, task_states
-from dagwright.secrets.logs import redactor
 
 _TAKEN_KEY = "dbt_report_taken"
 _MOST_STOPPERS = 20
@@ -73,7 +71,7 @@ class DbtBuildOperator(DbtOperator):
                 with self.dbt(context) as execution:
                     execution.run_hooks("end")
         except DbtError as error:
-            reporter.send_error(redactor().text(str(error)))
+            reporter.send_error(str(error))
             if isinstance(error, FailureWithoutTask) and not self._retry_repeats(error, reporter):
                 raise AirflowFailException(f"{error}\nA retry would not repeat this, so there is none.") from None
             raise
@@ -110,7 +108,7 @@ class DbtBuildOperator(DbtOperator):
             for task_id in dict.fromkeys(owners[result.unique_id] for result in batch):
                 own = [results[node.unique_id] for node in work[task_id] if node.unique_id in results]
                 if len(own) == len(work[task_id]) and not was_blocked(own):
-                    ready[task_id] = [_masked(result) for result in own]
+                    ready[task_id] = own
             outcomes = {}
             # A retry must not rebuild a parent without its children, and dbt tells of some nodes only at its end.
             for task_id in [each for each in unreported if each in ready] if ready else ():
@@ -133,17 +131,6 @@ class DbtBuildOperator(DbtOperator):
         """A retry runs only what is left, and must not succeed by leaving out what failed."""
         in_end_hooks = {each.startswith("operation.") and "-on-run-end-" in each for each in failure.unique_ids}
         return not reporter.has_built or (in_end_hooks == {True} and not self.plan.has_hooks("report"))
-
-
-def _masked(result: NodeResult) -> NodeResult:
-    """Airflow masks no XCom, and the task that logs this one has not seen the secrets that went into it."""
-    secrets = redactor()
-    return replace(
-        result,
-        message=secrets.text(result.message),
-        lines=[[level, secrets.text(text)] for level, text in result.lines],
-        compiled_sql=secrets.known(result.compiled_sql),
-    )
 
 
 class NodeSide:

@@ -7,7 +7,7 @@ import logging
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -118,9 +118,9 @@ class DbtOperator(BaseOperator):
         plan = self.plan
         nodes = [node for task_id in task_ids for node in plan.work[task_id]]
         with self.dbt(context) as execution:
-            yield from execution.run(
-                nodes, plan.hooks - {"start"} if has_begun else plan.hooks, as_selected=as_selected
-            )
+            hooks = plan.hooks - {"start"} if has_begun else plan.hooks
+            for batch in execution.run(nodes, hooks, as_selected=as_selected):
+                yield [_redacted(result) for result in batch]
             # The hooks' own tasks were not cleared with this one, and grants must reach the new tables.
             if plan.end_tasks and {*self._states(context, *plan.end_tasks).values()} <= {*FINISHED, "running"}:
                 execution.run_hooks("end")
@@ -146,10 +146,16 @@ class DbtOperator(BaseOperator):
             window = (
                 event_window(event_time, context, full_refresh, workspace.environ) if plan.graph.has_batches else None
             )
-            yield Execution(workspace, plan.graph, self._log_line, full_refresh, threads, window, plan.ignored_types)
+            try:
+                yield Execution(
+                    workspace, plan.graph, self._log_line, full_refresh, threads, window, plan.ignored_types
+                )
+            except DbtError as error:
+                error.args = (redactor().text(str(error)),)
+                raise
 
     def _log_line(self, level: str, text: str) -> None:
-        self.log.log(_LEVELS.get(level, logging.INFO), "%s", text)
+        self.log.log(_LEVELS.get(level, logging.INFO), "%s", redactor().text(text))
 
 
 class DbtNodeOperator(DbtOperator):
@@ -269,6 +275,17 @@ class DbtDoneOperator(DbtEndHooksOperator):
         states = self._states(context)
         if any(states.get(task_id) == "skipped" for task_id in self.upstream_task_ids):
             raise AirflowSkipException("A task before this one was skipped.")
+
+
+def _redacted(result: NodeResult) -> NodeResult:
+    """Airflow masks neither XComs nor what LocalExecutor copies from a log to the scheduler's output."""
+    secrets = redactor()
+    return replace(
+        result,
+        message=secrets.text(result.message),
+        lines=[[level, secrets.text(text)] for level, text in result.lines],
+        compiled_sql=secrets.known(result.compiled_sql),
+    )
 
 
 def _clears(context: Context) -> int:

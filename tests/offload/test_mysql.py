@@ -18,7 +18,8 @@ pytestmark = pytest.mark.cluster
 
 SWEEP = "from dagwright.offload.plugin import sweep_mailbox; sweep_mailbox()"
 NEAR_THE_LIMIT = 1_040_000
-PATHS = [f"s3://landing/orders/part-{number:05}-{noise(32, number)}.parquet" for number in range(800)]
+# Together over 64 KB.
+PATHS = [f"s3://landing/{'orders/' * 25}part-{number:05}-{noise(32, number)}.parquet" for number in range(300)]
 DAGS = f"""
 from airflow.sdk import DAG, task
 

@@ -6,6 +6,7 @@ from urllib.parse import quote_plus
 import pytest
 
 from dagwright.build.problem_dag import list_problems
+from dagwright.secrets.policy import secrets_in
 from dagwright.secrets.redaction import Redactor, with_names
 from dagwright.source.problems import Problem
 from dagwright.ui.problems import StoredProblem, masked_problem, parse_listing
@@ -94,6 +95,12 @@ def test_given_secrets_are_found_in_every_spelling(count):
         for spelled in (secret, repr(secret), json.dumps(secret), json.dumps(json.dumps(secret)), quote_plus(secret)):
             assert redactor.known(f"({spelled})").strip("()\"'\\") == "***"
             assert redactor.found_in(f"({spelled})") == {secret}
+
+
+@pytest.mark.parametrize("piece", ["token=", "key:", "pwd=/", "token: ", "://:", "\\"])
+def test_repetitive_text_does_not_hang_the_search(piece):
+    text = f"password=hunter2-x {piece * (300_000 // len(piece))} hunter2-x"
+    assert "hunter2" not in Redactor(secrets_in(text)).text(text)
 
 
 def test_a_listing_fits_an_import_error_on_mysql():

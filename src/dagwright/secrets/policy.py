@@ -49,7 +49,7 @@ _SELF_EVIDENT = (
 # As YAML, JSON, Python, a header or a query writes it. Neither a path's last part nor an exception is a name.
 _NAME = re.compile(r"""(?<![\w/-])([\w-]+)(?<!Error)(?<!Exception)(\\*["'])?[ \t]*([:=])[ \t]*""")
 # Text may be cut short, so a closing mark is optional.
-_QUOTED = r"""\\+".*?(?:\\+"|$)|"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.|'')*'?"""
+_QUOTED = r"""\\+".*?(?:(?<!\\)\\+"|$)|"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.|'')*'?"""
 _ENCLOSED = rf"{_QUOTED}|[\[{{].*"
 _AFTER_QUOTED_NAME = re.compile(rf"{_ENCLOSED}|[0-9]+")
 # Code, as in a traceback, has calls and spaces after "=".
@@ -58,6 +58,8 @@ _AFTER_EQUALS = re.compile(rf"{_ENCLOSED}|(?<==)(?![\w.]+[(\[])[^\s&;]*[^\s&;,)]
 _AFTER_COLON = re.compile(rf"{_ENCLOSED}|{_SCHEME}\S+|(?![A-Za-z]+,? +[\w'\"])\S*[^\s,;}}]")
 _IN_YAML_BLOCK = re.compile(rf"{_QUOTED}|(?![{{#]).+")
 _IN_YAML_FLOW = re.compile(rf"{_QUOTED}|\[[^\]]*\]?|\$\{{\w+\}}|[^,{{}}\n]+")
+
+_SHORT = 200
 
 _added_names: set[str] = set()
 
@@ -171,11 +173,14 @@ def secret_spans(text: str, *, is_yaml: bool = False) -> Iterator[tuple[int, int
             pattern = _IN_YAML_FLOW if 0 <= flow < position else _IN_YAML_BLOCK
         else:
             pattern = _AFTER_QUOTED_NAME if name[2] else _AFTER_COLON
-        if value := pattern.match(text, position):
+        # A value that turns out to be no secret is searched in its turn, so only a short one may be looked at in vain.
+        if value := pattern.match(text, position, len(text) if is_secret_name(name[1]) else position + _SHORT):
             bare = unquoted(value[0])
             if is_named_secret(name[1], bare) and value[0] != name[1] and not (is_yaml and is_reference(bare)):
                 yield value.span()
                 position = value.end()
+            elif len(value[0]) > _SHORT:
+                position = value.end() - _SHORT
 
 
 def unquoted(text: str) -> str:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -19,6 +18,7 @@ _SHORTEST = 4
 _TELLING = 8
 # With more secrets than this, one pass over the text is quicker than a search for each.
 _FEW = 500
+_LONG = 1000
 _YAML_KEY = re.compile(r"""[\s-]*["']?([\w-]+)["']?:(?:\s+|$)([|>]?)""")
 _AROUND_A_VALUE = re.compile(r"^(?:[&!]\S* +)+| #.*")
 _LONGEST_BLOCK = 200
@@ -94,13 +94,19 @@ class Redactor:
                 yield start, start + len(form), shown
 
     def _occurrences(self, text: str) -> Iterator[tuple[int, str]]:
+        inside = range(0)
         for start, beginning in self._beginnings(text):
-            for length, forms in self._by_start[beginning].items():
+            for length, forms in self._by_start[beginning].items() if start not in inside else ():
                 there = text[start : start + length]
                 if len(there) < length:
-                    yield from islice(((start, form) for form in forms if form.startswith(there)), 1)
-                elif there in self._spelled and (length >= _TELLING or _stands_alone(text, start, start + length)):
-                    yield start, there
+                    form = next((form for form in forms if form.startswith(there)), None)
+                else:
+                    is_whole = length >= _TELLING or _stands_alone(text, start, start + length)
+                    form = there if is_whole and there in self._spelled else None
+                if form:
+                    # A long secret that repeats its own beginning would be compared again at each repeat.
+                    inside = range(start + 1, start + length - _LONG)
+                    yield start, form
 
     def _beginnings(self, text: str) -> Iterator[tuple[int, str]]:
         if len(self._by_start) > _FEW:

@@ -25,7 +25,7 @@ def window(schedule, kind, date, now, until=None, zone="UTC", setting="auto", en
     [
         (("@daily", "scheduled", "05", "05T00:01"), None),
         (("@daily", "scheduled", "05", "06T00:01", "06"), None),
-        (("@daily", "manual", "05T10:00", "05T10:00"), None),
+        (("@daily", "manual", "05T10:00", "05T10:01"), None),
         ((None, "asset_triggered", None, "05"), None),
         (("@daily", "scheduled", "05", "09"), ["05T00", "06T00"]),
         (("@daily", "scheduled", "05", "07", "06"), ["05T00", "06T00"]),
@@ -33,6 +33,7 @@ def window(schedule, kind, date, now, until=None, zone="UTC", setting="auto", en
         (("@hourly", "manual", "05T03:00", "05T09:00"), ["05T03", "05T04"]),
         (("@weekly", "manual", "01", "03"), ["01T00", "08T00"]),
         ((timedelta(hours=6), "backfill", "05", "05T01:00"), ["05T00", "05T06"]),
+        (("@daily", "manual", "05", "05"), ["05T00", "06T00"]),
         ((None, "manual", "05T10:00", "09"), ["05T00", "06T00"]),
         (("@daily", "backfill", "28T23:00", "31", None, "Europe/Berlin"), ["28T23", "29T22"]),
     ],

@@ -192,7 +192,7 @@ def test_nothing_is_reported_after_a_failed_start_hook(shop):
 
 def test_vars_that_hold_a_secret_stay_off_the_command_line(shop, tmp_path):
     variables = {"id": 7, "api": {"token": "s3cret-value"}}
-    with Workspace(shop.project, variables, hides_vars=True) as workspace:
+    with Workspace(shop.project, variables, secrets={"s3cret-value"}) as workspace:
         batches = workspace.run(["compile", "--select=plain"])
         next(batches)
         commands = [" ".join(child.cmdline()) for child in psutil.Process().children()]
@@ -201,7 +201,10 @@ def test_vars_that_hold_a_secret_stay_off_the_command_line(shop, tmp_path):
     assert not any("s3cret" in each for each in commands)
 
     wrapped = Project(shop.project.folder, executable=str(write_executable(tmp_path / "dbt", "exit")))
-    with Workspace(wrapped, variables, hides_vars=True) as workspace, pytest.raises(DbtError, match="Pass it in 'env'"):
+    with (
+        Workspace(wrapped, variables, secrets={"s3cret-value"}) as workspace,
+        pytest.raises(DbtError, match="Pass it in 'env'"),
+    ):
         next(workspace.run(["compile"]))
 
 

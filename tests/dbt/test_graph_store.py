@@ -41,6 +41,8 @@ DAGS = {
     "by_hand.py": "# airflow\nfrom pathlib import Path\nfrom dagwright.dbt import DbtDag\n"
     f"dag = DbtDag('e', project_dir=Path(__file__).parents[1] / 'shop', select='a', **{SETTINGS})",
 }
+# As dbt does from 1.12 on.
+READS_DOTENV = f'exec {DBT.with_name("dotenv")} run --no-override {DBT} "$@"'
 
 
 def prepare(*arguments):
@@ -163,8 +165,9 @@ def test_the_target_and_dotenv_make_a_graph_stale(tmp_path, monkeypatch):
     monkeypatch.delenv("DBT_PROFILES_DIR")
     assert "a" in dbt_dag(**settings).task_ids
     write_files(tmp_path, {".env": "ON=0"})
-    with pytest.raises(ArgumentError, match="another value of ON"):
-        dbt_dag(**settings)
+    assert "a" in dbt_dag(**settings | {"executable": DBT}).task_ids
+    with pytest.raises(ArgumentError, match=r"another \.env"):
+        dbt_dag(**settings | {"executable": write_executable(tmp_path / "later-dbt", "exit 1")})
 
 
 @pytest.mark.parametrize("name", ["seeds/rows.csv", "models/docs.md", "prod/run_results.json", "prod/sources.json"])
@@ -180,7 +183,7 @@ def test_parsing_gets_what_the_project_requires_and_finds_nodes_named_like_secre
     files = {
         "models/unknown_customers.sql": "select 1",
         "models/model_info.sql": "select 1",
-        ".env": "WHICH=real",
+        ".env": "WHICH=real\nDBT_ENV_SECRET_A=unknown",
         "profiles.yml": "shop: {target: \"{{ env_var('WHICH') }}\", outputs: {real: {type: duckdb}}}",
     }
     required = "models: {shop: {+schema: \"{{ var('tenant') }}\", +tags: \"{{ var('team') }}\"}}"
@@ -188,7 +191,8 @@ def test_parsing_gets_what_the_project_requires_and_finds_nodes_named_like_secre
         project_dir=write_project(tmp_path, files, settings=required),
         params={"tenant": "acme"},
         vars={"tenant": "{{ params.tenant }}", "team": "{{ var.value.team }}"},
-        env={"DBT_ENV_SECRET_A": "unknown", "DBT_ENV_SECRET_B": "info"},
+        env={"DBT_ENV_SECRET_B": "info"},
+        executable=write_executable(tmp_path / "dbt", READS_DOTENV),
     )
     assert sorted(dag.task_ids) == [*BUILDER, "model_info", "unknown_customers"]
     assert dag.get_task("model_info").node.schema == "main_acme"

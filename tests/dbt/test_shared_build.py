@@ -68,6 +68,7 @@ def test_a_nodes_next_step(state, report, others, step):
         ([], ["a"], {"success"}, False, Work.END_HOOKS),
         ([], ["a"], {"success"}, True, Work.BUILD_AGAIN),
         ([], [], {"success"}, False, Work.BUILD_AGAIN),
+        ([], [], {"success", "skipped"}, False, Work.BUILD_AGAIN),
         ([], [], {"success", "failed"}, False, Work.END_HOOKS),
         ([], [], {"upstream_failed", "skipped"}, True, Work.NOTHING),
     ],

@@ -189,6 +189,12 @@ def test_a_node_that_cannot_be_built_ahead_of_its_task_gets_its_own_process(tric
     assert parents(dag, "dbt_build_2") == {"ids"}
 
 
+def test_a_microbatch_model_that_is_always_refreshed_gets_no_event_time(tmp_path):
+    config = {"config": {"incremental_strategy": "microbatch", "full_refresh": True}}
+    dag = dbt_dag(**made_up_manifest(tmp_path, ("model.shop.a", (), config)))
+    assert (dag.get_task("a").full_refresh, processes(dag)) == (True, {})
+
+
 def test_a_mapped_group_uses_a_process_per_node(tricky):
     with DAG("d") as dag:
         task_group(group_id="g")(lambda day: DbtTaskGroup("w", project_dir=tricky)).expand(day=[1, 2])

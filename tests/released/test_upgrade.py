@@ -1,5 +1,6 @@
 """A deployment that the first release left in mid-flight goes on under this code."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -25,6 +26,13 @@ def stopped(tmp_path_factory, postgres):
     with connection:
         connection.cursor().execute((FROZEN / "database.sql").read_text().replace(HOME, str(airflow.home)))
     connection.close()
+    # The cursor has a digest of the schedule's paths, and the deployment has moved.
+    watching = [[f"{airflow.dags}/../landing/days/{{{{ ds }}}}.csv"], None, "0 0 * * *", "Europe/Berlin", True]
+    airflow.sql(
+        "update asset_state_store set value = jsonb_set(value::jsonb, '{watching}', :digest)::text "
+        "where key = 'cursor' and asset_id = (select id from asset where name = 'dagwright.arrivals.days')",
+        digest=json.dumps(hashlib.sha256(json.dumps(watching).encode()).hexdigest()[:12]),
+    )
     airflow.airflow("db", "migrate")
     shutil.copy(FROZEN / "queues.db", airflow.home)
     shutil.copytree(FROZEN / "prepared", airflow.home / "dbt/.dagwright")

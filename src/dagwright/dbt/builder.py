@@ -66,7 +66,7 @@ class DbtBuildOperator(DbtOperator):
             if work is Work.BUILD:
                 self._build(context, left, reporter)
             elif work is Work.BUILD_AGAIN:
-                self._build_again(context, reporter.built_earlier or own)
+                self._build_again(context, reporter.built_earlier or [t for t in own if states.get(t) == "success"])
             elif work is Work.END_HOOKS and "end" in self.plan.hooks and self.plan.has_hooks("end", "teardown"):
                 with self.dbt(context) as execution:
                     execution.run_hooks("end")

@@ -61,8 +61,8 @@ def _of_the_run(context: Any) -> Window | None:
     start, end = context.get("data_interval_start"), context.get("data_interval_end")
     has_interval = bool(start and end and start <= date < end)
     window = Window(start, end) if has_interval else _period(dag.timetable, date)
-    # The run's start, so that all of its tasks agree.
-    now = (run.start_date or datetime.now(timezone.utc)).astimezone(dag.timezone)
+    # The run's start, so that all of its tasks agree. `dag.test()` gives the logical date for that.
+    now = (datetime.now(timezone.utc) if run.start_date in (None, date) else run.start_date).astimezone(dag.timezone)
     if run.run_type == "backfill" or getattr(dag.timetable, "makes_partitions", False):
         return window
     if run.run_type != "scheduled":

@@ -68,8 +68,16 @@ class Fingerprint:
             self._add(project.folder / state, _STATE_FILES[0])
         self.files = self._hash.hexdigest()
         # None where they cannot matter, or cannot be known on this machine.
-        self.state = self.target = None
-        if self._reads_target and not project.conn_id and (found := project.read_target(profiles, environ)):
+        self.state = self.target = self.dotenv = None
+        if project.dotenv is not None:
+            shaping = (name for name in self.variables if not (name in environ or name.startswith("DBT_ENV_SECRET")))
+            self.dotenv = digest([(name, project.dotenv[name]) for name in shaping if name in project.dotenv])
+        environ = {**(project.dotenv or {}), **environ}
+        if (
+            self._reads_target
+            and not project.conn_id
+            and (found := project.read_target(project.profiles_file(environ), environ))
+        ):
             self.target = f"{found[0]} ({found[1]['type']})"
         if state:
             for name in _inputs(project, _COMPARED):

@@ -22,7 +22,7 @@ from dagwright.dbt.project import Project
 from dagwright.dbt.scratch import try_to_take
 from dagwright.spec.extension import ArgumentError
 
-# Format 2 added `target`, `state`, the graph's `shape` and two kinds of hook.
+# Format 2 added `target`, `state`, `dotenv`, the graph's `shape` and two kinds of hook.
 FORMAT = 2
 PREPARED_FOLDER = ".dagwright"
 
@@ -55,15 +55,17 @@ class GraphRequest:
 
     def load(self) -> Graph:
         project = self.project
-        environ = project.environment(os.environ | {name: str(value) for name, value in self.env.items()})
+        environ = os.environ | {name: str(value) for name, value in self.env.items()}
         # A machine that only loads DAGs may have the manifest without the project.
         has_files = self.manifest is None or (project.folder / "dbt_project.yml").exists()
         self._fingerprint = Fingerprint(project, environ) if has_files else None
         self._stamp = {"format": FORMAT, "manifest": self.manifest.version() if self.manifest else None}
-        self._stamp |= {name: getattr(self._fingerprint, name, None) for name in ("code", "files", "state", "target")}
+        self._stamp |= {
+            name: getattr(self._fingerprint, name, None) for name in ("code", "files", "state", "target", "dotenv")
+        }
         if self.profile_args:
             self._stamp["target"] = None
-        profiles = project.profiles_file(environ)
+        profiles = project.profiles_file((project.dotenv or {}) | environ)
         names = [project.folder / PREPARED_FOLDER / f"graph-{key}.json" for key in self._keys(profiles)]
         if (written := _prepared.get()) is not None:
             if names[0] not in written:
@@ -149,6 +151,8 @@ class GraphRequest:
             return f"it was made with another value of {', '.join(names)}"
         if stored.get("state", stamp["state"]) != stamp["state"]:
             return "the files that `--state` compares have changed"
+        if stored.get("dotenv") and stamp["dotenv"] not in (None, stored["dotenv"]):
+            return "it was made with another .env"
         if stored.get("target") and stamp["target"] not in (None, stored["target"]):
             return f"it was made for the target {stored['target']}, and here the target is {stamp['target']}"
         return None

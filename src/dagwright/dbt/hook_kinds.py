@@ -19,11 +19,11 @@ _OF_THE_PROCESS = {"invocation_id", "run_started_at", "invocation_args_dict", "s
 _SECTIONS = {"nodes", "sources", "exposures", "metrics", "groups", "semantic_models", "saved_queries", "functions"}
 _CHANGES = {"update", "setdefault", "append", "extend", "pop"}
 # Statements whose effect ends with the session.
-_SESSION = re.compile(
-    r"(?im)(?:\A|;|['\"]|%\})\s*(?:--.*\s*)*"
-    r"(?:attach\s|load\s+\w+\s*(?:;|$|['\"])|use\s+\S+(?:\s+\S+)?\s*(?:;|$)|pragma\s|alter\s+session\s"
-    r"|set\s+(?:\w+\s+)?[\w.]+\s*(?:=|to\s)|create\s+(?:or\s+replace\s+)?(?:temp|temporary|secret)\b)"
-)
+_SESSION = re.compile(r"(attach|load \w+$|use|pragma|alter session|set|create (or replace )?(temp|temporary|secret))\b")
+# Statements that would undo the work of the processes before.
+_DESTRUCTIVE = re.compile(r"(truncate|delete|drop|create or replace table)\b")
+_REPEATABLE = re.compile(r"create .*\bif not exists\b")
+_NOT_CODE = re.compile(r"--.*|/\*(?s:.*?)\*/|'[^']*'")
 
 
 def hooks_of(manifest: Mapping[str, Any]) -> list[Hook]:
@@ -33,7 +33,7 @@ def hooks_of(manifest: Mapping[str, Any]) -> list[Hook]:
         if named and entry["resource_type"] == "operation":
             code = list(_reached(entry, manifest.get("macros") or {}))
             hooks.append(Hook(entry["package_name"], _kind(named[1] == "start", code), int(named[2])))
-            is_repeatable.append(bool(re.match(r"(?i)\s*create\s[^;]*\bif not exists\b[^;]*;?\s*$", code[0][0])))
+            is_repeatable.append(bool(sql := _statements(code[0])) and all(map(_REPEATABLE.match, sql)))
     # A report may write to a table that the hook before it makes.
     reports = [hook for hook in hooks if hook.kind == "report"]
     return [
@@ -46,18 +46,44 @@ def hooks_of(manifest: Mapping[str, Any]) -> list[Hook]:
     ]
 
 
-def _kind(is_start: bool, code: list[tuple[str, nodes.Node]]) -> HookKind:
-    names = {name for _, tree in code for name in _free_names(tree)}
+def _kind(is_start: bool, code: list[nodes.Node]) -> HookKind:
+    names = {name for tree in code for name in _free_names(tree)}
     if not is_start and names & _RESULTS:
         return "report"
-    if names & _OF_THE_PROCESS or any(
-        _keeps_state(tree) or (is_start and _SESSION.search(text)) for text, tree in code
-    ):
+    sql = [statement for tree in code for statement in _statements(tree)]
+    is_bound = names & _OF_THE_PROCESS or (is_start and any(map(_SESSION.match, sql)))
+    destroys = any(_DESTRUCTIVE.match(each) and not any(name in each for name in _OF_THE_PROCESS) for each in sql)
+    if any(map(_keeps_state, code)) or (is_bound and not destroys):
         return "setup" if is_start else "teardown"
     return "start" if is_start else "end"
 
 
-def _reached(hook: Mapping[str, Any], macros: Mapping[str, Any]) -> Iterator[tuple[str, nodes.Node]]:
+def _statements(tree: nodes.Node) -> list[str]:
+    """The SQL in a template, roughly: in lower case, with the names of each expression in place of its value."""
+
+    def words(node: nodes.Node) -> str:
+        return "_".join(
+            ["x", *(each.name for each in (node, *node.find_all(nodes.Name)) if isinstance(each, nodes.Name))]
+        )
+
+    def text(node: nodes.Node) -> str:
+        if isinstance(node, nodes.Output):
+            pieces = (each.data if isinstance(each, nodes.TemplateData) else words(each) for each in node.nodes)
+            return "".join(pieces)
+        if isinstance(node, nodes.Expr):
+            return ""
+        inner = " ".join(map(text, node.iter_child_nodes()))
+        return f"\n;{inner}\n;" if isinstance(node, nodes.Macro | nodes.CallBlock | nodes.AssignBlock) else inner
+
+    queries = (call for call in tree.find_all(nodes.Call) if getattr(call.node, "name", "") == "run_query")
+    texts = [text(tree), *(" x ".join(str(each.value) for each in call.find_all(nodes.Const)) for call in queries)]
+    code = _NOT_CODE.sub(
+        lambda found: " ".join(name for name in _OF_THE_PROCESS if name in found[0]), "\n;".join(texts)
+    )
+    return [statement for each in code.lower().split(";") if (statement := " ".join(each.split()))]
+
+
+def _reached(hook: Mapping[str, Any], macros: Mapping[str, Any]) -> Iterator[nodes.Node]:
     """The code of a hook and of the macros that it can reach, except dbt's own."""
     by_name = defaultdict(list)
     for unique_id in macros:
@@ -71,7 +97,7 @@ def _reached(hook: Mapping[str, Any], macros: Mapping[str, Any]) -> Iterator[tup
             tree: nodes.Node = _JINJA.parse(text)
         except TemplateSyntaxError:  # One of dbt's own tags.
             tree = nodes.Template([nodes.Name(word, "load") for word in re.findall(r"\w+", text)])
-        yield text, tree
+        yield tree
         # dbt records only the calls that a hook makes while it is parsed, not those under `if execute`.
         called = {str(getattr(call.node, "attr", getattr(call.node, "name", ""))) for call in tree.find_all(nodes.Call)}
         found = {

@@ -175,6 +175,9 @@ class Layout:
         if node.resource_type == "source" and (callback := self.node_args.get("test", {}).get("on_warning_callback")):
             # To those who are told of warnings, a freshness check is a test.
             arguments.setdefault("on_warning_callback", callback)
+        if node.is_microbatch and node.config.get("full_refresh"):
+            # It gets a process of its own and no event time, or it would keep nothing but this run's batches.
+            arguments["full_refresh"] = True
         asset = self._asset(node)
         task = operator_class(plan=self.plan, **arguments)
         if asset:

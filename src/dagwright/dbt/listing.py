@@ -22,7 +22,7 @@ from dagwright.dbt.process import Event
 from dagwright.dbt.profiles import PLACEHOLDER
 from dagwright.dbt.results import DbtError
 from dagwright.dbt.workspace import SCRUBBED, SECRET_PREFIX, Workspace, complaint
-from dagwright.secrets.policy import environment_secrets, is_guessable, is_secret, secrets_in
+from dagwright.secrets.policy import environment_secrets, is_guessable, secrets_in
 from dagwright.secrets.redaction import Redactor
 from dagwright.spec.extension import ArgumentError
 
@@ -51,7 +51,7 @@ def list_nodes(workspace: Workspace, deadline: float = math.inf) -> tuple[dict[s
         manifest = json.loads((workspace.target / "manifest.json").read_bytes())
     if any(event.message.startswith("{") and SCRUBBED in event.message for event in events):
         # A secret is a part of some id. Listing needs the secrets to exist, not to be right.
-        stand_ins = {name: f"{PLACEHOLDER}-secret" for name in workspace.environ if name.startswith(SECRET_PREFIX)}
+        stand_ins = {name: f"{PLACEHOLDER}-secret" for name in workspace.dbt_environ if name.startswith(SECRET_PREFIX)}
         with replace(workspace) as workspace:
             workspace.environ |= stand_ins
             events = _list(workspace, deadline)
@@ -59,6 +59,8 @@ def list_nodes(workspace: Workspace, deadline: float = math.inf) -> tuple[dict[s
         if event.name == "NoNodesForSelectionCriteria":
             log.warning("%s: %s", workspace.project.folder, event.message)
     listed = [json.loads(event.message) for event in events if event.message.startswith('{"unique_id"')]
+    if SCRUBBED in str(listed):
+        raise DbtError(f"dbt hides a part of a node's name, which is also the value of a {SECRET_PREFIX} variable.")
     return manifest, [each["unique_id"] for each in listed]
 
 
@@ -77,7 +79,7 @@ def list_before_any_run(
     project, names = request.project, _SOME_RUN | {"params": request.params}
     known_env, variables = _rendered(request.env, names), _rendered(request.variables, names)
     warehouse = request.warehouse(project, _rendered(request.profile_args, names, fill=True))
-    environ = project.environment(os.environ | known_env)
+    environ = (project.dotenv or {}) | os.environ | known_env
     # Parsing needs the variables that have no default to exist, not to be right.
     wanted = [name for name in request.env if required_env.get(name)]
     profiles = project.profiles_file(environ)
@@ -87,10 +89,10 @@ def list_before_any_run(
     secrets = {
         each for each in environment_secrets() | secrets_in([variables, env, warehouse]) if not is_guessable(each)
     }
-    hides_vars = is_secret("", variables) or bool(Redactor(secrets).found_in(str(variables)))
+    in_vars = secrets_in(variables) | Redactor(secrets).found_in(str(variables))
     while True:
         try:
-            manifest, selected = list_nodes(Workspace(project, variables, env, warehouse, hides_vars), deadline)
+            manifest, selected = list_nodes(Workspace(project, variables, env, warehouse, in_vars), deadline)
             return _without_made_up_places(manifest), selected
         except DbtError as error:
             # The same holds for vars, but only dbt knows which of them have no default.

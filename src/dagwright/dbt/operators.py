@@ -19,10 +19,10 @@ from dagwright.dbt.results import DbtError, NodeResult, was_blocked
 from dagwright.dbt.settings import as_thread_count, as_truth
 from dagwright.dbt.shared_build import FINISHED
 from dagwright.engine.sdk import BaseOperator, Context, XComArg
-from dagwright.engine.task_states import has_earlier_running_run, task_states
+from dagwright.engine.task_states import earlier_running_run, task_states
 from dagwright.engine.task_traits import AirflowRescheduleException, AirflowSkipException
 from dagwright.secrets.logs import mask_in_logs, redactor
-from dagwright.secrets.policy import is_secret
+from dagwright.secrets.policy import secrets_in
 
 if TYPE_CHECKING:
     from dagwright.dbt.execution import Execution
@@ -87,8 +87,8 @@ class DbtOperator(BaseOperator):
     def prepare(self, context: Context) -> dict[str, str | None]:
         """Wait until dbt may start. Return the states of the run's tasks."""
         # A backfill has a limit of its own, which takes the place of the DAG's.
-        is_backfill = context["dag_run"].run_type == "backfill"
-        if is_backfill and self.dag.max_active_runs == 1 and has_earlier_running_run(context["ti"]):
+        earlier = earlier_running_run(context["ti"]) if self.dag.max_active_runs == 1 else None
+        if earlier and "backfill" in (earlier.run_type, context["dag_run"].run_type):
             self.log.info("Waiting for an earlier run, which builds the same tables.")
             raise AirflowRescheduleException(datetime.now(timezone.utc) + _BETWEEN_TURNS)
         deadline = time.monotonic() + _NEW_TASKS_SECONDS
@@ -138,13 +138,15 @@ class DbtOperator(BaseOperator):
         )
         mask_in_logs([env, profile_args])
         variables = self.vars or {}
-        hides_vars = is_secret("", variables) or bool(redactor().found_in(json.dumps(variables, default=str)))
+        secrets = secrets_in(variables) | redactor().found_in(json.dumps(variables, default=str))
         full_refresh, threads = as_truth(self.full_refresh), as_thread_count(self.threads)
         target = warehouse(plan.project, profile_args)
-        with Workspace(plan.project, variables, env, target, hides_vars) as workspace:
+        with Workspace(plan.project, variables, env, target, secrets) as workspace:
             self._workspace = workspace
             window = (
-                event_window(event_time, context, full_refresh, workspace.environ) if plan.graph.has_batches else None
+                event_window(event_time, context, full_refresh, workspace.dbt_environ)
+                if plan.graph.has_batches
+                else None
             )
             try:
                 yield Execution(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Mapping
@@ -77,18 +78,23 @@ class Project:
         config = self.config if (self.folder / "dbt_project.yml").exists() else {}
         return self.folder / with_variables(config.get("packages-install-path") or "dbt_packages")
 
-    def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
-        """`environ` as dbt sees it: from 1.12 on, the nearest `.env` fills its gaps."""
-        return self._dotenv | dict(environ)
-
     @cached_property
-    def _dotenv(self) -> dict[str, str]:
-        for folder in (self.folder, *self.folder.parents):
-            if os.access(file := folder / ".env", os.R_OK) and file.is_file():
-                from dotenv import dotenv_values
+    def dotenv(self) -> dict[str, str] | None:
+        """The nearest `.env`, which fills the gaps of dbt's environment from 1.12 on. None if no such dbt is here."""
+        files = (folder / ".env" for folder in (self.folder, *self.folder.parents))
+        if not (file := next((each for each in files if os.access(each, os.R_OK) and each.is_file()), None)):
+            return {}
+        try:
+            installation = Path(self.find_executable()).resolve().parents[1]
+        except ArgumentError:
+            return None
+        if any(
+            re.match(r"dbt_core-1\.(9|10|11)\.", each.name) for each in installation.glob("lib/*/*-packages/dbt_core-*")
+        ):
+            return None
+        from dotenv import dotenv_values
 
-                return {name: value for name, value in dotenv_values(file).items() if value is not None}
-        return {}
+        return {name: value for name, value in dotenv_values(file).items() if value is not None}
 
     def read_target(self, profiles: Path, environ: Mapping[str, str]) -> tuple[str, dict[str, Any]] | None:
         """The name and the settings of the target that dbt will take from this file, where that can be told."""

@@ -118,7 +118,7 @@ def builders_work(
     if built_earlier:
         # That try ended in the hooks. One that reads `results` has nothing to read unless dbt builds something.
         return Work.BUILD_AGAIN if hooks_read_results else Work.END_HOOKS
-    if set(states) == {"success"}:
+    if set(states) - {"skipped"} == {"success"}:
         # The builder was cleared on its own. What made it fail, if anything, is gone with its XComs.
         return Work.BUILD_AGAIN
     return Work.END_HOOKS if {"success", "failed"}.intersection(states) else Work.NOTHING

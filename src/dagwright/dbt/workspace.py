@@ -10,7 +10,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from dagwright.dbt.project import Project, with_variables
 from dagwright.dbt.results import DbtError
 from dagwright.dbt.scratch import scratch_folder, try_to_take
 from dagwright.dbt.single_writer import lock_for
-from dagwright.secrets.policy import is_secret_name
+from dagwright.secrets.policy import is_guessable, is_secret_name
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ SCRUBBED = "*****"
 _LOGGING = ("--log-format=json", "--log-level=debug", "--log-level-file=error", "--no-use-colors", "--no-quiet")
 _HIDDEN_OPTION = "DAGWRIGHT_DBT_OPTION"
 # The second form is what installers write where the path is long.
-_INTERPRETER = re.compile(rb"#!(?:/bin/sh\n'''exec' ['\"]?)?(/[^\n'\"]*/python[\d.]*)")
+_INTERPRETER = re.compile(rb"#!(?:/bin/sh\n'''exec' ['\"]?|/usr/bin/env )?((?:/[^\n'\"]*/)?python[\d.]*)")
 _LAUNCH = (
     f"import os, runpy, sys; sys.argv = [*sys.argv[1:], os.environ.pop('{_HIDDEN_OPTION}')]; "
     "sys.path[0] = os.path.dirname(sys.argv[0]); runpy.run_path(sys.argv[0], run_name='__main__')"
@@ -49,8 +49,8 @@ class Workspace:
     env: Mapping[str, Any] = field(default_factory=dict)
     # Settings that take the place of profiles.yml.
     warehouse: dict[str, Any] | None = field(default=None, repr=False)
-    # Whether `variables` hold a secret, which every user of the machine could read on a command line.
-    hides_vars: bool = False
+    # The secrets in `variables`, which every user of the machine could read on a command line.
+    secrets: Collection[str] = field(default=(), repr=False)
     folder: Path = field(init=False)
     environ: dict[str, str] = field(init=False, repr=False)
     # Of the latest process.
@@ -63,7 +63,7 @@ class Workspace:
         self._stopped = False
         self.environ = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", **os.environ}
         self.environ |= {name: "" if value is None else str(value) for name, value in self.env.items()}
-        self._profiles = self.project.profiles_file(self.project.environment(self.environ))
+        self._profiles = self.project.profiles_file(self.dbt_environ)
         with contextlib.ExitStack() as stack:
             self.folder, self._folder_lock = stack.enter_context(scratch_folder())
             stack.callback(self._close_process)
@@ -75,9 +75,13 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
+    @property
+    def dbt_environ(self) -> dict[str, str]:
+        return (self.project.dotenv or {}) | self.environ
+
     def scrubbed(self, text: str) -> str:
         """`text` as dbt logs it."""
-        for name, value in self.environ.items():
+        for name, value in self.dbt_environ.items():
             if name.startswith(SECRET_PREFIX) and value.strip():
                 text = text.replace(value, SCRUBBED)
         return text
@@ -102,8 +106,8 @@ class Workspace:
         options = self._options()
         saved_parse = cache_folder("parses") / digest(project_dir, self._executable, options, self._profile_values())
         program, environ = [self._executable], self.environ
-        if self.hides_vars:
-            program, environ = self._launcher(), environ | {_HIDDEN_OPTION: options.pop()}
+        if self.secrets and (launcher := self._launcher()):
+            program, environ = launcher, environ | {_HIDDEN_OPTION: options.pop()}
         command = [*program, *arguments, *options, *_LOGGING, f"--project-dir={project_dir}"]
         command += [f"--profiles-dir={self._profiles.parent}", f"--target-path={self.target}"]
         command += [f"--log-path={self.target}"]
@@ -127,16 +131,19 @@ class Workspace:
         if self.exit_code in (0, 1) and new_parse.exists() and (content := new_parse.read_bytes()) != earlier_parse:
             keep(saved_parse, content)
 
-    def _launcher(self) -> list[str]:
+    def _launcher(self) -> list[str] | None:
         """dbt takes vars only as an argument, so its own Python adds that one once it has started."""
         with Path(self._executable).open("rb") as script:
             python = _INTERPRETER.match(script.read(1000))
-        if not python:
+        if python:
+            return [os.fsdecode(python[1]), "-c", _LAUNCH, self._executable]
+        # A word such as "ETH" under the name `token` is more likely no secret.
+        if not all(map(is_guessable, self.secrets)):
             raise DbtError(
                 f"'vars' hold a secret, and {self._executable} would show it on its command line. "
                 "Pass it in 'env', and read it with env_var()."
             )
-        return [os.fsdecode(python[1]), "-c", _LAUNCH, self._executable]
+        return None
 
     def _options(self) -> list[str]:
         values = {
@@ -163,7 +170,7 @@ class Workspace:
     @contextlib.contextmanager
     def _turn(self, connects: bool) -> Iterator[list[int]]:
         """Wait until no other dbt uses the same DuckDB file. Yield the locks that are to last as long as dbt."""
-        lock = lock_for(self.project, self._profiles, self.project.environment(self.environ)) if connects else None
+        lock = lock_for(self.project, self._profiles, self.dbt_environ) if connects else None
         with lock or contextlib.nullcontext():
             if lock and not try_to_take(lock):
                 log.info("Waiting for another dbt process to close the DuckDB file.")

@@ -20,8 +20,9 @@ def all_instances_succeeded(dag_id: str, run_id: str, task_id: str) -> bool:
     return set(_instances(dag_id, run_id, (task_id,), None).values()) - {"removed"} == {"success"}
 
 
-def has_earlier_running_run(instance: Any) -> bool:
-    return AIRFLOW >= (3, 1) and instance.get_previous_dagrun(state="running") is not None
+def earlier_running_run(instance: Any) -> Any:
+    """None on Airflow 2, whose backfills keep to the DAG's limit, and on 3.0, which cannot tell."""
+    return instance.get_previous_dagrun(state="running") if AIRFLOW >= (3, 1) else None
 
 
 def _instances(dag_id: str, run_id: str, task_ids: tuple[str, ...], map_index: int | None) -> dict[str, str | None]:

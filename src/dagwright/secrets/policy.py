@@ -19,7 +19,8 @@ _SECRET_NAME = re.compile(
     r"_?keys?(_|$)|(^|_)(dsn|proxy|proxies|credentials?)(_|$)|(^|_)(pass|pwd|pw)$"
 )
 _ONLY_ABOUT_ONE = re.compile(
-    r"_((file)?path|file|dir|folder|names?|arn|bucket|columns?|field|type|count|length|limit|ttl|expiry|at|timeout|host|port"
+    r"_((file)?path|file|dir|folder|names?|arn|bucket|table|schema|columns?|field|type|count|length|limit"
+    r"|ttl|expiry|at|timeout|host|port"
     r"|user|username|email|region|version|prefix|backend|enabled|conn_id|callable|provider)$|token_(ur[li]|endpoint)$|^no_proxy$"
     r"|(^|_)(max|min|num|n|total|input|output|prompt|completion)_(\w+_)?tokens$"
     r"|(^|_)(first|second|last|one|two|single|multi|high|low)_pass$"

@@ -46,7 +46,7 @@ def apart(function, *arguments):
 
 
 def load(text, stored=False):
-    from dagwright.engine.rehearsal import serialize
+    from dagwright.compat.serialization import serialize
 
     code, names = compile(text, __file__, "exec"), {"__name__": "measured"}
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -111,8 +111,8 @@ def measure_cosmos(folder, models):
 
 def reported_bytes(tasks):
     """All that the shared process writes for its node tasks, if dbt finishes five of them between two looks."""
-    from dagwright.dbt.reports import Reporter
-    from dagwright.dbt.results import NodeResult
+    from dagwright.dbt.run.results import NodeResult
+    from dagwright.dbt.shared_build.reports import Reporter
 
     sizes = []
 

@@ -51,7 +51,7 @@ def command_costs(env, groups):
     from dagwright.arrivals.actions import request
     from dagwright.arrivals.status import read_status
     from dagwright.secrets.database import report_redactor
-    from dagwright.ui.calendar import read_calendar
+    from dagwright.ui.arrivals import read_calendar
     from dagwright.ui.terminal import as_text, read_overview
 
     def costs(dag_ids, start):

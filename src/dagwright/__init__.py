@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from dagwright.lazy import import_name
+from dagwright.common.lazy import import_name
 
 if TYPE_CHECKING:
-    from dagwright.build.bundle import YamlBundle
-    from dagwright.build.checker import check
-    from dagwright.build.loader import load_yaml_dags
-    from dagwright.source.problems import Problem
+    from dagwright.language.problems import Problem
+    from dagwright.loader.bundle import YamlBundle
+    from dagwright.loader.check import check
+    from dagwright.loader.load_yaml_dags import load_yaml_dags
 
 __all__ = ["Problem", "YamlBundle", "check", "load_yaml_dags"]
 
 _HOMES = {
-    "Problem": "source.problems",
-    "YamlBundle": "build.bundle",
-    "check": "build.checker",
-    "load_yaml_dags": "build.loader",
+    "Problem": "language.problems",
+    "YamlBundle": "loader.bundle",
+    "check": "loader.check",
+    "load_yaml_dags": "loader.load_yaml_dags",
 }
 
 

@@ -18,9 +18,9 @@ from dagwright.arrivals.cursor import Cursor
 from dagwright.arrivals.local import arrival_of, plan_runs
 from dagwright.arrivals.lookout import Past
 from dagwright.arrivals.rules import Rules
-from dagwright.engine.sdk import DAG, BaseNotifier
-from dagwright.engine.workerless import take_context
-from dagwright.spec.extension import ArgumentError
+from dagwright.compat.sdk import DAG, BaseNotifier
+from dagwright.language.extension import ArgumentError
+from dagwright.offload.fast_path import take_context
 from tests.arrivals.world import World, at, march
 
 PATH = "/landing/{{ ds }}.csv"

@@ -8,9 +8,9 @@ import jsonschema
 import pytest
 import yaml
 
+from dagwright.language.parse import limits
+from dagwright.language.problems import ProblemReport
 from dagwright.local.settings import FILE_NAME, read_settings
-from dagwright.source import limits
-from dagwright.source.problems import Report
 from tests.commands.conftest import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
@@ -59,7 +59,7 @@ def test_the_readme_shows_the_example(folder):
 
 def test_the_settings_example(tmp_path):
     (tmp_path / FILE_NAME).write_text(*blocks("docs/commands.md", "yaml"))
-    settings = read_settings(tmp_path, report := Report())
+    settings = read_settings(tmp_path, report := ProblemReport())
     assert (report.problems, len(settings.connections), settings.pools[0].pool_slot) == ([], 2, 2)
 
 

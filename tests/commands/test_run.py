@@ -10,9 +10,9 @@ import pytest
 from rich.console import Console
 
 from dagwright.cli.progress import Progress
-from dagwright.local import events
+from dagwright.language.problems import ProblemReport
+from dagwright.local import session
 from dagwright.local.settings import read_settings
-from dagwright.source.problems import Report
 from tests.commands.conftest import DAGWRIGHT, dagwright
 from tests.support.processes import is_alive, wait_for
 
@@ -95,7 +95,7 @@ def test_a_password_beside_a_uri_is_not_dropped(folder, tmp_path):
     folder.write(
         "../airflow_settings.yaml", "airflow: {connections: [{conn_id: a, conn_uri: 'b://c', conn_password: d}]}"
     )
-    read_settings(tmp_path, report := Report())
+    read_settings(tmp_path, report := ProblemReport())
     assert ["belong in the URI" in problem.message for problem in report.errors] == [True]
 
 
@@ -152,11 +152,11 @@ def test_progress_does_not_go_over_the_finished_tasks_again(tmp_path):
         __iter__ = keys = items = values = None
 
     progress = Progress(Console(file=io.StringIO()), status := mock.Mock(), [], False)
-    progress.show(events.RunStarted("d", "today", ["a", "b"]))
+    progress.show(session.RunStarted("d", "today", ["a", "b"]))
     progress.runs[0].tasks = Unlisted()
     for task in ("a[0]", "a[1]", "b"):
         for state in ("running", "success"):
-            progress.show(events.TaskChanged(task, state, tmp_path))
+            progress.show(session.TaskChanged(task, state, tmp_path))
     assert [str(call.args[0]) for call in status.update.mock_calls] == [
         "a[0]  (1 of 2)",
         "a[1]  (1 of 2)",
@@ -184,5 +184,5 @@ def test_ids_need_not_be_ascii(folder, tmp_path):
 def test_a_variable_in_the_settings_is_not_taken_as_text(folder, tmp_path, password, errors):
     connection = f"{{conn_id: a, conn_type: http, conn_password: '{password}'}}"
     folder.write("../airflow_settings.yaml", f"airflow: {{connections: [{connection}]}}")
-    read_settings(tmp_path, report := Report())
+    read_settings(tmp_path, report := ProblemReport())
     assert ["not expanded" in problem.message for problem in report.errors] == [True] * errors

@@ -9,10 +9,8 @@ import jsonschema
 import pytest
 import yaml
 
-from dagwright.views.graph import Box
-from dagwright.views.mermaid import draw_mermaid
+from dagwright.views.graph import Box, draw_mermaid, draw_text
 from dagwright.views.svg import draw_svg
-from dagwright.views.terminal import draw_text
 
 DIAMOND = """
     d:

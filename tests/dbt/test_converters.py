@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import dagwright
+from dagwright.compat.sdk import TaskGroup, task
+from dagwright.compat.tasks import EmptyOperator
 from dagwright.dbt import DbtNodeOperator, DbtResourceType
-from dagwright.engine.sdk import TaskGroup, task
-from dagwright.engine.task_traits import EmptyOperator
-from dagwright.spec.extension import ArgumentError
+from dagwright.language.extension import ArgumentError
 from tests.dbt.support import ancestors, dbt_dag, made_up_manifest, parents, processes, write_files
 from tests.versions.marks import needs_airflow
 

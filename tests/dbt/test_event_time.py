@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pendulum
 import pytest
 
+from dagwright.compat.sdk import DAG
 from dagwright.dbt.event_time import event_window
-from dagwright.engine.sdk import DAG
 
 
 def at(text):

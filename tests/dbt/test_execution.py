@@ -13,15 +13,14 @@ import psutil
 import pytest
 import yaml
 
-from dagwright.dbt import targeting
-from dagwright.dbt.execution import Execution
-from dagwright.dbt.graph import HookKind
-from dagwright.dbt.graph_store import GraphRequest
-from dagwright.dbt.prebuilt import PrebuiltManifest
+from dagwright.dbt.cache import scratch_folder
+from dagwright.dbt.graph.model import HookKind
+from dagwright.dbt.graph_store import GraphRequest, PrebuiltManifest
 from dagwright.dbt.project import Project
-from dagwright.dbt.results import DbtError
-from dagwright.dbt.scratch import scratch_folder
-from dagwright.dbt.workspace import Workspace
+from dagwright.dbt.run import execution
+from dagwright.dbt.run.execution import Execution
+from dagwright.dbt.run.results import DbtError
+from dagwright.dbt.run.workspace import Workspace
 from tests.dbt.support import (
     DAGWRIGHT,
     Steering,
@@ -61,7 +60,7 @@ def statuses(results):
 
 
 def test_a_stale_source_blocks_its_descendants_and_hooks_run_once(tmp_path, postgres, monkeypatch):
-    monkeypatch.setattr(targeting, "MOST_NAMES", 0)
+    monkeypatch.setattr(execution, "MOST_NAMES", 0)
     database = Steering(postgres, age="2 days")
     results = Runner(copy_project("steered", tmp_path), database.env).run(as_selected=True)
     assert statuses(results) == dict.fromkeys(["first", "held", "last"], "skipped") | {
@@ -118,7 +117,7 @@ def test_processes_on_one_duckdb_file_take_turns(shop):
 
 
 def test_nothing_is_green_that_dbt_has_not_wholly_built(shop, monkeypatch):
-    monkeypatch.setattr(targeting, "MOST_NAMES", 0)
+    monkeypatch.setattr(execution, "MOST_NAMES", 0)
     results = shop.run("optional", "batched", "plain", "is_one", hooks=(), variables={"optional": False, "id": 2})
     assert statuses(results) == {
         "optional": "error",
@@ -209,7 +208,7 @@ def test_vars_that_hold_a_secret_stay_off_the_command_line(shop, tmp_path):
 
 
 def test_many_nodes_keep_the_state_that_references_are_deferred_to(tmp_path, monkeypatch):
-    monkeypatch.setattr(targeting, "MOST_NAMES", 0)
+    monkeypatch.setattr(execution, "MOST_NAMES", 0)
     models = {
         "models/a.sql": "{{ config(schema=var('s', none)) }} select 1 as id",
         "models/b.sql": "from {{ ref('a') }}",
@@ -236,7 +235,7 @@ def test_nothing_is_left_when_the_task_is_killed_outright(tmp_path):
     script = f"""
 from pathlib import Path
 from dagwright.dbt.project import Project
-from dagwright.dbt.workspace import Workspace
+from dagwright.dbt.run.workspace import Workspace
 with Workspace(Project(Path("{tmp_path}"), executable="{slow}")) as workspace:
     list(workspace.run(["build"]))
 """

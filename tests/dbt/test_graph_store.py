@@ -15,7 +15,7 @@ import dagwright
 from dagwright.dbt import cache
 from dagwright.dbt.graph_store import GraphRequest, preparing
 from dagwright.dbt.project import Project
-from dagwright.spec.extension import ArgumentError
+from dagwright.language.extension import ArgumentError
 from tests.dbt.support import (
     BUILDER,
     DAGWRIGHT,

@@ -1,6 +1,6 @@
 import pytest
 
-from dagwright.dbt.hook_kinds import hooks_of
+from dagwright.dbt.graph.hook_kinds import hooks_of
 
 MACROS = {
     "macro.addon.remember": "{% macro remember() %}{% do graph.setdefault('addon', {}) %}{% endmacro %}",

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from dagwright.dbt.ordering import build_order, nearest
+from dagwright.dbt.graph.ordering import build_order, nearest
 
 
 def random_parents(rng, size):

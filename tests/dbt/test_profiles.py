@@ -9,7 +9,7 @@ from dagwright.dbt.connection_types import CONNECTION_TYPES
 from dagwright.dbt.connections import warehouse, warehouse_for_parsing
 from dagwright.dbt.profiles import PLACEHOLDER, profiles_document, stand_in_target
 from dagwright.dbt.project import Project
-from dagwright.spec.extension import ArgumentError
+from dagwright.language.extension import ArgumentError
 from tests.dbt import connection_cases as cases
 from tests.dbt.connection_cases import SECRET, databricks, google, redshift, saved, snowflake, target_of
 from tests.dbt.support import DBT, Database, dbt_dag, write_project

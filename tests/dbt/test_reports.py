@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from dagwright.dbt.reports import PROGRESS_KEY, Progress, Reporter
-from dagwright.dbt.results import NodeResult
+from dagwright.dbt.run.results import NodeResult
+from dagwright.dbt.shared_build.reports import PROGRESS_KEY, BuildProgress, Reporter
 
 
 class Store(dict):
@@ -37,7 +37,7 @@ def test_retries_know_what_is_built_and_no_record_grows_with_the_build(size):
 
 
 def test_a_waiting_task_misses_no_report_however_seldom_it_looks():
-    rng, xcoms, known, news = random.Random(1), Store(), Progress(), set()
+    rng, xcoms, known, news = random.Random(1), Store(), BuildProgress(), set()
     for attempt in range(1, 6):
         sender = reporter(Store(), xcoms, attempt)
         news.clear()
@@ -46,7 +46,7 @@ def test_a_waiting_task_misses_no_report_however_seldom_it_looks():
             sender.send(outcomes(task_ids))
             news.update(task_ids)
             if rng.random() < 0.4:
-                progress = Progress.read(xcoms[PROGRESS_KEY])
+                progress = BuildProgress.read(xcoms[PROGRESS_KEY])
                 assert all(progress.may_have_reached(task_id, since=known) for task_id in news)
                 assert progress.may_have_reached("another", since=known) == (len(news) > 200)
                 known, news = progress, set()

@@ -9,9 +9,9 @@ from dbt.cli.main import dbtRunner
 from dbt.compilation import Linker
 
 from dagwright.dbt.graph_store import GraphRequest
-from dagwright.dbt.targeting import MOST_NAMES, by_selection, one_by_one
-from dagwright.dbt.workspace import Workspace
-from dagwright.spec.extension import ArgumentError
+from dagwright.dbt.run.execution import MOST_NAMES, by_selection, one_by_one
+from dagwright.dbt.run.workspace import Workspace
+from dagwright.language.extension import ArgumentError
 from tests.dbt.support import ancestors, dbt_dag, write_files, write_project
 
 MODELS = [f"m{number}" for number in range(24)]

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from dagwright.dbt.reports import Progress, Report, Rerun
-from dagwright.dbt.shared_build import Step, Work, builders_work, next_step
+from dagwright.dbt.shared_build.decisions import Step, Work, builders_work, next_step
+from dagwright.dbt.shared_build.reports import BuildProgress, NodeReport, Rerun
 
 TAKE, WAIT, ALONE = Step.TAKE_REPORT, Step.WAIT_FOR_BUILDER, Step.RUN_ALONE
-PASSED, FAILED, NEW = Report("0.0:passed", 0, []), Report("0.0:failed", 0, []), Report("1.1:passed", 1, [])
+PASSED, FAILED, NEW = NodeReport("0.0:passed", 0, []), NodeReport("0.0:failed", 0, []), NodeReport("1.1:passed", 1, [])
 CLEARED = {"clears": 1, "is_first_try": False}
 
 # What has happened, the builder's state, the report, what else differs from a first try, and the step.
@@ -56,7 +56,7 @@ STEPS = [
 @pytest.mark.parametrize(("state", "report", "others", "step"), [row[1:] for row in STEPS], ids=[r[0] for r in STEPS])
 def test_a_nodes_next_step(state, report, others, step):
     first_try = {"clears": 0, "is_first_try": True, "taken": None, "parents_reruns": [], "stoppers": {}}
-    seen = SimpleNamespace(builder_state=state, report=report, progress=Progress("0.0"), **first_try | others)
+    seen = SimpleNamespace(builder_state=state, report=report, progress=BuildProgress("0.0"), **first_try | others)
     assert next_step(seen) is step
 
 

@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 
 import dagwright
+from dagwright.compat.sdk import DAG, Asset, TaskGroup, task, task_group
+from dagwright.compat.serialization import serialize
 from dagwright.dbt import DbtDag, DbtResourceType, DbtTaskGroup
-from dagwright.engine.rehearsal import serialize
-from dagwright.engine.sdk import DAG, Asset, TaskGroup, task, task_group
-from dagwright.spec.extension import ArgumentError
+from dagwright.language.extension import ArgumentError
 from tests.dbt.support import ancestors, assert_served, dbt_dag, made_up_manifest, parents, processes
 from tests.versions.marks import needs_airflow
 

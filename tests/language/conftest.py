@@ -39,7 +39,7 @@ class Folder:
         return file
 
     def load(self, **options):
-        from dagwright.engine.sdk import DAG
+        from dagwright.compat.sdk import DAG
 
         found = {}
         dagwright.load_yaml_dags(found, **{"dags_folder": str(self.path), **options})

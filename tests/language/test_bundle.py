@@ -3,7 +3,7 @@ import runpy
 import pytest
 
 import dagwright
-from dagwright.engine.sdk import DAG
+from dagwright.compat.sdk import DAG
 from tests.versions.marks import needs_airflow
 
 pytestmark = needs_airflow(3, 0)

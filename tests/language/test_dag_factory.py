@@ -6,8 +6,8 @@ import random
 import pytest
 import yaml
 
-from dagwright.engine.rehearsal import serialize
-from dagwright.engine.sdk import DAG
+from dagwright.compat.sdk import DAG
+from dagwright.compat.serialization import serialize
 from tests.versions.marks import needs_airflow
 
 pytestmark = needs_airflow(3, 3)  # The other environments have no dag-factory 1.x.

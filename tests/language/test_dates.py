@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dagwright.spec.dates import parse_date, parse_moment, parse_time
+from dagwright.language.values.dates import parse_date, parse_moment, parse_time
 
 UTC = timezone.utc
 DAYS = ["%Y-%m-%d", "%Y/%-m/%-d", "%Y.%m.%d", "%Y%m%d", "%-d %b %Y", "%d-%b-%Y", "%d%b%Y", "%B %-d, %Y", "%b. %d %Y"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dagwright.source import limits
+from dagwright.language.parse import limits
 
 ONE_TASK = "  tasks: [{task_id: t, operator: EMPTY}]\n"
 

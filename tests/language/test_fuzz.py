@@ -5,9 +5,8 @@ import re
 
 import pytest
 
-from dagwright.spec.conditions import parse_condition
-from dagwright.spec.dates import parse_moment
-from dagwright.spec.durations import parse_duration
+from dagwright.language.values.dates import parse_duration, parse_moment
+from dagwright.loader.assets import parse_condition
 from tests.language.test_problems import FUNCTIONS
 
 RICH_FILE = """
@@ -82,6 +81,6 @@ def test_placeholders_are_replaced_or_reported(folder):
 
 
 def test_a_very_long_dependency_is_refused_without_trying_each_of_its_parts(folder, monkeypatch):
-    monkeypatch.delattr("dagwright.spec.outline.Outline.find")
+    monkeypatch.delattr("dagwright.language.outline.Outline.find")
     problem = folder.problem(f"d: {{tasks: {{t: {{operator: EMPTY, dependencies: [{'a.' * 100_000}a]}}}}}}")
     assert problem.message.startswith("There is no task or group 'a.a.")

@@ -48,14 +48,14 @@ def test_a_files_text_cannot_leave_the_code_block(folder):
     ],
 )
 def test_what_airflow_would_refuse_later_costs_one_dag_too(folder, body):
-    if "executor" in body and not hasattr(dagwright.engine.sdk.BaseOperator(task_id="t"), "executor"):
+    if "executor" in body and not hasattr(dagwright.compat.sdk.BaseOperator(task_id="t"), "executor"):
         pytest.skip("This Airflow has one executor.")
     folder.write(
         "own.py",
         """
         from airflow.timetables.simple import NullTimetable
 
-        from dagwright.engine.sdk import BaseOperator
+        from dagwright.compat.sdk import BaseOperator
 
         class Unregistered(NullTimetable): ...
 
@@ -131,7 +131,7 @@ def test_an_unchanged_file_serializes_the_same(folder):
     script = f"""
 from airflow.models.serialized_dag import SerializedDagModel
 import dagwright
-from dagwright.engine.rehearsal import serialize
+from dagwright.compat.serialization import serialize
 dagwright.load_yaml_dags(globals(), {str(folder.path)!r})
 stored = serialize(d)
 digest = SerializedDagModel.hash(stored) if hasattr(SerializedDagModel, "hash") else SerializedDagModel(d).dag_hash

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from dateutil.relativedelta import relativedelta
 
-from dagwright.engine.sdk import Asset, AssetAny
-from dagwright.spec.conditions import Condition, parse_condition
+from dagwright.compat.sdk import Asset, AssetAny
+from dagwright.loader.assets import Condition, parse_condition
 from tests.language.conftest import condition_of, schedule_of
 from tests.versions.marks import needs_airflow
 

@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from dagwright.build.problem_dag import problem_dag
-from dagwright.engine import rehearsal
+from dagwright.compat import serialization
+from dagwright.loader.problem_dag import problem_dag
 from tests.versions.marks import AIRFLOW
 
 SECRET = "hunter2-'9\\x"
 STEPS = """
-from dagwright.engine.sdk import BaseOperator
+from dagwright.compat.sdk import BaseOperator
 
 def call(x=None, y=None): ...
 def page(context, token): ...
@@ -28,9 +28,9 @@ def variables(folder, monkeypatch):
 
 
 def stored_text(dag):
-    stored = rehearsal.serialize(dag)
+    stored = serialization.serialize(dag)
     text = json.dumps(stored)
-    rehearsal.serializer().from_dict(json.loads(text))
+    serialization.serializer().from_dict(json.loads(text))
     return text
 
 
@@ -171,7 +171,7 @@ def test_a_weak_password_changes_nothing_that_the_scheduler_reads(folder, monkey
             each: {operator: steps.Login, password: $DB_PASSWORD, expand: {site: +postgres}}
     """)
     text = stored_text(dag)
-    each = rehearsal.serializer().from_dict(json.loads(text)).get_task("each")
+    each = serialization.serializer().from_dict(json.loads(text)).get_task("each")
     assert (each.queue, each.partial_kwargs["password"]) == ("postgres", "$DB_PASSWORD")
     assert text.count("$DB_PASSWORD") == 1
 
@@ -201,6 +201,6 @@ def test_a_task_with_a_secret_starts_on_a_worker(folder, monkeypatch):
             job: {offload: job, data: {token: $API_TOKEN}}
     """)
     text = stored_text(dag)
-    stored = rehearsal.serializer().from_dict(json.loads(text))
+    stored = serialization.serializer().from_dict(json.loads(text))
     assert "hunter2" not in text
     assert [task.task_id for task in stored.tasks if task.start_from_trigger] == ["open"]

@@ -6,14 +6,14 @@ from itertools import combinations
 
 import pytest
 
-from dagwright.build import kinds
-from dagwright.engine.sdk import DAG, BaseOperator, TaskGroup
-from dagwright.source import recognition
+from dagwright.compat.sdk import DAG, BaseOperator, TaskGroup
+from dagwright.language.parse import recognition
+from dagwright.loader import kinds
 
 FUNCTIONS = """
     from datetime import timedelta
 
-    from dagwright.engine.sdk import BaseOperator
+    from dagwright.compat.sdk import BaseOperator
 
     class EmptyOperator(BaseOperator): ...
 
@@ -204,6 +204,6 @@ def test_every_kind_key_has_a_builder():
 def test_a_written_limit_on_runs_wins_over_a_tasks_own(folder, settings, most):
     folder.write(
         "serial.py",
-        "from dagwright.engine.sdk import BaseOperator\ndef make(): BaseOperator(task_id='x').dag.max_active_runs = 1",
+        "from dagwright.compat.sdk import BaseOperator\ndef make(): BaseOperator(task_id='x').dag.max_active_runs = 1",
     )
     assert folder.dag(f"d:\n  {settings}\n  tasks: {{t: {{component: serial.make}}}}").max_active_runs == most

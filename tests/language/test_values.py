@@ -8,8 +8,7 @@ from decimal import Decimal
 import pendulum
 import pytest
 
-from dagwright.spec.dates import parse_moment
-from dagwright.spec.durations import parse_duration
+from dagwright.language.values.dates import parse_duration, parse_moment
 
 OWN_OPERATOR = """
     from __future__ import annotations
@@ -19,7 +18,7 @@ OWN_OPERATOR = """
 
     import pydantic
 
-    from dagwright.engine.sdk import BaseOperator
+    from dagwright.compat.sdk import BaseOperator
 
     if TYPE_CHECKING:
         import datetime as dt
@@ -165,7 +164,7 @@ def test_callbacks_in_every_form(folder):
     folder.write(
         "calls.py",
         """
-        from dagwright.engine.sdk import BaseNotifier
+        from dagwright.compat.sdk import BaseNotifier
 
         def page(context, who="all"): return who
 

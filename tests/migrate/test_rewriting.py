@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from dagwright.language.problems import SourceError, SourceFile
 from dagwright.migrate.rewriting import rewrite
 from dagwright.migrate.syntax import Item
-from dagwright.source.problems import Mistake, SourceFile
 
 TASKS = "tasks: {t: {operator: a.B}}"
 STANDARD = "airflow.providers.standard"
@@ -154,7 +154,7 @@ def test_what_is_left_alone_is_reported_at_its_place(marked, severity, words):
 
 
 def test_a_file_is_left_alone_if_any_other_value_would_change():
-    with pytest.raises(Mistake, match="would damage"):
+    with pytest.raises(SourceError, match="would damage"):
         migrated(f"d:\n  {TASKS}\n  timetable:\n    callable: a.B\n    ends_in_spaces: |\n      a\n        \n")
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from airflow.providers.standard.triggers.temporal import DateTimeTrigger
 from airflow.sdk import DAG, Asset, BaseOperator, BaseOperatorLink, task, timezone
 
-from dagwright.engine.argument_plan import PORTABLE_NAMES
 from dagwright.offload import OffloadOperator
+from dagwright.offload.fast_path import PORTABLE_NAMES
 
 FOLDER = Path(os.environ["JOBS_FOLDER"])
 TYPED = {"whole": 1, "real": 2.0, "text": "3", "flag": True, "nothing": None, "list": [{"é": "😀"}]}

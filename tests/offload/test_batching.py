@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from dagwright.offload.batching import Batcher
 from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused, Unavailable
+from dagwright.offload.sender import Batcher
 from tests.offload.stand_ins import until
 
 NEVER = 3600

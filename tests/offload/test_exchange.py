@@ -12,12 +12,12 @@ from unittest import mock
 import pytest
 
 from dagwright.offload.exchange import Exchange, Job
-from dagwright.offload.journal import Journal
-from dagwright.offload.pages import JournalError, Owner
+from dagwright.offload.mailbox.journal import Journal
+from dagwright.offload.mailbox.pages import JournalError, Owner
 from dagwright.offload.protocol import Result, result_message
 from dagwright.offload.queues import Incoming, Refused
+from dagwright.offload.queues.transport import open_queue
 from dagwright.offload.settings import SettingError, Settings
-from dagwright.offload.transport import open_queue
 from tests.offload.relay import Relay
 from tests.offload.stand_ins import MemoryStore, until
 
@@ -278,7 +278,7 @@ async def test_a_triggerer_knows_that_it_was_cut_off(bench):
     await until(lambda: bench.has_stored(request["MessageId"]))
     await asyncio.sleep(0.05)
     assert not triggerer.mailbox.stalled_lately()
-    with mock.patch("dagwright.offload.mailbox.time", monotonic=lambda: time.monotonic() + 60):
+    with mock.patch("dagwright.offload.mailbox.client.time", monotonic=lambda: time.monotonic() + 60):
         bench.answer(request, "after a minute")
         assert await job == "after a minute"
         assert triggerer.mailbox.stalled_lately()

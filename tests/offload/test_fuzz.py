@@ -10,12 +10,12 @@ from typing import Any
 import pytest
 from pydantic import BaseModel
 
-from dagwright.engine.xcom_values import find_unstorable
-from dagwright.offload.collector import result_entry
-from dagwright.offload.journal import Journal
-from dagwright.offload.order import preview
+from dagwright.compat.triggers import find_unstorable
+from dagwright.offload.mailbox.journal import Journal
 from dagwright.offload.protocol import Status, read_result
 from dagwright.offload.queues import FORBIDDEN_CHARACTER, Incoming
+from dagwright.offload.receiver import result_entry
+from dagwright.offload.trigger_messages import preview
 from dagwright.worker.jobs import JobFunction, answer
 from tests.offload.stand_ins import MemoryStore
 

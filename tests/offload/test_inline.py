@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dagwright.offload.local import queue_environment
+from dagwright.offload.settings import queue_environment
 from tests.worker.running import running_worker
 
 DAG_FILE = """
@@ -31,7 +31,7 @@ if __name__ == "__main__":
     from airflow.utils.session import create_session
     from sqlalchemy import text
 
-    from dagwright.engine.asset_rows import asset_rows
+    from dagwright.compat.database import asset_rows
     from dagwright.offload.history import list_jobs
     from dagwright.offload.plugin import sweep_mailbox
 

@@ -5,8 +5,15 @@ import random
 
 import pytest
 
-from dagwright.offload.journal import Journal
-from dagwright.offload.pages import CLOCK_SKEW_SECONDS, LEASE_SECONDS, JobEntry, JournalError, Owner, ResultEntry
+from dagwright.offload.mailbox.journal import Journal
+from dagwright.offload.mailbox.pages import (
+    CLOCK_SKEW_SECONDS,
+    LEASE_SECONDS,
+    JobEntry,
+    JournalError,
+    Owner,
+    ResultEntry,
+)
 from tests.offload.stand_ins import MemoryStore
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dagwright.offload.local import queue_environment
+from dagwright.offload.settings import queue_environment
 from tests.offload.noise import noise
 from tests.support.cluster import Cluster
 from tests.support.mariadb import MariaDB

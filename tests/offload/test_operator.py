@@ -11,9 +11,9 @@ from airflow.sdk.listener import get_listener_manager
 from airflow.serialization.serialized_objects import DagSerialization
 
 from dagwright import check, load_yaml_dags
+from dagwright.language.extension import ArgumentError
 from dagwright.offload import OffloadOperator
-from dagwright.offload.order import Order, load
-from dagwright.spec.extension import ArgumentError
+from dagwright.offload.trigger_messages import JobOrder, load
 from tests.offload.noise import noise
 
 
@@ -31,7 +31,7 @@ def stored_order(dag, task_id="task"):
     """None if the task starts on a worker."""
     task = DagSerialization.from_dict(DagSerialization.to_dict(dag)).get_task(task_id)
     assert dag.get_task(task_id).inlets[-1].name == "dagwright_offload"
-    return load(Order, task.start_trigger_args.trigger_kwargs["__var"]["order"]) if task.start_from_trigger else None
+    return load(JobOrder, task.start_trigger_args.trigger_kwargs["__var"]["order"]) if task.start_from_trigger else None
 
 
 def path(dag, task_id="task"):

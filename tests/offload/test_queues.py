@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused, Unavailable
-from dagwright.offload.transport import open_queue, receive
+from dagwright.offload.queues.transport import open_queue, receive
 from tests.offload.relay import Relay
 
 

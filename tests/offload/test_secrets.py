@@ -10,8 +10,8 @@ from cryptography.fernet import Fernet
 
 from dagwright.offload import JobFailed, OffloadOperator
 from dagwright.offload.history import _describe
-from dagwright.offload.order import Order, Report, hand_over, is_in_mailbox, load, make_job
-from dagwright.offload.pages import JobEntry, ResultEntry
+from dagwright.offload.mailbox.pages import JobEntry, ResultEntry
+from dagwright.offload.trigger_messages import JobOrder, JobOutcome, hand_over, is_in_mailbox, load, make_job
 from dagwright.secrets.logs import mask_values
 from tests.offload.noise import noise
 
@@ -51,7 +51,7 @@ def test_rendered_templates_mask_json_text_as_a_mapping(secret):
 def test_a_resumed_task_masks_what_its_first_process_knew(use_key):
     error = {"message": "refused known-before-1", "traceback": None}
     body = json.dumps({"jobId": "j", "metadata": {"status": 500, "error": error}})
-    event, _ = hand_over(Report("answered", "score", body, ["known-before-1"]), "key")
+    event, _ = hand_over(JobOutcome("answered", "score", body, ["known-before-1"]), "key")
     task = OffloadOperator(task_id="t", job="score")
     with pytest.raises(JobFailed, match=r"status 500: refused \*\*\*$"):
         task.dagwright_take_result({}, event)
@@ -71,7 +71,7 @@ def test_a_result_that_no_task_masked_is_shown_only_if_the_request_had_no_secret
 @pytest.mark.parametrize("length", [10, 3_900, 25_000, 35_000, 1_040_000])
 def test_what_airflow_keeps_is_encrypted_and_fits_mysql(use_key, length):
     job = job_of({"value": noise(length)})
-    text, large = hand_over(Order(True, True, job=vars(job)), job.owner.key)
+    text, large = hand_over(JobOrder(True, True, job=vars(job)), job.owner.key)
     assert len(Fernet(Fernet.generate_key()).encrypt(json.dumps({"order": text}).encode())) < 2**16
     assert (is_in_mailbox(text), noise(10) in (large or text)) == (large is not None, False)
-    assert load(Order, large or text).job["body"] == job.body
+    assert load(JobOrder, large or text).job["body"] == job.body

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dagwright.offload.local import queue_environment
-from dagwright.offload.settings import SettingError, Settings
+from dagwright.offload.settings import SettingError, Settings, queue_environment
 from dagwright.provider import get_provider_info
 
 REQUESTS, RESULTS = "AIRFLOW__DAGWRIGHT__REQUEST_QUEUE_URL", "AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL"

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from dagwright.offload import sweeping
-from dagwright.offload.journal import Journal
-from dagwright.offload.pages import CLOCK_SKEW_SECONDS, LEASE_SECONDS
-from dagwright.offload.sweeping import sweep
+from dagwright.offload.mailbox import sweeping
+from dagwright.offload.mailbox.journal import Journal
+from dagwright.offload.mailbox.pages import CLOCK_SKEW_SECONDS, LEASE_SECONDS
+from dagwright.offload.mailbox.sweeping import sweep
 from tests.offload.stand_ins import MemoryRows, MemoryStore
 from tests.offload.test_journal import Clock, job, opened, read, result
 

@@ -5,10 +5,10 @@ from urllib.parse import quote_plus
 
 import pytest
 
-from dagwright.build.problem_dag import list_problems
+from dagwright.language.problems import Problem
+from dagwright.loader.problem_dag import list_problems
 from dagwright.secrets.policy import secrets_in
 from dagwright.secrets.redaction import Redactor, with_names
-from dagwright.source.problems import Problem
 from dagwright.ui.problems import StoredProblem, masked_problem, parse_listing
 from dagwright.ui.terminal import Overview, as_text
 

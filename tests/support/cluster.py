@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 import sqlalchemy
 
-from dagwright.engine.services import SERVICES
+from dagwright.local.services import SERVICES
 from tests.support.processes import free_port, is_listening, kill_tree, spawn, wait_for
 
 AIRFLOW = Path(sys.executable).with_name("airflow")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import httpx
 
-from dagwright.offload.local import queue_environment
-from dagwright.offload.pages import ResultEntry
+from dagwright.offload.mailbox.pages import ResultEntry
+from dagwright.offload.settings import queue_environment
 from tests.language.conftest import Folder
 from tests.support.cluster import Cluster
 from tests.support.processes import wait_for

@@ -6,8 +6,8 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
-from dagwright.offload.journal import Journal
-from dagwright.offload.pages import ASSET_NAME, JobEntry, Owner, ResultEntry
+from dagwright.offload.mailbox.journal import Journal
+from dagwright.offload.mailbox.pages import ASSET_NAME, JobEntry, Owner, ResultEntry
 
 QUEUE = "https://sqs.eu-west-1.amazonaws.com/123456789012/jobs"
 

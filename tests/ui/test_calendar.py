@@ -5,7 +5,7 @@ import pytest
 
 from dagwright.arrivals.partitions import Grid
 from dagwright.arrivals.status import PartitionStatus
-from dagwright.ui import calendar
+from dagwright.ui import arrivals
 
 NOW = datetime.fromisoformat("2026-11-03T12:00+00:00").timestamp()
 
@@ -18,13 +18,13 @@ def walk(monkeypatch, cron, days):
     def read_status(dag_ids, *, first=date.min, last, limit):
         return [SimpleNamespace(partitions=[each for each in every if first <= each.start.date() <= last][:limit])]
 
-    monkeypatch.setattr(calendar, "read_status", read_status)
-    monkeypatch.setattr(calendar, "masked_arrival", lambda status, masker: status)
+    monkeypatch.setattr(arrivals, "read_status", read_status)
+    monkeypatch.setattr(arrivals, "masked_arrival", lambda status, masker: status)
     newest = SimpleNamespace(dag_id="d", partitions=every[-30:])
-    met = [calendar.read_calendar(newest, None, None)]
+    met = [arrivals.read_calendar(newest, None, None)]
     while met[0].earlier:
-        met.insert(0, calendar.read_calendar(newest, met[0].earlier, None))
-        assert calendar.read_calendar(newest, met[0].later, None) == met[1]
+        met.insert(0, arrivals.read_calendar(newest, met[0].earlier, None))
+        assert arrivals.read_calendar(newest, met[0].later, None) == met[1]
     return every, met
 
 

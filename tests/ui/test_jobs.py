@@ -3,10 +3,10 @@ from dataclasses import fields
 from datetime import timedelta
 
 from dagwright.offload.history import OffloadedJob
-from dagwright.offload.order import preview
+from dagwright.offload.trigger_messages import preview
 from dagwright.secrets.redaction import Redactor
 from dagwright.ui.jobs import short_duration, show_jobs
-from dagwright.ui.readers import DatabaseOwner
+from dagwright.ui.view import DatabaseOwner
 
 
 def shown(state, status, data=None, error=None):

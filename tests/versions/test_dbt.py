@@ -31,7 +31,7 @@ def test_a_run_with_a_converter_and_an_end_hook(folder, tmp_path):
     folder.write(
         "converters.py",
         """
-        from dagwright.engine.task_traits import EmptyOperator
+        from dagwright.compat.tasks import EmptyOperator
 
         def skip_b(node, default, task_id):
             return EmptyOperator(task_id=task_id) if node.name == "b" else default()

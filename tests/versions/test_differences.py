@@ -8,15 +8,15 @@ import warnings
 
 import pytest
 
-from dagwright.engine import moved_names
-from dagwright.engine.differences import LATER_ARGUMENTS
-from dagwright.engine.move_records import installed_folder, read_record
-from dagwright.engine.rehearsal import serialize
-from dagwright.engine.sdk import DAG, Asset, BaseOperator, TaskGroup, installed
-from dagwright.source.nodes import Node
-from dagwright.source.problems import SourceFile
-from dagwright.spec.imports import import_object
-from dagwright.spec.signatures import signature_of
+from dagwright.compat import moved_names
+from dagwright.compat.differences import LATER_ARGUMENTS
+from dagwright.compat.moved_names import installed_folder, read_record
+from dagwright.compat.sdk import DAG, Asset, BaseOperator, TaskGroup, installed
+from dagwright.compat.serialization import serialize
+from dagwright.language.parse.nodes import Node
+from dagwright.language.problems import SourceFile
+from dagwright.language.values.imports import import_object
+from dagwright.language.values.signatures import signature_of
 from tests.versions.marks import AIRFLOW, before_airflow, needs_airflow
 
 TASKS = "tasks: {t: {operator: EMPTY}}"

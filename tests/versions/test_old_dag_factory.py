@@ -4,7 +4,7 @@ from importlib.metadata import distributions
 
 import pytest
 
-from dagwright.engine.rehearsal import serialize
+from dagwright.compat.serialization import serialize
 from dagwright.migrate.project import migrate_paths
 
 pytestmark = pytest.mark.skipif(

@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from dagwright.offload.local import queue_environment
 from dagwright.offload.protocol import request_message
-from dagwright.offload.transport import open_queue
+from dagwright.offload.queues.transport import open_queue
+from dagwright.offload.settings import queue_environment
 from tests.support.processes import wait_for
 from tests.worker.running import running_worker
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from dagwright.lazy import import_name
+from dagwright.common.lazy import import_name
 
 if TYPE_CHECKING:
     from dagwright.arrivals.arrival import Arrival
@@ -18,7 +18,7 @@ _HOMES = {"Arrival": "arrival", "LatePartition": "partitions", "Partition": "par
 
 def __getattr__(name: str) -> Any:
     if name == "Arrival":
-        from dagwright.engine.version import require
+        from dagwright.compat.version import require
 
         require("An arrival schedule", (3, 3))
     return import_name(__name__, _HOMES, name)

@@ -12,8 +12,8 @@ from dagwright.arrivals.rules import Rules
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.stored import CURSOR_KEY, FIRST_KEY, REQUESTS_KEY, controller_id, state_asset
 from dagwright.arrivals.timetable import ArrivalTimetable
-from dagwright.engine.stored_dags import stored_dags
-from dagwright.source.spelling import suggest
+from dagwright.compat.database import stored_dags
+from dagwright.language.problems import suggest
 
 _MOST_AT_ONCE = 100_000
 

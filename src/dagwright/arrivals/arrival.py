@@ -20,12 +20,11 @@ from dagwright.arrivals.patterns import Pattern, expand_ranges
 from dagwright.arrivals.rules import Rules
 from dagwright.arrivals.shared_paths import find_shared_path
 from dagwright.arrivals.timetable import ArrivalTimetable
-from dagwright.engine.sdk import DAG
-from dagwright.source.spelling import suggest
-from dagwright.spec.dates import parse_time
-from dagwright.spec.durations import parse_duration
-from dagwright.spec.extension import ArgumentError, ArgumentsOf, ScheduleType
-from dagwright.spec.scalar_shapes import Location
+from dagwright.compat.sdk import DAG
+from dagwright.language.extension import ArgumentError, ArgumentsOf, ScheduleType
+from dagwright.language.problems import suggest
+from dagwright.language.values.dates import parse_duration, parse_time
+from dagwright.language.values.scalar_shapes import Location
 
 # Only dates can be templated, so a path that begins with one is relative.
 _Path = Annotated[str | Path, Location(as_text=True, jinja_may_be_absolute=False)]

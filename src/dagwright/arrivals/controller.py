@@ -11,6 +11,15 @@ from functools import partial
 from typing import Any, Literal
 
 from dagwright.arrivals.conditions import Condition, address_of
+from dagwright.arrivals.dag_runs import (
+    AirflowFailException,
+    AirflowTaskTimeout,
+    AssetAlias,
+    DagRuns,
+    ParamsDict,
+    get_fs,
+    timeout,
+)
 from dagwright.arrivals.dispatcher import Dispatcher
 from dagwright.arrivals.findings import Findings
 from dagwright.arrivals.lookout import BATCH, Lookout, Past
@@ -19,18 +28,9 @@ from dagwright.arrivals.report import Report
 from dagwright.arrivals.rules import Rules, digest
 from dagwright.arrivals.stored import FIRST_KEY, REPORT_KEY, UNPAUSED_KEY, controller_id, state_asset, versioned
 from dagwright.arrivals.trigger import LOOK_TIMEOUT, RETRY_REST, ArrivalTrigger
-from dagwright.engine.asset_state import AssetState
-from dagwright.engine.controllers import (
-    AirflowFailException,
-    AirflowTaskTimeout,
-    AssetAlias,
-    ParamsDict,
-    get_fs,
-    timeout,
-)
-from dagwright.engine.dag_runs import DagRuns
-from dagwright.engine.sdk import DAG, Asset, BaseNotifier, BaseOperator, Context, TaskGroup
-from dagwright.engine.trigger_calls import pack
+from dagwright.compat.asset_state import AssetState
+from dagwright.compat.sdk import DAG, Asset, BaseNotifier, BaseOperator, Context, TaskGroup
+from dagwright.compat.triggers import pack
 from dagwright.secrets.logs import redact
 
 OnLate = Callable[[LatePartition], object]

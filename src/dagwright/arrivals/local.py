@@ -10,13 +10,13 @@ from typing import Any
 
 from dagwright.arrivals.arrival import Arrival
 from dagwright.arrivals.cursor import Cursor, Launch, spans_of
+from dagwright.arrivals.dag_runs import get_fs
 from dagwright.arrivals.findings import Findings
 from dagwright.arrivals.lookout import Lookout, Past
 from dagwright.arrivals.partitions import Moment, Partition, parse_moment
 from dagwright.arrivals.report import Report
 from dagwright.arrivals.rules import Rules
-from dagwright.engine.controllers import get_fs
-from dagwright.engine.sdk import DAG
+from dagwright.compat.sdk import DAG
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ import pendulum
 from croniter import CroniterError, croniter
 
 from dagwright.arrivals.spans import Spans
-from dagwright.spec.dates import parse_date
+from dagwright.language.values.dates import parse_date
 
 Moment = date | datetime
 _DAY = timedelta(days=1)

@@ -12,7 +12,7 @@ from jinja2 import StrictUndefined, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from dagwright.arrivals.partitions import DATE_FORMATS, DATE_NAMES, Partition
-from dagwright.source.spelling import suggest
+from dagwright.language.problems import suggest
 
 WILDCARD = re.compile(r"[*?[]")
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://(?:(?P<user>[^/{]*)@)?(?P<path>.*)", re.DOTALL)
@@ -90,7 +90,7 @@ class Pattern:
         """The partition's glob, below `root`."""
         names = partition.template_names(self._uses.intersection(DATE_NAMES)) | {"partition": partition}
         if "macros" in self._uses:
-            names["macros"] = import_module("dagwright.engine.macros").macros
+            names["macros"] = import_module("dagwright.compat.tasks").macros
         return re.sub("/+", "/", self._template.render(names)).lstrip("/")
 
     def as_written(self, partition: Partition) -> str:

@@ -18,7 +18,7 @@ from dagwright.arrivals.rules import Rules
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.stored import CURSOR_KEY, FIRST_KEY, REPORT_KEY, REQUESTS_KEY, controller_id, state_asset
 from dagwright.arrivals.timetable import ArrivalTimetable
-from dagwright.engine.stored_dags import StoredDag, StoredDags, StoredRun, stored_dags
+from dagwright.compat.database import StoredDag, StoredDags, StoredRun, stored_dags
 
 State = Literal["done", "queued", "running", "failed", "waiting", "missed", "skipped"]
 

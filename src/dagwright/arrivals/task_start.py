@@ -8,11 +8,10 @@ from typing import Any
 
 from dagwright.arrivals.arrival import Arrival
 from dagwright.arrivals.cursor import is_repeat
+from dagwright.arrivals.dag_runs import AirflowFailException, DagRuns
 from dagwright.arrivals.local import plan_runs
 from dagwright.arrivals.stored import LISTED_KEY, state_asset, unversioned, versioned
-from dagwright.engine.asset_state import AssetState, AssetStateError
-from dagwright.engine.controllers import AirflowFailException
-from dagwright.engine.dag_runs import DagRuns
+from dagwright.compat.asset_state import AssetState, AssetStateError
 
 log = logging.getLogger(__name__)
 

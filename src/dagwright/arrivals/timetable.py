@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from dagwright.arrivals.cursor import is_repeat
 from dagwright.arrivals.rules import Rules
-from dagwright.engine.sdk import DAG, Asset
-from dagwright.engine.timetables import (
+from dagwright.compat.sdk import DAG, Asset
+from dagwright.compat.timetables import (
     DagRunInfo,
     DataInterval,
     TimeRestriction,

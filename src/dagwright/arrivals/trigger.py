@@ -14,6 +14,7 @@ from typing import Any, ClassVar, TypeVar
 
 from dagwright.arrivals import conditions
 from dagwright.arrivals.cursor import Cursor, read_requests
+from dagwright.arrivals.dag_runs import DagRuns, get_fs, has_task_group
 from dagwright.arrivals.fingerprints import Fingerprints
 from dagwright.arrivals.lookout import Lookout, Past
 from dagwright.arrivals.partitions import Partition
@@ -28,10 +29,8 @@ from dagwright.arrivals.stored import (
     state_asset,
     unversioned,
 )
-from dagwright.engine.asset_state import AssetState
-from dagwright.engine.controllers import get_fs
-from dagwright.engine.dag_runs import DagRuns, has_task_group
-from dagwright.engine.trigger_calls import BaseTrigger, TriggerEvent, unpack
+from dagwright.compat.asset_state import AssetState
+from dagwright.compat.triggers import BaseTrigger, TriggerEvent, unpack
 from dagwright.secrets.logs import redact
 
 T = TypeVar("T")

@@ -47,7 +47,7 @@ def why(dag_id: DagId, form: FormatOption = Format.TEXT) -> None:
         from dagwright.arrivals.actions import no_such_dag
         from dagwright.arrivals.status import read_status
         from dagwright.secrets.database import report_redactor
-        from dagwright.ui.partitions import masked_arrival
+        from dagwright.ui.arrivals import masked_arrival
 
         if not (found := read_status([dag_id])):
             raise no_such_dag(dag_id)

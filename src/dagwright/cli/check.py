@@ -10,7 +10,7 @@ import typer
 
 from dagwright.cli import problems as output
 from dagwright.cli.options import PROBLEMS_FOUND, RootOption, quiet_airflow
-from dagwright.engine.garbage import without_collection
+from dagwright.common.garbage import without_collection
 
 
 class CheckFormat(str, enum.Enum):
@@ -36,7 +36,7 @@ def check(
 ) -> None:
     """Find every problem in YAML DAGs, without a database or server."""
     with without_collection(), quiet_airflow() as stdout:
-        from dagwright.build.checker import check_paths
+        from dagwright.loader.check import check_paths
 
         library = check_paths(paths or [Path()], root)
         problems, errors = library.report.problems, len(library.report.errors)

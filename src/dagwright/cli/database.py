@@ -19,8 +19,8 @@ def airflow_database() -> Iterator[None]:
     use_project_airflow()
     with quiet_airflow():
         try:
-            from dagwright.engine.database_file import is_database_missing
-            from dagwright.engine.version import HAS_STATE_STORES
+            from dagwright.cli.database_file import is_database_missing
+            from dagwright.compat.version import HAS_STATE_STORES
         except Exception as error:  # Airflow reads its settings and loads the database's driver as it is imported.
             _fail(f"Airflow cannot start with these settings: {error}")
         if not HAS_STATE_STORES:
@@ -31,8 +31,8 @@ def airflow_database() -> Iterator[None]:
 
         from dagwright.arrivals.actions import ActionError
         from dagwright.arrivals.stored import FormatError
-        from dagwright.engine.stored_dags import database_name
-        from dagwright.offload.pages import JournalError
+        from dagwright.compat.database import database_name
+        from dagwright.offload.mailbox.pages import JournalError
 
         try:
             yield

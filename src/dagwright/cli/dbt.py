@@ -12,7 +12,7 @@ import typer
 
 from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, RootOption, quiet_airflow
 from dagwright.cli.problems import count, from_here, print_text
-from dagwright.source.problems import Problem
+from dagwright.language.problems import Problem
 
 app = typer.Typer(help="Work with the dbt projects that DAGs use.", no_args_is_help=True)
 
@@ -47,10 +47,10 @@ def prepare(
 
 
 def _load_dags(path: Path, root: Path | None) -> list[Problem]:
-    from dagwright.build.checker import check
-    from dagwright.build.library import put_on_path
-    from dagwright.engine.python_files import import_dag_files
-    from dagwright.source.roots import find_root, import_folders
+    from dagwright.compat.dags import import_dag_files
+    from dagwright.language.parse.discovery import find_root, import_folders
+    from dagwright.loader.check import check
+    from dagwright.loader.library import put_on_path
 
     is_python = path.is_file() and path.suffix == ".py"
     problems = [] if is_python else check(path, root=root)

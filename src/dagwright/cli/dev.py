@@ -19,7 +19,7 @@ def dev(
 ) -> None:
     """Start a whole Airflow with its UI, on loopback, for a project's DAGs."""
     require_airflow()
-    from dagwright.engine import services
+    from dagwright.local import services
     from dagwright.local.processes import stop_on_termination
     from dagwright.local.server import CannotServe, Server
 

@@ -20,8 +20,8 @@ from dagwright.cli.options import (
     refuse,
 )
 from dagwright.cli.problems import near
-from dagwright.engine.garbage import without_collection
-from dagwright.source.spelling import suggest
+from dagwright.common.garbage import without_collection
+from dagwright.language.problems import suggest
 
 if TYPE_CHECKING:
     from dagwright.views.origins import Origin
@@ -39,8 +39,8 @@ def explain(
 ) -> None:
     """Show each effective value, and the file and line that set it."""
     with without_collection(), quiet_airflow() as stdout:
-        from dagwright.build.projects import find_definition
-        from dagwright.cli.looking import load_dag
+        from dagwright.cli.load_dag import load_dag
+        from dagwright.loader.projects import find_definition
         from dagwright.views.origins import origins_of
 
         loaded, variables = load_dag(file, dag, root)

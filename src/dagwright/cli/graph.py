@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from dagwright.cli.options import DagOption, FileArgument, RootOption, quiet_airflow
-from dagwright.engine.garbage import without_collection
+from dagwright.common.garbage import without_collection
 
 
 class Picture(str, enum.Enum):
@@ -27,11 +27,9 @@ def graph(
 ) -> None:
     """Draw a DAG's tasks and their order."""
     with without_collection(), quiet_airflow() as stdout:
-        from dagwright.cli.looking import load_dag
-        from dagwright.views.graph import boxes_of
-        from dagwright.views.mermaid import draw_mermaid
+        from dagwright.cli.load_dag import load_dag
+        from dagwright.views.graph import boxes_of, draw_mermaid, draw_text
         from dagwright.views.svg import draw_svg
-        from dagwright.views.terminal import draw_text
 
         loaded, _ = load_dag(file, dag, root)
         boxes = boxes_of(loaded)

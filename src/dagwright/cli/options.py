@@ -15,8 +15,8 @@ from typing import Annotated, Any, NoReturn, TextIO
 import typer
 from typer.core import TyperCommand
 
+from dagwright.language.parse.discovery import NOT_YAML
 from dagwright.local.home import NO_IMPORT_LIMIT, find_dev_home, isolated_environment
-from dagwright.source.discovery import NOT_YAML
 
 PROBLEMS_FOUND = 1
 WRONG_CALL = 2

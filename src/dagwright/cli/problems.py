@@ -9,7 +9,7 @@ from typing import TextIO
 
 import typer
 
-from dagwright.source.problems import Problem
+from dagwright.language.problems import Problem
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 

@@ -14,8 +14,8 @@ from rich.text import Text
 
 from dagwright.cli.options import PROBLEMS_FOUND, WRONG_CALL
 from dagwright.cli.problems import print_text
-from dagwright.local import events
-from dagwright.local.logs import read_log
+from dagwright.local import session
+from dagwright.local.session import read_log
 from dagwright.secrets.policy import environment_secrets
 from dagwright.secrets.redaction import Redactor, with_names
 
@@ -55,27 +55,27 @@ class Progress:
         self._width = self._total = 0
         self._run_began = self._task_began = 0.0
 
-    def show(self, event: events.Event) -> None:
+    def show(self, event: session.Event) -> None:
         match event:
-            case events.Read():
+            case session.Read():
                 self._variables |= {} if self.reveal else event.variables
                 self.messages += map(str, event.problems)
                 print_text(event.problems, sys.stderr if self.console.stderr else sys.stdout)
-            case events.Note():
+            case session.Note():
                 self._say(event.text)
-            case events.Failure():
+            case session.Failure():
                 self._say(event.text, "red")
                 if self.runs and self.runs[-1].state == "running":
                     self.runs[-1].state = "failed"
                 self.exit_code = WRONG_CALL if event.is_wrong_call else PROBLEMS_FOUND
-            case events.RunStarted():
+            case session.RunStarted():
                 self._start(event)
-            case events.TaskChanged():
+            case session.TaskChanged():
                 self._change(event)
-            case events.RunEnded():
+            case session.RunEnded():
                 self._end(event)
 
-    def _start(self, event: events.RunStarted) -> None:
+    def _start(self, event: session.RunStarted) -> None:
         if self.runs:
             self._print("")
         self.runs.append(Run(event.dag_id, event.date))
@@ -83,7 +83,7 @@ class Progress:
         self._run_began, self._begun = time.monotonic(), set()
         self._print(f"{event.dag_id}, {event.date}", "bold")
 
-    def _change(self, event: events.TaskChanged) -> None:
+    def _change(self, event: session.TaskChanged) -> None:
         if event.secrets:
             self._redactor = Redactor([*event.secrets, *environment_secrets()])
         run, task_id = self.runs[-1], event.task.partition("[")[0]
@@ -104,7 +104,7 @@ class Progress:
             for line in run.logs[event.task]:
                 self._print(f"      {line}".rstrip())
 
-    def _end(self, event: events.RunEnded) -> None:
+    def _end(self, event: session.RunEnded) -> None:
         run = self.runs[-1]
         for task in sorted(event.tasks):
             if task not in run.tasks:

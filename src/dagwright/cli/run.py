@@ -46,10 +46,9 @@ def run(
     from rich.console import Console
 
     from dagwright.cli.progress import Progress
-    from dagwright.local.events import Request
+    from dagwright.language.parse.discovery import find_root
     from dagwright.local.processes import stop_on_termination
-    from dagwright.local.session import run_events
-    from dagwright.source.roots import find_root
+    from dagwright.local.session import Request, run_events
 
     file = file.parent.resolve() / file.name
     root = root.resolve() if root else find_root(file.parent)

@@ -8,7 +8,7 @@ import typer
 
 from dagwright.cli.database import airflow_database, echo_json
 from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, refuse
-from dagwright.source.spelling import suggest
+from dagwright.language.problems import suggest
 
 _MOST_PARTITIONS = 10_000
 
@@ -25,7 +25,7 @@ def status(
 ) -> None:
     """Show partitions, offloaded jobs and problems in YAML files, as Airflow has them now."""
     with airflow_database():
-        from dagwright.engine.parse_errors import dags_by_file
+        from dagwright.compat.database import dags_by_file
         from dagwright.ui.terminal import as_json, as_text, read_overview
 
         known = {dag_id for in_file in dags_by_file().values() for dag_id in in_file}

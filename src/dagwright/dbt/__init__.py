@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from dagwright.lazy import import_name
+from dagwright.common.lazy import import_name
 
 if TYPE_CHECKING:
+    from dagwright.dbt.graph.model import DbtNode, DbtResourceType
     from dagwright.dbt.group import DbtDag, DbtTaskGroup
-    from dagwright.dbt.nodes import DbtNode, DbtResourceType
     from dagwright.dbt.operators import DbtNodeOperator
 
 __all__ = ["DbtDag", "DbtNode", "DbtNodeOperator", "DbtResourceType", "DbtTaskGroup"]
 
 _HOMES = {
     "DbtDag": "group",
-    "DbtNode": "nodes",
+    "DbtNode": "graph.model",
     "DbtNodeOperator": "operators",
-    "DbtResourceType": "nodes",
+    "DbtResourceType": "graph.model",
     "DbtTaskGroup": "group",
 }
 

@@ -1,8 +1,9 @@
-"""Files that only save time, kept outside the project, which may be read-only."""
+"""Caches, locks and temporary folders. All are outside the project, which may be read-only."""
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
@@ -10,6 +11,7 @@ import shutil
 import tempfile
 import time
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -75,3 +77,31 @@ def open_lock(name: str) -> IO[bytes]:
 def keep(file: Path, content: bytes) -> None:
     write_whole(file, content)
     tidy(file.parent)
+
+
+_PREFIX = "dagwright-dbt-"
+_IN_USE = "dagwright.lock"
+
+
+def try_to_take(lock: IO[bytes]) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[tuple[Path, int]]:
+    """Yield a private folder and a descriptor. Once no process has that open, the next call removes the folder."""
+    for abandoned in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError), (abandoned / _IN_USE).open("rb+") as lock:
+            if try_to_take(lock):
+                shutil.rmtree(abandoned)
+    with tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as name:
+        draft = Path(name, "draft")
+        with draft.open("wb") as lock:
+            # Locked before it has its name, so that nobody takes the new folder for an abandoned one.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            draft.rename(draft.with_name(_IN_USE))
+            yield Path(name), lock.fileno()

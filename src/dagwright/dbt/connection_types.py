@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
-from dagwright.spec.extension import ArgumentError
+from dagwright.language.extension import ArgumentError
 
 log = logging.getLogger(__name__)
 

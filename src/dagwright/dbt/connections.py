@@ -6,11 +6,11 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from dagwright.compat.sdk import BaseHook
 from dagwright.dbt.connection_types import Connection, Target
 from dagwright.dbt.profiles import stand_in_target, target_for, whole_target
 from dagwright.dbt.project import Project
-from dagwright.engine.sdk import BaseHook
-from dagwright.spec.extension import ArgumentError
+from dagwright.language.extension import ArgumentError
 
 
 def warehouse(project: Project, profile_args: Mapping[str, Any] | None = None) -> Target | None:

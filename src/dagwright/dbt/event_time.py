@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from dagwright.dbt.project import dbt_setting
 from dagwright.dbt.settings import as_truth
-from dagwright.spec.dates import parse_moment
-from dagwright.spec.extension import ArgumentError
+from dagwright.language.extension import ArgumentError
+from dagwright.language.values.dates import parse_moment
 
 EventTime = Literal["auto", False] | Mapping[str, Any]
 

@@ -9,24 +9,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from dagwright.common.garbage import without_collection
+from dagwright.compat.sdk import DAG, TaskGroup, conf
+from dagwright.compat.tasks import is_mapped_group, object_storage_path
+from dagwright.compat.version import HAS_STATE_STORES
 from dagwright.dbt import settings
-from dagwright.dbt.converters import as_function, by_resource_type
 from dagwright.dbt.event_time import EventTime, check_event_time
-from dagwright.dbt.graph import Graph
-from dagwright.dbt.graph_store import GraphRequest
-from dagwright.dbt.layout import Layout
-from dagwright.dbt.plan import Plan
-from dagwright.dbt.prebuilt import PrebuiltManifest
+from dagwright.dbt.graph.model import Graph
+from dagwright.dbt.graph_store import GraphRequest, PrebuiltManifest
+from dagwright.dbt.operators import DbtPlan
 from dagwright.dbt.project import Project, Selection
-from dagwright.dbt.stages import assign_processes
-from dagwright.engine.garbage import without_collection
-from dagwright.engine.sdk import DAG, TaskGroup, conf
-from dagwright.engine.task_traits import is_mapped_group, object_storage_path
-from dagwright.engine.version import HAS_STATE_STORES
-from dagwright.source.nodes import Node
-from dagwright.spec.extension import ArgumentError, ArgumentsOf, TaskTemplate
-from dagwright.spec.reading import Slot
-from dagwright.spec.scalar_shapes import Location
+from dagwright.dbt.tasks.converters import as_function, by_resource_type
+from dagwright.dbt.tasks.layout import Layout
+from dagwright.dbt.tasks.stages import assign_processes
+from dagwright.language.extension import ArgumentError, ArgumentsOf, TaskTemplate
+from dagwright.language.parse.nodes import Node
+from dagwright.language.values.reading import Slot
+from dagwright.language.values.scalar_shapes import Location
 
 
 class _Program(Location):
@@ -139,7 +138,7 @@ class _DbtTasks:
             dag.max_active_runs = 1
         shares = _shares_processes(execution, group)
         layout = Layout(
-            plan=Plan(project, graph, profile_args, event_time),
+            plan=DbtPlan(project, graph, profile_args, event_time),
             dag=dag,
             group=group,
             dbt_arguments=dbt_arguments,

@@ -1,32 +1,60 @@
-"""The tasks of a dbt project."""
+"""The operators of a dbt project, and what they share."""
 
 from __future__ import annotations
 
 import json
 import logging
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta, timezone
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
-from dagwright.dbt.event_time import event_window
-from dagwright.dbt.nodes import DbtNode
-from dagwright.dbt.plan import Plan, WarningCallback
-from dagwright.dbt.reports import RERUN_KEY, Rerun, stamped, unstamped
-from dagwright.dbt.results import DbtError, NodeResult, was_blocked
+from dagwright.compat.sdk import BaseOperator, Context, XComArg
+from dagwright.compat.tasks import AirflowRescheduleException, AirflowSkipException, earlier_running_run, task_states
+from dagwright.dbt.event_time import EventTime, event_window
+from dagwright.dbt.graph.model import DbtNode, Graph, HookKind
+from dagwright.dbt.project import Project
+from dagwright.dbt.run.results import DbtError, NodeResult, was_blocked
 from dagwright.dbt.settings import as_thread_count, as_truth
-from dagwright.dbt.shared_build import FINISHED
-from dagwright.engine.sdk import BaseOperator, Context, XComArg
-from dagwright.engine.task_states import earlier_running_run, task_states
-from dagwright.engine.task_traits import AirflowRescheduleException, AirflowSkipException
+from dagwright.dbt.shared_build.decisions import FINISHED
+from dagwright.dbt.shared_build.reports import RERUN_KEY, Rerun, stamped, unstamped
 from dagwright.secrets.logs import mask_in_logs, redactor
 from dagwright.secrets.policy import secrets_in
 
 if TYPE_CHECKING:
-    from dagwright.dbt.execution import Execution
-    from dagwright.dbt.workspace import Workspace
+    from dagwright.dbt.run.execution import Execution
+    from dagwright.dbt.run.workspace import Workspace
+
+WarningCallback = Callable[[Any], Any]
+
+
+@dataclass(eq=False)
+class DbtPlan:
+    project: Project
+    graph: Graph
+    # Both hold templates. Airflow stores neither, as they are no template fields.
+    profile_args: Mapping[str, Any] | None = field(default=None, repr=False)
+    event_time: EventTime = "auto"
+    # The resource types that the DAG leaves out on purpose.
+    ignored_types: frozenset[str] = frozenset()
+    # The hooks that a task's dbt process runs. The others have tasks of their own.
+    hooks: frozenset[HookKind] = frozenset(get_args(HookKind))
+    # The tasks that run the on-run-end hooks, if there are any.
+    end_tasks: tuple[str, ...] = ()
+    # By task id: the nodes that the task stands for, and the task whose dbt process builds them.
+    work: dict[str, list[DbtNode]] = field(default_factory=dict)
+    builders: dict[str, str] = field(default_factory=dict)
+    # By the unique id of a test that is a part of another node's task.
+    warning_callbacks: dict[str, WarningCallback] = field(default_factory=dict)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> DbtPlan:
+        return self
+
+    def has_hooks(self, *kinds: HookKind) -> bool:
+        return any(hook.kind in kinds for hook in self.graph.hooks)
+
 
 _LEVELS = {"warn": logging.WARNING, "error": logging.ERROR}
 _END_HOOKS_KEY = "dbt_end_hooks"
@@ -53,7 +81,7 @@ class DbtOperator(BaseOperator):
     def __init__(
         self,
         *,
-        plan: Plan,
+        plan: DbtPlan,
         vars: Mapping[str, Any] | None = None,
         env: Mapping[str, Any] | None = None,
         full_refresh: bool | str = False,
@@ -129,8 +157,8 @@ class DbtOperator(BaseOperator):
     def dbt(self, context: Context) -> Iterator[Execution]:
         # Imported here because most tasks only report what another task's dbt has done.
         from dagwright.dbt.connections import warehouse
-        from dagwright.dbt.execution import Execution
-        from dagwright.dbt.workspace import Workspace
+        from dagwright.dbt.run.execution import Execution
+        from dagwright.dbt.run.workspace import Workspace
 
         plan = self.plan
         env, profile_args, event_time = self.render_template(
@@ -180,7 +208,7 @@ class DbtNodeOperator(DbtOperator):
         if self.task_id not in self.plan.builders:
             return self._run_alone(context, after_build="none", has_begun=False)
         # Imported here because only `build` execution needs Airflow 3.3.
-        from dagwright.dbt.builder import NodeSide
+        from dagwright.dbt.shared_build.operators import NodeSide
 
         side = NodeSide(self, context)
         results = side.shared_results(is_crowded=bool(event and event.get("crowded")))

@@ -19,8 +19,8 @@ from dagwright.dbt.connection_types import (
     Extra,
     Target,
 )
+from dagwright.language.extension import ArgumentError
 from dagwright.secrets.policy import is_secret
-from dagwright.spec.extension import ArgumentError
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ import yaml
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
-from dagwright.spec.extension import ArgumentError
+from dagwright.language.extension import ArgumentError
 
 # dbt's settings for the folders that it reads nodes and macros from, with their defaults.
 SOURCE_FOLDERS = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dagwright.spec.extension import ArgumentError
+from dagwright.language.extension import ArgumentError
 
 _CHOICES = {
     "execution": ("build", "per_node", None),

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 from typing import Any
 from weakref import WeakValueDictionary
 
-from dagwright.dbt.reports import PROGRESS_KEY, Progress, Report, report_key
-from dagwright.dbt.shared_build import ACTIVE, FINISHED
-from dagwright.engine.task_states import task_states
-from dagwright.engine.trigger_calls import BaseTrigger, TriggerEvent, XComs, call_airflow
+from dagwright.compat.tasks import task_states
+from dagwright.compat.triggers import BaseTrigger, TriggerEvent, XComs, call_airflow
+from dagwright.dbt.shared_build.decisions import ACTIVE, FINISHED
+from dagwright.dbt.shared_build.reports import PROGRESS_KEY, BuildProgress, NodeReport, report_key
 
 _POLL_SECONDS = 0.5
 _PATIENCE_SECONDS = 600
@@ -31,14 +31,14 @@ class _Watch:
         self._slots_checked_at = time.monotonic()
         self._without_slot: set[str] = set()
         self.has_ended = self.is_crowded = False
-        self.progress = Progress()
+        self.progress = BuildProgress()
 
     async def refresh(self, since: float) -> None:
         async with self._turn:
             if self._looked_at < since:
                 started = time.monotonic()
                 states = await call_airflow(lambda: task_states(self._run.dag_id, self._run.run_id, self._builder))
-                self.progress = Progress.read(await self._xcoms.pull(self._run, self._builder, PROGRESS_KEY))
+                self.progress = BuildProgress.read(await self._xcoms.pull(self._run, self._builder, PROGRESS_KEY))
                 self.has_ended = states.get(self._builder, "removed") in FINISHED
                 self.is_crowded = states.get(self._builder) not in ACTIVE and await self._lacks_slots()
                 self._looked_at = started
@@ -53,7 +53,7 @@ class _Watch:
         return bool(before & self._without_slot) and ACTIVE.isdisjoint(states.values())
 
     async def has_report(self, task_id: str, *, besides: str | None) -> bool:
-        report = Report.read(await self._xcoms.pull(self._run, self._builder, report_key(task_id)))
+        report = NodeReport.read(await self._xcoms.pull(self._run, self._builder, report_key(task_id)))
         return report is not None and report.id != besides
 
 
@@ -73,7 +73,7 @@ class DbtReportTrigger(BaseTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         watch = _watches.setdefault(self._build, _Watch(*self._build))
-        answered_at, known = time.monotonic(), Progress()
+        answered_at, known = time.monotonic(), BuildProgress()
         while True:
             try:
                 await watch.refresh(since=time.monotonic() - _POLL_SECONDS)

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from dagwright.source.roots import import_folders, project_folder
+from dagwright.language.parse.discovery import import_folders, project_folder
 
 NO_IMPORT_LIMIT = {"AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "0"}
 """A command waits for a slow load, such as dbt's first parse of a project. The limit is there for a deployment."""

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dagwright.local.keeper import end_families
+from dagwright.local.reaper import end_families
 
 _LOG_TAIL = 4000
 _OWN_USAGE = re.compile(r"^(Usage: |Try ')python -m dagwright.*\n", re.MULTILINE)
@@ -26,7 +26,7 @@ class Children:
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Children:
-        command = _python_module("dagwright.local.keeper", *([str(self.logs)] if self.is_temporary else []))
+        command = _python_module("dagwright.local.reaper", *([str(self.logs)] if self.is_temporary else []))
         self._keeper = subprocess.Popen(command, stdin=subprocess.PIPE, text=True, start_new_session=True)
         return self
 

@@ -16,40 +16,40 @@ from pathlib import Path
 from typing import Any
 
 from dagwright.arrivals.timetable import ArrivalTimetable
-from dagwright.build.asset_chains import Chains
-from dagwright.build.projects import choose_dag, load_partitioned, load_paths
-from dagwright.build.site import Purpose
-from dagwright.engine import embedded, run_kinds
-from dagwright.engine.masking import masked_values
-from dagwright.engine.sdk import DAG
-from dagwright.local import events
+from dagwright.compat import run_kinds
+from dagwright.compat.sdk import DAG
+from dagwright.language.parse.discovery import project_folder
+from dagwright.language.problems import misspelling_of, suggest
+from dagwright.language.values.dates import parse_moment
+from dagwright.loader.asset_chains import Chains
+from dagwright.loader.context import Purpose
+from dagwright.loader.projects import choose_dag, load_partitioned, load_paths
+from dagwright.local import dag_test, session
 from dagwright.local.home import cache_folder
 from dagwright.local.seeding import apply_settings
-from dagwright.source.roots import project_folder
-from dagwright.source.spelling import misspelling_of, suggest
-from dagwright.spec.dates import parse_moment
+from dagwright.secrets.logs import masked_values
 
 
 class Runner:
-    def __init__(self, request: events.Request, tell: Callable[[events.Event], None]) -> None:
+    def __init__(self, request: session.Request, tell: Callable[[session.Event], None]) -> None:
         self.request = request
         self.tell = tell
         self.home = Path(os.environ["AIRFLOW_HOME"])
         self.log_numbers = itertools.count()
 
     def main(self) -> None:
-        embedded.create_database(self.home / "airflow.db", cache_folder())
+        dag_test.create_database(self.home / "airflow.db", cache_folder())
         try:
             if (dag := self.load()) is None:
-                self.tell(events.Failure("Nothing was run."))
+                self.tell(session.Failure("Nothing was run."))
                 return
             self.refuse_unknown_tasks(dag)
             self.refuse_unanswerable_jobs(dag)
             runs = self.plan(dag)
         except ValueError as error:
-            self.tell(events.Failure(str(error), is_wrong_call=True))
+            self.tell(session.Failure(str(error), is_wrong_call=True))
             return
-        embedded.warm_up()
+        dag_test.warm_up()
         for name, arguments in runs:
             if not self.run(dag, name, arguments):
                 break
@@ -57,12 +57,12 @@ class Runner:
     def load(self) -> DAG | None:
         request = self.request
         if problems := apply_settings(project_folder(request.root)):
-            self.tell(events.Read(problems, {}))
+            self.tell(session.Read(problems, {}))
             return None
         library = load_paths([request.file], Purpose.RUN, request.root, request.dag_id)
-        self.tell(events.Read(library.report.problems, library.report.variables()))
+        self.tell(session.Read(library.report.problems, library.report.variables()))
         if (dag := choose_dag(library, request.dag_id, request.file)) is not None:
-            embedded.stage([*self.stand_ins(dag), *library.dags.values()])
+            dag_test.stage([*self.stand_ins(dag), *library.dags.values()])
         return dag
 
     def stand_ins(self, dag: DAG) -> Iterator[DAG]:
@@ -74,7 +74,7 @@ class Runner:
             if isinstance(other, str) and other != dag.dag_id:
                 is_waiting = not triggered or arguments.get("wait_for_completion")
                 what = f"{task.task_id!r} {'waits for' if is_waiting else 'triggers'} the DAG {other!r}"
-                self.tell(events.Note(f"{what}, which is not run here. `dagwright dev` runs both."))
+                self.tell(session.Note(f"{what}, which is not run here. `dagwright dev` runs both."))
                 if not is_waiting and "{" not in other:
                     yield DAG(other, schedule=None)
 
@@ -97,7 +97,7 @@ class Runner:
             raise ValueError("--partition takes the place of --date, and is for a DAG on a partitioned timetable.")
         for key in conf:
             if meant := misspelling_of(key, {name for holder in (dag, *dag.tasks) for name in holder.params or ()}):
-                self.tell(events.Note(f"--conf has {key!r}, which is no param. Did you mean {meant!r}?"))
+                self.tell(session.Note(f"--conf has {key!r}, which is no param. Did you mean {meant!r}?"))
         if isinstance(dag.timetable, ArrivalTimetable):
             from dagwright.arrivals.local import arrival_of, plan_runs  # Needs Airflow 3.3.
 
@@ -111,7 +111,7 @@ class Runner:
             if run_kinds.is_partitioned(dag):
                 keys = self.partition_keys(dag, moment)
                 return [(key, arguments | {"columns": run_kinds.partition_columns(dag, key)}) for key in keys]
-            self.tell(events.Note("As on a scheduler, a run that assets start has no logical date, and so no `ds`."))
+            self.tell(session.Note("As on a scheduler, a run that assets start has no logical date, and so no `ds`."))
             return [(name, arguments)]
         if dag.start_date and moment < dag.start_date:
             raise ValueError(f"The DAG starts at {dag.start_date.isoformat()}. Give a --date from then on.")
@@ -136,30 +136,30 @@ class Runner:
             conf = run.conf | self.request.conf
             yield run.partition.key, {"logical_date": run.logical_date, "run_after": run.run_after, "run_conf": conf}
         for note in plan.notes:
-            self.tell(events.Note(note))
+            self.tell(session.Note(note))
         for error in plan.errors:
-            self.tell(events.Failure(error))
+            self.tell(session.Failure(error))
 
     def run(self, dag: DAG, name: str, arguments: dict[str, Any]) -> bool:
-        self.tell(events.RunStarted(dag.dag_id, name, dag.task_ids))
+        self.tell(session.RunStarted(dag.dag_id, name, dag.task_ids))
         try:
-            outcome = embedded.run_dag(dag, self.watching, **arguments)
+            outcome = dag_test.run_dag(dag, self.watching, **arguments)
         except Exception as error:
-            self.tell(events.Failure(f"Airflow could not run the DAG: {type(error).__name__}: {error}"))
+            self.tell(session.Failure(f"Airflow could not run the DAG: {type(error).__name__}: {error}"))
             return False
-        self.tell(events.RunEnded(outcome.state, outcome.tasks))
+        self.tell(session.RunEnded(outcome.state, outcome.tasks))
         return outcome.state == "success"
 
     @contextmanager
     def watching(self, instance: Any) -> Iterator[None]:
         log = self.home / f"task-{next(self.log_numbers)}.log"
-        task = embedded.label(instance)
-        self.tell(events.TaskChanged(task, "running", log))
+        task = dag_test.label(instance)
+        self.tell(session.TaskChanged(task, "running", log))
         try:
             with _output_to(log):
                 yield
         finally:
-            self.tell(events.TaskChanged(task, embedded.state_of(instance), log, sorted(masked_values())))
+            self.tell(session.TaskChanged(task, dag_test.state_of(instance), log, sorted(masked_values())))
 
 
 def _arguments(task: Any) -> dict[str, Any]:
@@ -184,7 +184,7 @@ def _output_to(path: Path) -> Iterator[None]:
 def _stop(*_: object) -> None:
     """Raises nothing: Airflow would take an exception for the task's failure, call its callbacks and go on."""
     try:
-        embedded.kill_current_task()
+        dag_test.kill_current_task()
     finally:
         atexit._run_exitfuncs()  # They remove the task's temporary folders.
         os._exit(1)

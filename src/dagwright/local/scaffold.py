@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 
-from dagwright.engine.services import airflow_version
-from dagwright.source.discovery import find_files, has_loader
-from dagwright.source.problems import Report
+from dagwright.language.parse.discovery import find_files, has_loader
+from dagwright.language.problems import ProblemReport
+from dagwright.local.services import airflow_version
 
 SCHEMA_FILE = "dagwright.schema.json"
 EXAMPLE = "dags/hello.yml"
@@ -22,7 +22,7 @@ _LOADER = "dags/load_yaml.py"
 def missing_files(project: Path) -> Iterator[tuple[str, str]]:
     """Names and texts. A project that has DAGs gets no example, and one that loads YAML no second loader."""
     dags = project / "dags"
-    has_dags = dags.is_dir() and any(find_files(dags, Report(), (".py", ".yml", ".yaml")))
+    has_dags = dags.is_dir() and any(find_files(dags, ProblemReport(), (".py", ".yml", ".yaml")))
     left_out = {*(_EXAMPLE_FILES if has_dags else ()), *([_LOADER] if has_dags and has_loader(dags) else ())}
     for source in sorted(_TEMPLATE.rglob("*")):
         # Packaging tools and git would act on hidden files under their real names.

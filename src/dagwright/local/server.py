@@ -12,14 +12,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from dagwright.engine import services
+from dagwright.language.parse.discovery import find_files, has_loader, project_folder
+from dagwright.language.problems import ProblemReport
+from dagwright.local import services
 from dagwright.local.home import dev_home, project_environment, with_import_path
 from dagwright.local.processes import Children
 from dagwright.local.settings import FILE_NAME
-from dagwright.offload.local import queue_environment
-from dagwright.source.discovery import find_files, has_loader
-from dagwright.source.problems import Report
-from dagwright.source.roots import project_folder
+from dagwright.offload.settings import queue_environment
 
 _USUAL_PORTS = range(8080, 8100)
 _PAUSE_SECONDS = 0.5
@@ -85,7 +84,7 @@ class Server:
             self.tell("Restarting the worker.")
 
     def _code_versions(self) -> dict[Path, int]:
-        return _versions(find_files(self.project, Report(), [".py"])) if self.worker else {}
+        return _versions(find_files(self.project, ProblemReport(), [".py"])) if self.worker else {}
 
     def _pause(self) -> None:
         time.sleep(_PAUSE_SECONDS)

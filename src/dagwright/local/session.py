@@ -1,23 +1,123 @@
-"""One `dagwright run`: a temporary Airflow home, the process that holds Airflow, and perhaps a worker."""
+"""One `dagwright run`, from the command's side: its Airflow home, its processes, their events and the task logs."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
+import re
 import signal
 import tempfile
 from collections.abc import Generator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from multiprocessing import Pipe
 from pathlib import Path
+from typing import Any
 
-from dagwright.local import events
+from dagwright.language.problems import Problem
 from dagwright.local.home import NO_IMPORT_LIMIT, project_environment, with_import_path
-from dagwright.local.logs import LOG_FORMAT, read_log
 from dagwright.local.processes import Children
-from dagwright.offload.local import queue_environment
+from dagwright.offload.settings import queue_environment
 
 
-def run_events(request: events.Request, worker: str | None) -> Generator[events.Event, None, None]:
+@dataclass
+class Request:
+    file: Path
+    root: Path
+    dag_id: str | None
+    date: str | None
+    conf: dict[str, Any]
+    shown: list[str]
+    """Patterns for the tasks whose logs are wanted."""
+    partition: str | None = None
+    can_offload: bool = False
+    """Whether anybody could answer an offloaded job."""
+
+
+@dataclass
+class Read:
+    """A file was read, with these environment variables expanded in it."""
+
+    problems: list[Problem]
+    variables: dict[str, str]
+
+
+@dataclass
+class Note:
+    text: str
+
+
+@dataclass
+class Failure:
+    """Something failed outside any task."""
+
+    text: str
+    is_wrong_call: bool = False
+
+
+@dataclass
+class RunStarted:
+    dag_id: str
+    date: str
+    task_ids: list[str]
+
+
+@dataclass
+class TaskChanged:
+    task: str
+    state: str
+    log: Path
+    secrets: list[str] = field(default_factory=list, repr=False)
+    """What Airflow would mask in the log on a scheduler. Here it does not filter what a task prints."""
+
+
+@dataclass
+class RunEnded:
+    state: str
+    tasks: dict[str, str]
+
+
+Event = Read | Note | Failure | RunStarted | TaskChanged | RunEnded
+
+
+LOG_FORMAT = "<<%(name)s %(levelname)s>> %(message)s"
+
+_RECORD = re.compile(r"<<(?P<logger>\S*) (?P<level>\w+)>> ?(?P<message>.*)")
+_CHATTER = re.compile(
+    r"\[DAG TEST\]|::(end)?group::|Pushing xcom|Exporting env vars: |"
+    r"Tmp dir root location|Done\. Returned value was: None|Output:$"
+)
+_AIRFLOWS_FRAME = re.compile(r'  File ".*[/\\]airflow[/\\].*", line \d+')
+
+
+def read_log(path: Path) -> str:
+    lines: list[str] = []
+    is_hidden_frame = False
+    for line in path.read_text(encoding="utf-8", errors="replace").splitlines():
+        is_hidden_frame = bool(_AIRFLOWS_FRAME.match(line)) or (is_hidden_frame and line.startswith("    "))
+        if record := _RECORD.search(line):
+            # What the task printed without ending its line stands before the record.
+            lines += filter(None, [line[: record.start()], _worth_showing(record)])
+        elif not is_hidden_frame:
+            lines.append(line)
+    # A traceback that lay wholly inside Airflow has left only its heading.
+    shown = [
+        line
+        for line, following in itertools.pairwise([*lines, ""])
+        if not line.startswith("Traceback (most recent") or following.startswith("  ")
+    ]
+    return "\n".join(shown).rstrip()
+
+
+def _worth_showing(record: re.Match[str]) -> str | None:
+    level, logger, message = record["level"].lower(), record["logger"], record["message"].rstrip()
+    is_routine = level in ("debug", "info")
+    is_airflows = logger.startswith(("airflow.", "httpx", "alembic")) and not logger.startswith("airflow.task")
+    if _CHATTER.match(message) or (is_routine and is_airflows):
+        return None
+    return message if is_routine else f"{level}: {message}"
+
+
+def run_events(request: Request, worker: str | None) -> Generator[Event, None, None]:
     """Close the iterator to stop whatever still runs."""
     home = Path(tempfile.mkdtemp(prefix="dagwright-run-"))
     ours, theirs = Pipe()
@@ -37,7 +137,7 @@ def run_events(request: events.Request, worker: str | None) -> Generator[events.
             while not children.has_ended("airflow") or ours.poll():
                 if children.has_ended("worker"):
                     is_wrong_call = children.processes["worker"].returncode == 2
-                    yield events.Failure(f"The worker stopped:\n{children.last_words('worker')}", is_wrong_call)
+                    yield Failure(f"The worker stopped:\n{children.last_words('worker')}", is_wrong_call)
                     return
                 if ours.poll(0.2):
                     if (event := ours.recv()) is None:
@@ -46,9 +146,9 @@ def run_events(request: events.Request, worker: str | None) -> Generator[events.
         yield _crash(children, event)
 
 
-def _crash(children: Children, last: events.Event | None) -> events.Failure:
+def _crash(children: Children, last: Event | None) -> Failure:
     code = children.processes["airflow"].wait()
     cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-    if isinstance(last, events.TaskChanged) and last.state == "running":
-        return events.Failure(f"The process ended in the task {last.task!r} ({cause}):\n{read_log(last.log)}")
-    return events.Failure(f"Airflow stopped unexpectedly ({cause}):\n{children.last_words('airflow')}")
+    if isinstance(last, TaskChanged) and last.state == "running":
+        return Failure(f"The process ended in the task {last.task!r} ({cause}):\n{read_log(last.log)}")
+    return Failure(f"Airflow stopped unexpectedly ({cause}):\n{children.last_words('airflow')}")

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dagwright.source.nodes import Node
-from dagwright.source.parser import parse, read_file
-from dagwright.source.problems import Mistake, Report
-from dagwright.spec import values
-from dagwright.spec.reading import Scope, Slot
-from dagwright.spec.shapes import shape_of
+from dagwright.language.parse.nodes import Node
+from dagwright.language.parse.parser import parse, read_file
+from dagwright.language.problems import ProblemReport, SourceError
+from dagwright.language.values import values
+from dagwright.language.values.reading import Scope, Slot
+from dagwright.language.values.shapes import shape_of
 
 FILE_NAME = "airflow_settings.yaml"
 _DATA = values.Anything(dates_as_text=True)
@@ -73,7 +73,7 @@ def as_text(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value)
 
 
-def read_settings(project: Path, report: Report) -> Settings:
+def read_settings(project: Path, report: ProblemReport) -> Settings:
     path = project / FILE_NAME
     with report:
         for document in parse(read_file(path)) if path.is_file() else ():
@@ -81,7 +81,7 @@ def read_settings(project: Path, report: Report) -> Settings:
                 raise document.flaws[0][1]
             for key, entry in document.root.mapping(FILE_NAME).items():
                 if key != "airflow":
-                    raise Mistake(entry.key_at, f"{FILE_NAME} has one top-level key, 'airflow'.")
+                    raise SourceError(entry.key_at, f"{FILE_NAME} has one top-level key, 'airflow'.")
                 _refuse_variables(entry)
                 sections = {name: _without_blanks(each) for name, each in entry.mapping("'airflow'").items()}
                 settings: Settings = values.read(entry.holding(sections), shape_of(Settings), Slot(key, Scope()))
@@ -96,7 +96,7 @@ def _refuse_variables(settings: Node) -> None:
             not found[1] or found[1] in os.environ
         ):
             advice = "Set AIRFLOW_CONN_<ID> or AIRFLOW_VAR_<NAME> in the environment instead."
-            raise Mistake(node.at, f"Environment variables are not expanded in {FILE_NAME}. {advice}")
+            raise SourceError(node.at, f"Environment variables are not expanded in {FILE_NAME}. {advice}")
 
 
 def _without_blanks(section: Node) -> Node:

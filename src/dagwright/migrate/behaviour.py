@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from dagwright.source.definitions import Definition
-from dagwright.source.nodes import Node
-from dagwright.source.problems import Span
+from dagwright.language.parse.definitions import Definition
+from dagwright.language.parse.nodes import Node
+from dagwright.language.problems import Span
 
 _MOST_NAMED = 20
 _NOT_BY_TIME = ("", "none", "@once", "@continuous")

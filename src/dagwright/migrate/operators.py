@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from dagwright.engine.moved_names import SQL_OPERATOR, SQL_OPERATORS, SqlOperator, move_of
+from dagwright.compat.moved_names import SQL_OPERATOR, SQL_OPERATORS, SqlOperator, move_of
+from dagwright.language.parse.parser import YAML_TAG
+from dagwright.language.values import legacy
 from dagwright.migrate import edits
 from dagwright.migrate.edits import Edit
-from dagwright.migrate.plan import Plan
+from dagwright.migrate.plan import EditPlan
 from dagwright.migrate.syntax import Entry, Item
-from dagwright.source.scalars import YAML_TAG
-from dagwright.spec import legacy
 
 _PYTHON_NAME = f"{YAML_TAG}python/name:"
 _SECRET = "airflow.providers.cncf.kubernetes.secret.Secret"
@@ -46,7 +46,7 @@ class Surroundings:
         return groups
 
 
-def move_paths(plan: Plan, item: Item) -> None:
+def move_paths(plan: EditPlan, item: Item) -> None:
     if item.tag.startswith(_PYTHON_NAME):
         _move(plan, item, item.tag.removeprefix(_PYTHON_NAME))
     for entry in item.own_entries() if item.kind == "mapping" else ():
@@ -54,7 +54,7 @@ def move_paths(plan: Plan, item: Item) -> None:
             _move(plan, entry.value.target, entry.value.text.strip())
 
 
-def _move(plan: Plan, scalar: Item, path: str) -> None:
+def _move(plan: EditPlan, scalar: Item, path: str) -> None:
     move = move_of(path)
     if move is None or move.path in SQL_OPERATORS:
         return
@@ -69,7 +69,7 @@ def _move(plan: Plan, scalar: Item, path: str) -> None:
         plan.propose(f"Change this path to {move.path!r}.", (scalar, replace), is_certain=True)
 
 
-def convert_task(plan: Plan, task: Item, operator: Entry, arguments: list[Entry], around: Surroundings) -> None:
+def convert_task(plan: EditPlan, task: Item, operator: Entry, arguments: list[Entry], around: Surroundings) -> None:
     path = operator.value.text.strip()
     move = move_of(path)
     if move and move.path in SQL_OPERATORS:
@@ -88,7 +88,7 @@ def convert_task(plan: Plan, task: Item, operator: Entry, arguments: list[Entry]
 
 
 def _convert_sql(
-    plan: Plan, task: Item, operator: Entry, arguments: list[Entry], around: Surroundings, old: SqlOperator
+    plan: EditPlan, task: Item, operator: Entry, arguments: list[Entry], around: Surroundings, old: SqlOperator
 ) -> None:
     scalar, path, text = operator.value.target, operator.value.text.strip(), plan.text
     database, hook_arguments = old

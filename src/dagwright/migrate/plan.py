@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from dagwright.language.problems import Severity
 from dagwright.migrate import edits
 from dagwright.migrate.edits import Edit, NotEditable
 from dagwright.migrate.syntax import Entry, Item, Text
-from dagwright.source.problems import Severity
 
 _SHARED = "An alias also uses this where it means something else."
 _UNUSUAL = "The way that it is written cannot be edited safely."
@@ -33,7 +33,7 @@ class _Proposal:
 
 
 @dataclass
-class Plan:
+class EditPlan:
     """An anchored value is written once and may be used in many places. It changes only if all of them agree."""
 
     text: Text

@@ -12,18 +12,16 @@ from pathlib import Path
 
 import yaml
 
-from dagwright.engine.move_records import installed_major
+from dagwright.compat.moved_names import installed_major
+from dagwright.language.parse import recognition
+from dagwright.language.parse.defaults import FILE_NAMES, Defaults
+from dagwright.language.parse.definitions import read_definitions
+from dagwright.language.parse.discovery import find_files, find_root
+from dagwright.language.parse.parser import parse, read_file
+from dagwright.language.problems import Problem, ProblemReport, SourceError, SourceFile, Span
 from dagwright.migrate.behaviour import changes_of
-from dagwright.migrate.diffs import unified_diff
-from dagwright.migrate.rewriting import Rewrite, rewrite
+from dagwright.migrate.rewriting import Rewrite, rewrite, unified_diff
 from dagwright.migrate.saving import replace_files
-from dagwright.source import recognition
-from dagwright.source.defaults import FILE_NAMES, Defaults
-from dagwright.source.definitions import read_definitions
-from dagwright.source.discovery import find_files
-from dagwright.source.parser import parse, read_file
-from dagwright.source.problems import Mistake, Problem, Report, SourceFile, Span
-from dagwright.source.roots import find_root
 
 _LOADER = re.compile(r"[ \t]*(?:from|import) dagfactory\b")
 _NEW_LOADER = (
@@ -78,7 +76,7 @@ class _Project:
     def __init__(self, airflow_major: int | None, root: Path | None) -> None:
         self.airflow_major = airflow_major
         self.root = root
-        self.report = Report()
+        self.report = ProblemReport()
         self.chosen: dict[Path, Rewrite] = {}
         """By real path, so that a file with two names is changed once."""
         self._defaults_files: dict[Path, Rewrite | None] = {}
@@ -123,7 +121,7 @@ class _Project:
             self.chosen[real] = result = rewrite(source, self.airflow_major, outer)
             # DAGs that are up to date, on Airflow 3, have made the move already.
             if self.airflow_major != 3 or any(each.revisions for each in (result, *defaults)):
-                definitions = read_definitions(file, self._defaults_under(root), Report())
+                definitions = read_definitions(file, self._defaults_under(root), ProblemReport())
                 for at, message in changes_of(definitions, any(each.is_old_dialect for each in (result, *defaults))):
                     result.add_finding(at, "warning", message)
 
@@ -135,8 +133,8 @@ class _Project:
         return self._defaults_files[path]
 
     def _find_loaders(self, folder: Path) -> None:
-        for path in find_files(folder, Report(), (".py",)):
-            with contextlib.suppress(Mistake):
+        for path in find_files(folder, ProblemReport(), (".py",)):
+            with contextlib.suppress(SourceError):
                 file = read_file(path)
                 for number, line in enumerate(file.lines, 1):
                     if _LOADER.match(line):
@@ -149,7 +147,7 @@ def _read_dags(path: Path, is_named: bool) -> SourceFile | None:
     try:
         source = read_file(path)
         return source if any(recognition.holds_dags(document.root) for document in parse(source)) else None
-    except Mistake as mistake:
+    except SourceError as mistake:
         text = mistake.at.file.text
         if is_named or not text or recognition.mentions_dags(text):
             raise

@@ -1,21 +1,21 @@
-"""One file's text before and after."""
+"""One file's text before and after, and the diff between them."""
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import yaml
 
+from dagwright.language.parse import limits, recognition
+from dagwright.language.parse.defaults import FILE_NAMES
+from dagwright.language.parse.parser import parse, unknown_tag
+from dagwright.language.problems import Severity, SourceError, SourceFile, Span
 from dagwright.migrate.edits import Revision
-from dagwright.migrate.plan import Finding, Plan
+from dagwright.migrate.plan import EditPlan, Finding
 from dagwright.migrate.rules import OLD_TAGS, Rules
 from dagwright.migrate.syntax import Text, read_mappings
-from dagwright.source import limits, recognition
-from dagwright.source.defaults import FILE_NAMES
-from dagwright.source.parser import parse
-from dagwright.source.problems import Mistake, Severity, SourceFile, Span
-from dagwright.source.scalars import unknown_tag
 
 _OLD_TAG_FLAWS = frozenset(map(unknown_tag, OLD_TAGS))
 _MOST_ROUNDS = limits.NESTING
@@ -45,12 +45,12 @@ class Rewrite:
 
 
 def rewrite(source: SourceFile, airflow_major: int | None, outer_defaults: Collection[str] = ()) -> Rewrite:
-    """Raises `Mistake` for a file that cannot be parsed."""
+    """Raises `SourceError` for a file that cannot be parsed."""
     result = Rewrite(source, Text(source.text))
     forms = list(_forms(result))
     roots = read_mappings(result.before)
     for _ in range(_MOST_ROUNDS):
-        plan = Plan(result.after, airflow_major)
+        plan = EditPlan(result.after, airflow_major)
         for root, is_one_dag in zip(roots, forms, strict=True):
             if is_one_dag is not None:
                 Rules(plan, outer_defaults).document(root, is_one_dag)
@@ -68,7 +68,7 @@ def rewrite(source: SourceFile, airflow_major: int | None, outer_defaults: Colle
         if len(roots) != len(earlier) or not revision.keeps_values(earlier, roots):
             break
     message = "The changes would damage this file, so it is left alone. `dagwright check` names each old form."
-    raise Mistake(Span(source), message)
+    raise SourceError(Span(source), message)
 
 
 def _forms(result: Rewrite) -> Iterator[bool | None]:
@@ -81,3 +81,37 @@ def _forms(result: Rewrite) -> Iterator[bool | None]:
                 if is_ours and flaw.message not in _OLD_TAG_FLAWS:
                     result.add_finding(flaw.at, "error", flaw.message)
             yield (is_defaults or recognition.is_one_dag(document.root)) if is_ours else None
+
+
+def unified_diff(rewrite: Rewrite, name: str, byte_order_mark: str) -> str:
+    old, new = rewrite.before.lines, rewrite.after.lines
+    old[0], new[0] = byte_order_mark + old[0], byte_order_mark + new[0]
+    lines = [f"--- a/{name}\n", f"+++ b/{name}\n"]
+    for group in _KnownMatches(rewrite, old, new).get_grouped_opcodes():
+        (_, start, _, new_start, _), (_, _, end, _, new_end) = group[0], group[-1]
+        lines.append(f"@@ -{start + 1},{end - start} +{new_start + 1},{new_end - new_start} @@\n")
+        for kind, start, end, new_start, new_end in group:
+            lines += [(" " if kind == "equal" else "-") + line for line in old[start:end]]
+            lines += ["+" + line for line in new[new_start:new_end] if kind != "equal"]
+    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+
+class _KnownMatches(difflib.SequenceMatcher[str]):
+    """The edits say where each line went. Searching for that would take quadratic time in a repetitive file."""
+
+    def __init__(self, rewrite: Rewrite, old: list[str], new: list[str]) -> None:
+        super().__init__()
+        self.blocks: list[difflib.Match] = []
+        last = difflib.Match(-1, -1, 0)
+        for index, line in enumerate(old):
+            there = rewrite.after.line(rewrite.follow(rewrite.before.starts[index]))
+            if new[there : there + 1] != [line] or there < last.b + last.size:
+                continue
+            if (last.a + last.size, last.b + last.size) == (index, there):
+                self.blocks[-1] = last = last._replace(size=last.size + 1)
+            else:
+                self.blocks.append(last := difflib.Match(index, there, 1))
+        self.blocks.append(difflib.Match(len(old), len(new), 0))
+
+    def get_matching_blocks(self) -> list[difflib.Match]:
+        return self.blocks

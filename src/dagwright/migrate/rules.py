@@ -7,12 +7,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
+from dagwright.language.parse.defaults import is_anchor_key
+from dagwright.language.values import legacy
 from dagwright.migrate import edits, operators
 from dagwright.migrate.operators import Surroundings
-from dagwright.migrate.plan import Plan
+from dagwright.migrate.plan import EditPlan
 from dagwright.migrate.syntax import Entry, Item
-from dagwright.source.defaults import is_anchor_key
-from dagwright.spec import legacy
 
 OLD_TAGS = ("!and", "!or", "!join")
 _OLD_ON_DAGS = ("schedule_interval", "dagrun_timeout_sec")
@@ -25,7 +25,7 @@ _OLD_JINJA_NAME = re.compile(rf"(?<![\w.'\"])({_OLD_NAMES})\b(?! *=[^=])")
 
 @dataclass
 class Rules:
-    plan: Plan
+    plan: EditPlan
     outer_defaults: Collection[str] = ()
     """The keys of `default_args` in the defaults files."""
 

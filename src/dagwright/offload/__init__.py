@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from dagwright.lazy import import_name
+from dagwright.common.lazy import import_name
 
 if TYPE_CHECKING:
     from dagwright.offload.operator import JobFailed, OffloadOperator
@@ -14,7 +14,7 @@ __all__ = ["JobFailed", "OffloadOperator"]
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        from dagwright.engine.version import require
+        from dagwright.compat.version import require
 
         require("Offloading", (3, 3))
     return import_name(__name__, dict.fromkeys(__all__, "operator"), name)

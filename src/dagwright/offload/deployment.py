@@ -9,16 +9,16 @@ from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 from typing import Any
 
-from dagwright.engine.asset_state import AssetState
-from dagwright.engine.sdk import conf
-from dagwright.engine.trigger_calls import XComs, call_airflow, has_connection
+from dagwright.compat.asset_state import AssetState
+from dagwright.compat.sdk import conf
+from dagwright.compat.triggers import XComs, call_airflow, has_connection
 from dagwright.offload.exchange import Exchange
-from dagwright.offload.journal import Journal
-from dagwright.offload.order import preview
-from dagwright.offload.pages import ASSET_NAME
+from dagwright.offload.mailbox.journal import Journal
+from dagwright.offload.mailbox.pages import ASSET_NAME
 from dagwright.offload.queues import Queue, QueueError, Refused, is_embedded
+from dagwright.offload.queues.transport import open_queue
 from dagwright.offload.settings import Settings
-from dagwright.offload.transport import open_queue
+from dagwright.offload.trigger_messages import preview
 from dagwright.secrets.encryption import decrypt, encrypt
 
 _DEFAULT_CONNECTION = "aws_default"

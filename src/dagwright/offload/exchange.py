@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from dagwright.offload.batching import Batcher
-from dagwright.offload.collector import Collector
-from dagwright.offload.journal import Journal, Place
-from dagwright.offload.mailbox import Mailbox
-from dagwright.offload.pages import PREVIEW_CHARACTERS, JobEntry, JournalError, Owner, ResultEntry, preview
+from dagwright.offload.mailbox.client import Mailbox
+from dagwright.offload.mailbox.journal import Journal, Position
+from dagwright.offload.mailbox.pages import PREVIEW_CHARACTERS, JobEntry, JournalError, Owner, ResultEntry, preview
 from dagwright.offload.protocol import request_message
 from dagwright.offload.queues import Queue, Refused, check_url, is_embedded
+from dagwright.offload.queues.transport import pauses
+from dagwright.offload.receiver import Collector
+from dagwright.offload.sender import Batcher
 from dagwright.offload.settings import SettingError, Settings, variable_name
-from dagwright.offload.transport import pauses
 from dagwright.secrets.redaction import Redactor
 
 _WARN_SECONDS = 60
@@ -77,7 +77,7 @@ class Exchange:
             await self.mailbox.record([shown], warn)
         return body
 
-    async def _body(self, place: Place, warn: _Warner) -> str:
+    async def _body(self, place: Position, warn: _Warner) -> str:
         backoff = pauses(self.settings.poke_interval_result_collect_secs)
         while True:
             try:

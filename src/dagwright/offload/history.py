@@ -8,10 +8,10 @@ from datetime import datetime, timedelta, timezone
 from itertools import chain
 from typing import Literal
 
-from dagwright.engine.asset_rows import asset_rows
-from dagwright.offload.order import preview
-from dagwright.offload.pages import ASSET_NAME, PAGE_PREFIX, Entry, JobEntry, ResultEntry, job_key, read_entries
+from dagwright.compat.database import asset_rows
+from dagwright.offload.mailbox.pages import ASSET_NAME, PAGE_PREFIX, Entry, JobEntry, ResultEntry, job_key, read_entries
 from dagwright.offload.protocol import Status
+from dagwright.offload.trigger_messages import preview
 from dagwright.secrets.encryption import decrypt
 
 State = Literal["sending", "waiting", "succeeded", "failed", "refused", "timed out", "abandoned"]

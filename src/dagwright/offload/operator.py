@@ -8,24 +8,32 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, ClassVar, NoReturn
 
-from dagwright.engine import workerless
-from dagwright.engine.argument_plan import NeedsWorker, count_instances, declared_argument, plan_arguments
-from dagwright.engine.asset_state import AssetState, runs_inline
-from dagwright.engine.sdk import Asset, BaseOperator, Context
-from dagwright.engine.trigger_calls import MAX_PACKED_CHARACTERS, TaskDeferralTimeout, pack
-from dagwright.engine.xcom_values import find_unstorable
+from dagwright.compat.asset_state import AssetState, runs_inline
+from dagwright.compat.sdk import Asset, BaseOperator, Context
+from dagwright.compat.triggers import MAX_PACKED_CHARACTERS, TaskDeferralTimeout, find_unstorable, pack
+from dagwright.language.extension import ArgumentError
+from dagwright.language.values.dates import parse_duration
+from dagwright.offload import fast_path
 from dagwright.offload.deployment import read_settings
-from dagwright.offload.order import JOB_ARGUMENTS, Order, Report, dump, hand_over, is_in_mailbox, load, make_job
-from dagwright.offload.pages import ASSET_NAME, RESUME_METHOD, JournalError
+from dagwright.offload.fast_path import NeedsWorker, count_instances, declared_argument, plan_arguments
+from dagwright.offload.mailbox.pages import ASSET_NAME, RESUME_METHOD, JournalError
 from dagwright.offload.protocol import Status, read_result
 from dagwright.offload.queues import Refused, check_identifier, check_url
 from dagwright.offload.settings import SettingError
 from dagwright.offload.trigger import OffloadTrigger
+from dagwright.offload.trigger_messages import (
+    JOB_ARGUMENTS,
+    JobOrder,
+    JobOutcome,
+    dump,
+    hand_over,
+    is_in_mailbox,
+    load,
+    make_job,
+)
 from dagwright.secrets.logs import mask_in_logs, mask_values, redactor
 from dagwright.secrets.policy import secrets_in
 from dagwright.secrets.redaction import Redactor
-from dagwright.spec.durations import parse_duration
-from dagwright.spec.extension import ArgumentError
 
 DEFAULT_TIMEOUT = timedelta(hours=24)
 _LONGEST_TIMEOUT = timedelta(days=365)
@@ -41,7 +49,7 @@ class JobFailed(RuntimeError):
         self.status = status
 
 
-class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
+class OffloadOperator(fast_path.MayStartInTrigger, BaseOperator):
     """Send a job to a queue, wait without a worker slot, and return the job's result.
 
     :param job: The job's name, as registered with the worker. Templated.
@@ -95,24 +103,24 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
         if not any(isinstance(inlet, Asset) and inlet.name == ASSET_NAME for inlet in task.inlets):
             task.inlets = [*task.inlets, Asset(ASSET_NAME, group="dagwright")]
         if cls is not OffloadOperator:
-            workerless.inherit_plugin_links(task, OffloadOperator)
+            fast_path.inherit_plugin_links(task, OffloadOperator)
 
     @classmethod
     def start_in_trigger(cls, task: Any) -> Any:
-        if not (workerless.starts_alike(task) and cls._may_skip_worker()) or declared_argument(task, "python_callable"):
+        if not (fast_path.starts_alike(task) and cls._may_skip_worker()) or declared_argument(task, "python_callable"):
             return None
         try:
             plan = plan_arguments(task, JOB_ARGUMENTS)
             timeout = _duration(declared_argument(task, "timeout", DEFAULT_TIMEOUT))
         except (NeedsWorker, ArgumentError):
             return None
-        order = dump(Order(workerless.ends_alike(task), workerless.pushes_result(task), plan=plan))
+        order = dump(JobOrder(fast_path.ends_alike(task), fast_path.pushes_result(task), plan=plan))
         if len(order) * count_instances(plan) > _MAX_PLAN_CHARACTERS:
             return None
         # The plan is stored with the DAG, where secrets do not belong, and the scheduler must be able to write it.
         if secrets_in(order) or redactor().found_in(order) or len(packed := pack(order)) > MAX_PACKED_CHARACTERS:
             return None
-        return workerless.start_arguments(OffloadTrigger, RESUME_METHOD, timeout, order=packed)
+        return fast_path.start_arguments(OffloadTrigger, RESUME_METHOD, timeout, order=packed)
 
     @classmethod
     def _may_skip_worker(cls) -> bool:
@@ -123,7 +131,7 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
             mode = read_settings("fast_path").fast_path
         except SettingError:
             return False
-        return mode == "ignore_listeners" or (mode == "auto" and not workerless.has_task_listeners())
+        return mode == "ignore_listeners" or (mode == "auto" and not fast_path.has_task_listeners())
 
     def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
         rendered = super().render_template(content, *args, **kwargs)
@@ -137,7 +145,7 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
 
     def dagwright_take_result(self, context: Context, event: str) -> Any:
         try:
-            report = load(Report, AssetState(ASSET_NAME).get(event) if is_in_mailbox(event) else event)
+            report = load(JobOutcome, AssetState(ASSET_NAME).get(event) if is_in_mailbox(event) else event)
         except JournalError as error:
             raise JobFailed(f"Job {self.job or self.task_id} cannot go on. {error}") from None
         mask_values(report.secrets)
@@ -175,8 +183,8 @@ class OffloadOperator(workerless.MayStartInTrigger, BaseOperator):
         except Refused as refusal:
             raise JobFailed(f"Job {arguments['job']!s:.200} could not be offloaded. {refusal}") from None
         # `dag.test()` resumes the task whatever the trigger says.
-        ends_task = not runs_inline() and self._may_skip_worker() and workerless.ends_alike(self)
-        order, large = hand_over(Order(ends_task, self.do_xcom_push, job=vars(job)), job.owner.key)
+        ends_task = not runs_inline() and self._may_skip_worker() and fast_path.ends_alike(self)
+        order, large = hand_over(JobOrder(ends_task, self.do_xcom_push, job=vars(job)), job.owner.key)
         if large is not None:
             AssetState(ASSET_NAME).set(order, large)
         self.defer(trigger=OffloadTrigger(order), method_name=RESUME_METHOD, timeout=self._allowed_time())

@@ -7,7 +7,7 @@ import sys
 import time
 from importlib import import_module
 
-from dagwright.engine.service_hooks import AirflowPlugin, before_asset_upkeep, before_triggers_run, hookimpl
+from dagwright.compat.patches import AirflowPlugin, before_asset_upkeep, before_triggers_run, hookimpl
 
 
 @hookimpl
@@ -24,15 +24,15 @@ def _warm_up() -> bool:
     if url := read_settings("result_queue_url").result_queue_url:
         import_module("dagwright.offload.trigger")
         if not is_embedded(url):
-            import_module("dagwright.offload.sqs")
+            import_module("dagwright.offload.queues.sqs")
     return bool(url)
 
 
 def sweep_mailbox() -> None:
-    from dagwright.engine.asset_rows import asset_rows
+    from dagwright.compat.database import asset_rows
     from dagwright.offload.deployment import read_settings
-    from dagwright.offload.pages import ASSET_NAME, RESUME_METHOD, job_key
-    from dagwright.offload.sweeping import sweep
+    from dagwright.offload.mailbox.pages import ASSET_NAME, RESUME_METHOD, job_key
+    from dagwright.offload.mailbox.sweeping import sweep
 
     def waiting() -> dict[str, float]:
         return {

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import configparser
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
@@ -61,3 +64,19 @@ class Settings(BaseModel):
 def variable_name(key: str, section: str = SECTIONS[0]) -> str:
     """The environment variable that sets a key."""
     return f"AIRFLOW__{section}__{key}".upper()
+
+
+_QUEUES = {"request_queue_url": "requests", "result_queue_url": "results"}
+
+
+def queue_environment(home: Path, environ: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """The variables to add for Airflow and its workers: embedded queues in `home`, unless any queue is configured."""
+    config = configparser.ConfigParser(interpolation=None, strict=False)
+    config.read(environ.get("AIRFLOW_CONFIG") or home / "airflow.cfg", encoding="utf-8")
+    configured: dict[str, str] = {}
+    for section in reversed(SECTIONS):
+        for key in _QUEUES:
+            if url := environ.get(variable_name(key, section)) or config.get(section, key, fallback=""):
+                configured[variable_name(key)] = url
+    file = home.absolute() / "queues.db"
+    return configured or {variable_name(key): f"sqlite:///{file}#{name}" for key, name in _QUEUES.items()}

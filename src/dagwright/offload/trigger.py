@@ -8,19 +8,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from dagwright.engine.argument_plan import resolve_arguments
-from dagwright.engine.asset_state import AssetState, AssetStateError
-from dagwright.engine.trigger_calls import BaseTrigger, QuietEvent, TaskSuccessEvent, TriggerEvent
-from dagwright.engine.workerless import take_context
-from dagwright.engine.xcom_values import find_unstorable
+from dagwright.compat.asset_state import AssetState, AssetStateError
+from dagwright.compat.triggers import BaseTrigger, QuietEvent, TaskSuccessEvent, TriggerEvent, find_unstorable
 from dagwright.offload.deployment import current_exchange, current_xcoms
 from dagwright.offload.exchange import Job
-from dagwright.offload.order import Order, Report, dump, hand_over, is_in_mailbox, load, make_job
-from dagwright.offload.pages import ASSET_NAME, JournalError, Owner
+from dagwright.offload.fast_path import resolve_arguments, take_context
+from dagwright.offload.mailbox.pages import ASSET_NAME, JournalError, Owner
 from dagwright.offload.protocol import Status, read_result
 from dagwright.offload.queues import Refused
+from dagwright.offload.queues.transport import pauses
 from dagwright.offload.settings import SettingError
-from dagwright.offload.transport import pauses
+from dagwright.offload.trigger_messages import JobOrder, JobOutcome, dump, hand_over, is_in_mailbox, load, make_job
 from dagwright.secrets.encryption import is_encrypted
 from dagwright.secrets.logs import redact
 
@@ -49,11 +47,11 @@ class OffloadTrigger(BaseTrigger):
         if is_in_mailbox(text):
             text = await self._patiently(partial(store.aget, text))
         try:
-            order = load(Order, text)
+            order = load(JobOrder, text)
         except JournalError as error:
-            return QuietEvent(payload=dump(Report("refused", text=str(error))))
+            return QuietEvent(payload=dump(JobOutcome("refused", text=str(error))))
         if (job := await self._job(order)) is None:
-            return QuietEvent(payload=dump(Report("needs worker")))
+            return QuietEvent(payload=dump(JobOutcome("needs worker")))
         # A worker that has no Fernet key could not read an encrypted report.
         encrypted = order.job is None or is_encrypted(text)
         # A plan may be large, and this coroutine long-lived.
@@ -76,7 +74,7 @@ class OffloadTrigger(BaseTrigger):
                 self.log.warning("Trying again after: %s", str(error))
                 await asyncio.sleep(next(backoff))
 
-    async def _job(self, order: Order) -> Job | None:
+    async def _job(self, order: JobOrder) -> Job | None:
         if order.job is not None:
             return Job(**{**order.job, "owner": Owner(*order.job["owner"])})
         instance: Any = self.task_instance
@@ -95,15 +93,15 @@ class OffloadTrigger(BaseTrigger):
             self.log.info("A worker will start this task, as the triggerer could not: %s", redact(repr(error)))
             return None
 
-    async def _exchange(self, job: Job) -> Report:
+    async def _exchange(self, job: Job) -> JobOutcome:
         try:
-            return Report("answered", job.name, await current_exchange().run(job, self.log))
+            return JobOutcome("answered", job.name, await current_exchange().run(job, self.log))
         except (Refused, SettingError, JournalError) as error:
-            return Report("refused", job.name, str(error))
+            return JobOutcome("refused", job.name, str(error))
         except asyncio.TimeoutError:
-            return Report("expired", job.name)
+            return JobOutcome("expired", job.name)
 
-    async def _succeed(self, report: Report, pushes_result: bool) -> bool:
+    async def _succeed(self, report: JobOutcome, pushes_result: bool) -> bool:
         result = read_result(report.text)
         if result.status != Status.SUCCESS or (pushes_result and find_unstorable(result.data)):
             return False

@@ -16,7 +16,7 @@ from airflow.utils.session import create_session
 from cryptography.fernet import InvalidToken
 from sqlalchemy import select
 
-from dagwright.engine.masking import unescaped
+from dagwright.secrets.logs import unescaped
 from dagwright.secrets.policy import environment_secrets, secrets_in
 from dagwright.secrets.redaction import Redactor
 

@@ -2,13 +2,38 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from dagwright.engine.masking import mask_secret, masked_values
+from dagwright.compat.sdk import conf
+from dagwright.compat.version import AIRFLOW
 from dagwright.secrets import policy
+from dagwright.secrets.policy import add_secret_names
 from dagwright.secrets.redaction import Redactor, spellings
+
+if TYPE_CHECKING or AIRFLOW >= (3, 1):
+    from airflow.sdk._shared.secrets_masker import _secrets_masker
+    from airflow.sdk.log import mask_secret
+elif AIRFLOW >= (3, 0):
+    from airflow.sdk.execution_time.secrets_masker import _secrets_masker, mask_secret
+else:
+    from airflow.utils.log.secrets_masker import _secrets_masker, mask_secret
+
+__all__ = ["mask_secret", "masked_values"]
+
+add_secret_names(conf.get("core", "sensitive_var_conn_names", fallback="") or "")
+
+
+def masked_values() -> frozenset[str]:
+    """What this process has read of connections and Variables, and the secrets of Airflow's settings."""
+    return frozenset(map(unescaped, list(_secrets_masker().patterns)))
+
+
+def unescaped(pattern: str) -> str:
+    return re.sub(r"\\(.)", r"\1", pattern, flags=re.DOTALL)
+
 
 # Airflow compiles its pattern anew for each, and masks mappings by their keys in any case.
 _MOST_MASKED = 200

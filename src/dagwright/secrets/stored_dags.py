@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from dagwright.engine.rehearsal import serializer
-from dagwright.engine.sdk import DAG, BaseOperator
+from dagwright.compat.sdk import DAG, BaseOperator
+from dagwright.compat.serialization import serializer
 from dagwright.secrets.redaction import Redactor
 
 _Conceal = Callable[[str], str]

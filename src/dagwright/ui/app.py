@@ -15,14 +15,13 @@ from fastapi.responses import FileResponse, RedirectResponse, Response
 
 from dagwright.arrivals.status import State as PartitionState
 from dagwright.arrivals.stored import FormatError
-from dagwright.engine.web_access import WebUser
-from dagwright.engine.web_plugin import root_path
 from dagwright.offload.history import State as JobState
-from dagwright.offload.pages import JournalError
+from dagwright.offload.mailbox.pages import JournalError
 from dagwright.secrets.database import report_redactor
-from dagwright.ui.calendar import read_calendar
+from dagwright.ui.access import WebUser
+from dagwright.ui.arrivals import awaited, masked_arrival, read_arrivals, read_calendar, rhythm, trouble
 from dagwright.ui.jobs import read_jobs, read_strays, short_duration, show_jobs
-from dagwright.ui.partitions import awaited, masked_arrival, read_arrivals, rhythm, trouble
+from dagwright.ui.plugin import root_path
 from dagwright.ui.problems import masked_problem, read_problems
 from dagwright.ui.view import View, page_of
 

@@ -11,10 +11,10 @@ from datetime import timedelta
 from pydantic_core import from_json
 
 from dagwright.offload.history import IN_FLIGHT, OffloadedJob, StrayResult, list_jobs, list_stray_results
-from dagwright.offload.pages import PREVIEW_CHARACTERS
+from dagwright.offload.mailbox.pages import PREVIEW_CHARACTERS
 from dagwright.offload.protocol import Status, read_result
 from dagwright.secrets.redaction import Redactor
-from dagwright.ui.readers import Reader, narrowed
+from dagwright.ui.view import Reader, narrowed
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 _EXPLANATIONS = {

@@ -1,14 +1,24 @@
-"""Adds the page to Airflow. Every Airflow process imports this, so the rest is imported only by those that ask."""
+"""Adds the page to Airflow. Every Airflow process imports this, so the rest is imported only by the API server."""
 
 from __future__ import annotations
 
 import logging
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
-from dagwright.engine.version import HAS_STATE_STORES
-from dagwright.engine.web_plugin import AirflowPlugin, root_path
+from airflow.configuration import conf
+from airflow.plugins_manager import AirflowPlugin
+
+from dagwright.compat.version import HAS_STATE_STORES
+
+__all__ = ["AirflowPlugin", "root_path"]
+
+
+def root_path() -> str:
+    """The path of `[api] base_url`, without a final slash."""
+    return urlsplit(conf.get("api", "base_url", fallback="") or "").path.rstrip("/")
+
 
 _ROUTE = "dagwright"
 # Its colours stand out on the menu in both themes, chosen or not.

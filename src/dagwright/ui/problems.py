@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from dagwright.build.problem_dag import TAG
-from dagwright.build.stubs import PROBLEMS_ENDING
-from dagwright.engine.parse_errors import BundleFile, dags_by_file, docs_of_tagged, import_errors
-from dagwright.engine.sdk import conf
+from dagwright.compat.database import BundleFile, dags_by_file, docs_of_tagged, import_errors
+from dagwright.compat.sdk import conf
+from dagwright.language.parse.discovery import SUFFIXES
+from dagwright.loader.bundle import PROBLEMS_ENDING
+from dagwright.loader.problem_dag import TAG
 from dagwright.secrets.redaction import Redactor, redact_yaml_line
-from dagwright.source.discovery import SUFFIXES
-from dagwright.ui.readers import Reader
+from dagwright.ui.view import Reader
 
 WITHHELD = "This file has errors. To see them you must be allowed to read all its DAGs."
 

@@ -13,13 +13,13 @@ from rich.table import Table
 from rich.text import Text
 
 from dagwright.arrivals.status import ArrivalStatus
-from dagwright.engine.stored_dags import database_name
+from dagwright.compat.database import database_name
 from dagwright.offload.history import StrayResult
 from dagwright.secrets.database import report_redactor
+from dagwright.ui.arrivals import masked_arrival, read_arrivals, rhythm
 from dagwright.ui.jobs import ShownJob, read_jobs, read_strays, short_duration, show_jobs
-from dagwright.ui.partitions import masked_arrival, read_arrivals, rhythm
 from dagwright.ui.problems import StoredProblem, masked_problem, read_problems
-from dagwright.ui.readers import DatabaseOwner
+from dagwright.ui.view import DatabaseOwner
 
 # The marks differ, so that a pipe or a colour-blind reader loses nothing.
 _MARKS = {"done": "■", "running": "▶", "queued": "▷", "failed": "✗", "waiting": "□", "missed": "!", "skipped": "-"}

@@ -7,17 +7,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from dagwright.build.overrides import signature_for
-from dagwright.engine.sdk import DAG, BaseOperator
+from dagwright.compat.sdk import DAG, BaseOperator
+from dagwright.language.outline import Member, Outline, read_outline
+from dagwright.language.parse.definitions import Definition
+from dagwright.language.parse.nodes import Node
+from dagwright.language.problems import ProblemReport
+from dagwright.language.values.arguments import callable_target
+from dagwright.language.values.objects import is_object
+from dagwright.language.values.signatures import Signature, signature_of
+from dagwright.loader.overrides import signature_for
 from dagwright.secrets import policy
 from dagwright.secrets.redaction import Redactor, with_names
-from dagwright.source.definitions import Definition
-from dagwright.source.nodes import Node
-from dagwright.source.problems import Report
-from dagwright.spec.arguments import callable_target
-from dagwright.spec.objects import is_object
-from dagwright.spec.outline import Member, Outline, read_outline
-from dagwright.spec.signatures import Signature, signature_of
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Origin:
 
 def origins_of(definition: Definition, dag: DAG, hidden: Mapping[str, str] | None) -> Iterator[Origin]:
     """The variables in `hidden` are shown by name, and written secrets masked. None reveals all."""
-    for holder, name, entries in _holders(read_outline(definition, Report()), dag):
+    for holder, name, entries in _holders(read_outline(definition, ProblemReport()), dag):
         for key, node in _leaves(entries):
             value = _shown(node, hidden, key.rpartition(".")[2])
             is_bare = node.written and isinstance(value, str) and value.isprintable()

@@ -8,24 +8,24 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from dagwright.build.functions import undecorated
-from dagwright.build.groups import group_signature
-from dagwright.build.kinds import KINDS, PluggedIn
-from dagwright.build.library import Library
-from dagwright.build.overrides import signature_for
-from dagwright.build.projects import read_paths
-from dagwright.build.schedules import PLUGGED_IN
-from dagwright.build.settings import dag_signature
-from dagwright.build.site import Purpose
-from dagwright.engine.sdk import BaseOperator, TaskGroup
-from dagwright.source.nodes import Node
-from dagwright.source.problems import Mistake, SourceFile
-from dagwright.spec import legacy
-from dagwright.spec.imports import import_object
-from dagwright.spec.keys import GroupKeys, MemberKeys, TaskKeys
-from dagwright.spec.outline import first_kind
-from dagwright.spec.shapes import shape_of
-from dagwright.spec.signatures import Signature, signature_of
+from dagwright.compat.sdk import BaseOperator, TaskGroup
+from dagwright.language.outline import first_kind
+from dagwright.language.parse.nodes import Node
+from dagwright.language.problems import SourceError, SourceFile
+from dagwright.language.values import legacy
+from dagwright.language.values.imports import import_object
+from dagwright.language.values.keys import GroupKeys, MemberKeys, TaskKeys
+from dagwright.language.values.shapes import shape_of
+from dagwright.language.values.signatures import Signature, signature_of
+from dagwright.loader.context import Purpose
+from dagwright.loader.dag_arguments import dag_signature
+from dagwright.loader.functions import undecorated
+from dagwright.loader.groups import group_signature
+from dagwright.loader.kinds import KINDS, PluggedIn
+from dagwright.loader.library import Library
+from dagwright.loader.overrides import signature_for
+from dagwright.loader.projects import read_paths
+from dagwright.loader.schedules import PLUGGED_IN
 
 Schema = dict[str, Any]
 
@@ -93,7 +93,7 @@ def _used_makers(paths: Iterable[Path]) -> Iterator[tuple[tuple[str, str], Signa
             tasks = definition.template.get("tasks")
             for task in (each for each in tasks.children() if type(each.value) is dict) if tasks else ():
                 if (kind := first_kind(task)) in ("operator", "component"):
-                    with contextlib.suppress(Mistake):  # `check` reports it.
+                    with contextlib.suppress(SourceError):  # `check` reports it.
                         found = undecorated(import_object(task.value[kind]))
                         if callable(found):
                             signature = signature_for(found) if isinstance(found, type) else signature_of(found)
@@ -117,7 +117,7 @@ def _schedule_types() -> Iterator[Schema]:
 
 def _import(path: str) -> Any:
     """None for a feature that this Airflow cannot run."""
-    with contextlib.suppress(Mistake):
+    with contextlib.suppress(SourceError):
         return import_object(Node(path, SourceFile(Path())))
     return None
 

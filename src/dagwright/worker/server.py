@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from dagwright.offload.batching import Batcher
 from dagwright.offload.protocol import Status, job_name, result_message
 from dagwright.offload.queues import LONG_POLL_SECONDS, MAX_BATCH, Incoming, Queue, QueueError, Refused
-from dagwright.offload.transport import in_thread, pauses, receive, spawn
+from dagwright.offload.queues.transport import in_thread, pauses, receive, spawn
+from dagwright.offload.sender import Batcher
 from dagwright.worker.jobs import JobFunction, answer, failure, log
 
 _LONGEST_PAUSE = 10

@@ -1,1 +1,0 @@
-"""The language becomes Airflow objects."""

@@ -1,0 +1,1 @@
+"""Plumbing that several packages need. It knows nothing of Airflow or of the language."""

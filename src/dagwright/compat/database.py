@@ -1,0 +1,222 @@
+"""Every use of Airflow's tables: DAGs, runs, import errors and asset state. For commands and servers, not tasks."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from typing import Any, NamedTuple
+
+from airflow.configuration import conf
+from airflow.models.asset import AssetModel
+from airflow.models.asset_state_store import AssetStateStoreModel
+from airflow.models.asset_state_store import AssetStateStoreModel as Row
+from airflow.models.dag import DagModel, DagTag
+from airflow.models.dag_version import DagVersion
+from airflow.models.dagrun import DagRun
+from airflow.models.errors import ParseImportError
+from airflow.models.serialized_dag import SerializedDagModel
+from airflow.models.taskinstance import TaskInstance
+from airflow.state import AssetScope, get_state_backend
+from airflow.state.metastore import MetastoreBackend
+from airflow.utils.session import create_session
+from sqlalchemy import delete, func, make_url, or_, select, update
+from sqlalchemy.orm import Session, aliased
+
+# By DAG id, with the DAG's hash. A serialized DAG can hold megabytes, and a page asks every few seconds.
+_timetables: dict[str, tuple[str, dict[str, Any]]] = {}
+
+
+class StoredDag(NamedTuple):
+    dag_id: str
+    is_paused: bool
+    timetable: dict[str, Any]
+
+
+class StoredRun(NamedTuple):
+    dag_id: str
+    run_id: str
+    logical_date: datetime
+    state: str
+
+
+class StoredDags:
+    """Each method makes the same few queries for any number of DAGs."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def with_timetable(self, timetable_class: type, dag_ids: Collection[str] | None) -> list[StoredDag]:
+        """The current DAGs that have such a timetable, with what it serialized. None stands for all DAGs."""
+        versions = aliased(DagVersion)
+        latest = select(func.max(versions.version_number)).where(versions.dag_id == DagModel.dag_id)
+        query = (
+            select(DagModel.dag_id, DagModel.is_paused, SerializedDagModel.id, SerializedDagModel.dag_hash)
+            .join(DagVersion, DagVersion.dag_id == DagModel.dag_id)
+            .join(SerializedDagModel, SerializedDagModel.dag_version_id == DagVersion.id)
+            .where(
+                DagModel.timetable_type == f"{timetable_class.__module__}.{timetable_class.__qualname__}",
+                ~DagModel.is_stale,
+                DagVersion.version_number == latest.scalar_subquery(),
+            )
+        )
+        wanted = None if dag_ids is None else set(dag_ids)
+        rows = sorted(row for row in self._session.execute(query) if wanted is None or row.dag_id in wanted)
+        if unread := [row.id for row in rows if row.dag_hash != _timetables.get(row.dag_id, [None])[0]]:
+            for each in self._session.scalars(select(SerializedDagModel).where(SerializedDagModel.id.in_(unread))):
+                if each.data:
+                    _timetables[each.dag_id] = each.dag_hash, each.data["dag"]["timetable"]["__var"]
+        return [StoredDag(*row[:2], _timetables[row.dag_id][1]) for row in rows if row.dag_id in _timetables]
+
+    def scheduled(self, dag_ids: Collection[str]) -> set[str]:
+        """Those that are neither paused nor gone."""
+        query = select(DagModel.dag_id).where(DagModel.dag_id.in_(dag_ids), ~DagModel.is_paused, ~DagModel.is_stale)
+        return set(self._session.scalars(query))
+
+    def runs(self, dag_ids: Collection[str], earliest: datetime, before: datetime) -> list[StoredRun]:
+        """The runs with a logical date in this span, in its order."""
+        query = select(DagRun.dag_id, DagRun.run_id, DagRun.logical_date, DagRun.state).where(
+            DagRun.dag_id.in_(dag_ids), DagRun.logical_date >= earliest, DagRun.logical_date < before
+        )
+        return [StoredRun._make(row) for row in self._session.execute(query.order_by(DagRun.logical_date))]
+
+    def active_assets(self, names: Collection[str], *, lock: bool = False) -> dict[str, int]:
+        """Their ids by name. With `lock`, others who lock them wait until this transaction ends."""
+        query = select(AssetModel.name, AssetModel.id).where(AssetModel.name.in_(names), AssetModel.active.has())
+        rows = self._session.execute(query.with_for_update(of=AssetModel, key_share=True) if lock else query)
+        return {row.name: row.id for row in rows}
+
+    def asset_states(self, assets: Mapping[str, int], keys: Collection[str]) -> dict[str, dict[str, Any]]:
+        """What `AssetState` has stored under these keys, by the asset's name."""
+        backend, store = get_state_backend(), AssetStateStoreModel
+        texts: dict[tuple[int, str], str | None]
+        if type(backend) is MetastoreBackend:
+            query = select(store.asset_id, store.key, store.value)
+            rows = self._session.execute(query.where(store.asset_id.in_(assets.values()), store.key.in_(keys)))
+            texts = {(asset_id, key): value for asset_id, key, value in rows}
+        else:
+            texts = {
+                (asset_id, key): backend.get(AssetScope(asset_id=asset_id), key, session=self._session)
+                for asset_id in assets.values()
+                for key in keys
+            }
+        return {
+            name: {key: json.loads(text) for key in keys if (text := texts.get((asset_id, key)))}
+            for name, asset_id in assets.items()
+        }
+
+    def set_asset_state(self, asset_id: int, key: str, value: Any) -> None:
+        get_state_backend().set(AssetScope(asset_id=asset_id), key, json.dumps(value), session=self._session)
+
+
+@contextmanager
+def stored_dags() -> Iterator[StoredDags]:
+    """One transaction."""
+    with create_session(scoped=False) as session:
+        yield StoredDags(session)
+
+
+def database_name() -> str:
+    """Its URL without the password, and without the options, which can hold one too."""
+    url = make_url(conf.get_mandatory_value("database", "sql_alchemy_conn"))
+    return url.set(query={}).render_as_string(hide_password=True)
+
+
+class BundleFile(NamedTuple):
+    bundle: str
+    name: str
+
+
+def import_errors(endings: Collection[str]) -> dict[BundleFile, str]:
+    """The errors of the files whose names have one of these endings."""
+    error = ParseImportError
+    query = select(error.bundle_name, error.filename, error.stacktrace).where(
+        or_(*(error.filename.iendswith(ending, autoescape=True) for ending in endings))
+    )
+    with create_session(scoped=False) as session:
+        return {BundleFile(bundle or "", name or ""): text or "" for bundle, name, text in session.execute(query)}
+
+
+def dags_by_file() -> dict[BundleFile, set[str]]:
+    """Stale DAGs count, as they do when Airflow decides who sees an import error."""
+    files: dict[BundleFile, set[str]] = {}
+    query = select(DagModel.bundle_name, DagModel.relative_fileloc, DagModel.dag_id)
+    with create_session(scoped=False) as session:
+        for bundle, name, dag_id in session.execute(query):
+            files.setdefault(BundleFile(bundle, name or ""), set()).add(dag_id)
+    return files
+
+
+def docs_of_tagged(tag: str) -> dict[str, str]:
+    """The `doc_md` of each current DAG with this tag."""
+    query = select(DagModel.dag_id).join(DagTag).where(DagTag.name == tag, ~DagModel.is_stale)
+    with create_session(scoped=False) as session:
+        stored = [SerializedDagModel.get(dag_id, session=session) for dag_id in session.scalars(query).all()]
+        return {each.dag_id: each.data["dag"].get("doc_md") or "" for each in stored if each and each.data}
+
+
+_KEYS_PER_QUERY = 500
+# A worker that cannot find the DAG has a resuming task rescheduled. It then begins again, as the same try.
+_UNFINISHED = ("deferred", "scheduled", "queued", "running", "up_for_reschedule")
+
+
+class Try(NamedTuple):
+    instance_id: str
+    number: int
+    resumes_in: str | None
+    started_at: float
+
+
+class AssetRows:
+    """One transaction."""
+
+    def __init__(self, session: Session, asset_name: str) -> None:
+        self._session = session
+        self._of_asset = Row.asset_id.in_(select(AssetModel.id).where(AssetModel.name == asset_name))
+        self._read: dict[str, str] = {}
+
+    def stamps(self) -> dict[str, float]:
+        rows = self._session.execute(select(Row.key, Row.updated_at).where(self._of_asset))
+        return {key: at.timestamp() for key, at in rows}
+
+    def values(self, prefix: str) -> Iterator[Any]:
+        """Those of the keys that begin so, in no order and a few at a time."""
+        query = select(Row.value).where(self._of_asset, Row.key.startswith(prefix, autoescape=True))
+        return map(json.loads, self._session.scalars(query.execution_options(yield_per=50)))
+
+    def read(self, keys: Iterable[str]) -> dict[str, Any]:
+        texts = {
+            key: text
+            for chosen in self._batches(keys)
+            for key, text in self._session.execute(select(Row.key, Row.value).where(chosen))
+        }
+        self._read |= texts
+        return {key: json.loads(text) for key, text in texts.items()}
+
+    def replace(self, key: str, value: Any, stamp: float) -> bool:
+        at = datetime.fromtimestamp(stamp, timezone.utc)
+        change = delete(Row) if value is None else update(Row).values(value=json.dumps(value), updated_at=at)
+        unchanged = change.where(self._of_asset, Row.key == key, Row.value == self._read[key])
+        return bool(self._session.connection().execute(unchanged).rowcount)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        for chosen in self._batches(keys):
+            self._session.connection().execute(delete(Row).where(chosen))
+
+    def unfinished_tries(self) -> list[Try]:
+        """Those of all DAGs."""
+        columns = TaskInstance.id, TaskInstance.try_number, TaskInstance.next_method, TaskInstance.start_date
+        rows = self._session.execute(select(*columns).where(TaskInstance.state.in_(_UNFINISHED)))
+        return [Try(str(each), number, method, at.timestamp() if at else 0) for each, number, method, at in rows]
+
+    def _batches(self, keys: Iterable[str]) -> Iterator[Any]:
+        listed = list(keys)
+        for start in range(0, len(listed), _KEYS_PER_QUERY):
+            yield self._of_asset & Row.key.in_(listed[start : start + _KEYS_PER_QUERY])
+
+
+@contextmanager
+def asset_rows(asset_name: str) -> Iterator[AssetRows]:
+    with create_session(scoped=False) as session:
+        yield AssetRows(session, asset_name)

@@ -1,0 +1,78 @@
+"""What the scheduler gives the runs of each timetable: a logical date, a partition's key, or neither."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from dagwright.compat.sdk import DAG
+from dagwright.compat.version import AIRFLOW
+
+HAS_PARTITIONS = AIRFLOW >= (3, 2)
+DATE_NAMES = frozenset(
+    {"ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz", "logical_date"}
+    | {form.format(end) for form in ("data_interval_{}", "prev_data_interval_{}_success") for end in ("start", "end")}
+)
+"""What a task's context holds only if its run has a logical date."""
+
+
+def _is_a(dag: DAG, name: str) -> bool:
+    """By name, as the SDK and the scheduler each have a class for it."""
+    return any(each.__name__ == name for each in type(dag.timetable).__mro__)
+
+
+def waits_for_assets(dag: DAG) -> bool:
+    return AIRFLOW >= (3, 0) and _is_a(dag, "AssetTriggeredTimetable")
+
+
+def is_partitioned(dag: DAG) -> bool:
+    return _is_a(dag, "PartitionedAssetTimetable") or _is_a(dag, "CronPartitionTimetable")
+
+
+def some_runs_lack_dates(dag: DAG) -> bool:
+    return waits_for_assets(dag) or is_partitioned(dag)
+
+
+def all_runs_lack_dates(dag: DAG) -> bool:
+    return some_runs_lack_dates(dag) and not _is_a(dag, "AssetOrTimeSchedule")
+
+
+def schedulers_timetable(dag: DAG) -> Any:
+    if TYPE_CHECKING or AIRFLOW >= (3, 2):
+        from airflow.serialization.encoders import coerce_to_core_timetable
+
+        return coerce_to_core_timetable(dag.timetable)  # type: ignore[arg-type,unused-ignore]
+    return dag.timetable
+
+
+def awaited_assets(dag: DAG) -> Iterator[tuple[str, str]]:
+    """The name and URI of each. A reference has only one of them."""
+    if waits_for_assets(dag):
+        condition = schedulers_timetable(dag).asset_condition
+        yield from ((key.name, key.uri) for key, _ in condition.iter_assets())
+        yield from ((getattr(each, "name", ""), getattr(each, "uri", "")) for each in condition.iter_asset_refs())
+
+
+def scheduled_interval(dag: DAG, moment: datetime) -> dict[str, Any]:
+    """The interval of the scheduled run with this logical date, if there is one. A manual run's ends there instead."""
+    import pendulum
+    from airflow.timetables.base import TimeRestriction
+
+    start = pendulum.instance(moment)
+    restriction = TimeRestriction(earliest=start, latest=start, catchup=True)
+    info = schedulers_timetable(dag).next_dagrun_info(last_automated_data_interval=None, restriction=restriction)
+    if info is None or info.data_interval is None or info.data_interval.start != start:
+        return {}
+    return {"data_interval_start": info.data_interval.start, "data_interval_end": info.data_interval.end}
+
+
+def cron_partition_key(dag: DAG, moment: datetime) -> str:
+    """The key of the first partition from this time on, which is read on the timetable's own clock."""
+    infos = schedulers_timetable(dag).iter_partition_dagrun_infos(earliest=moment, latest=moment + timedelta(days=3000))
+    return str(next(iter(infos)).partition_key)
+
+
+def partition_columns(dag: DAG, key: str) -> dict[str, Any]:
+    resolve = getattr(schedulers_timetable(dag), "resolve_partition_date", None)
+    return {"partition_key": key, "partition_date": resolve(key)} if resolve else {"partition_key": key}

@@ -1,0 +1,240 @@
+"""Having dbt run exactly the given nodes, and following their results as they come."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dagwright.dbt.event_time import Window
+from dagwright.dbt.graph.model import BUILT, DESCRIPTIONS, ONCE, TESTS, DbtNode, Graph, HookKind
+from dagwright.dbt.project import Selection, dbt_setting
+from dagwright.dbt.run.graph_check import GraphCheck
+from dagwright.dbt.run.hooks import IDLE_MODEL, folder_with_hooks
+from dagwright.dbt.run.process import Event
+from dagwright.dbt.run.results import DbtError, FailureWithoutTask, NodeResult, storable
+from dagwright.dbt.run.workspace import SCRUBBED, Workspace, complaint
+
+# dbt tries every name on every node, and the system limits the length of a command.
+MOST_NAMES = 20
+_EXCLUDABLE_TYPES = frozenset({"test", "unit_test", "saved_query"})
+_RUN_RESULTS = {"dbt_schema_version": "https://schemas.getdbt.com/dbt/run-results/v6.json"}
+
+
+def by_selection(selection: Selection, graph: Graph, wanted: Sequence[DbtNode]) -> list[str] | None:
+    """The user's own selection, if `dbt build` takes it to mean these nodes once whole types are left out."""
+    wanted_ids = {node.unique_id for node in wanted}
+    others = {
+        node.resource_type.value
+        for node in graph.nodes.values()
+        if not (node.unique_id in wanted_ids or node.resource_type == "source" or node.is_ephemeral)
+    }
+    if others - DESCRIPTIONS - TESTS or any(node.resource_type in others for node in wanted):
+        return None
+    return [*selection.arguments(), *(f"--exclude-resource-type={kind}" for kind in sorted(others & _EXCLUDABLE_TYPES))]
+
+
+def one_by_one(wanted: Sequence[DbtNode], workspace: Workspace) -> list[str]:
+    """Names for a few nodes. Many are written down as what an earlier run has skipped, which dbt can select."""
+    if len(wanted) <= MOST_NAMES:
+        return ["--indirect-selection=empty", "--select", *(node.selector for node in wanted)]
+    skipped = {"status": "skipped", "timing": [], "thread_id": "", "execution_time": 0, "adapter_response": {}}
+    skipped |= dict.fromkeys(("message", "failures", "compiled", "compiled_code", "relation_name"))
+    results = [skipped | {"unique_id": node.unique_id} for node in wanted]
+    record = {"metadata": _RUN_RESULTS, "results": results, "elapsed_time": 0}
+    (workspace.folder / "run_results.json").write_text(json.dumps(record))
+    arguments = ["--indirect-selection=empty", "--select", "result:skipped", f"--state={workspace.folder}"]
+    # The user's own state is still what references are deferred to.
+    deferred_to = dbt_setting(workspace.environ, "DEFER_STATE") or dbt_setting(workspace.environ, "STATE")
+    return [*arguments, f"--defer-state={workspace.project.folder / deferred_to}"] if deferred_to else arguments
+
+
+# Results travel through Airflow's database.
+_MOST_LINES = 200
+_MOST_CHARACTERS = 100_000
+_FRESHNESS = "source freshness"
+
+
+def _needs_dbt(node: DbtNode) -> bool:
+    return node.has_freshness if node.resource_type == "source" else node.resource_type not in DESCRIPTIONS
+
+
+@dataclass
+class Execution:
+    workspace: Workspace
+    graph: Graph
+    log: Callable[[str, str], None]
+    full_refresh: bool = False
+    threads: int | None = None
+    window: Window | None = None
+    ignored_types: Collection[str] = ()
+
+    def run_hooks(self, kind: HookKind) -> None:
+        folder = folder_with_hooks(self.workspace.project, self.graph, {kind, "setup", "teardown"}, idle=True)
+        for _ in self._process([*self._command("build"), "--select", IDLE_MODEL], [], folder):
+            pass
+
+    def run(
+        self, nodes: Sequence[DbtNode], hooks: Collection[HookKind], *, as_selected: bool = False
+    ) -> Iterator[list[NodeResult]]:
+        """Yield one result for each node. Raise DbtError for a failure that is no node's.
+
+        With `as_selected`, dbt is given the user's own selection where that comes to the same.
+        """
+        # These wait for dbt's first results, which show that the graph holds and the start hooks have run.
+        idle = [NodeResult(node.unique_id, "no-op") for node in nodes if not _needs_dbt(node)]
+        steps = _steps([node for node in nodes if _needs_dbt(node)])
+        apart = ONCE.intersection(hooks, (hook.kind for hook in self.graph.hooks)) if len(steps) > 1 else frozenset()
+        folder = folder_with_hooks(self.workspace.project, self.graph, set(hooks) - apart)
+        built = dict(steps).get("build")
+        selected = by_selection(self.workspace.project.selection, self.graph, built) if as_selected and built else None
+        self._check = GraphCheck(self.workspace, self.graph, nodes, self.ignored_types, builds_all=selected is not None)
+        if "start" in apart:
+            self.run_hooks("start")
+        blocked: set[str] = set()
+        for command, planned in steps:
+            yield [NodeResult(node.unique_id, "skipped") for node in planned if node.unique_id in blocked]
+            if wanted := [node for node in planned if node.unique_id not in blocked]:
+                is_whole = command == "build" and wanted == planned
+                targets = selected if is_whole and selected is not None else one_by_one(wanted, self.workspace)
+                failed = []
+                for results in self._process([*self._command(command), *targets], wanted, folder):
+                    failed += [result.unique_id for result in results if result.failed]
+                    yield idle + results
+                    idle = []
+                blocked |= self.graph.descendants(failed)
+        yield idle
+        if "end" in apart:
+            self.run_hooks("end")
+
+    def _command(self, command: str) -> list[str]:
+        arguments = [*command.split(), *([f"--threads={self.threads}"] if self.threads else [])]
+        if command == "build":
+            arguments += ["--full-refresh"] if self.full_refresh else []
+            arguments += self.window.arguments() if self.window else []
+        return arguments
+
+    def _process(self, arguments: list[str], nodes: Sequence[DbtNode], folder: Path) -> Iterator[list[NodeResult]]:
+        reader = _EventReader(self.workspace, nodes, self.log)
+        held: list[NodeResult] = []
+        for events in self.workspace.run([*arguments, "--write-json"], project_dir=folder):
+            held += reader.read(events)
+            # dbt goes on after a failed start hook, but what it builds then cannot be trusted.
+            if held and not reader.start_hook_failed and self._check.passes():
+                yield held
+                held = []
+
+        recorded = self._recorded_results()
+        failed = {id_ for id_, entry in recorded.items() if NodeResult(id_, str(entry.get("status"))).failed}
+        if nodes and self.workspace.exit_code in (0, 1) and not any("-on-run-start-" in id_ for id_ in failed):
+            self._check.passes()
+            yield held + reader.rest(recorded)
+        strangers = {id_ for id_ in recorded if id_ not in self.graph.nodes and not id_.startswith("operation.")}
+        if strangers and nodes:
+            self.log("warn", f"dbt ran nodes that have no task: {', '.join(sorted(strangers))}. Do vars enable them?")
+        if unclaimed := sorted(failed.difference(node.unique_id for node in nodes)):
+            message = "\n".join(f"{id_} failed: {recorded[id_].get('message')}" for id_ in unclaimed)
+            raise FailureWithoutTask(storable(message), unclaimed)
+        code = self.workspace.exit_code
+        if code != 0 and not (code == 1 and reader.has_failure):
+            how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
+            raise DbtError(f"dbt {how}. {complaint(reader.general)}".strip())
+
+    def _recorded_results(self) -> dict[str, dict[str, Any]]:
+        if self.workspace.exit_code not in (0, 1):
+            return {}
+        files = [self.workspace.target / name for name in ("run_results.json", "sources.json")]
+        entries = [entry for file in files if file.exists() for entry in json.loads(file.read_bytes())["results"]]
+        return {entry["unique_id"]: entry for entry in entries if "unique_id" in entry}
+
+
+class _EventReader:
+    """Turns one process's events into results. What they leave open, dbt's artifacts tell at its end."""
+
+    def __init__(self, workspace: Workspace, nodes: Sequence[DbtNode], log: Callable[[str, str], None]) -> None:
+        self._workspace, self._log = workspace, log
+        self._unreported = {node.unique_id: node for node in nodes}
+        self._lines: dict[str, list[list[str]]] = {node.unique_id: [] for node in nodes}
+        logged = {node.unique_id: workspace.scrubbed(node.unique_id) for node in nodes}
+        counts = Counter(logged.values())
+        self._ids = {name: unique_id for unique_id, name in logged.items() if counts[name] == 1}
+        self.general: list[Event] = []
+        self.start_hook_failed = self.has_failure = False
+
+    def read(self, events: Sequence[Event]) -> list[NodeResult]:
+        results = []
+        for event in events:
+            name = event.node_info.get("unique_id", "")
+            unique_id = self._ids.get(name)
+            if event.level != "debug" and event.message:
+                self._log(event.level, event.message)
+                if unique_id is None:
+                    self.general.append(event)
+                elif len(self._lines[unique_id]) < _MOST_LINES:
+                    self._lines[unique_id].append([event.level, event.message[:_MOST_CHARACTERS]])
+            self.start_hook_failed |= "-on-run-start-" in name and event.data.get("status") == "error"
+            node = self._unreported.get(unique_id or "")
+            record = event.data.get("run_result") or {}
+            # dbt announces the end of each batch as the end of the node, so only its final record counts.
+            is_final = node and not node.is_microbatch and SCRUBBED not in record.get("status", SCRUBBED)
+            if node and is_final and event.name == "NodeFinished":
+                results.append(self._result(node, record, event.node_info.get("node_path", "")))
+        return results
+
+    def rest(self, recorded: Mapping[str, Mapping[str, Any]]) -> list[NodeResult]:
+        """The results that no event has brought, once dbt has ended. Without artifacts there are none."""
+        artifacts = (self._workspace.target / name for name in ("run_results.json", "sources.json"))
+        if self._workspace.exit_code != 0 and not any(file.exists() for file in artifacts):
+            return []
+        nodes = list(self._unreported.values())
+        return [self._result(node, recorded.get(node.unique_id) or self._absence(node), "") for node in nodes]
+
+    def _absence(self, node: DbtNode) -> dict[str, Any]:
+        if node.resource_type == "source" and self._workspace.exit_code != 0:
+            # sources.json leaves out the checks that could not be made.
+            return {"status": "runtime error", "message": complaint(self.general)}
+        if node.resource_type not in BUILT:
+            return {"status": "no-op", "message": "dbt had nothing to run for it."}
+        reason = "dbt did not run it. This run's vars or env disable it, or the project differs from the DAG's graph."
+        return {"status": "error", "message": reason}
+
+    def _result(self, node: DbtNode, record: Mapping[str, Any], node_path: str) -> NodeResult:
+        del self._unreported[node.unique_id]
+        if node.resource_type in TESTS:
+            rows = record.get("num_failures", record.get("failures"))
+        else:
+            rows = (record.get("adapter_response") or {}).get("rows_affected")
+        file = self._workspace.target / "compiled" / node.package_name / node.original_file_path
+        if file.is_dir():
+            file /= node_path
+        sql = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
+        result = NodeResult(
+            unique_id=node.unique_id,
+            status=str(record.get("status", "error")),
+            message=storable(str(record.get("message") or "")[:_MOST_CHARACTERS]),
+            seconds=round(record.get("execution_time") or 0, 3),
+            rows=int(rows) if rows is not None and rows >= 0 else None,
+            lines=self._lines[node.unique_id][:],
+            compiled_sql=storable(sql[:_MOST_CHARACTERS]),
+        )
+        self.has_failure |= result.failed
+        return result
+
+
+def _steps(nodes: Sequence[DbtNode]) -> list[tuple[str, list[DbtNode]]]:
+    """`dbt build` checks no freshness, and runs a unit test only together with its model."""
+    present = {node.unique_id for node in nodes}
+    commands: dict[str, list[DbtNode]] = {_FRESHNESS: [], "build": [], "test": []}
+    for node in nodes:
+        if node.resource_type == "source":
+            commands[_FRESHNESS].append(node)
+        elif node.resource_type == "unit_test" and present.isdisjoint(node.depends_on):
+            commands["test"].append(node)
+        else:
+            commands["build"].append(node)
+    if commands["test"] and all(node.resource_type == "test" for node in commands["build"]):
+        commands["test"] += commands.pop("build")
+    return [(command, planned) for command, planned in commands.items() if planned]

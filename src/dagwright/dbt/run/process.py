@@ -1,0 +1,110 @@
+"""One dbt process: its JSON log events, and its end."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dagwright.dbt.run.results import storable
+
+# dbt cancels its queries on SIGINT. Airflow follows SIGTERM with SIGKILL after five seconds.
+_GRACE_SECONDS = 4
+_POLL_SECONDS = 0.5
+# If the process that started dbt is killed outright, which closes the pipe without a line, this cleans up for it.
+_WATCHDOG = f'read -r _ || {{ kill -s INT -- "-$0"; sleep {_GRACE_SECONDS}; kill -s KILL -- "-$0"; rm -rf -- "$1"; }}'
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    level: str
+    message: str
+    data: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def node_info(self) -> dict[str, Any]:
+        return self.data.get("node_info") or {}
+
+    @classmethod
+    def from_line(cls, line: bytes) -> Event:
+        try:
+            record = json.loads(line)
+            info = record["info"]
+            return cls(info["name"], info["level"], storable(info["msg"]), record.get("data") or {})
+        except (ValueError, KeyError, TypeError):
+            # Tracebacks, usage errors and whatever Python models print.
+            return cls("Output", "info", storable(line.decode(errors="replace").rstrip()))
+
+
+class DbtProcess:
+    """Output goes to a file in the temporary folder `scratch`, so that dbt never waits for its reader."""
+
+    def __init__(
+        self, command: Sequence[str], *, cwd: Path, env: Mapping[str, str], scratch: Path, locks: Sequence[int]
+    ) -> None:
+        self._output = scratch / "output"
+        self._was_interrupted = False
+        with self._output.open("wb") as sink:
+            self._process = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=sink,
+                stderr=sink,
+                pass_fds=locks,
+                start_new_session=True,
+            )
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid), scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.returncode
+
+    def events(self, deadline: float = math.inf) -> Iterator[list[Event]]:
+        """Yield what dbt has logged since the last look, until it exits. Raise TimeoutError at the deadline."""
+        unfinished_line = b""
+        with self._output.open("rb") as output:
+            while self.exit_code is None:
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._process.wait(_POLL_SECONDS)
+                ending = b"" if self.exit_code is None else b"\n"
+                *lines, unfinished_line = (unfinished_line + output.read() + ending).split(b"\n")
+                yield [Event.from_line(line) for line in lines if line.strip()]
+
+    def interrupt(self) -> None:
+        """Ask dbt to stop, once: a second signal would cut its cancelling of queries short. Safe in a handler."""
+        if self.exit_code is None and not self._was_interrupted:
+            self._was_interrupted = True
+            self._signal(signal.SIGINT)
+
+    def close(self) -> None:
+        """Leave nothing running."""
+        if self._process.poll() is None:
+            self.interrupt()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(_GRACE_SECONDS)
+        self._signal(signal.SIGKILL)
+        self._process.wait()
+        self._watchdog.communicate(b"\n")
+
+    def _signal(self, number: int) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, number)

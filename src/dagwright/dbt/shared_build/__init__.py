@@ -1,0 +1,1 @@
+"""One dbt process for many tasks."""

@@ -1,0 +1,211 @@
+"""Carries out what `shared_build` decides: in the task that runs dbt for many tasks, and in each of those."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta, timezone
+from functools import cached_property
+from typing import Any, NoReturn
+
+from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException, AirflowSkipException
+
+from dagwright.compat.asset_state import runs_inline
+from dagwright.compat.sdk import Context
+from dagwright.compat.tasks import all_instances_succeeded, task_states
+from dagwright.dbt.operators import DbtNodeOperator, DbtOperator
+from dagwright.dbt.run.results import DbtError, FailureWithoutTask, NodeResult, was_blocked
+from dagwright.dbt.shared_build.decisions import ACTIVE, FINISHED, Step, Work, builders_work, next_step
+from dagwright.dbt.shared_build.reports import (
+    PROGRESS_KEY,
+    RERUN_KEY,
+    BuildProgress,
+    NodeReport,
+    Reporter,
+    Rerun,
+    report_key,
+    stamped,
+    unstamped,
+)
+
+_TAKEN_KEY = "dbt_report_taken"
+_MOST_STOPPERS = 20
+_WITHOUT_SLOT = timedelta(seconds=20)
+
+
+class DbtBuildOperator(DbtOperator):
+    """Builds what its node tasks stand for, and reports each outcome as it comes.
+
+    A failed node is its own task's failure. This task fails only if dbt dies or something without a task fails, so
+    that the run can end well once the node's task has been retried or cleared.
+    """
+
+    def execute(self, context: Context) -> None:
+        states = self.prepare(context)
+        reporter = Reporter(context)
+        own = [task_id for task_id, builder in self.plan.builders.items() if builder == self.task_id]
+        due = self._due(own, states, context)
+        if not due and self.upstream_task_ids and all(states.get(each) == "skipped" for each in self.upstream_task_ids):
+            raise AirflowSkipException("Every task before this one was skipped.")
+        note = f"Built by an earlier try of {self.task_id}, whose log has the details."
+        reporter.send(
+            {
+                task_id: [NodeResult(node.unique_id, "success", note) for node in self.plan.work[task_id]]
+                for task_id in reporter.built_earlier.intersection(due)
+            }
+        )
+        left = [task_id for task_id in due if task_id not in reporter.built_earlier]
+        work = builders_work(
+            left=left,
+            built_earlier=reporter.built_earlier,
+            states={states.get(task_id) for task_id in own},
+            hooks_read_results=self.plan.has_hooks("report"),
+        )
+        self.log.info("To do: %s.", work.value)
+        try:
+            if work is Work.BUILD:
+                self._build(context, left, reporter)
+            elif work is Work.BUILD_AGAIN:
+                self._build_again(context, reporter.built_earlier or [t for t in own if states.get(t) == "success"])
+            elif work is Work.END_HOOKS and "end" in self.plan.hooks and self.plan.has_hooks("end", "teardown"):
+                with self.dbt(context) as execution:
+                    execution.run_hooks("end")
+        except DbtError as error:
+            reporter.send_error(str(error))
+            if isinstance(error, FailureWithoutTask) and not self._retry_repeats(error, reporter):
+                raise AirflowFailException(f"{error}\nA retry would not repeat this, so there is none.") from None
+            raise
+
+    def _due(self, own: list[str], states: Mapping[str, str | None], context: Context) -> list[str]:
+        """The unfinished tasks that Airflow would let run. Its edges decide, also those that a user has added."""
+        instance = context["ti"]
+        outside = {each for task_id in own for each in self.dag.get_task(task_id).upstream_task_ids}
+        passed = {task_id for task_id, state in states.items() if state == "success"}
+        passed |= {
+            each for each in outside - states.keys() if all_instances_succeeded(self.dag_id, instance.run_id, each)
+        }
+        due = []
+        for task_id in own:
+            task, state = self.dag.get_task(task_id), states.get(task_id)
+            # What this task has waited for under the same rule, the node's task accepts too.
+            accepted = self.upstream_task_ids if task.trigger_rule == self.trigger_rule else set()
+            if state in FINISHED or not all(each in passed or each in accepted for each in task.upstream_task_ids):
+                continue
+            if state == "running" and instance.try_number > 1 and instance.xcom_pull(task_ids=task_id, key=RERUN_KEY):
+                continue  # Its own dbt is building it.
+            due.append(task_id)
+            passed.add(task_id)
+        return due
+
+    def _build(self, context: Context, due: list[str], reporter: Reporter) -> None:
+        work = self.plan.work
+        owners = {node.unique_id: task_id for task_id in due for node in work[task_id]}
+        results: dict[str, NodeResult] = {}
+        unreported, failed = dict.fromkeys(due), []
+        ready: dict[str, list[NodeResult]] = {}
+        for batch in self.run_nodes(context, due, has_begun=bool(reporter.built_earlier), as_selected=True):
+            results |= {result.unique_id: result for result in batch}
+            for task_id in dict.fromkeys(owners[result.unique_id] for result in batch):
+                own = [results[node.unique_id] for node in work[task_id] if node.unique_id in results]
+                if len(own) == len(work[task_id]) and not was_blocked(own):
+                    ready[task_id] = own
+            outcomes = {}
+            # A retry must not rebuild a parent without its children, and dbt tells of some nodes only at its end.
+            for task_id in [each for each in unreported if each in ready] if ready else ():
+                if unreported.keys().isdisjoint(self.dag.get_task(task_id).upstream_task_ids):
+                    outcomes[task_id] = ready.pop(task_id)
+                    del unreported[task_id]
+            failed += [task_id for task_id, own in outcomes.items() if any(result.failed for result in own)]
+            reporter.send(outcomes)
+        blocked = {*failed, *unreported}
+        if any(blocked.isdisjoint(self.dag.get_task(task_id).upstream_task_ids) for task_id in unreported):
+            reporter.send_stop(failed[:_MOST_STOPPERS])
+
+    def _build_again(self, context: Context, task_ids: Collection[str]) -> None:
+        """These tasks are green already, so a failure is this task's."""
+        batches = self.run_nodes(context, task_ids, has_begun=False, as_selected=True)
+        if failed := [result for batch in batches for result in batch if result.failed]:
+            raise DbtError("\n".join(map(str, failed)))
+
+    def _retry_repeats(self, failure: FailureWithoutTask, reporter: Reporter) -> bool:
+        """A retry runs only what is left, and must not succeed by leaving out what failed."""
+        in_end_hooks = {each.startswith("operation.") and "-on-run-end-" in each for each in failure.unique_ids}
+        return not reporter.has_built or (in_end_hooks == {True} and not self.plan.has_hooks("report"))
+
+
+class NodeSide:
+    """A node task's `Situation`, read from Airflow."""
+
+    def __init__(self, task: DbtNodeOperator, context: Any) -> None:
+        self._task, self._context = task, context
+        self._builder = task.plan.builders[task.task_id]
+        self._instance = context["ti"]
+        self.clears: int = context["dag_run"].clear_number
+        self.is_first_try: bool = self._instance.try_number <= 1
+
+    def shared_results(self, is_crowded: bool) -> list[NodeResult] | None:
+        """Return None if the task must start dbt itself. Raise to defer or fail it."""
+        step, store = next_step(self), self._context["task_state_store"]
+        if step is Step.TAKE_REPORT and self.report:
+            store.set(_TAKEN_KEY, stamped({"id": self.report.id}))
+            return self.report.results
+        if step is Step.WAIT_FOR_BUILDER:
+            self._wait(self._builder, self.builder_state, is_crowded)
+        if step is Step.WAIT_FOR_STOPPER:
+            self._wait(*next(each for each in self.stoppers.items() if each[1] not in FINISHED), is_crowded)
+        if step is Step.FAIL_WITH_BUILDER:
+            store.set(_TAKEN_KEY, stamped({"id": f"{self.progress.build}:lost"}))
+            reason = self.progress.error or "See that task's log."
+            raise DbtError(f"{self._builder} failed before dbt had finished this node. {reason}")
+        if step is Step.STAY_STOPPED:
+            failed = ", ".join(task_id for task_id, state in self.stoppers.items() if state == "failed")
+            raise AirflowFailException(f"dbt skipped this node: it stopped when {failed} failed. Clear both.")
+        self._task.log.info("%s has ended and has nothing new for this task, which starts its own dbt.", self._builder)
+        return None
+
+    @cached_property
+    def builder_state(self) -> str | None:
+        return self._states(self._builder)[self._builder]
+
+    @cached_property
+    def report(self) -> NodeReport | None:
+        return NodeReport.read(self._instance.xcom_pull(task_ids=self._builder, key=report_key(self._task.task_id)))
+
+    @cached_property
+    def progress(self) -> BuildProgress:
+        return BuildProgress.read(self._instance.xcom_pull(task_ids=self._builder, key=PROGRESS_KEY))
+
+    @cached_property
+    def taken(self) -> str | None:
+        stored = None if self.is_first_try else self._context["task_state_store"].get(_TAKEN_KEY)
+        return unstamped(stored)["id"] if stored else None
+
+    @cached_property
+    def parents_reruns(self) -> list[Rerun]:
+        parents = self._task.upstream_task_ids & self._task.plan.work.keys()
+        stored = (self._instance.xcom_pull(task_ids=parent, key=RERUN_KEY) for parent in parents)
+        return [Rerun(**unstamped(each)) for each in stored if each]
+
+    @cached_property
+    def stoppers(self) -> dict[str, str | None]:
+        return self._states(*self.progress.stopped_by)
+
+    def _states(self, *task_ids: str) -> dict[str, str | None]:
+        found = task_states(self._instance.dag_id, self._instance.run_id, *task_ids) if task_ids else {}
+        return {task_id: found.get(task_id, "removed") for task_id in task_ids}
+
+    def _wait(self, awaited: str, state: str | None, is_crowded: bool) -> NoReturn:
+        now = datetime.now(timezone.utc)
+        if runs_inline():
+            # `dag.test()` runs one task at a time, so the builder cannot start while this task waits.
+            time.sleep(1 if state == "up_for_retry" else 0)
+            raise AirflowRescheduleException(now)
+        self._task.log.info("Waiting for %s.", awaited)
+        # A pool may count deferred tasks, and the awaited task may need this one's slot.
+        if state not in ACTIVE and (is_crowded or self._context.get("task_reschedule_count")):
+            raise AirflowRescheduleException(now + _WITHOUT_SLOT)
+        from dagwright.dbt.trigger import DbtReportTrigger
+
+        place = (self._instance.dag_id, self._instance.run_id, awaited, self._task.task_id)
+        trigger = DbtReportTrigger(*place, seen=self.report.id if self.report else None)
+        self._task.defer(trigger=trigger, method_name=self._task.dagwright_resume.__name__)

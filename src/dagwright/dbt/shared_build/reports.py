@@ -1,0 +1,152 @@
+"""What the tasks of a shared dbt build tell each other. They may be on different machines.
+
+Reports and progress are XComs of the builder, so they go with the run, and Airflow drops them when it starts again.
+The names of the fields are a stored format.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from dagwright.dbt.run.results import DbtError, NodeResult
+
+# Format 2 added fields that have defaults.
+FORMAT = 2
+PROGRESS_KEY = "dbt_progress"
+RERUN_KEY = "dbt_ran_alone"
+_MOST_LATEST = 200
+# The built tasks are stored in pages, so that a save costs no more at the end of a large build than at its start.
+_PAGE = 200
+
+
+def report_key(task_id: str) -> str:
+    # The key is a part of a URL, which `dag.test()` can carry only in ASCII.
+    return f"dbt_report.{task_id if task_id.isascii() else hashlib.sha256(task_id.encode()).hexdigest()}"
+
+
+def stamped(record: dict[str, Any]) -> dict[str, Any]:
+    return {"format": FORMAT, **record}
+
+
+def unstamped(stored: dict[str, Any]) -> dict[str, Any]:
+    if stored.get("format") not in (1, FORMAT):
+        raise DbtError("A later version of Dagwright began this dbt build. Clear the whole task group.")
+    return {name: value for name, value in stored.items() if name != "format"}
+
+
+@dataclass
+class NodeReport:
+    """The outcome for one task."""
+
+    # Tells a task that is retried or cleared whether it has had this outcome already: `<build>:<outcome>`.
+    id: str
+    # How often tasks of the run had been cleared when the build began.
+    clears: int
+    results: list[NodeResult]
+
+    @classmethod
+    def read(cls, stored: dict[str, Any] | None) -> NodeReport | None:
+        if stored is None:
+            return None
+        report = cls(**unstamped(stored))
+        report.results = [NodeResult(**result) for result in stored["results"]]
+        return report
+
+    @property
+    def build(self) -> str:
+        return self.id.partition(":")[0]
+
+
+@dataclass
+class Rerun:
+    """An XCom of a node's task that started dbt itself: after `build`, if it has a builder. None is any build."""
+
+    build: str | None = None
+    clears: int = 0
+
+
+@dataclass
+class BuildProgress:
+    """One small record for the whole build, so that any number of waiting tasks cost one read."""
+
+    # The same through retries, and new after a clear.
+    build: str = ""
+    clears: int = 0
+    attempt: int = 0
+    # How many reports this try has sent, and whose the last ones were.
+    sent: int = 0
+    latest: list[str] = field(default_factory=list)
+    error: str = ""
+    # The tasks whose failure made dbt skip unrelated nodes too, as under `fail_fast`.
+    stopped_by: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, stored: dict[str, Any] | None) -> BuildProgress:
+        return cls() if stored is None else cls(**unstamped(stored))
+
+    def note(self, task_ids: list[str]) -> None:
+        self.sent += len(task_ids)
+        self.latest = [*self.latest, *task_ids][-_MOST_LATEST:]
+
+    def may_have_reached(self, task_id: str, *, since: BuildProgress) -> bool:
+        new = self.sent - (since.sent if (since.build, since.attempt) == (self.build, self.attempt) else 0)
+        return new > len(self.latest) or task_id in self.latest[len(self.latest) - new :]
+
+
+class Reporter:
+    """The builder's side: it sends the reports, and remembers through a retry what is built."""
+
+    def __init__(self, context: Any) -> None:
+        self._instance = context["ti"]
+        self._store = context["task_state_store"]
+        # A retry changes neither number. A clear changes one or both, depending on how and when it comes.
+        clears = context["dag_run"].clear_number
+        self._progress = BuildProgress(f"{self._instance.max_tries}.{clears}", clears, self._instance.try_number)
+        self._built: list[str] = []
+        while len(self._built) % _PAGE == 0 and (page := self._read_page(len(self._built) // _PAGE)):
+            self._built += page
+        self.built_earlier = frozenset(self._built)
+        self._publish_progress()
+
+    @property
+    def has_built(self) -> bool:
+        return bool(self._built)
+
+    def send(self, outcomes: dict[str, list[NodeResult]]) -> None:
+        """Send each of these tasks its report."""
+        if not outcomes:
+            return
+        passed = {task_id for task_id, results in outcomes.items() if all(result.passed for result in results)}
+        self._remember(sorted(passed - self.built_earlier))
+        for task_id, results in outcomes.items():
+            report_id = f"{self._progress.build}:{'passed' if task_id in passed else 'failed'}"
+            report = NodeReport(report_id, self._progress.clears, results)
+            self._instance.xcom_push(key=report_key(task_id), value=stamped(asdict(report)))
+        self._progress.note(list(outcomes))
+        self._publish_progress()
+
+    def send_error(self, error: str) -> None:
+        self._progress.error = error
+        self._publish_progress()
+
+    def send_stop(self, failed_tasks: list[str]) -> None:
+        self._progress.stopped_by = failed_tasks
+        self._publish_progress()
+
+    def _publish_progress(self) -> None:
+        self._instance.xcom_push(key=PROGRESS_KEY, value=stamped(asdict(self._progress)))
+
+    def _read_page(self, number: int) -> list[str]:
+        page = self._store.get(f"dbt_built.{number}")
+        return page["tasks"] if page and page.get("build") == self._progress.build and unstamped(page) else []
+
+    def _remember(self, task_ids: list[str]) -> None:
+        if not task_ids:
+            return
+        open_page = len(self._built) // _PAGE
+        self._built += task_ids
+        for start in range(open_page * _PAGE, len(self._built), _PAGE):
+            page = {"build": self._progress.build, "tasks": self._built[start : start + _PAGE]}
+            self._store.set(f"dbt_built.{start // _PAGE}", stamped(page))

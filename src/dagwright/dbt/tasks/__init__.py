@@ -1,0 +1,1 @@
+"""A graph becomes Airflow tasks and edges."""

@@ -1,1 +1,0 @@
-"""Every private or version-dependent use of Airflow."""

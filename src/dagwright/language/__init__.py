@@ -1,0 +1,1 @@
+"""The YAML language. It needs no Airflow."""

@@ -1,0 +1,298 @@
+"""A DAG's structure: its groups and tasks, their kinds, what depends on what, and cycles."""
+
+from __future__ import annotations
+
+import graphlib
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dagwright.language.parse import limits
+from dagwright.language.parse.definitions import Definition
+from dagwright.language.parse.for_each import Budget, Substitution, combinations
+from dagwright.language.parse.nodes import Node
+from dagwright.language.parse.recognition import KINDS
+from dagwright.language.problems import ProblemReport, SourceError, Span, closest, suggest
+from dagwright.language.values.keys import EXPAND_KEYS
+from dagwright.language.values.objects import unwrap_list
+
+
+@dataclass(eq=False, slots=True)
+class Member:
+    """A task or a group."""
+
+    name: str
+    label: Node
+    """Where its name is written."""
+    node: Node
+    is_group: bool
+    names: tuple[str, ...] = ()
+    """The `for_each` names that were in scope."""
+    parent: Member | None = None
+
+    @property
+    def at(self) -> Span:
+        return self.label.key_at if self.label is self.node else self.label.at
+
+    @property
+    def ancestors(self) -> list[Member]:
+        """Nearest first."""
+        return [self.parent, *self.parent.ancestors] if self.parent else []
+
+    @property
+    def is_in_mapped_group(self) -> bool:
+        return any(group.node.get(key) for group in self.ancestors for key in EXPAND_KEYS)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.parent.full_name}.{self.name}" if self.parent else self.name
+
+    @property
+    def dependencies(self) -> list[Node]:
+        listed = self.node.get("dependencies")
+        return unwrap_list(listed).items() if listed else []
+
+
+@dataclass
+class Outline:
+    settings: Node
+    groups: list[Member]
+    """Each after its parent."""
+    tasks: list[Member]
+    _by_name: dict[str, list[Member]] = field(default_factory=dict)
+    _by_place: dict[tuple[Member | None, str], Member] = field(default_factory=dict)
+    _suggestions_left: int = 30
+
+    def __post_init__(self) -> None:
+        for member in self.members:
+            for name in (member.name, member.full_name) if member.parent else (member.name,):
+                self._by_name.setdefault(name, []).append(member)
+                self._by_place.setdefault((member.parent, name), member)
+
+    @property
+    def members(self) -> list[Member]:
+        return [*self.groups, *self.tasks]
+
+    def has(self, name: str) -> bool:
+        return name in self._by_name
+
+    def suggest(self, name: str) -> str:
+        """Each suggestion looks at every name, so a DAG with very many wrong ones gets only the first."""
+        self._suggestions_left -= 1
+        return suggest(name, self._by_name) if self._suggestions_left >= 0 else ""
+
+    def find(self, name: str, asker: Member, at: Node) -> Member | None:
+        """By short name or full name. Among namesakes, the one nearest to the asker."""
+        found = self._by_name.get(name, [])
+        if len(found) < 2:
+            return found[0] if found else None
+        itself = (asker, *asker.ancestors)
+        for inner in itself:
+            if (near := self._by_place.get((inner.parent, name), inner)) is not inner:
+                return near
+        others = [member for member in found[: len(itself) + 2] if member not in itself]
+        if len(others) == 1:
+            return others[0]
+        choices = " or ".join(repr(member.full_name) for member in found[:5])
+        raise SourceError(at.at, f"{name!r} is ambiguous. Write {choices}.")
+
+
+def first_kind(task: Node) -> str | None:
+    for kind in KINDS:
+        if kind in task.value:
+            return kind
+    return None
+
+
+def kind_of(task: Node, named_by: Member | Node) -> str:
+    first = first_kind(task)
+    # With an operator or a decorator, a key such as `component` can be one of its arguments.
+    if first == "decorator" or (first == "operator" and "decorator" not in task.value):
+        return first
+    kinds = [kind for kind in KINDS if kind in task.value]
+    if len(kinds) == 1:
+        return kinds[0]
+    if kinds:
+        raise SourceError(task.value[kinds[1]].key_at, f"A task has one kind, not both {kinds[0]!r} and {kinds[1]!r}.")
+    for key, entry in task.value.items():
+        if match := closest(key, KINDS, cutoff=0.75):
+            raise SourceError(entry.key_at, f"A task has no key {key!r}. Did you mean {match!r}?")
+    hint = " For a function, add 'decorator: airflow.sdk.task'." if "python_callable" in task.value else ""
+    raise SourceError(named_by.at, f"This task needs one of the keys {', '.join(KINDS)}.{hint}")
+
+
+def read_outline(definition: Definition, report: ProblemReport) -> Outline:
+    body = definition.body()
+    names, budget = tuple(definition.names), definition.budget
+    groups = list(_members(body.get("task_groups"), "group_name", names, budget, report))
+    tasks = list(_members(body.get("tasks"), "task_id", names, budget, report))
+    if len(tasks) > limits.TASKS:
+        raise SourceError(definition.at, f"This DAG has more than the limit of {limits.TASKS:,} tasks.")
+    groups = _unique(groups, report)
+    by_name = {group.name: group for group in groups}
+    has_groups = bool((listed := body.get("task_groups")) and listed.value)
+    for member in (*groups, *tasks):
+        _drop_idle_keys(member, has_groups, report)
+        with report:
+            _attach(member, by_name)
+    for group in groups:
+        with report:
+            _refuse_deep_nesting(group)
+    groups.sort(key=lambda group: len(group.ancestors))
+    members = _unique([*groups, *tasks], report)
+    return Outline(body.without("tasks", "task_groups"), groups, [each for each in members if not each.is_group])
+
+
+def _members(
+    listed: Node | None, name_key: str, names: tuple[str, ...], budget: Budget, report: ProblemReport
+) -> Iterator[Member]:
+    if listed is None:
+        return
+    listed = unwrap_list(listed)
+    if type(listed.value) not in (list, dict) or name_key in listed.value:
+        section = "tasks" if name_key == "task_id" else "task_groups"
+        hint = " Start each with '- '." if type(listed.value) is dict else ""
+        report.error(listed.key_at, f"{section!r} must be a list, or a mapping by name.{hint}")
+        return
+    for key, node in listed.value.items() if type(listed.value) is dict else ((None, each) for each in listed.value):
+        with report:
+            yield from _copies(key, node, name_key, names, budget)
+
+
+def _copies(key: Any, node: Node, name_key: str, names: tuple[str, ...], budget: Budget) -> Iterator[Member]:
+    is_group = name_key == "group_name"
+    if is_group and node.value is None and key is not None:
+        node = node.holding({})
+    if type(node.value) is not dict:
+        raise SourceError(node.at, f"A {'group' if is_group else 'task'} must be a mapping, not {node.shown()}.")
+    name = None if key is None else node.key_text(key)
+    if "for_each" not in node.value:
+        yield _member(name, node, name_key, names)
+        return
+    for combination in combinations(node, budget):
+        substitution = Substitution(combination, budget)
+        copy = substitution.apply(node.without("for_each"))
+        yield _member(name and substitution.text(name, node), copy, name_key, (*names, *combination))
+
+
+def _member(key: str | None, node: Node, name_key: str, names: tuple[str, ...]) -> Member:
+    label = node.get(name_key)
+    if key is not None:
+        if label is not None and label.text != key and name_key == "group_name":
+            raise SourceError(
+                label.at, f"This is named by its key, {key!r}. Remove {name_key!r} or make the two agree."
+            )
+        return Member(key, node, node, name_key == "group_name", names)
+    if label is None:
+        for other, entry in node.value.items():
+            if other in ("id", "name", "group_id") or (other != name_key and closest(other, [name_key], cutoff=0.75)):
+                raise SourceError(entry.key_at, f"{name_key!r} is missing. Did you mean it instead of {other!r}?")
+        raise SourceError(node.at, f"{name_key!r} is missing.")
+    return Member(label.name(name_key), label, node, name_key == "group_name", names)
+
+
+def _drop_idle_keys(member: Member, has_groups: bool, report: ProblemReport) -> None:
+    """dag-factory passes over these. To act on one would change a task's id, and so lose its history."""
+    for key in (
+        ("group_id", "task_group_name") if member.is_group else ("task_id", "parent_group_name", "task_group_name")
+    ):
+        if (entry := member.node.value.get(key)) is None or entry is member.label:
+            continue
+        if key.endswith("_id"):
+            advice = None if entry.text in (member.name, None) else f"the name is {member.name!r}. Remove it."
+        elif member.is_group or key == "parent_group_name":
+            advice = "a task has 'task_group_name', and a group 'parent_group_name'."
+        elif has_groups or entry.value is None:
+            continue
+        else:
+            advice = f"there is no task group {entry.shown()}. Define it under 'task_groups'."
+        if advice:
+            report.warn(entry.at, f"{key!r} does nothing here: {advice}")
+        is_named_by_key = member.label is member.node
+        member.node = member.node.without(key)
+        member.label = member.node if is_named_by_key else member.label
+
+
+def _attach(member: Member, groups: dict[str, Member]) -> None:
+    if named := member.node.get("parent_group_name" if member.is_group else "task_group_name"):
+        name = named.name("A group's name")
+        if name not in groups:
+            hint = suggest(name, groups, "Define it under 'task_groups'.")
+            raise SourceError(named.at, f"There is no task group {name!r}.{hint}")
+        member.parent = groups[name]
+
+
+def _refuse_deep_nesting(group: Member) -> None:
+    chain = [group]
+    while (parent := chain[-1].parent) and parent not in chain and len(chain) <= limits.NESTING:
+        chain.append(parent)
+    if parent is None:
+        return
+    last, chain[-1].parent = chain[-1], None
+    at = last.node.value["parent_group_name"].at
+    if parent in chain:
+        loop = " > ".join(each.name for each in [*chain[chain.index(parent) :], parent])
+        raise SourceError(at, f"These groups contain each other in a cycle: {loop}.")
+    group.parent = None
+    raise SourceError(at, f"Groups are nested deeper than the limit of {limits.NESTING} levels.")
+
+
+def _unique(members: list[Member], report: ProblemReport) -> list[Member]:
+    first: dict[tuple[Member | None, str], Member] = {}
+    for member in members:
+        if (earlier := first.setdefault((member.parent, member.name), member)) is not member:
+            is_copy = earlier.at == member.at
+            cause = "Put a for_each name into it." if is_copy else f"The first is on line {earlier.at.line}."
+            report.error(member.at, f"The name {member.name!r} is used twice. {cause}")
+    return list(first.values())
+
+
+_LONGEST_CYCLE_SHOWN = 20
+_Point = Member | tuple[Member]
+"""A task, a group's start, or in a tuple a group's end."""
+
+
+@dataclass(slots=True)
+class Edge:
+    upstream: Member
+    downstream: Member
+    written: Node
+    inner_id: str | None = None
+    """The id of one task inside the upstream member, when only that task is meant."""
+
+    @property
+    def depth(self) -> int:
+        """How many groups hold both ends."""
+        return len(set(self.upstream.ancestors).intersection(self.downstream.ancestors))
+
+
+def in_order(outline: Outline, edges: Sequence[Edge]) -> list[Member]:
+    """Each member after those that it waits for, and each group before its own members."""
+    if not outline.groups:
+        place = {task: index for index, task in enumerate(outline.tasks)}
+        if all(place[edge.upstream] < place[edge.downstream] for edge in edges):
+            return outline.tasks
+    sorter: graphlib.TopologicalSorter[_Point] = graphlib.TopologicalSorter()
+    written = {}
+    for member in outline.members:
+        sorter.add(_end(member), *([member] if member.is_group else []))
+        if member.parent:
+            sorter.add(member, member.parent)
+            sorter.add(_end(member.parent), _end(member))
+    for edge in edges:
+        sorter.add(edge.downstream, _end(edge.upstream))
+        written[_end(edge.upstream), edge.downstream] = edge.written
+    try:
+        return [each for each in sorter.static_order() if isinstance(each, Member)]
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+    at = next(written[step] for step in itertools.pairwise(cycle) if step in written).at
+    names = [(each if isinstance(each, Member) else each[0]).name for each in cycle]
+    if len(names) > _LONGEST_CYCLE_SHOWN:
+        names[_LONGEST_CYCLE_SHOWN // 2 : -_LONGEST_CYCLE_SHOWN // 2] = ["..."]
+    raise SourceError(at, f"The dependencies form a cycle: {' -> '.join(names)}. Remove one of them.")
+
+
+def _end(member: Member) -> _Point:
+    return (member,) if member.is_group else member

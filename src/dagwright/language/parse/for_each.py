@@ -1,0 +1,133 @@
+"""`for_each`, and the placeholders `${{ name }}` and `${{ name.key }}` that it fills."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections.abc import Collection, Mapping
+
+from dagwright.language.parse import limits
+from dagwright.language.parse.nodes import Node, rewrite, weight
+from dagwright.language.problems import SourceError, Span, suggest
+
+PLACEHOLDER = re.compile(r"\$\{\{ *([A-Za-z_]\w*)((?:\.[\w-]+)*) *\}\}")
+Names = Mapping[str, Node]
+
+
+class Budget:
+    """What repetition may still add to one file."""
+
+    def __init__(self) -> None:
+        self.values = limits.FOR_EACH_VALUES
+
+    def spend(self, values: int, node: Node) -> None:
+        self.values -= values
+        if self.values < 0:
+            message = f"for_each makes more than the limit of {limits.FOR_EACH_VALUES:,} values in one file."
+            raise SourceError(node.key_at, message)
+
+
+class Substitution:
+    """Puts values in place of the names that it knows, and leaves the others."""
+
+    def __init__(self, names: Names, budget: Budget) -> None:
+        self.names = names
+        self.budget = budget
+
+    def apply(self, node: Node) -> Node:
+        return rewrite(node, self._value, self.text, {})
+
+    def text(self, text: str, node: Node) -> str:
+        def replacement(match: re.Match[str]) -> str:
+            if match[1] not in self.names:
+                return match[0]
+            value = self._look_up(match, node)
+            if value.text is None:
+                raise SourceError(_place(text, node), f"{match[0]} is {value.shown()}, which cannot be part of a text.")
+            self.budget.spend(len(value.text) // limits.CHARACTERS_PER_VALUE, node)
+            return value.text
+
+        return PLACEHOLDER.sub(replacement, text) if "${{" in text else text
+
+    def _value(self, node: Node) -> Node:
+        if "${{" not in node.value:
+            return node
+        whole = PLACEHOLDER.fullmatch(node.value)
+        if not whole or whole[1] not in self.names:
+            return node.holding(self.text(node.value, node))
+        value = self._look_up(whole, node)
+        self.budget.spend(weight(value), node)
+        return node.holding(value.value, value.written)
+
+    def _look_up(self, match: re.Match[str], node: Node) -> Node:
+        value, path = self.names[match[1]], match[1]
+        for key in match[2].split(".")[1:]:
+            entries = {str(name): entry for name, entry in value.value.items()} if type(value.value) is dict else {}
+            if key not in entries:
+                hint = suggest(key, entries, f"It is {value.shown()}, written on line {value.at.line}.")
+                raise SourceError(_place(match.string, node), f"{path!r} has no key {key!r}.{hint}")
+            value, path = entries[key], f"{path}.{key}"
+        return value
+
+
+def refuse_leftovers(node: Node, known: Collection[str], later: Collection[str] = ()) -> None:
+    """Where names are in scope, any other `${{` is a mistake. Those in `later` get their values afterwards."""
+
+    def check(text: str, holder: Node) -> str:
+        for opening in re.finditer(r"\$\{\{", text):
+            match = PLACEHOLDER.match(text, opening.start())
+            if match is None:
+                raise SourceError(
+                    _place(text, holder), "Write ${{ name }} or ${{ name.key }}; nothing else may be inside."
+                )
+            if match[1] not in later:
+                hint = suggest(match[1], [*known, *later], "For a dollar sign before Jinja, write {{ '$' }}.")
+                raise SourceError(_place(text, holder), f"{match[0]} is not defined here.{hint}")
+        return text
+
+    # A converter's task definition is checked when it gets its node.
+    rewrite(node, lambda each: each.holding(check(each.value, each)), check, {"node_converters": lambda each: each})
+
+
+def _place(text: str, node: Node) -> Span:
+    return node.at if node.value == text else node.key_at
+
+
+def combinations(definition: Node, budget: Budget) -> list[Names]:
+    """The names for each copy of a DAG, group or task. Without `for_each` there is one copy, with no names."""
+    for_each = definition.value.get("for_each")
+    if for_each is None:
+        return [{}]
+    lists = _lists(for_each)
+    copies = math.prod(map(len, lists.values()))
+    if copies > limits.FOR_EACH_COPIES:
+        raise SourceError(for_each.key_at, f"for_each makes more than the limit of {limits.FOR_EACH_COPIES:,} copies.")
+    body = definition.without("for_each")
+    if copies * _weight_when_repeated(body) > budget.values:
+        budget.spend(budget.values + 1, for_each)
+    budget.spend(copies * weight(body), for_each)
+    return [dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]
+
+
+def _lists(for_each: Node) -> dict[str, list[Node]]:
+    if type(for_each.value) is not dict or not for_each.value:
+        raise SourceError(for_each.at, "for_each takes names with lists of values, such as {table: [orders, users]}.")
+    for name, values in for_each.value.items():
+        if not (isinstance(name, str) and name.isidentifier() and name.isascii()):
+            raise SourceError(
+                values.key_at, f"{name!r} cannot be a for_each name. Use letters, digits and underscores."
+            )
+        if type(values.value) is not list:
+            raise SourceError(values.at, f"for_each needs a list of values for {name!r}, not {values.shown()}.")
+    return {name: values.value for name, values in for_each.value.items()}
+
+
+def _weight_when_repeated(body: Node) -> int:
+    """Counts a DAG's repeated tasks in advance, so that too many are refused before the first is built."""
+    total = weight(body)
+    for task in tasks.children() if (tasks := body.get("tasks")) else []:
+        if for_each := task.get("for_each"):
+            copies = math.prod(len(values.items()) for values in for_each.children())
+            total += copies * weight(task.without("for_each"))
+    return total

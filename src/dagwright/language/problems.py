@@ -1,0 +1,192 @@
+"""Problems in a file: their places, their messages, and suggestions for misspelt words."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from types import TracebackType
+from typing import Literal, NamedTuple
+
+from dagwright.secrets import policy
+from dagwright.secrets.redaction import Redactor, redact_yaml_line, with_names
+
+Severity = Literal["error", "warning"]
+
+_WIDEST_EXCERPT = 160
+_LONGEST_MESSAGE = 2000
+
+
+@dataclass(eq=False)
+class SourceFile:
+    path: Path
+    text: str = ""
+    variables: dict[str, str] = field(default_factory=dict)
+    """The environment variables that were expanded in it."""
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return re.split("\r\n|[\n\r\x85\u2028\u2029]", self.text)
+
+    @cached_property
+    def may_hold_secrets(self) -> bool:
+        return policy.mentions_a_secret(self.text) or not self.text
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        """Knows the secrets that are written in the file, which a message about any line may quote."""
+        lines = self.lines if self.may_hold_secrets else []
+        hinted = (index for index, line in enumerate(lines) if policy.may_hold_secrets(line))
+        found = {secret for index in hinted for secret in redact_yaml_line(lines, index)[1]}
+        return Redactor([secret for secret in found if not policy.is_guessable(secret)])
+
+
+class Span(NamedTuple):
+    file: SourceFile
+    line: int = 1
+    column: int = 1
+    width: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file.path}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One mistake in one file. `line` and `column` count from 1. An error keeps its DAG from loading."""
+
+    file: str
+    line: int
+    column: int
+    severity: Severity
+    message: str
+    source_line: str = ""
+    width: int = 1
+
+    def __str__(self) -> str:
+        label = "warning: " if self.severity == "warning" else ""
+        return f"{self.file}:{self.line}:{self.column}: {label}{self.message}"
+
+    def excerpt(self) -> list[str]:
+        """The line as written, and a line of carets under the mistake."""
+        if not self.source_line:
+            return []
+        start = max(0, self.column - 1 - _WIDEST_EXCERPT // 2) if len(self.source_line) > _WIDEST_EXCERPT else 0
+        shown = "".join(c if c.isprintable() else " " for c in self.source_line[start : start + _WIDEST_EXCERPT])
+        offset = self.column - 1 - start
+        carets = "^" * max(1, min(self.width, len(shown) - offset))
+        return [f"{self.line:5} | {shown}", f"{'':5} | {' ' * offset}{carets}"]
+
+    def describe(self) -> str:
+        return "\n".join([str(self), *self.excerpt()])
+
+
+class SourceError(Exception):
+    """Ends work on one value. A `ProblemReport` turns it into a problem."""
+
+    def __init__(self, at: Span, message: str) -> None:
+        super().__init__(message)
+        self.at = at
+        self.message = message
+        self.others: list[SourceError] = []
+
+    @property
+    def all(self) -> list[SourceError]:
+        return [self, *self.others]
+
+
+def raise_all(mistakes: Iterable[SourceError]) -> None:
+    """Raise the first, if any, with the rest attached, so that all are reported at once."""
+    if found := [each for mistake in mistakes for each in mistake.all]:
+        for each in found:
+            each.others = []
+        found[0].others = found[1:]
+        raise found[0]
+
+
+class ProblemReport:
+    """Collects problems. As a context manager it records a `SourceError` and carries on after the block."""
+
+    def __init__(self) -> None:
+        self.error_count = 0
+        self._problems: dict[Problem, None] = {}
+        self._files: dict[SourceFile, None] = {}
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        for mistake in error.all if isinstance(error, SourceError) else ():
+            self.error(mistake.at, mistake.message)
+        return isinstance(error, SourceError)
+
+    @property
+    def problems(self) -> list[Problem]:
+        return sorted(self._problems, key=lambda problem: (problem.file, problem.line, problem.column))
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+    def error(self, at: Span, message: str) -> None:
+        self.error_count += 1
+        self._add(at, "error", message)
+
+    def warn(self, at: Span, message: str) -> None:
+        self._add(at, "warning", message)
+
+    def conceal(self, files: Iterable[SourceFile]) -> None:
+        """Keep these files' variables out of later messages, wherever those point: a value may be a secret."""
+        self._files = dict.fromkeys(files)
+
+    def variables(self) -> dict[str, str]:
+        return {name: value for file in self._files for name, value in file.variables.items()}
+
+    def _add(self, at: Span, severity: Severity, message: str) -> None:
+        written, secrets = redact_yaml_line(at.file.lines, at.line - 1) if at.line <= len(at.file.lines) else ("", ())
+        written = at.file.redactor.known(written)
+        message = with_names(message, self.variables() | at.file.variables)
+        message = at.file.redactor.known(Redactor(secrets).known(message))
+        if len(message) > _LONGEST_MESSAGE:
+            message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 4 :]}"
+        self._problems[Problem(str(at.file.path), at.line, at.column, severity, message, written, at.width)] = None
+
+
+def closest(word: object, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    matches = difflib.get_close_matches(str(word)[:250].lower(), by_lowercase, n=1, cutoff=cutoff)
+    return by_lowercase[matches[0]] if matches else None
+
+
+def suggest(word: object, choices: Iterable[str], otherwise: str = "") -> str:
+    """A sentence to append to a message."""
+    match = closest(word, choices)
+    return f" Did you mean {match!r}?" if match else f" {otherwise}".rstrip()
+
+
+def misspelling_of(key: str, known: Collection[str]) -> str | None:
+    """Tells a slip of the finger from another real key, where an unknown key is not in itself a mistake."""
+    if key in known:
+        return None
+    spelt = key.lower().replace("-", "_").replace(" ", "_")
+    allowed = 0 if len(key) < 5 else 1 if len(key) < 6 else 2
+    # Connection ids differ by a letter or two on purpose: mysql_conn_id and mssql_conn_id.
+    candidates = [name for name in sorted(known) if not (name.endswith("_conn_id") and key.endswith("_conn_id"))]
+    distances = {name: _edits(spelt, name) for name in candidates if abs(len(name) - len(key)) <= allowed}
+    return min((name for name in distances if distances[name] <= allowed), key=distances.__getitem__, default=None)
+
+
+def _edits(first: str, second: str) -> int:
+    """Insertions, deletions, replacements and swaps. difflib's ratio cannot tell `retrys` from another real key."""
+    rows = [list(range(len(second) + 1))]
+    for i, a in enumerate(first, 1):
+        row = [i]
+        for j, b in enumerate(second, 1):
+            row.append(min(rows[-1][j] + 1, row[-1] + 1, rows[-1][j - 1] + (a != b)))
+            if i > 1 and j > 1 and (a, first[i - 2]) == (second[j - 2], b):
+                row[j] = min(row[j], rows[-2][j - 2] + 1)
+        rows.append(row)
+    return rows[-1][-1]

@@ -1,0 +1,1 @@
+"""Nodes become Python values, by the signatures and annotations of whatever takes them."""

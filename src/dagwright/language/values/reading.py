@@ -1,0 +1,73 @@
+"""What is common to reading any value: its surroundings, and the `Shape` that an annotation stands for."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import timezone, tzinfo
+from typing import Any
+
+from dagwright.language.extension import TaskTemplate
+from dagwright.language.parse.nodes import Node
+from dagwright.language.problems import ProblemReport, SourceError
+
+
+@dataclass
+class Scope:
+    """What all the values of one DAG share."""
+
+    zone: tzinfo = timezone.utc
+    make_template: Callable[[Node], TaskTemplate] | None = None
+    report: ProblemReport = field(default_factory=ProblemReport)
+    """For warnings. Errors are raised."""
+    has_objects: bool = False
+    """Set once a value is an arbitrary Python object, which Airflow may be unable to store."""
+    unstorable: list[Node] = field(default_factory=list)
+    """Values that PostgreSQL refuses in JSON, should Airflow store them with the DAG."""
+
+
+@dataclass(slots=True)
+class Slot:
+    """The argument that a value is read for."""
+
+    name: str
+    scope: Scope
+    template_endings: tuple[str, ...] | None = None
+    """None unless Airflow renders this argument; then the endings that make text the name of a template file."""
+    is_foreign: bool = False
+    """Whether a provider wrote the annotation. Many take more than theirs say."""
+
+    def is_template(self, value: object) -> bool:
+        if self.template_endings is None or not isinstance(value, str):
+            return False
+        return "{{" in value or "{%" in value or value.endswith(self.template_endings)
+
+
+class Mismatch(SourceError):
+    """The value is of another kind altogether, so another member of a union may take it."""
+
+
+class Shape(ABC):
+    """How values are read for one annotation."""
+
+    wanted = "a value"
+    native: tuple[type, ...] = ()
+    """The YAML values that fit as they are. In a union, such a fit wins over any conversion."""
+    reads_objects = False
+    """Whether `read` also wants `__type__` mappings and Python objects, which otherwise bypass it."""
+
+    @abstractmethod
+    def read(self, node: Node, slot: Slot) -> Any: ...
+
+    @abstractmethod
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of the values that `read` takes."""
+
+    def mismatch(self, node: Node, slot: Slot) -> Mismatch:
+        hint = ""
+        if isinstance(node.value, str) and "{{" in node.value and "${{" not in node.value:
+            hint = " Airflow does not render Jinja in this argument."
+        elif isinstance(node.value, str) and node.value.startswith("$"):
+            hint = " Is that variable set?"
+        return Mismatch(node.at, f"{slot.name!r} must be {self.wanted}, not {node.shown()}.{hint}")

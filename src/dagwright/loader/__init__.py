@@ -1,0 +1,1 @@
+"""The language becomes Airflow's DAGs."""

@@ -1,0 +1,184 @@
+"""The edges between tasks: `dependencies`, and values such as `+task` that stand for another task's output."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from dagwright.compat.dags import link_ends, link_tasks
+from dagwright.compat.sdk import TaskGroup, XComArg
+from dagwright.language.outline import Edge, Member
+from dagwright.language.parse.nodes import Node, rewrite
+from dagwright.language.problems import SourceError, suggest
+from dagwright.language.values.keys import EXPAND_KEYS
+from dagwright.loader.context import DagContext, Purpose, Unbuilt
+
+_KEY = r"(?:\[(?P<quote>['\"])(?P<key>.*)(?P=quote)\])?"
+PLUS = re.compile(rf"\+(?P<task>[\w.-]+){_KEY}")
+_IN_EXPAND = (PLUS, re.compile(rf"(?P<task>[\w.-]+)\.output{_KEY}"), re.compile(r"X[cC]omArg\( *(?P<task>[\w.-]+) *\)"))
+_STRUCTURE_KEYS = ("dependencies", "default_args", "params")
+
+
+def find_outputs(member: Member, definition: Node, takes_outputs: bool, site: DagContext) -> list[Edge]:
+    """Note which values name outputs, before anything is built, because their tasks must be built first.
+
+    Outside `expand`, only some kinds take outputs: to an operator, `+orders` may well be a dbt selector.
+    """
+    edges: list[Edge] = []
+    if site.purpose is Purpose.CHECK and "operator" in definition.value:
+        _warn_of_text(member, definition, site)
+    if not takes_outputs and definition.value.keys().isdisjoint(EXPAND_KEYS):
+        return edges
+    for node, match, is_certain in _candidates(definition, takes_outputs):
+        with site.report:
+            if producer := site.outline.find(match["task"], member, node):
+                site.outputs.setdefault(member, {})[node] = (producer, match.groupdict().get("key"))
+                edges.append(Edge(producer, member, node))
+            elif is_certain and not member.is_in_mapped_group:
+                site.outputs.setdefault(member, {})[node] = (None, None)
+                hint = site.outline.suggest(match["task"])
+                raise SourceError(node.at, f"There is no task {match['task']!r} to take the output of.{hint}")
+    return edges
+
+
+def _warn_of_text(member: Member, definition: Node, site: DagContext) -> None:
+    for node in definition.without(*_STRUCTURE_KEYS, *EXPAND_KEYS, "node_converters").walk():
+        match = PLUS.fullmatch(node.written or "")
+        if match and match["task"] != member.name and site.outline.has(match["task"]):
+            advice = "For that task's output, use Jinja's ti.xcom_pull; if you mean the text, put it in quotes."
+            site.report.warn(node.at, f"An operator gets {node.written} as text. {advice}")
+
+
+def _candidates(definition: Node, takes_outputs: bool) -> Iterator[tuple[Node, re.Match[str], bool]]:
+    entries = definition.value
+    mapped = [*(entries["expand"].children() if "expand" in entries else ())]
+    mapped += [entries["expand_kwargs"]] if "expand_kwargs" in entries else []
+    for node in mapped:
+        for pattern in _IN_EXPAND if isinstance(node.value, str) else ():
+            if match := pattern.fullmatch(node.value):
+                yield node, match, True
+                break
+    if takes_outputs:
+        arguments = [entry for key, entry in entries.items() if key not in _STRUCTURE_KEYS]
+        whole = {*arguments, *(entries["partial"].children() if "partial" in entries else ())}
+        for node in (each for argument in arguments for each in argument.walk() if each not in mapped):
+            if isinstance(node.value, str) and (match := PLUS.fullmatch(node.value)):
+                yield node, match, node in whole and not match["task"][0].isdigit()
+
+
+def with_outputs(member: Member, site: DagContext) -> Node:
+    """The member's definition, with the outputs themselves in place of their names."""
+    if not (named := site.outputs.get(member)):
+        return member.node
+
+    def replace(node: Node) -> Node:
+        if node not in named:
+            return node
+        producer, key = named[node]
+        if producer is None or producer not in site.built:
+            raise Unbuilt
+        built = site.built[producer]
+        output = built.result if built.result is not None or isinstance(built.node, TaskGroup) else built.node.output
+        if not isinstance(output, XComArg):
+            raise SourceError(
+                node.at, f"{producer.name!r} is a group with no output of its own. Name one of its tasks."
+            )
+        return node.holding(output if key is None else output[key])  # type: ignore[index]
+
+    return rewrite(member.node, replace, lambda key, _: key, {})
+
+
+_LONGEST_ID = 250
+"""Airflow's limit."""
+
+
+def find_dependencies(member: Member, site: DagContext) -> list[Edge]:
+    edges = []
+    for node in member.dependencies:
+        with site.report:
+            edges.append(_edge(node.name("A dependency"), node, member, site))
+    return edges
+
+
+def _edge(name: str, node: Node, member: Member, site: DagContext) -> Edge:
+    outer = name if len(name) <= _LONGEST_ID else ""
+    while outer:
+        upstream = site.outline.find(outer, member, node)
+        if upstream and outer == name:
+            return Edge(upstream, member, node)
+        if upstream and not upstream.is_group:
+            return Edge(upstream, member, node, inner_id=name[len(outer) + 1 :])
+        outer = outer.rpartition(".")[0]
+    hint = f" Write a list: [{name}]." if "," in name else site.outline.suggest(name)
+    raise SourceError(node.at, f"There is no task or group {name!r}.{hint}")
+
+
+def wire(edges: list[Edge], site: DagContext) -> None:
+    around_groups = []
+    for edge in edges:
+        upstream, downstream = site.built.get(edge.upstream), site.built.get(edge.downstream)
+        if upstream is None or downstream is None:
+            continue
+        if edge.inner_id or isinstance(upstream.node, TaskGroup) or isinstance(downstream.node, TaskGroup):
+            around_groups.append(edge)
+        else:
+            link_tasks(upstream.node, downstream.node)
+    if around_groups:
+        groups = _GroupWiring(edges, site)
+        # A group is joined through its first and last tasks, so the edges inside it must come first.
+        for edge in sorted(around_groups, key=lambda each: -each.depth):
+            with site.report:
+                groups.link(edge)
+
+
+class _GroupWiring:
+    """Walks each group once, however many edges meet it."""
+
+    def __init__(self, edges: list[Edge], site: DagContext) -> None:
+        self.built = site.built
+        self.into: dict[Member, list[Edge]] = {}
+        for edge in edges:
+            self.into.setdefault(edge.downstream, []).append(edge)
+        self._ends: dict[int, tuple[list[Any], list[Any]]] = {}
+        self._contents: dict[Member, dict[str, Any]] = {}
+
+    def link(self, edge: Edge) -> None:
+        child = self.built[edge.downstream].node
+        for parent in self._parents(edge):
+            link_ends(parent, self._ends_of(parent)[1], child, self._ends_of(child)[0])
+
+    def _ends_of(self, node: Any) -> tuple[list[Any], list[Any]]:
+        if id(node) not in self._ends:
+            self._ends[id(node)] = (node.roots, node.leaves)
+        return self._ends[id(node)]
+
+    def _parents(self, edge: Edge) -> list[Any]:
+        """An empty group passes its own dependencies on, so that order survives it."""
+        found, pending, seen = [], [edge], set()
+        while pending:
+            edge = pending.pop()
+            if edge.upstream not in self.built or (edge.upstream, edge.inner_id) in seen:
+                continue
+            seen.add((edge.upstream, edge.inner_id))
+            found.append(node := self._inner(edge) if edge.inner_id else self.built[edge.upstream].node)
+            if not self._ends_of(node)[0]:
+                holders = (edge.upstream, *edge.upstream.ancestors)
+                pending += [each for member in holders for each in self.into.get(member, ())]
+        return found
+
+    def _inner(self, edge: Edge) -> Any:
+        if edge.upstream not in self._contents:
+            self._contents[edge.upstream] = _contents(self.built[edge.upstream].node)
+        inside = self._contents[edge.upstream]
+        if edge.inner_id not in inside:
+            hint = suggest(edge.inner_id, inside)
+            raise SourceError(edge.written.at, f"{edge.upstream.name!r} holds no task {edge.inner_id!r}.{hint}")
+        return inside[edge.inner_id]
+
+
+def _contents(node: Any) -> dict[str, Any]:
+    if not isinstance(node, TaskGroup):
+        return {}
+    inside = {task.task_id: task for task in node} | node.get_task_group_dict()
+    return {str(name).removeprefix(f"{node.group_id}."): each for name, each in inside.items()}

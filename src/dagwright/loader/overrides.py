@@ -1,0 +1,86 @@
+"""What Airflow's annotations leave unsaid, as shapes for the arguments concerned."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from dagwright.compat.sdk import TriggerRule
+from dagwright.language.parse.nodes import Node
+from dagwright.language.problems import SourceError
+from dagwright.language.values import objects, values
+from dagwright.language.values.arguments import operator_signature
+from dagwright.language.values.imports import import_object, is_import_path
+from dagwright.language.values.reading import Slot
+from dagwright.language.values.scalar_shapes import Choice, Location, Text
+from dagwright.language.values.signatures import Signature
+from dagwright.loader.assets import Lineage
+
+JSON_DATA = values.Anything(dates_as_text=True)
+PARAMS = values.Table(JSON_DATA, has_text_keys=True)
+
+
+class Documentation(Text):
+    """Airflow reads a `doc_md` that ends in `.md` from a file, but from the working directory."""
+
+    def read(self, node: Node, slot: Slot) -> Any:
+        text = super().read(node, slot)
+        is_file = text.endswith(".md") and "\n" not in text and len(text) < 250 and (node.folder / text).is_file()
+        return read_text(node) if is_file else text
+
+
+def read_text(path: Node) -> str:
+    try:
+        return (path.folder / path.name("A path")).read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise SourceError(path.at, f"{path.shown()} cannot be read: {getattr(error, 'strerror', error)}.") from None
+
+
+class Folder(Location):
+    def read(self, node: Node, slot: Slot) -> Any:
+        path = super().read(node, slot)
+        if not path.is_dir():
+            raise SourceError(node.at, f"There is no folder {str(path)!r}.")
+        return str(path)
+
+
+class Macros(values.Anything):
+    """Import paths, at any depth, stand for what they name."""
+
+    def read(self, node: Node, slot: Slot) -> Any:
+        if type(node.value) is list:
+            return values.read(node, values.ANYTHING, slot)
+        return import_object(node) if is_import_path(node.value) else super().read(node, slot)
+
+
+class _WeightRule(Choice):
+    def read(self, node: Node, slot: Slot) -> Any:
+        return node.value if is_import_path(node.value) else super().read(node, slot)
+
+    def schema(self) -> dict[str, Any]:
+        return {"type": "string", "examples": list(self.choices)}
+
+
+class _ExecutorConfig(values.Table):
+    def read(self, node: Node, slot: Slot) -> Any:
+        pod = node.get("pod_override")
+        if pod is not None and type(pod.value) is dict and not objects.is_object(pod):
+            model = import_object(pod.holding("kubernetes.client.models.V1Pod"))
+            node = node.holding(node.value | {"pod_override": pod.holding(objects.construct(model, pod, slot))})
+        return super().read(node, slot)
+
+
+_EVERY_OPERATOR = {
+    "doc_md": Documentation(),
+    "executor_config": _ExecutorConfig(values.ANYTHING),
+    "inlets": Lineage(),
+    "outlets": Lineage(),
+    "params": PARAMS,
+    "trigger_rule": TriggerRule,
+    "weight_rule": _WeightRule({rule: rule for rule in ("absolute", "downstream", "upstream")}),
+}
+
+
+@cache
+def signature_for(operator_class: type) -> Signature:
+    return operator_signature(operator_class).retyped(_EVERY_OPERATOR)

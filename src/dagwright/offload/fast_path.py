@@ -1,0 +1,316 @@
+"""The fast path: which tasks a trigger can start or end without a worker, and their arguments in a form for it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import math
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from datetime import timedelta
+from typing import Any
+
+import jinja2
+from airflow.sdk.bases.operator import get_merged_defaults
+from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
+from airflow.sdk.definitions._internal.templater import Templater, create_template_env
+from airflow.sdk.definitions.mappedoperator import MappedOperator, OperatorPartial
+from airflow.sdk.definitions.xcom_arg import PlainXComArg
+from airflow.sdk.listener import get_listener_manager
+from airflow.triggers.base import StartTriggerArgs
+from jinja2 import meta, nodes
+
+from dagwright.compat.sdk import conf
+
+# What a triggerer's context holds just as a worker's does. Variables and connections may differ between machines.
+PORTABLE_NAMES = frozenset(
+    [
+        "dag_run",
+        "ti",
+        "task_instance",
+        "run_id",
+        "params",
+        "macros",
+        "logical_date",
+        "data_interval_start",
+        "data_interval_end",
+        "ds",
+        "ds_nodash",
+        "ts",
+        "ts_nodash",
+        "ts_nodash_with_tz",
+    ]
+)
+# Of these objects, only some fields are alike.
+_INSTANCE_FIELDS = ("id", "dag_id", "run_id", "task_id", "map_index", "try_number")
+_PORTABLE_FIELDS = {"dag_run": ("conf", "dag_id", "run_id"), "ti": _INSTANCE_FIELDS, "task_instance": _INSTANCE_FIELDS}
+_MAX_DEPTH = 50
+_PULL = "dagwright:xcom"
+_TEMPLATER = Templater()
+_TEMPLATER.template_ext = ()
+_ENVIRONMENT = create_template_env()
+
+Plan = dict[str, dict[str, Any]]
+Pull = Callable[[str, str], Awaitable[Any]]
+
+
+class NeedsWorker(Exception):
+    """Only a worker can work out these arguments."""
+
+
+def declared_argument(task: Any, name: str, default: Any = None) -> Any:
+    """The value that the operator's constructor got or, for a mapped task, will get unless it is expanded."""
+    if not task.is_mapped:
+        return getattr(task, name)
+    defaults, _ = get_merged_defaults(task.dag, task.task_group, None, None)
+    return task.partial_kwargs.get(name, defaults.get(name, default))
+
+
+def plan_arguments(task: Any, names: Collection[str]) -> Plan:
+    """Raises `NeedsWorker`. `names` are template fields."""
+    dag = task.dag
+    if (
+        dag.user_defined_macros
+        or dag.user_defined_filters
+        or dag.jinja_environment_kwargs
+        or dag.template_undefined is not jinja2.StrictUndefined
+        or dag.render_template_as_native_obj
+        or task.render_template_as_native_obj
+    ):
+        raise NeedsWorker
+    expanded: Mapping[str, Any] = {}
+    if task.is_mapped:
+        if not isinstance(task.expand_input, DictOfListsExpandInput) or set(task.expand_input.value) - set(names):
+            raise NeedsWorker
+        expanded = task.expand_input.value
+    fixed = {name: declared_argument(task, name) for name in names if name not in expanded}
+    # A stored DAG does not keep the order of a mapping's keys.
+    reordered = any(_holds_mapping(dag.params.get_param(name).value) for name in dag.params)
+    portable = PORTABLE_NAMES - {"params"} if reordered else PORTABLE_NAMES
+    plan: Plan = _planned({"fixed": fixed, "expanded": dict(expanded)}, portable, _MAX_DEPTH)
+    return plan
+
+
+def count_instances(plan: Plan) -> int:
+    """How many task instances there will be, or 1,024 for each list that is not known yet."""
+    return math.prod(len(values) if isinstance(values, list) else 1024 for values in plan["expanded"].values())
+
+
+async def resolve_arguments(plan: Plan, context: Mapping[str, Any], map_index: int, pull: Pull) -> dict[str, Any]:
+    """On any exception, leave the task to a worker, which will succeed or explain."""
+    written = dict(plan["fixed"])
+    pulled: dict[str, Any] = {}
+    for name, source in reversed(plan["expanded"].items()):
+        values = await _pulled(source, pull) if _is_pull(source) else source
+        if not isinstance(values, list):
+            raise NeedsWorker
+        map_index, position = divmod(map_index, len(values))
+        # Airflow renders what the DAG says, but not what a task returned.
+        (pulled if _is_pull(source) else written)[name] = values[position]
+    rendered = await asyncio.to_thread(_rendered, written, context)
+    return {**await _pulled(rendered, pull), **pulled}
+
+
+def _planned(value: Any, names: frozenset[str], depth: int) -> Any:
+    if type(value) is PlainXComArg:
+        upstream: Any = value.operator
+        if upstream.is_mapped or upstream.get_closest_mapped_task_group():
+            raise NeedsWorker
+        return {_PULL: [upstream.task_id, value.key]}
+    if depth and type(value) is list:
+        return [_planned(each, names, depth - 1) for each in value]
+    if depth and type(value) is dict and _PULL not in value and all(type(key) is str for key in value):
+        return {key: _planned(each, names, depth - 1) for key, each in value.items()}
+    if value is None or type(value) in (bool, int, float) or (type(value) is str and _is_portable(value, names)):
+        return value
+    raise NeedsWorker
+
+
+def _is_portable(text: str, names: frozenset[str]) -> bool:
+    if "{" not in text:
+        return True
+    try:
+        template = _ENVIRONMENT.parse(text)
+        used = meta.find_undeclared_variables(template)
+    except jinja2.TemplateError:
+        return False
+    fields = {id(each.node): each.attr for each in template.find_all(nodes.Getattr)}
+    objects = [each for each in template.find_all(nodes.Name) if each.name in _PORTABLE_FIELDS]
+    return used <= names and all(fields.get(id(each)) in _PORTABLE_FIELDS[each.name] for each in objects)
+
+
+def _holds_mapping(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(map(_holds_mapping, value)))
+
+
+def _is_pull(value: Any) -> bool:
+    return isinstance(value, dict) and _PULL in value
+
+
+def _rendered(value: Any, context: Any) -> Any:
+    if isinstance(value, list):
+        return [_rendered(each, context) for each in value]
+    if isinstance(value, dict):
+        return value if _is_pull(value) else {key: _rendered(each, context) for key, each in value.items()}
+    return _TEMPLATER.render_template(value, context, _ENVIRONMENT)
+
+
+async def _pulled(value: Any, pull: Pull) -> Any:
+    if _is_pull(value):
+        # What a missing value means depends on the upstream task.
+        if (found := await pull(*value[_PULL])) is None:
+            raise NeedsWorker
+        return found
+    if isinstance(value, list):
+        return [await _pulled(each, pull) for each in value]
+    if isinstance(value, dict):
+        return {key: await _pulled(each, pull) for key, each in value.items()}
+    return value
+
+
+# A triggerer gets a copy of the whole DAG for each task that it starts, so a burst costs the square of the DAG's size:
+# 160 MB at this one.
+MAX_DAG_TASKS = 200
+
+
+def has_task_listeners() -> bool:
+    hooks = get_listener_manager().hook
+    listeners = [*hooks.on_task_instance_running.get_hookimpls(), *hooks.on_task_instance_success.get_hookimpls()]
+    # Airflow's examples, which are on by default, include a listener that only prints.
+    return any(not listener.plugin_name.startswith("airflow.example_dags.") for listener in listeners)
+
+
+def starts_alike(task: Any) -> bool:
+    """Whether nothing but its arguments needs a worker to start this task."""
+    dag = task.get_dag()
+    return not (
+        dag is None
+        or len(dag.task_dict) > MAX_DAG_TASKS
+        # The scheduler applies these limits only on the way to a worker.
+        or task.pool != "default_pool"
+        or task.max_active_tis_per_dag
+        or task.max_active_tis_per_dagrun
+        or conf.getboolean("triggerer", "queues_enabled", fallback=False)
+        or task.on_execute_callback
+        or _hook(task, "pre_execute")
+        or task.map_index_template
+        # Only a worker can find all the XComs of an earlier try.
+        or _argument(task, "multiple_outputs")
+        or task.get_closest_mapped_task_group()
+        # A run's conf is checked against the DAG's params only, and one that a task's refuse would stop the triggerer.
+        or _params(task) != _params(dag)
+    )
+
+
+def ends_alike(task: Any) -> bool:
+    """Whether storing its result and marking it successful is all that a worker would do to end this task."""
+    declared = task.dag.task_dict[task.task_id]
+    return not (
+        task.outlets
+        or task.on_success_callback
+        or _hook(task, "post_execute")
+        or _argument(task, "multiple_outputs")
+        or task.map_index_template
+        or task.returns_dag_result
+        or (not declared.is_mapped and next(declared.iter_mapped_dependants(), None))
+    )
+
+
+def pushes_result(task: Any) -> bool:
+    return _argument(task, "do_xcom_push") is not False
+
+
+def start_arguments(trigger: type, method: str, timeout: timedelta, **kwargs: str) -> StartTriggerArgs:
+    path = f"{trigger.__module__}.{trigger.__name__}"
+    return StartTriggerArgs(trigger_cls=path, trigger_kwargs=kwargs, next_method=method, timeout=timeout)
+
+
+def _argument(task: Any, name: str) -> Any:
+    return task.partial_kwargs.get(name) if task.is_mapped else getattr(task, name)
+
+
+def _hook(task: Any, name: str) -> Any:
+    return _argument(task, name if task.is_mapped else f"_{name}_hook")
+
+
+def _params(owner: Any) -> dict[str, Any]:
+    return {name: (param.value, param.schema) for name in owner.params for param in [owner.params.get_param(name)]}
+
+
+class _Decided:
+    """An attribute that Airflow reads when it stores the DAG, by which time the task and its neighbours are final."""
+
+    def __init__(self, read: Callable[[StartTriggerArgs | None], Any]) -> None:
+        self._read = read
+
+    def __get__(self, task: Any, owner: type) -> Any:
+        return self._read(None if task is None else task.operator_class.start_in_trigger(task))
+
+    def __set__(self, task: Any, value: object) -> None:
+        """Copying a mapped task assigns every field."""
+
+
+class _Mapped(MappedOperator):
+    __slots__ = ()
+    start_from_trigger = _Decided(lambda start: start is not None)
+    start_trigger_args = _Decided(lambda start: start)
+
+
+class _Partial(OperatorPartial):
+    __slots__ = ()
+
+    def _expand(self, expand_input: Any, *, strict: bool) -> MappedOperator:
+        task = super()._expand(expand_input, strict=strict)
+        task.__class__ = _Mapped
+        self.operator_class.declare(task)  # type: ignore[attr-defined]
+        return task
+
+
+class MayStartInTrigger:
+    """Mix in before BaseOperator. The two class methods get the task, which may be a mapped one."""
+
+    start_from_trigger: Any = _Decided(lambda start: start is not None)
+    start_trigger_args: Any = _Decided(lambda start: start)
+
+    @classmethod
+    def start_in_trigger(cls, task: Any) -> StartTriggerArgs | None:
+        """What to start, or None if the task needs a worker."""
+        raise NotImplementedError
+
+    @classmethod
+    def declare(cls, task: Any) -> None:
+        """Do what must be done at parse time, when a mapped task's constructor does not run."""
+        raise NotImplementedError
+
+    @classmethod
+    def partial(cls, **kwargs: Any) -> OperatorPartial:
+        partial: OperatorPartial = super().partial(**kwargs)  # type: ignore[misc]
+        partial.__class__ = _Partial
+        return partial
+
+    def _validate_start_from_trigger_kwargs(self) -> None:
+        """Airflow calls this in the midst of construction, when nothing can be decided yet."""
+
+
+def inherit_plugin_links(task: Any, parent: type) -> None:
+    """Airflow gives a plugin's link only to the very class that it names. A subclass's worker can store it instead."""
+    from airflow.plugins_manager import get_operator_extra_links
+
+    def names_parent(link: Any) -> bool:
+        return (parent.__module__, parent.__name__) in {(each.__module__, each.__name__) for each in link.operators}
+
+    # A subclass that computes its links keeps them as they are.
+    with contextlib.suppress(AttributeError):
+        task.operator_extra_links = (*task.operator_extra_links, *filter(names_parent, get_operator_extra_links()))
+
+
+def take_context(trigger: Any, context: dict[str, Any]) -> dict[str, Any] | None:
+    """Keep what templates may use, and free the copy of the DAG that the triggerer holds for each such trigger.
+
+    None if the DAG's timetable wants a worker to start this run's tasks.
+    """
+    needs_worker = getattr(getattr(context.get("dag"), "timetable", None), "needs_worker", None)
+    taken = {name: context[name] for name in PORTABLE_NAMES if name in context}
+    is_refused = needs_worker and needs_worker(context)
+    context.clear()
+    trigger.task_instance.task = None
+    return None if is_refused else taken

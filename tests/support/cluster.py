@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import httpx
 import sqlalchemy
@@ -11,6 +12,8 @@ from dagwright.local.services import SERVICES
 from tests.support.processes import free_port, is_listening, kill_tree, spawn, wait_for
 
 AIRFLOW = Path(sys.executable).with_name("airflow")
+# The API server shares the cores with what is tested.
+POLL = 0.5
 
 
 class Cluster:
@@ -84,46 +87,84 @@ class Cluster:
         return done.stdout
 
     def sql(self, statement, **parameters):
+        """For what the API does not show. Airflow's tables change between versions."""
         with self._database.begin() as connection:
             result = connection.execute(sqlalchemy.text(statement), parameters)
             return result.all() if result.returns_rows else []
 
-    def api(self, method, path, body=None):
+    def request(self, method, path, body=None, **query):
         if self._client is None:
             token = httpx.get(f"{self.url}/auth/token", timeout=120).json()["access_token"]
             headers = {"Authorization": f"Bearer {token}", "Connection": "close"}
             self._client = httpx.Client(base_url=f"{self.url}/api/v2", headers=headers, timeout=120)
-        response = self._client.request(method, path, json=body)
+        return self._client.request(method, path, json=body, params=query or None)
+
+    def api(self, method, path, body=None, **query):
+        response = self.request(method, path, body, **query)
         assert response.is_success, f"{response.status_code}: {response.text}"
         return response.json() if response.content else None
 
+    def listed(self, path, key, **query):
+        """All pages of a collection."""
+        items = []
+        while True:
+            page = self.api("GET", path, limit=100, offset=len(items), **query)
+            items += page[key]
+            if len(items) >= page["total_entries"] or not page[key]:
+                return items
+
     def wait_for_dag(self, dag_id):
-        parsed = "select 1 from dag join serialized_dag using (dag_id) where dag_id = :id and not is_stale"
+        def is_parsed():
+            response = self.request("GET", f"/dags/{dag_id}")
+            return response.is_success and not response.json()["is_stale"]
+
         try:
-            wait_for(lambda: self.sql(parsed, id=dag_id), f"DAG {dag_id}")
+            wait_for(is_parsed, f"DAG {dag_id}", interval=POLL)
         except TimeoutError as error:
             raise TimeoutError(f"{error}; import errors: {self.import_errors()}") from None
 
     def import_errors(self):
-        return dict(self.sql("select filename, stacktrace from import_error"))
+        return {each["filename"]: each["stack_trace"] for each in self.listed("/importErrors", "import_errors")}
 
     def trigger(self, dag_id, **body):
         self.wait_for_dag(dag_id)
         return self.api("POST", f"/dags/{dag_id}/dagRuns", {"logical_date": None, **body})["dag_run_id"]
 
+    def dag_runs(self, dag_id, **query):
+        """In the order in which they were made. The DAG id `~` stands for all DAGs."""
+        return self.listed(f"/dags/{dag_id}/dagRuns", "dag_runs", order_by="id", **query)
+
+    def run_state(self, dag_id, run_id):
+        """None if there is no such run."""
+        response = self.request("GET", f"/dags/{dag_id}/dagRuns/{quote(run_id)}")
+        return response.json()["state"] if response.is_success else None
+
     def wait_for_run(self, dag_id, run_id, timeout=300):
         """Return the run's final state."""
-        ended = "select state from dag_run where dag_id = :dag and run_id = :run and state in ('success', 'failed')"
+
+        def final_state():
+            return (state := self.run_state(dag_id, run_id)) in ("success", "failed") and state
+
         try:
-            return wait_for(lambda: self.sql(ended, dag=dag_id, run=run_id), f"a run of {dag_id}", timeout)[0][0]
+            return wait_for(final_state, f"a run of {dag_id}", timeout, POLL)
         except TimeoutError as error:
             raise TimeoutError(f"{error}; tasks: {self.task_states(dag_id, run_id)}") from None
 
+    def task_instances(self, dag_id, run_id="~", **query):
+        return self.listed(
+            f"/dags/{dag_id}/dagRuns/{quote(run_id)}/taskInstances", "task_instances", order_by="id", **query
+        )
+
     def task_states(self, dag_id, run_id):
         """States by task id, which is `id[index]` for a mapped task."""
-        query = "select task_id, map_index, state from task_instance where dag_id = :dag and run_id = :run"
-        rows = self.sql(query, dag=dag_id, run=run_id)
-        return {task if index < 0 else f"{task}[{index}]": state for task, index, state in rows}
+        return {
+            each["task_id"] + (f"[{each['map_index']}]" if each["map_index"] >= 0 else ""): each["state"]
+            for each in self.task_instances(dag_id, run_id)
+        }
+
+    def xcom(self, dag_id, run_id, task_id, key="return_value", map_index=-1):
+        path = f"/dags/{dag_id}/dagRuns/{quote(run_id)}/taskInstances/{task_id}/xcomEntries/{key}"
+        return self.api("GET", path, map_index=map_index)["value"]
 
     def task_log(self, dag_id, run_id, task_id):
         """The messages of every try, from the worker and the triggerer."""

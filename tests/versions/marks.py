@@ -1,8 +1,6 @@
-from importlib.metadata import version
-
 import pytest
 
-AIRFLOW = tuple(int(part) for part in version("apache-airflow").split(".")[:2])
+from dagwright.compat.version import AIRFLOW
 
 
 def needs_airflow(*oldest):

@@ -160,7 +160,7 @@ class ArrivalController(BaseOperator):
     def execute(self, context: Context) -> None:
         self.dagwright_wake(context, {"began": time.time()})
 
-    # The prefix has `engine.stale_reports` guard this task when it is woken soon after it deferred.
+    # The prefix has `compat.late_reports` guard this task when it is woken soon after it deferred.
     def dagwright_wake(self, context: Context, event: dict[str, Any]) -> None:
         store = AssetState(state_asset(self.target))
         self.rules = self._hold_start(store)

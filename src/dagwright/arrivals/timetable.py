@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import MAXYEAR, timedelta, tzinfo
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
+
+from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
 from dagwright.arrivals.cursor import is_repeat
 from dagwright.arrivals.rules import Rules
+from dagwright.compat import patches
 from dagwright.compat.sdk import DAG, Asset
-from dagwright.compat.timetables import (
-    DagRunInfo,
-    DataInterval,
-    TimeRestriction,
-    Timetable,
-    let_repeats_share_a_past,
-    let_timetables_amend_contexts,
-)
 
 if TYPE_CHECKING:
     from pendulum import DateTime
@@ -39,7 +36,8 @@ class ArrivalTimetable(Timetable):
         self.arrival = arrival
         self.dag: DAG | None = None
         self._rules: Rules | None = None
-        let_timetables_amend_contexts()
+        patches.TASK_CONTEXT.wrap(_amended_context)
+        patches.TASK_START.wrap(_prepared_task)
 
     @property
     def rules(self) -> Rules:
@@ -60,6 +58,8 @@ class ArrivalTimetable(Timetable):
         return f"On arrival ({self._rules.cron})" if self._rules else "On arrival"
 
     def validate(self) -> None:
+        if problem := patches.TASK_CONTEXT.problem or patches.TASK_START.problem:
+            raise ValueError(problem)
         self.serialize()
         if self.dag:
             # A Python DAG gets its tasks after its schedule.
@@ -84,7 +84,7 @@ class ArrivalTimetable(Timetable):
 
     @classmethod
     def deserialize(cls, data: dict[str, Any]) -> ArrivalTimetable:
-        let_repeats_share_a_past(is_repeat)
+        patches.PREVIOUS_RUN.wrap(_run_before_the_partition)
         rules = Rules.from_json(data)
         timetable = cls(rules.grid.timezone)
         timetable.rules = rules
@@ -137,3 +137,25 @@ class ArrivalTimetable(Timetable):
             for outlet in context["outlets"]:
                 if isinstance(outlet, Asset):
                     context["outlet_events"][outlet].add_partitions(partition.start.strftime(self.rules.partition_key))
+
+
+def _amended_context(make: Callable[[Any], Any], instance: Any) -> Any:
+    """Airflow takes `ds` from the logical date in UTC. Tasks, callbacks and triggers all get their context here."""
+    context = make(instance)
+    if isinstance(timetable := instance.task.dag.timetable, ArrivalTimetable):
+        timetable.amend_context(context)
+    return context
+
+
+def _prepared_task(render: Callable[..., Any], instance: Any, context: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """On a worker, where an exception is the task's failure."""
+    if context and isinstance(timetable := instance.task.dag.timetable, ArrivalTimetable):
+        timetable.prepare_task(context)
+    return render(instance, context, *args, **kwargs)
+
+
+def _run_before_the_partition(find: Callable[..., Any], dag_run: Any, *args: Any, **kwargs: Any) -> Any:
+    """With `depends_on_past`, a repeat would wait for the run that it repeats, which has often failed."""
+    if dag_run and dag_run.logical_date and is_repeat(dag_run.run_id):
+        dag_run = SimpleNamespace(dag_id=dag_run.dag_id, logical_date=dag_run.logical_date.replace(microsecond=0))
+    return find(dag_run, *args, **kwargs)

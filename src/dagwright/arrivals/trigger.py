@@ -30,6 +30,7 @@ from dagwright.arrivals.stored import (
     unversioned,
 )
 from dagwright.compat.asset_state import AssetState
+from dagwright.compat.late_reports import before_resuming
 from dagwright.compat.triggers import BaseTrigger, TriggerEvent, unpack
 from dagwright.secrets.logs import redact
 
@@ -65,7 +66,9 @@ class ArrivalTrigger(BaseTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         vigil = _Vigil(unversioned(json.loads(unpack(self.orders)), "trigger"), self.log)
-        yield TriggerEvent(await vigil.keep())
+        event = await vigil.keep()
+        await before_resuming()
+        yield TriggerEvent(event)
 
 
 class _Vigil:

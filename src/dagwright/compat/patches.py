@@ -1,114 +1,133 @@
-"""Every patch of Airflow.
+"""Every patch of Airflow: what it wraps, on which versions, why, and what happens without it.
 
-A task is marked deferred before its worker process ends, and the executor's report of that end can be seconds late:
-the supervisor may sleep a whole heartbeat interval between the process's last output and its exit. The report names
-only the try, which the resumed run shares. The scheduler ignores it while the task is scheduled again, but once the
-task is queued or running it takes the report for the death of the second run.
-
-No wait in a trigger rules that out, so this plugin drops such reports before the scheduler reads them. It concerns
-only tasks that resume in a method whose name begins with `RESUME_PREFIX`.
+A feature applies its patch with `Patch.wrap`. If the target has moved, that is logged and `dagwright status` shows it.
+The tests check each target on each supported Airflow.
 """
 
 from __future__ import annotations
 
 import functools
+import inspect
 import logging
-import sys
 from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
-from airflow.listeners import hookimpl
-from airflow.plugins_manager import AirflowPlugin
-
 from dagwright.compat.version import AIRFLOW
-
-__all__ = ["AirflowPlugin", "hookimpl"]
-
-_SCHEDULER = "airflow.jobs.scheduler_job_runner", "SchedulerJobRunner"
-_TRIGGERER = "airflow.jobs.triggerer_job_runner", "TriggererJobRunner"
-_TRIGGER_SUPERVISOR = "airflow.jobs.triggerer_job_runner", "TriggerRunnerSupervisor"
-
-
-def before_executor_events(hook: Callable[[Any, Any], None]) -> None:
-    """The hook gets the executor and the session."""
-    _precede(_SCHEDULER, "_process_executor_events", lambda _, executor, session: hook(executor, session))
-
-
-def before_asset_upkeep(hook: Callable[[], None]) -> None:
-    """The hook runs every `[scheduler] parsing_cleanup_interval`, outside any transaction."""
-    _precede(_SCHEDULER, "_update_asset_orphanage", lambda _: hook())
-
-
-def before_triggers_run(hook: Callable[[], bool]) -> None:
-    """What the hook imports is there for all triggers. If it returns true, the API that they call is started too.
-
-    Airflow would start that at their first call, and serve no trigger for seconds.
-    """
-
-    def start_api(supervisor: Any) -> None:
-        supervisor.client.get("health/ping")
-
-    def prepare(_: Any) -> None:
-        if hook():
-            _precede(_TRIGGER_SUPERVISOR, "run", start_api)
-
-    _precede(_TRIGGERER, "_execute", prepare)
-
-
-def _precede(home: tuple[str, str], name: str, hook: Callable[..., None]) -> None:
-    # Only that service has the module loaded, and no other process should pay for importing it.
-    service = getattr(sys.modules.get(home[0]), home[1], None)
-    method = getattr(service, name, None)
-    # None of our tasks defers on an older Airflow, whose services differ.
-    if AIRFLOW < (3, 3) or method is None or hasattr(method, "has_dagwright_hook"):
-        return
-
-    @functools.wraps(method)
-    def preceded(*args: Any, **kwargs: Any) -> Any:
-        try:
-            hook(*args, **kwargs)
-        except Exception:  # It would stop the service.
-            logging.getLogger(__name__).exception("Dagwright's step before %s failed", name)
-        return method(*args, **kwargs)
-
-    vars(preceded)["has_dagwright_hook"] = True
-    setattr(service, name, preceded)
-
-
-RESUME_PREFIX = "dagwright_"
 
 log = logging.getLogger(__name__)
 
 
-def _drop_stale_reports(executor: Any, session: Any) -> None:
-    from airflow.models.taskinstance import TaskInstance
-    from airflow.models.taskinstancekey import TaskInstanceKey
-    from sqlalchemy import select
+@dataclass(eq=False)
+class Patch:
+    """`target` is `module:name` or `module:Class.name`, and `parameters` are those that the wrapper relies on."""
 
-    ended = [
-        key
-        for key, (state, _) in executor.event_buffer.items()
-        if isinstance(key, TaskInstanceKey) and state == "success"
-    ]
-    if (condition := TaskInstance.filter_for_tis(ended)) is None:
-        return
-    # A run that ends its task clears next_method, so a success beside one is the report of the run that deferred.
-    columns = [getattr(TaskInstance, name) for name in TaskInstanceKey._fields]
-    resuming = select(*columns).where(
-        condition,
-        TaskInstance.state.in_(["queued", "running"]),
-        TaskInstance.next_method.startswith(RESUME_PREFIX, autoescape=True),
-    )
-    for key in {TaskInstanceKey(*row) for row in session.execute(resuming)}.intersection(ended):
-        del executor.event_buffer[key]
-        log.info("Dropped the late report of the run that deferred %s", key)
+    target: str
+    parameters: tuple[str, ...]
+    without: str
+    since: tuple[int, int] = (3, 3)
+    _is_applied: bool = False
+
+    @property
+    def is_needed(self) -> bool:
+        return self.since <= AIRFLOW
+
+    @functools.cached_property
+    def problem(self) -> str | None:
+        """A sentence for the user, if this Airflow needs the patch and it does not fit."""
+        try:
+            if not self.is_needed or {*self.parameters} <= {*inspect.signature(getattr(*self._place())).parameters}:
+                return None
+        except (ImportError, AttributeError):
+            pass
+        problem = f"Dagwright cannot patch {self.target} in this Airflow. {self.without}"
+        log.warning("%s", problem)
+        return problem
+
+    def wrap(self, wrapper: Callable[..., Any]) -> bool:
+        """Have `wrapper(original, *arguments)` called in the target's place, once. Return whether it is."""
+        if self.is_needed and not (self._is_applied or self.problem):
+            owner, name = self._place()
+            found = inspect.getattr_static(owner, name)
+            original = getattr(found, "__func__", found)
+
+            @functools.wraps(original)
+            def wrapped(*arguments: Any, **keywords: Any) -> Any:
+                return wrapper(original, *arguments, **keywords)
+
+            setattr(owner, name, type(found)(wrapped) if isinstance(found, classmethod | staticmethod) else wrapped)
+            self._is_applied = True
+        return self._is_applied
+
+    def _place(self) -> tuple[Any, str]:
+        module, _, path = self.target.partition(":")
+        *owners, name = path.split(".")
+        return functools.reduce(getattr, owners, import_module(module)), name
 
 
-@hookimpl
-def on_starting(component: object) -> None:
-    before_executor_events(_drop_stale_reports)
+# So that a task that resumes at once does not fail with "state mismatch".
+LATE_REPORTS = Patch(
+    "airflow.jobs.scheduler_job_runner:SchedulerJobRunner._process_executor_events",
+    ("executor", "session"),
+    without="Its triggers wait 10 seconds before they resume a task.",
+)
+# So that a triggerer starts its API before the first offloaded job needs it.
+TRIGGERER_API = Patch(
+    "airflow.jobs.triggerer_job_runner:TriggerRunnerSupervisor.run",
+    ("self",),
+    without="That job takes some seconds longer.",
+)
+# So that `ds` is the partition's date in every time zone.
+TASK_CONTEXT = Patch(
+    "airflow.sdk.execution_time.task_runner:RuntimeTaskInstance.get_template_context",
+    ("self",),
+    without="Arrival schedules are refused.",
+)
+# So that a replaced arrival run fails, and a triggered one gets its files.
+TASK_START = Patch(
+    "airflow.sdk.execution_time.task_runner:RuntimeTaskInstance.render_templates",
+    ("context",),
+    without="Arrival schedules are refused.",
+)
+# So that a replay with `depends_on_past` follows the previous partition.
+PREVIOUS_RUN = Patch(
+    "airflow.models.dagrun:DagRun.get_previous_dagrun",
+    ("dag_run",),
+    without="It waits for the run that it repeats to succeed.",
+)
+# So that mapped offloaded tasks can start in the triggerer.
+# This one is overridden in a subclass, not wrapped.
+MAPPED_TASKS = Patch(
+    "airflow.sdk.definitions.mappedoperator:OperatorPartial._expand",
+    ("expand_input", "strict"),
+    without="They start on a worker.",
+)
+# So that the stored DAG holds a secret's name and not its value.
+STORED_DAG = Patch(
+    f"airflow.serialization.serialized_objects:{'DagSerialization' if AIRFLOW >= (3, 2) else 'SerializedDAG'}"
+    ".serialize_dag",
+    ("dag",),
+    without="A DAG that holds a secret is refused.",
+    since=(2, 9),
+)
+# So that `dagwright run` shows each task and gives it the scheduler's context.
+LOCAL_TASKS = Patch(
+    f"airflow.{'sdk.definitions' if AIRFLOW >= (3, 0) else 'models'}.dag:_run_task",
+    ("ti",),
+    without="That command is refused; `dagwright dev` works.",
+    since=(2, 9),
+)
+# So that `dagwright run` starts one API for all tasks, and takes ids that are not ASCII.
+LOCAL_API = Patch(
+    "airflow.sdk.execution_time.supervisor:in_process_api_server",
+    (),
+    without="It is slower, and such tasks fail.",
+    since=(3, 0),
+)
+
+PATCHES = [value for value in list(globals().values()) if isinstance(value, Patch)]
 
 
-class StaleReportsPlugin(AirflowPlugin):
-    name = "dagwright_stale_reports"
-    listeners = [sys.modules[__name__]]  # noqa: RUF012
+def problems() -> list[str]:
+    return [patch.problem for patch in PATCHES if patch.problem]

@@ -204,7 +204,7 @@ class DbtNodeOperator(DbtOperator):
         return self.dagwright_resume(context)
 
     def dagwright_resume(self, context: Context, event: Any = None) -> dict[str, Any]:
-        """Take the outcome from the shared dbt process, or start one. The name is what `stale_reports` protects."""
+        """Take the outcome from the shared dbt process, or start one. The name is what `late_reports` protects."""
         if self.task_id not in self.plan.builders:
             return self._run_alone(context, after_build="none", has_begun=False)
         # Imported here because only `build` execution needs Airflow 3.3.

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 from weakref import WeakValueDictionary
 
+from dagwright.compat.late_reports import before_resuming
 from dagwright.compat.tasks import task_states
 from dagwright.compat.triggers import BaseTrigger, TriggerEvent, XComs, call_airflow
 from dagwright.dbt.shared_build.decisions import ACTIVE, FINISHED
@@ -96,4 +97,5 @@ class DbtReportTrigger(BaseTrigger):
                 continue
             answered_at, known = time.monotonic(), progress
             await asyncio.sleep(_POLL_SECONDS)
+        await before_resuming()
         yield TriggerEvent({"ended": watch.has_ended, "crowded": watch.is_crowded})

@@ -4,38 +4,37 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import logging
 import os
 import secrets
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from unittest import mock
 
 from airflow import __version__, settings
 
+from dagwright.common.files import replacing
+from dagwright.compat import patches
 from dagwright.compat.sdk import DAG
 from dagwright.compat.version import AIRFLOW
 
 if TYPE_CHECKING or AIRFLOW >= (3, 0):
     from airflow.sdk import get_current_context
-    from airflow.sdk.definitions import dag as dag_module
 
     _NoTask = RuntimeError
 else:
     from airflow.exceptions import AirflowException as _NoTask
-    from airflow.models import dag as dag_module
     from airflow.operators.python import get_current_context
 
 staged: dict[str, DAG] = {}
 """`dag.test()` reads the DAGs folder to fill the database. The one file there hands it these."""
 
+_watchers: list[Callable[..., Any]] = []
 _STAGE = "# airflow dag\nfrom dagwright.local.dag_test import staged\n\nglobals().update(staged)\n"
 
 
@@ -60,10 +59,12 @@ def create_database(path: Path, cache: Path) -> None:
         configure_logging()
     with contextlib.suppress(OSError, sqlite3.Error):  # Without a cache it is only slower.
         cache.mkdir(parents=True, exist_ok=True)
-        draft = empty.with_suffix(f".{os.getpid()}")
-        with contextlib.closing(sqlite3.connect(path)) as source, contextlib.closing(sqlite3.connect(draft)) as copy:
+        with (
+            replacing(empty) as draft,
+            closing(sqlite3.connect(path)) as source,
+            closing(sqlite3.connect(draft)) as copy,
+        ):
             source.backup(copy)
-        draft.replace(empty)
 
 
 def stage(dags: Iterable[DAG]) -> None:
@@ -107,12 +108,17 @@ def warm_up() -> None:
         return
     from airflow.sdk.execution_time import supervisor
 
-    if AIRFLOW < (3, 3):  # The API does not start without a secret, and each task would start one of its own.
+    if AIRFLOW < (3, 3):  # The API does not start without a secret.
         os.environ.setdefault("AIRFLOW__API_AUTH__JWT_SECRET", secrets.token_hex())
-        supervisor.in_process_api_server = functools.cache(supervisor.in_process_api_server)
-    transport = supervisor.in_process_api_server().transport
-    transport.app = functools.partial(_with_wsgi_path, transport.app)
+    patches.LOCAL_API.wrap(_one_api)
     supervisor.InProcessTestSupervisor._api_client().get("health/ping")
+
+
+@functools.cache
+def _one_api(start: Callable[[], Any]) -> Any:
+    server = start()
+    server.transport.app = functools.partial(_with_wsgi_path, server.transport.app)
+    return server
 
 
 def _with_wsgi_path(app: Any, environ: dict[str, Any], start_response: Any) -> Any:
@@ -136,17 +142,14 @@ def run_dag(
 ) -> Outcome:
     """`around_task` is entered with the task instance for each try. `columns` are the run's that `dag.test()` lacks."""
     unwritten = [columns] if columns else []
-    run_task = dag_module._run_task
     if AIRFLOW < (3, 0):
         arguments["execution_date"] = arguments.pop("logical_date")
     if AIRFLOW < (3, 1):
         _keep_logs_single()
     if AIRFLOW == (3, 0):
         _send_structlog_to_logging()
-    if AIRFLOW == (3, 2):  # It has a forgotten `print` of each task's outlets.
-        vars(importlib.import_module("airflow.models.taskinstance"))["print"] = lambda *_: None
 
-    def watched(*, ti: Any, **others: Any) -> Any:
+    def watched(run_task: Callable[..., Any], *, ti: Any, **others: Any) -> Any:
         if unwritten:
             _amend_run(ti, unwritten.pop())
         if AIRFLOW < (2, 10):
@@ -154,8 +157,10 @@ def run_dag(
         with around_task(ti):
             return run_task(ti=ti, **others)
 
-    with mock.patch.object(dag_module, "_run_task", watched):
-        run = dag.test(**arguments)
+    if not patches.LOCAL_TASKS.wrap(lambda *args, **kwargs: _watchers[-1](*args, **kwargs)):
+        raise RuntimeError(patches.LOCAL_TASKS.problem)
+    _watchers[:] = [watched]
+    run = dag.test(**arguments)
     instances = run.get_task_instances()
     left_out = dict.fromkeys(dag.task_dict.keys() - {each.task_id for each in instances}, "left_out")
     return Outcome(state_of(run), {label(each): state_of(each) for each in instances} | left_out)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 HOST = "127.0.0.1"
@@ -21,7 +21,7 @@ HEALTH_PATH = "/api/v2/monitor/health"
 
 
 def airflow_version() -> str:
-    return version("apache-airflow")
+    return next(each.version for name in ("apache-airflow", "apache-airflow-core") for each in distributions(name=name))
 
 
 def is_at_least(major: int, minor: int) -> bool:

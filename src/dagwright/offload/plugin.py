@@ -2,30 +2,61 @@
 
 from __future__ import annotations
 
+import contextlib
+import logging
 import math
 import sys
 import time
+from collections.abc import Callable
 from importlib import import_module
+from typing import Any
 
-from dagwright.compat.patches import AirflowPlugin, before_asset_upkeep, before_triggers_run, hookimpl
+from airflow.configuration import conf
+from airflow.listeners import hookimpl
+from airflow.plugins_manager import AirflowPlugin
+
+from dagwright.common.threads import start_thread
+from dagwright.compat.patches import TRIGGERER_API
+from dagwright.compat.version import HAS_STATE_STORES
+
+# The triggerer forks soon after it starts, and no other thread should hold a lock then.
+_FIRST_SWEEP_SECONDS = 10
+
+log = logging.getLogger(__name__)
 
 
 @hookimpl
 def on_starting(component: object) -> None:
-    before_asset_upkeep(sweep_mailbox)
-    before_triggers_run(_warm_up)
+    if HAS_STATE_STORES and "triggerer" in sys.argv:
+        start_thread(_keep_sweeping)
+        _warm_up()
 
 
-def _warm_up() -> bool:
-    """Where offloading is set up, the first job should not wait for imports."""
+def _warm_up() -> None:
+    """Where offloading is set up, the first job should wait neither for imports nor for the triggerer's API."""
     from dagwright.offload.deployment import read_settings
     from dagwright.offload.queues import is_embedded
 
+    def with_api(run: Callable[[Any], None], supervisor: Any) -> None:
+        with contextlib.suppress(Exception):  # It would stop the triggerer.
+            supervisor.client.get("health/ping")
+        run(supervisor)
+
     if url := read_settings("result_queue_url").result_queue_url:
+        TRIGGERER_API.wrap(with_api)
         import_module("dagwright.offload.trigger")
         if not is_embedded(url):
             import_module("dagwright.offload.queues.sqs")
-    return bool(url)
+
+
+def _keep_sweeping() -> None:
+    time.sleep(_FIRST_SWEEP_SECONDS)
+    while True:
+        try:
+            sweep_mailbox()
+        except Exception:
+            log.exception("Dagwright could not sweep the offloading mailbox")
+        time.sleep(conf.getfloat("scheduler", "parsing_cleanup_interval"))
 
 
 def sweep_mailbox() -> None:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from dagwright.compat.asset_state import AssetState, AssetStateError
+from dagwright.compat.late_reports import before_resuming
 from dagwright.compat.triggers import BaseTrigger, QuietEvent, TaskSuccessEvent, TriggerEvent, find_unstorable
 from dagwright.offload.deployment import current_exchange, current_xcoms
 from dagwright.offload.exchange import Job
@@ -40,7 +41,10 @@ class OffloadTrigger(BaseTrigger):
         self._context = take_context(self, context)
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        yield await self._see_through()
+        event = await self._see_through()
+        if not isinstance(event, TaskSuccessEvent):
+            await before_resuming()
+        yield event
 
     async def _see_through(self) -> TriggerEvent:
         store, text = AssetState(ASSET_NAME), self._order

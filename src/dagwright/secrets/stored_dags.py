@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
+from dagwright.compat.patches import STORED_DAG
 from dagwright.compat.sdk import DAG, BaseOperator
-from dagwright.compat.serialization import serializer
 from dagwright.secrets.redaction import Redactor
 
 _Conceal = Callable[[str], str]
@@ -25,22 +25,17 @@ _NOT_TEXT = ("datetime", "relativedelta", "timedelta", "timezone", "xcomref")
 def conceal_when_stored(dag: DAG, secrets: Mapping[str, str]) -> None:
     """The stored DAG gets each secret's stand-in, such as `$NAME`, except where the scheduler needs the value."""
     setattr(dag, _ATTRIBUTE, secrets)
-    _wrap_serializer()
+    if not STORED_DAG.wrap(_concealed):
+        raise ValueError(STORED_DAG.problem)
 
 
-@cache
-def _wrap_serializer() -> None:
-    original = serializer().serialize_dag.__func__
-
-    def serialize_dag(cls: type, dag: DAG) -> Any:
-        stored, secrets = original(cls, dag), getattr(dag, _ATTRIBUTE, None)
-        if not secrets:
-            return stored
-        redactor = Redactor(secrets)
-        # However short a secret is, a value that is nothing else is known.
-        return _in_structure(stored, lambda text: secrets.get(text) or redactor.known(text))
-
-    serializer().serialize_dag = classmethod(serialize_dag)
+def _concealed(serialize: Callable[[type, DAG], Any], cls: type, dag: DAG) -> Any:
+    stored, secrets = serialize(cls, dag), getattr(dag, _ATTRIBUTE, None)
+    if not secrets:
+        return stored
+    redactor = Redactor(secrets)
+    # However short a secret is, a value that is nothing else is known.
+    return _in_structure(stored, lambda text: secrets.get(text) or redactor.known(text))
 
 
 def _in_structure(stored: Any, conceal: _Conceal) -> Any:

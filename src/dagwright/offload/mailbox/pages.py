@@ -30,7 +30,7 @@ PAGE_PREFIX = "page/"
 BODY_PREFIX = "body/"
 PREVIEW_CHARACTERS = 1000
 _CHARACTERS_READ = 20 * PREVIEW_CHARACTERS
-# Tasks that wait for a job resume in this method. Its prefix gives them the protection of `engine.stale_reports`.
+# Tasks that wait for a job resume in this method. Its prefix gives them the protection of `compat.late_reports`.
 RESUME_METHOD = "dagwright_take_result"
 
 # A writer leaves its page after this long, so that a dead writer's page is not followed for ever.

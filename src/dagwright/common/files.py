@@ -1,0 +1,24 @@
+"""Replacing a file so that no reader, and no crash, finds a part of it."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """Yield the path of a draft to write. It takes the file's place if the block ends well."""
+    draft = file.with_name(f".dagwright-{uuid.uuid4().hex}")
+    try:
+        yield draft
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(file: Path, content: bytes) -> None:
+    with replacing(file) as draft:
+        draft.write_bytes(content)

@@ -37,8 +37,8 @@ def note_warning(context):
 """
 
 
-# Seeds whose projects have hooks of every kind between them. `python -m tests.dbt.judge` runs more.
-SEEDS = [1]
+# These projects have hooks of every kind, freshness, microbatch and fail_fast. `python -m tests.dbt.judge` runs more.
+TRIALS = [*((1, mode) for mode in Trial.MODES), (3, "build"), (5, "build")]
 
 
 def dag_file(dag_id, project, before=None, dag=None, **settings):
@@ -145,7 +145,7 @@ def world(tmp_path_factory, postgres):
     for dag_id, schedule in schedules.items():
         files |= dag_file(dag_id, daily, dag=schedule, profile_args=target, vars={"day": "{{ ds }}"})
 
-    trials = {(seed, mode): Trial(seed, mode, home, postgres) for seed in SEEDS for mode in Trial.MODES}
+    trials = {(seed, mode): Trial(seed, mode, home, postgres) for seed, mode in TRIALS}
     for trial in trials.values():
         files |= trial.files
     write_files(cluster.dags, files)
@@ -176,7 +176,7 @@ class Run:
 
     def wait_until(self, **wanted):
         try:
-            wait_for(lambda: wanted.items() <= self.states().items(), wanted)
+            wait_for(lambda: wanted.items() <= self.states().items(), wanted, interval=1)
         except TimeoutError as error:
             raise AssertionError(f"{error}: {self.states()}") from None
 
@@ -349,18 +349,14 @@ def test_a_backlog_is_built_one_run_at_a_time_and_in_order(world, dag_id):
     if dag_id == "backfilled":
         dates = {"from_date": "2026-03-01T00:00:00Z", "to_date": "2026-03-02T00:00:00Z"}
         cluster.api("POST", "/backfills", {"dag_id": dag_id, **dates})
-    ended = "select run_id from dag_run where dag_id = :id and state = 'success' order by logical_date"
-    wait_for(lambda: len(cluster.sql(ended, id=dag_id)) == 2, "both runs")
-    first, second = (
-        cluster.api("GET", f"/dags/{dag_id}/dagRuns/{run_id}/taskInstances/w.dbt_build")
-        for (run_id,) in cluster.sql(ended, id=dag_id)
-    )
+    wait_for(lambda: len(cluster.dag_runs(dag_id, state="success")) == 2, "both runs", interval=1)
+    builds = cluster.task_instances(dag_id, task_id="w.dbt_build")
+    first, second = sorted(builds, key=lambda each: each["logical_date"])
     assert first["end_date"] < second["end_date"]
     assert world.backlog.sql(f"select day from {dag_id}.latest") == [("2026-03-02",)]
 
 
-@pytest.mark.parametrize("mode", Trial.MODES)
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("seed", "mode"), TRIALS)
 def test_whatever_is_cleared_or_marked_a_green_run_leaves_what_dbt_build_does(world, seed, mode):
     trial, played = world.trials[seed, mode]
     ours, judges = played.result()
@@ -418,9 +414,11 @@ def test_each_task_has_its_own_lines_sql_result_and_asset_event(world, dag_id):
     assert (result["status"], result["rows"], result["seconds"] > 0) == ("success", 2, True)
     assert "PASS no_parent" in run.log("no_parent")
 
-    events = "select uri, source_task_id from asset_event join asset on asset.id = asset_id where source_dag_id = :id"
+    events = world.cluster.listed("/assets/events", "asset_events", source_dag_id=dag_id)
     built = ["head", "history", "ids", "middle", "report_v1", "report_v2", "side", "tail"]
-    assert sorted(world.cluster.sql(events, id=dag_id)) == [(f"x-dbt://tricky/{name}", f"w.{name}") for name in built]
+    assert sorted((each["uri"], each["source_task_id"]) for each in events) == [
+        (f"x-dbt://tricky/{name}", f"w.{name}") for name in built
+    ]
     warnings = [json.loads(line) for line in (world.home / "warnings.jsonl").read_text().splitlines()]
     assert warnings.count([dag_id, ["only_warns"], ["Got 1 result, configured to warn if != 0"]]) == 1
 
@@ -431,6 +429,9 @@ def test_a_connection_takes_the_place_of_the_profile(world, tables_of_dbt_build)
     assert {name for (name,) in names} == tables_of_dbt_build.keys()
     assert world.warehouse.sql("select id from main.tail order by id") == tables_of_dbt_build["tail"]
 
-    stored = world.cluster.sql("select data::text from serialized_dag union all select value::text from xcom")
+    stored = world.cluster.api("GET", "/dags/connected/dagRuns/r/taskInstances/w.dbt_build/xcomEntries", limit=100)
+    keys = [each["key"] for each in stored["xcom_entries"]]
+    shown = [json.dumps(world.cluster.xcom("connected", "r", "w.dbt_build", key)) for key in keys]
+    assert any("'***' as day" in each for each in shown)
     logs = [file.read_text() for file in (world.cluster.home / "logs").rglob("*.log")]
-    assert not any("s3cret" in text for text in [*logs, *(text for (text,) in stored)])
+    assert not any("s3cret" in text for text in [*logs, *shown])

@@ -46,7 +46,7 @@ def test_a_waiting_task_misses_no_report_however_seldom_it_looks():
             sender.send(outcomes(task_ids))
             news.update(task_ids)
             if rng.random() < 0.4:
-                progress = BuildProgress.read(xcoms[PROGRESS_KEY])
+                progress = BuildProgress.load(xcoms[PROGRESS_KEY])
                 assert all(progress.may_have_reached(task_id, since=known) for task_id in news)
                 assert progress.may_have_reached("another", since=known) == (len(news) > 200)
                 known, news = progress, set()

@@ -1,12 +1,15 @@
 """Which tasks a project gets, in which order, and which dbt processes serve them."""
 
+import random
+import warnings
 from datetime import timedelta
+from graphlib import TopologicalSorter
 
 import pytest
 
 import dagwright
 from dagwright.compat.sdk import DAG, Asset, TaskGroup, task, task_group
-from dagwright.compat.serialization import serialize
+from dagwright.compat.serialization import check_cycle, serialize
 from dagwright.dbt import DbtDag, DbtResourceType, DbtTaskGroup
 from dagwright.language.extension import ArgumentError
 from tests.dbt.support import ancestors, assert_served, dbt_dag, made_up_manifest, parents, processes
@@ -139,6 +142,38 @@ def test_groups_by_folder(tmp_path):
     staging = {"staging.web_shop.a", "staging.web_shop.a_is_fine"}
     assert_served(dag, {"dbt_build": staging | {"marts", "marts_.b", "addon.c"}})
     assert ancestors(dag, "marts_.b") == staging | {"marts"}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_groups_by_folder_form_no_cycle_and_tasks_keep_their_ids(tmp_path, seed):
+    rng, nodes, ids = random.Random(seed), [], set()
+    is_layered = seed < 4
+    folders = [rng.choice(["a", "b", "b/x", "b/y", "c", *[""] * (not is_layered)]) for _ in range(14)]
+    for number, folder in enumerate(sorted(folders) if is_layered else folders):
+        before = [node[0] for node in rng.sample(nodes, min(number, 2))]
+        nodes.append((f"model.shop.m{number}", before, {"original_file_path": f"models/{folder}/m{number}.sql"}))
+        ids.add(f"w/{folder}/m{number}".replace("//", "/").replace("/", "."))
+    nodes.append(("test.shop.t", [nodes[0][0]]))
+    with DAG("d") as dag:
+        tests = "after_all" if seed % 5 == 4 else "inline"
+        DbtTaskGroup("w", **made_up_manifest(tmp_path, *nodes), group_by_folder=True, tests=tests)
+
+    assert ids <= set(dag.task_ids) == {task.task_id for task in dag.task_group.iter_tasks()}
+    assert all(task.task_id.rpartition(".")[0] == task.task_group.group_id for task in dag.tasks) or not is_layered
+    for group in dag.task_group_dict.values():
+        members = {
+            name: child.iter_tasks() if isinstance(child, TaskGroup) else [child]
+            for name, child in group.children.items()
+        }
+        unit = {task.task_id: name for name, tasks in members.items() for task in tasks}
+        order = TopologicalSorter()
+        for task_id, name in unit.items():
+            order.add(name, *{unit.get(each, name) for each in parents(dag, task_id)} - {name})
+        assert set(order.static_order()) == group.children.keys()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*in a cycle")
+        check_cycle(dag)
+    assert serialize(dag)
 
 
 def test_assets_are_known_at_parse_time(tricky):

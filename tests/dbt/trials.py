@@ -126,10 +126,10 @@ class Trial:
         for _ in range(self._rng.randint(1, 4)):
             before = progress()
             while progress() == before and not self._has_ended():
-                time.sleep(0.3)
+                time.sleep(1)
 
     def _has_ended(self):
-        return self._cluster.sql("select 1 from dag_run where dag_id = :id and end_date is not null", id=self.dag_id)
+        return self._cluster.run_state(self.dag_id, "r") in ("success", "failed")
 
     def _end(self):
         """Airflow judges a run by its last tasks alone, and these may have succeeded before a cleared one failed."""

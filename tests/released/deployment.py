@@ -43,7 +43,7 @@ class Deployment(Cluster):
             draft.replace(file)
 
     def runs(self, dag_id):
-        return dict(self.sql("select run_id, state from dag_run where dag_id = :id", id=dag_id))
+        return {run["dag_run_id"]: run["state"] for run in self.dag_runs(dag_id)}
 
     @contextlib.contextmanager
     def worker(self, queue):

@@ -86,8 +86,7 @@ def test_jobs_end_from_every_point_of_their_way(airflow):
     assert airflow.wait_for_run("jobs", "r") == "success", airflow.task_states("jobs", "r")
 
     def result(task, index=-1):
-        path = f"/dags/jobs/dagRuns/r/taskInstances/{task}/xcomEntries/return_value?map_index={index}"
-        return airflow.api("GET", path)["value"]
+        return airflow.xcom("jobs", "r", task, map_index=index)
 
     for point in POINTS:
         assert result(f"{point}_in_triggerer") == result(f"{point}_on_worker") == f"{point} " * 200
@@ -105,7 +104,7 @@ def test_arrivals_go_on_and_repeat_nothing(airflow):
     days = ["01", "01__again_1", "02", "02__again_2", "04", "05", "07"]
     assert sorted(airflow.runs("days")) == [f"arrival__2026-03-{day}" for day in days]
     assert [run_id[20:22] for run_id in sorted(airflow.runs("hours"))] == ["01", "03"]
-    assert not airflow.sql("select 1 from dag_run where dag_id like '%arrivals' and state = 'failed'")
+    assert not [run for run in airflow.dag_runs("~", state="failed") if run["dag_id"].endswith("arrivals")]
 
 
 @pytest.mark.cluster

@@ -10,10 +10,11 @@ import os
 import shutil
 import tempfile
 import time
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
+
+from dagwright.common.files import write_atomically
 
 # By topic: how many entries are kept, and for how many seconds after its last change each further one is spared.
 _ROOM = {
@@ -45,16 +46,6 @@ def cache_folder(topic: str) -> Path:
     return folder
 
 
-def write_whole(file: Path, content: bytes) -> None:
-    """Replace a file so that no reader sees a part of it."""
-    draft = file.with_name(f".{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def tidy(folder: Path) -> None:
     """Drop the oldest entries of a cache folder that has too many."""
     room, spared = _ROOM[folder.name]
@@ -75,7 +66,7 @@ def open_lock(name: str) -> IO[bytes]:
 
 
 def keep(file: Path, content: bytes) -> None:
-    write_whole(file, content)
+    write_atomically(file, content)
     tidy(file.parent)
 
 

@@ -15,7 +15,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dagwright.dbt.cache import cache_folder, digest, keep, open_lock, try_to_take, write_whole
+from dagwright.common.files import write_atomically
+from dagwright.common.records import FormatError, Record
+from dagwright.dbt.cache import cache_folder, digest, keep, open_lock, try_to_take
 from dagwright.dbt.graph.fingerprint import Fingerprint, project_files
 from dagwright.dbt.graph.manifest import compact, everything, has_default_selector
 from dagwright.dbt.graph.model import Graph
@@ -90,9 +92,8 @@ class PrebuiltManifest:
         return ArgumentError(f"The manifest {self._file} {what}", "manifest")
 
 
-# Format 2 added `target`, `state`, `dotenv`, the graph's `shape` and two kinds of hook.
-FORMAT = 2
 PREPARED_FOLDER = ".dagwright"
+_DIGESTS = ("code", "files", "state", "target", "dotenv")
 
 _prepared: ContextVar[dict[Path, Graph] | None] = ContextVar("prepared", default=None)
 
@@ -106,6 +107,23 @@ def preparing() -> Iterator[dict[Path, Graph]]:
         yield written
     finally:
         _prepared.reset(token)
+
+
+@dataclass
+class _StoredGraph(Record):
+    """A graph with digests of what it was made from. None where that cannot matter, or is unknown on this machine."""
+
+    # Format 2 added `state`, `target` and `dotenv`, the graph's `shape`, and two kinds of hook.
+    FORMAT = 2
+
+    manifest: str | None
+    code: str | None
+    files: str | None
+    state: str | None = None
+    target: str | None = None
+    dotenv: str | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+    graph: Any = None
 
 
 @dataclass
@@ -127,12 +145,13 @@ class GraphRequest:
         # A machine that only loads DAGs may have the manifest without the project.
         has_files = self.manifest is None or (project.folder / "dbt_project.yml").exists()
         self._fingerprint = Fingerprint(project, environ) if has_files else None
-        self._stamp = {"format": FORMAT, "manifest": self.manifest.version() if self.manifest else None}
-        self._stamp |= {
-            name: getattr(self._fingerprint, name, None) for name in ("code", "files", "state", "target", "dotenv")
-        }
+        digests: dict[str, Any] = {name: getattr(self._fingerprint, name, None) for name in _DIGESTS}
+        environment = self._fingerprint.environment() if self._fingerprint else {}
+        self._stamp = _StoredGraph(
+            self.manifest.version() if self.manifest else None, environment=environment, **digests
+        )
         if self.profile_args:
-            self._stamp["target"] = None
+            self._stamp.target = None
         profiles = project.profiles_file((project.dotenv or {}) | environ)
         names = [project.folder / PREPARED_FOLDER / f"graph-{key}.json" for key in self._keys(profiles)]
         if (written := _prepared.get()) is not None:
@@ -143,11 +162,11 @@ class GraphRequest:
         graph, objection = self._read(names[0])
         if not (graph or objection):
             # A later format's graph under that name was made for a DAG with other params.
-            graph = self._read(names[-1], formats=(1,))[0]
+            graph = self._read(names[-1], only_format=1)[0]
         if graph:
             return graph
         profile_text = profiles.read_bytes() if profiles.is_file() else None
-        cached = cache_folder("graphs") / digest(names[0].name, self._stamp, self._environment(), profile_text)
+        cached = cache_folder("graphs") / digest(names[0].name, self._stamp.dump(), profile_text)
         try:
             return self._read(cached)[0] or self._fill(cached)
         except ArgumentError as error:
@@ -165,7 +184,7 @@ class GraphRequest:
             (project.profile, project.target, project.conn_id, bool(self.manifest)),
             os.path.relpath(profiles.parent, project.folder) if has_own_profiles else None,
             self.variables,
-            [value for name, value in self._environment().items() if name in self.env],
+            [value for name, value in self._stamp.environment.items() if name in self.env],
         )
         templates = str([self.variables, self.env, self.profile_args])
         params = {name: value for name, value in self.params.items() if "params" in templates and name in templates}
@@ -194,52 +213,50 @@ class GraphRequest:
                 "project_dir",
             ) from None
 
-    def _read(self, file: Path, formats: tuple[int, ...] = (1, FORMAT)) -> tuple[Graph | None, str | None]:
+    def _read(self, file: Path, only_format: int | None = None) -> tuple[Graph | None, str | None]:
         """Return the graph in a file, or what speaks against using it."""
         try:
-            stored = json.loads(file.read_bytes())
-            if stored["format"] not in formats:
-                return None, "another version of Dagwright wrote it"
-            if objection := self._objection(stored):
-                return None, objection
-            return Graph.from_data(stored["graph"]), None
+            document = json.loads(file.read_bytes())
+            stored = _StoredGraph.load(document)
+            if only_format not in (None, document["format"]):
+                return None, None
+            objection = self._objection(stored)
+            return None if objection else Graph.from_data(stored.graph), objection
         except FileNotFoundError:
             return None, None
+        except FormatError:
+            return None, "another version of Dagwright wrote it"
         except (ValueError, LookupError, TypeError):
             return None, f"{file} is damaged"
 
-    def _objection(self, stored: dict[str, Any]) -> str | None:
+    def _objection(self, stored: _StoredGraph) -> str | None:
         """What cannot be told here, each task's dbt tells before the task reports anything."""
         stamp = self._stamp
-        if stored["files"] != stamp["files"]:
+        if stored.files != stamp.files:
             return "the project's files have changed"
-        if stored["manifest"] != stamp["manifest"]:
+        if stored.manifest != stamp.manifest:
             return "the manifest has changed"
-        if self._fingerprint and (names := self._fingerprint.changed_variables(stored["environment"])):
+        if self._fingerprint and (names := self._fingerprint.changed_variables(stored.environment)):
             return f"it was made with another value of {', '.join(names)}"
-        if stored.get("state", stamp["state"]) != stamp["state"]:
+        if stored.state and stored.state != stamp.state:
             return "the files that `--state` compares have changed"
-        if stored.get("dotenv") and stamp["dotenv"] not in (None, stored["dotenv"]):
+        if stored.dotenv and stamp.dotenv not in (None, stored.dotenv):
             return "it was made with another .env"
-        if stored.get("target") and stamp["target"] not in (None, stored["target"]):
-            return f"it was made for the target {stored['target']}, and here the target is {stamp['target']}"
+        if stored.target and stamp.target not in (None, stored.target):
+            return f"it was made for the target {stored.target}, and here the target is {stamp.target}"
         return None
 
-    def _environment(self) -> dict[str, str]:
-        return self._fingerprint.environment() if self._fingerprint else {}
-
     def _encode(self, graph: Graph) -> bytes:
-        stored = self._stamp | {"environment": self._environment(), "graph": graph.as_data()}
-        return json.dumps(stored, separators=(",", ":")).encode()
+        return json.dumps(replace(self._stamp, graph=graph.as_data()).dump(), separators=(",", ":")).encode()
 
     def _prepare(self, file: Path) -> Graph:
         graph = self._make(math.inf)
         try:
             file.parent.mkdir(exist_ok=True)
-            write_whole(file, self._encode(graph))
+            write_atomically(file, self._encode(graph))
             # Graphs of other selections may serve DAGs elsewhere. Those of an earlier project serve nobody.
             for other in file.parent.glob("graph-*.json"):
-                if json.dumps(self._stamp["code"]).encode() not in other.read_bytes():
+                if json.dumps(self._stamp.code).encode() not in other.read_bytes():
                     other.unlink()
         except OSError as error:
             raise ArgumentError(f"Cannot store the graph in {file.parent}: {error.strerror}.", "project_dir") from None

@@ -20,6 +20,7 @@ from dagwright.dbt.graph_store import GraphRequest, PrebuiltManifest
 from dagwright.dbt.operators import DbtPlan
 from dagwright.dbt.project import Project, Selection
 from dagwright.dbt.tasks.converters import as_function, by_resource_type
+from dagwright.dbt.tasks.group_cycles import break_group_cycles
 from dagwright.dbt.tasks.layout import Layout
 from dagwright.dbt.tasks.stages import assign_processes
 from dagwright.language.extension import ArgumentError, ArgumentsOf, TaskTemplate
@@ -154,6 +155,8 @@ class _DbtTasks:
         if not layout.tasks:
             raise _nothing_selected(project, graph)
         assign_processes(layout, build_args or {})
+        if group_by_folder:
+            break_group_cycles(group, layout.tasks)
 
     def _home(self) -> tuple[Any, Any]:
         raise NotImplementedError

@@ -7,7 +7,7 @@ import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
@@ -19,7 +19,7 @@ from dagwright.dbt.project import Project
 from dagwright.dbt.run.results import DbtError, NodeResult, was_blocked
 from dagwright.dbt.settings import as_thread_count, as_truth
 from dagwright.dbt.shared_build.decisions import FINISHED
-from dagwright.dbt.shared_build.reports import RERUN_KEY, Rerun, stamped, unstamped
+from dagwright.dbt.shared_build.reports import RERUN_KEY, EndHooksRun, Rerun
 from dagwright.secrets.logs import mask_in_logs, redactor
 from dagwright.secrets.policy import secrets_in
 
@@ -28,6 +28,12 @@ if TYPE_CHECKING:
     from dagwright.dbt.run.workspace import Workspace
 
 WarningCallback = Callable[[Any], Any]
+
+_LEVELS = {"warn": logging.WARNING, "error": logging.ERROR}
+_END_HOOKS_KEY = "dbt_end_hooks"
+_BETWEEN_TURNS = timedelta(seconds=10)
+# After a deployment, Airflow takes this long to parse the DAG again and add the new tasks to its runs.
+_NEW_TASKS_SECONDS = 120
 
 
 @dataclass(eq=False)
@@ -54,13 +60,6 @@ class DbtPlan:
 
     def has_hooks(self, *kinds: HookKind) -> bool:
         return any(hook.kind in kinds for hook in self.graph.hooks)
-
-
-_LEVELS = {"warn": logging.WARNING, "error": logging.ERROR}
-_END_HOOKS_KEY = "dbt_end_hooks"
-_BETWEEN_TURNS = timedelta(seconds=10)
-# After a deployment, Airflow takes this long to parse the DAG again and add the new tasks to its runs.
-_NEW_TASKS_SECONDS = 120
 
 
 class DbtOperator(BaseOperator):
@@ -208,7 +207,7 @@ class DbtNodeOperator(DbtOperator):
         if self.task_id not in self.plan.builders:
             return self._run_alone(context, after_build="none", has_begun=False)
         # Imported here because only `build` execution needs Airflow 3.3.
-        from dagwright.dbt.shared_build.operators import NodeSide
+        from dagwright.dbt.shared_build.node_side import NodeSide
 
         side = NodeSide(self, context)
         results = side.shared_results(is_crowded=bool(event and event.get("crowded")))
@@ -224,7 +223,7 @@ class DbtNodeOperator(DbtOperator):
         if self.plan.builders:
             # The shared process's reports on this task's children no longer hold.
             rerun = Rerun(after_build, _clears(context))
-            context["ti"].xcom_push(key=RERUN_KEY, value=stamped(asdict(rerun)))
+            context["ti"].xcom_push(key=RERUN_KEY, value=rerun.dump())
         batches = self.run_nodes(context, [self.task_id], has_begun=has_begun)
         found = {result.unique_id: result for batch in batches for result in batch}
         return self._conclude(context, [found[node.unique_id] for node in self.plan.work[self.task_id]])
@@ -278,8 +277,8 @@ class DbtEndHooksOperator(DbtOperator):
         if states == {"skipped"}:
             raise AirflowSkipException("Every dbt node was skipped.")
         self._run_hooks(context, states)
-        record = {"clears": _clears(context), "after_all": states <= {"success", "skipped"}}
-        context["ti"].xcom_push(key=_END_HOOKS_KEY, value=stamped(record))
+        record = EndHooksRun(_clears(context), after_all=states <= {"success", "skipped"})
+        context["ti"].xcom_push(key=_END_HOOKS_KEY, value=record.dump())
 
     def _node_states(self, context: Context) -> set[str | None]:
         return {state for task_id, state in self._states(context).items() if task_id in self.plan.work}
@@ -300,7 +299,7 @@ class DbtDoneOperator(DbtEndHooksOperator):
         end = self.plan.end_tasks[0]
         stored = instance.xcom_pull(task_ids=end, key=_END_HOOKS_KEY, map_indexes=instance.map_index)
         # With no record, someone has marked that task.
-        if stored and unstamped(stored) != {"clears": _clears(context), "after_all": True}:
+        if stored and EndHooksRun.load(stored) != EndHooksRun(_clears(context), after_all=True):
             self._run_hooks(context, self._node_states(context))
         states = self._states(context)
         if any(states.get(task_id) == "skipped" for task_id in self.upstream_task_ids):

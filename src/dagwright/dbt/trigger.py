@@ -28,7 +28,7 @@ class _Watch:
         self._builder = builder
         self._xcoms = XComs()
         self._turn = asyncio.Lock()
-        self._looked_at = float("-inf")
+        self._polled_at = float("-inf")
         self._slots_checked_at = time.monotonic()
         self._without_slot: set[str] = set()
         self.has_ended = self.is_crowded = False
@@ -36,13 +36,16 @@ class _Watch:
 
     async def refresh(self, since: float) -> None:
         async with self._turn:
-            if self._looked_at < since:
+            if self._polled_at < since:
                 started = time.monotonic()
                 states = await call_airflow(lambda: task_states(self._run.dag_id, self._run.run_id, self._builder))
-                self.progress = BuildProgress.read(await self._xcoms.pull(self._run, self._builder, PROGRESS_KEY))
+                self.progress = (
+                    BuildProgress.load_if_any(await self._xcoms.pull(self._run, self._builder, PROGRESS_KEY))
+                    or BuildProgress()
+                )
                 self.has_ended = states.get(self._builder, "removed") in FINISHED
                 self.is_crowded = states.get(self._builder) not in ACTIVE and await self._lacks_slots()
-                self._looked_at = started
+                self._polled_at = started
 
     async def _lacks_slots(self) -> bool:
         """Whether the run stands still while a task of it waits for a slot, which a deferred task may be holding."""
@@ -54,7 +57,7 @@ class _Watch:
         return bool(before & self._without_slot) and ACTIVE.isdisjoint(states.values())
 
     async def has_report(self, task_id: str, *, besides: str | None) -> bool:
-        report = NodeReport.read(await self._xcoms.pull(self._run, self._builder, report_key(task_id)))
+        report = NodeReport.load_if_any(await self._xcoms.pull(self._run, self._builder, report_key(task_id)))
         return report is not None and report.id != besides
 
 
@@ -92,7 +95,7 @@ class DbtReportTrigger(BaseTrigger):
                 # A hiccup of the database is no reason to fail a node that dbt goes on building.
                 if time.monotonic() - answered_at > _PATIENCE_SECONDS:
                     raise
-                self.log.warning("Could not look at the dbt build: %r", error)
+                self.log.warning("Could not poll the dbt build: %r", error)
                 await asyncio.sleep(5)
                 continue
             answered_at, known = time.monotonic(), progress

@@ -1,19 +1,17 @@
 """What the tasks of a shared dbt build tell each other. They may be on different machines.
 
 Reports and progress are XComs of the builder, so they go with the run, and Airflow drops them when it starts again.
-The names of the fields are a stored format.
 """
 
 from __future__ import annotations
 
 import hashlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
-from dagwright.dbt.run.results import DbtError, NodeResult
+from dagwright.common.records import Record
+from dagwright.dbt.run.results import NodeResult
 
-# Format 2 added fields that have defaults.
-FORMAT = 2
 PROGRESS_KEY = "dbt_progress"
 RERUN_KEY = "dbt_ran_alone"
 _MOST_LATEST = 200
@@ -26,18 +24,13 @@ def report_key(task_id: str) -> str:
     return f"dbt_report.{task_id if task_id.isascii() else hashlib.sha256(task_id.encode()).hexdigest()}"
 
 
-def stamped(record: dict[str, Any]) -> dict[str, Any]:
-    return {"format": FORMAT, **record}
-
-
-def unstamped(stored: dict[str, Any]) -> dict[str, Any]:
-    if stored.get("format") not in (1, FORMAT):
-        raise DbtError("A later version of Dagwright began this dbt build. Clear the whole task group.")
-    return {name: value for name, value in stored.items() if name != "format"}
+class _Stored(Record):
+    # Format 2 added fields that have defaults.
+    FORMAT = 2
 
 
 @dataclass
-class NodeReport:
+class NodeReport(_Stored):
     """The outcome for one task."""
 
     # Tells a task that is retried or cleared whether it has had this outcome already: `<build>:<outcome>`.
@@ -46,21 +39,13 @@ class NodeReport:
     clears: int
     results: list[NodeResult]
 
-    @classmethod
-    def read(cls, stored: dict[str, Any] | None) -> NodeReport | None:
-        if stored is None:
-            return None
-        report = cls(**unstamped(stored))
-        report.results = [NodeResult(**result) for result in stored["results"]]
-        return report
-
     @property
     def build(self) -> str:
         return self.id.partition(":")[0]
 
 
 @dataclass
-class Rerun:
+class Rerun(_Stored):
     """An XCom of a node's task that started dbt itself: after `build`, if it has a builder. None is any build."""
 
     build: str | None = None
@@ -68,7 +53,7 @@ class Rerun:
 
 
 @dataclass
-class BuildProgress:
+class BuildProgress(_Stored):
     """One small record for the whole build, so that any number of waiting tasks cost one read."""
 
     # The same through retries, and new after a clear.
@@ -82,10 +67,6 @@ class BuildProgress:
     # The tasks whose failure made dbt skip unrelated nodes too, as under `fail_fast`.
     stopped_by: list[str] = field(default_factory=list)
 
-    @classmethod
-    def read(cls, stored: dict[str, Any] | None) -> BuildProgress:
-        return cls() if stored is None else cls(**unstamped(stored))
-
     def note(self, task_ids: list[str]) -> None:
         self.sent += len(task_ids)
         self.latest = [*self.latest, *task_ids][-_MOST_LATEST:]
@@ -93,6 +74,27 @@ class BuildProgress:
     def may_have_reached(self, task_id: str, *, since: BuildProgress) -> bool:
         new = self.sent - (since.sent if (since.build, since.attempt) == (self.build, self.attempt) else 0)
         return new > len(self.latest) or task_id in self.latest[len(self.latest) - new :]
+
+
+@dataclass
+class TakenOutcome(_Stored):
+    """In a node task's state store: the id of the report that it has taken, or `<build>:lost`."""
+
+    id: str
+
+
+@dataclass
+class EndHooksRun(_Stored):
+    """An XCom of `on_run_end`: when the hooks ran, and whether every node had succeeded by then."""
+
+    clears: int
+    after_all: bool
+
+
+@dataclass
+class _BuiltTasks(_Stored):
+    build: str
+    tasks: list[str]
 
 
 class Reporter:
@@ -123,7 +125,7 @@ class Reporter:
         for task_id, results in outcomes.items():
             report_id = f"{self._progress.build}:{'passed' if task_id in passed else 'failed'}"
             report = NodeReport(report_id, self._progress.clears, results)
-            self._instance.xcom_push(key=report_key(task_id), value=stamped(asdict(report)))
+            self._instance.xcom_push(key=report_key(task_id), value=report.dump())
         self._progress.note(list(outcomes))
         self._publish_progress()
 
@@ -136,11 +138,11 @@ class Reporter:
         self._publish_progress()
 
     def _publish_progress(self) -> None:
-        self._instance.xcom_push(key=PROGRESS_KEY, value=stamped(asdict(self._progress)))
+        self._instance.xcom_push(key=PROGRESS_KEY, value=self._progress.dump())
 
     def _read_page(self, number: int) -> list[str]:
-        page = self._store.get(f"dbt_built.{number}")
-        return page["tasks"] if page and page.get("build") == self._progress.build and unstamped(page) else []
+        page = _BuiltTasks.load_if_any(self._store.get(f"dbt_built.{number}"))
+        return page.tasks if page and page.build == self._progress.build else []
 
     def _remember(self, task_ids: list[str]) -> None:
         if not task_ids:
@@ -148,5 +150,5 @@ class Reporter:
         open_page = len(self._built) // _PAGE
         self._built += task_ids
         for start in range(open_page * _PAGE, len(self._built), _PAGE):
-            page = {"build": self._progress.build, "tasks": self._built[start : start + _PAGE]}
-            self._store.set(f"dbt_built.{start // _PAGE}", stamped(page))
+            page = _BuiltTasks(self._progress.build, self._built[start : start + _PAGE])
+            self._store.set(f"dbt_built.{start // _PAGE}", page.dump())

@@ -76,7 +76,7 @@ def _stages(layout: Layout, shared: set[str]) -> list[list[str]]:
 
 def _add_builder(layout: Layout, name: str, stage: list[str], arguments: Mapping[str, Any]) -> None:
     # Imported here because only `build` execution needs Airflow 3.3.
-    from dagwright.dbt.shared_build.operators import DbtBuildOperator
+    from dagwright.dbt.shared_build.builder import DbtBuildOperator
 
     before = {parent for task_id in stage for parent in layout.tasks[task_id].upstream_task_ids}.difference(stage)
     # Nothing can go on without this task, so it is not to queue behind those that wait for it.

@@ -1,36 +1,22 @@
-"""Carries out what `shared_build` decides: in the task that runs dbt for many tasks, and in each of those."""
+"""The task that runs one dbt process for many node tasks."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Collection, Mapping
-from datetime import datetime, timedelta, timezone
-from functools import cached_property
-from typing import Any, NoReturn
 
-from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from dagwright.compat.asset_state import runs_inline
 from dagwright.compat.sdk import Context
-from dagwright.compat.tasks import all_instances_succeeded, task_states
-from dagwright.dbt.operators import DbtNodeOperator, DbtOperator
+from dagwright.compat.tasks import all_instances_succeeded
+from dagwright.dbt.operators import DbtOperator
 from dagwright.dbt.run.results import DbtError, FailureWithoutTask, NodeResult, was_blocked
-from dagwright.dbt.shared_build.decisions import ACTIVE, FINISHED, Step, Work, builders_work, next_step
+from dagwright.dbt.shared_build.decisions import FINISHED, Work, builders_work
 from dagwright.dbt.shared_build.reports import (
-    PROGRESS_KEY,
     RERUN_KEY,
-    BuildProgress,
-    NodeReport,
     Reporter,
-    Rerun,
-    report_key,
-    stamped,
-    unstamped,
 )
 
-_TAKEN_KEY = "dbt_report_taken"
 _MOST_STOPPERS = 20
-_WITHOUT_SLOT = timedelta(seconds=20)
 
 
 class DbtBuildOperator(DbtOperator):
@@ -131,81 +117,3 @@ class DbtBuildOperator(DbtOperator):
         """A retry runs only what is left, and must not succeed by leaving out what failed."""
         in_end_hooks = {each.startswith("operation.") and "-on-run-end-" in each for each in failure.unique_ids}
         return not reporter.has_built or (in_end_hooks == {True} and not self.plan.has_hooks("report"))
-
-
-class NodeSide:
-    """A node task's `Situation`, read from Airflow."""
-
-    def __init__(self, task: DbtNodeOperator, context: Any) -> None:
-        self._task, self._context = task, context
-        self._builder = task.plan.builders[task.task_id]
-        self._instance = context["ti"]
-        self.clears: int = context["dag_run"].clear_number
-        self.is_first_try: bool = self._instance.try_number <= 1
-
-    def shared_results(self, is_crowded: bool) -> list[NodeResult] | None:
-        """Return None if the task must start dbt itself. Raise to defer or fail it."""
-        step, store = next_step(self), self._context["task_state_store"]
-        if step is Step.TAKE_REPORT and self.report:
-            store.set(_TAKEN_KEY, stamped({"id": self.report.id}))
-            return self.report.results
-        if step is Step.WAIT_FOR_BUILDER:
-            self._wait(self._builder, self.builder_state, is_crowded)
-        if step is Step.WAIT_FOR_STOPPER:
-            self._wait(*next(each for each in self.stoppers.items() if each[1] not in FINISHED), is_crowded)
-        if step is Step.FAIL_WITH_BUILDER:
-            store.set(_TAKEN_KEY, stamped({"id": f"{self.progress.build}:lost"}))
-            reason = self.progress.error or "See that task's log."
-            raise DbtError(f"{self._builder} failed before dbt had finished this node. {reason}")
-        if step is Step.STAY_STOPPED:
-            failed = ", ".join(task_id for task_id, state in self.stoppers.items() if state == "failed")
-            raise AirflowFailException(f"dbt skipped this node: it stopped when {failed} failed. Clear both.")
-        self._task.log.info("%s has ended and has nothing new for this task, which starts its own dbt.", self._builder)
-        return None
-
-    @cached_property
-    def builder_state(self) -> str | None:
-        return self._states(self._builder)[self._builder]
-
-    @cached_property
-    def report(self) -> NodeReport | None:
-        return NodeReport.read(self._instance.xcom_pull(task_ids=self._builder, key=report_key(self._task.task_id)))
-
-    @cached_property
-    def progress(self) -> BuildProgress:
-        return BuildProgress.read(self._instance.xcom_pull(task_ids=self._builder, key=PROGRESS_KEY))
-
-    @cached_property
-    def taken(self) -> str | None:
-        stored = None if self.is_first_try else self._context["task_state_store"].get(_TAKEN_KEY)
-        return unstamped(stored)["id"] if stored else None
-
-    @cached_property
-    def parents_reruns(self) -> list[Rerun]:
-        parents = self._task.upstream_task_ids & self._task.plan.work.keys()
-        stored = (self._instance.xcom_pull(task_ids=parent, key=RERUN_KEY) for parent in parents)
-        return [Rerun(**unstamped(each)) for each in stored if each]
-
-    @cached_property
-    def stoppers(self) -> dict[str, str | None]:
-        return self._states(*self.progress.stopped_by)
-
-    def _states(self, *task_ids: str) -> dict[str, str | None]:
-        found = task_states(self._instance.dag_id, self._instance.run_id, *task_ids) if task_ids else {}
-        return {task_id: found.get(task_id, "removed") for task_id in task_ids}
-
-    def _wait(self, awaited: str, state: str | None, is_crowded: bool) -> NoReturn:
-        now = datetime.now(timezone.utc)
-        if runs_inline():
-            # `dag.test()` runs one task at a time, so the builder cannot start while this task waits.
-            time.sleep(1 if state == "up_for_retry" else 0)
-            raise AirflowRescheduleException(now)
-        self._task.log.info("Waiting for %s.", awaited)
-        # A pool may count deferred tasks, and the awaited task may need this one's slot.
-        if state not in ACTIVE and (is_crowded or self._context.get("task_reschedule_count")):
-            raise AirflowRescheduleException(now + _WITHOUT_SLOT)
-        from dagwright.dbt.trigger import DbtReportTrigger
-
-        place = (self._instance.dag_id, self._instance.run_id, awaited, self._task.task_id)
-        trigger = DbtReportTrigger(*place, seen=self.report.id if self.report else None)
-        self._task.defer(trigger=trigger, method_name=self._task.dagwright_resume.__name__)

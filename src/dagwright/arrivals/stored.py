@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
+from dagwright.common.records import FormatError as FormatError
+
 FORMAT = 1
 
 CURSOR_KEY = "cursor"
@@ -21,10 +23,6 @@ class Store(Protocol):
     def get(self, key: str) -> Any: ...
 
     def set(self, key: str, value: Any) -> None: ...
-
-
-class FormatError(RuntimeError):
-    """Stored data is in a format that this release does not know."""
 
 
 def controller_id(dag_id: str) -> str:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
 from dagwright.arrivals.cursor import is_repeat
+from dagwright.arrivals.partitions import Grid
 from dagwright.arrivals.rules import Rules
 from dagwright.compat import patches
 from dagwright.compat.sdk import DAG, Asset
@@ -52,6 +53,10 @@ class ArrivalTimetable(Timetable):
     def rules(self, rules: Rules) -> None:
         self._rules = rules
         self.description = f"When each partition's data is there, in {rules.grid.timezone}"
+
+    @property
+    def grid(self) -> Grid:
+        return self.rules.grid
 
     @property
     def summary(self) -> str:

@@ -7,8 +7,7 @@ from itertools import combinations
 import pytest
 
 from dagwright.compat.sdk import DAG, BaseOperator, TaskGroup
-from dagwright.language.parse import recognition
-from dagwright.loader import kinds
+from dagwright.registry import TASK_KINDS, TaskKind
 
 FUNCTIONS = """
     from datetime import timedelta
@@ -196,8 +195,12 @@ def test_groups_are_joined_as_airflow_joins_them(folder, seed):
     assert links(ours) == links(theirs)
 
 
-def test_every_kind_key_has_a_builder():
-    assert tuple(kinds.KINDS) == recognition.KINDS
+def test_a_new_kind_is_one_entry_in_the_registry(folder, monkeypatch):
+    path = "airflow.providers.standard.operators.bash.BashOperator"
+    monkeypatch.setitem(TASK_KINDS, "shell", TaskKind(path, description="A command.", parameter="bash_command"))
+    task = folder.task("shell: echo hello, execution_timeout: 5m")
+    assert (task.bash_command, task.execution_timeout.total_seconds()) == ("echo hello", 300)
+    assert "Did you mean 'shell'" in folder.problem("d: {tasks: [{task_id: t, shel: x}]}").message
 
 
 @pytest.mark.parametrize(("settings", "most"), [("", 1), ("max_active_runs: 16", 16)])

@@ -7,11 +7,15 @@ from collections.abc import Collection
 from dagwright.compat import moved_names
 from dagwright.compat.version import AIRFLOW, needs
 from dagwright.language.values.installed import Differences
+from dagwright.registry import SCHEDULE_TYPES, TASK_KINDS
 
 _NEWEST = (3, 3)
 _LATER_PATHS = {
-    "dagwright.offload.": ("Offloading", (3, 3)),
-    "dagwright.arrivals.": ("An arrival schedule", (3, 3)),
+    **{
+        f"{feature.path.rpartition('.')[0]}.": (feature.title, feature.oldest_airflow)
+        for feature in (*TASK_KINDS.values(), *SCHEDULE_TYPES.values())
+        if feature.oldest_airflow
+    },
     "airflow.sdk.AssetWatcher": ("A watcher", (3, 0)),
     "airflow.sdk.AssetAlias": ("An asset alias", (2, 10)),
     "airflow.sdk.AssetOrTimeSchedule": ("This class", (3, 0)),

@@ -12,10 +12,10 @@ from dagwright.language.parse import limits
 from dagwright.language.parse.definitions import Definition
 from dagwright.language.parse.for_each import Budget, Substitution, combinations
 from dagwright.language.parse.nodes import Node
-from dagwright.language.parse.recognition import KINDS
 from dagwright.language.problems import ProblemReport, SourceError, Span, closest, suggest
 from dagwright.language.values.keys import EXPAND_KEYS
 from dagwright.language.values.objects import unwrap_list
+from dagwright.registry import TASK_KINDS
 
 
 @dataclass(eq=False, slots=True)
@@ -99,7 +99,7 @@ class Outline:
 
 
 def first_kind(task: Node) -> str | None:
-    for kind in KINDS:
+    for kind in TASK_KINDS:
         if kind in task.value:
             return kind
     return None
@@ -110,16 +110,16 @@ def kind_of(task: Node, named_by: Member | Node) -> str:
     # With an operator or a decorator, a key such as `component` can be one of its arguments.
     if first == "decorator" or (first == "operator" and "decorator" not in task.value):
         return first
-    kinds = [kind for kind in KINDS if kind in task.value]
+    kinds = [kind for kind in TASK_KINDS if kind in task.value]
     if len(kinds) == 1:
         return kinds[0]
     if kinds:
         raise SourceError(task.value[kinds[1]].key_at, f"A task has one kind, not both {kinds[0]!r} and {kinds[1]!r}.")
     for key, entry in task.value.items():
-        if match := closest(key, KINDS, cutoff=0.75):
+        if match := closest(key, TASK_KINDS, cutoff=0.75):
             raise SourceError(entry.key_at, f"A task has no key {key!r}. Did you mean {match!r}?")
     hint = " For a function, add 'decorator: airflow.sdk.task'." if "python_callable" in task.value else ""
-    raise SourceError(named_by.at, f"This task needs one of the keys {', '.join(KINDS)}.{hint}")
+    raise SourceError(named_by.at, f"This task needs one of the keys {', '.join(TASK_KINDS)}.{hint}")
 
 
 def read_outline(definition: Definition, report: ProblemReport) -> Outline:

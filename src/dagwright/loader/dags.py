@@ -18,11 +18,12 @@ from dagwright.loader.context import DagContext, GroupContext, Purpose, Task, Un
 from dagwright.loader.dag_arguments import Shell, build_shell, dag_signature, without_anchor_holders
 from dagwright.loader.dependencies import find_dependencies, find_outputs, wire, with_outputs
 from dagwright.loader.groups import build_group
-from dagwright.loader.kinds import KINDS, Template, build_task
+from dagwright.loader.kinds import Template, build_task
 from dagwright.loader.operators import check_dates_wanted
 from dagwright.loader.secrets import mask_secrets_of
 from dagwright.loader.templates import Templates
 from dagwright.loader.validation import refuse_unset, rehearse, warn_of_old_paths
+from dagwright.registry import TASK_KINDS
 
 
 def build_dags(definition: Definition, root: Path, purpose: Purpose, report: ProblemReport) -> list[DAG]:
@@ -95,7 +96,7 @@ def _build_members(site: DagContext, top: GroupContext) -> None:
         converters = member.node.get("node_converters")
         for definition in (member.node, *(converters.children() if converters else ())):
             if type(definition.value) is dict:
-                kind = KINDS.get(first_kind(definition) or "")
+                kind = TASK_KINDS.get(first_kind(definition) or "")
                 outputs += find_outputs(member, definition, kind is not None and kind.takes_outputs, site)
     is_ordered = False
     with site.report:

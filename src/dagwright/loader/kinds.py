@@ -1,10 +1,9 @@
-"""The kinds of task, and the table through which features add theirs."""
+"""Builds a task by its kind, as the registry describes it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
 
 from dagwright.compat.sdk import TaskGroup
 from dagwright.language.extension import TaskTemplate
@@ -13,56 +12,23 @@ from dagwright.language.parse.for_each import Budget, Substitution, refuse_lefto
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import SourceError
 from dagwright.language.values.imports import import_object
-from dagwright.loader import functions, groups, operators
+from dagwright.loader import groups, operators
 from dagwright.loader.context import Built, DagContext, GroupContext, Task
-
-
-@dataclass(frozen=True)
-class Kind:
-    description: str
-    build: Callable[[Task, Node], Built]
-    takes_outputs: bool = False
-
-
-@dataclass(frozen=True)
-class PluggedIn:
-    """An operator or task group class. The kind key's value is its argument `parameter`."""
-
-    path: str
-    parameter: str
-
-    def __call__(self, task: Task, value: Node) -> Built:
-        if twice := task.node.get(self.parameter):
-            raise SourceError(twice.key_at, f"{self.parameter!r} is already given on line {value.key_at.line}.")
-        found = import_object(value.holding(self.path))
-        task.node = task.node.holding({self.parameter: value, **task.node.value})
-        return (
-            groups.build_from_class(task, found)
-            if issubclass(found, TaskGroup)
-            else operators.build_from_class(task, found)
-        )
-
-
-KINDS = {
-    "operator": Kind("The import path of an Airflow operator.", operators.build_operator),
-    "decorator": Kind("The import path of a TaskFlow decorator.", functions.build_decorated, takes_outputs=True),
-    "component": Kind(
-        "The import path of a function that makes the tasks of a group.", functions.build_component, takes_outputs=True
-    ),
-    "dbt": Kind("The folder of a dbt project.", PluggedIn("dagwright.dbt.DbtTaskGroup", "project_dir")),
-    "offload": Kind(
-        "The name of a job for an outside worker.",
-        PluggedIn("dagwright.offload.OffloadOperator", "job"),
-        takes_outputs=True,
-    ),
-}
+from dagwright.registry import TASK_KINDS
 
 
 def build_task(task: Task) -> Built:
     key = kind_of(task.node, task.named_by)
-    value, task.node = task.node.value[key], task.node.without(key)
-    task.takes_outputs = KINDS[key].takes_outputs
-    return KINDS[key].build(task, value)
+    kind, value = TASK_KINDS[key], task.node.value[key]
+    task.node, task.takes_outputs = task.node.without(key), kind.takes_outputs
+    if kind.is_built_in:
+        return cast(Built, kind.target(task, value))
+    if twice := task.node.get(kind.parameter):
+        raise SourceError(twice.key_at, f"{kind.parameter!r} is already given on line {value.key_at.line}.")
+    found = import_object(value.holding(kind.path))
+    task.node = task.node.holding({kind.parameter: value, **task.node.value})
+    build = groups.build_from_class if issubclass(found, TaskGroup) else operators.build_from_class
+    return build(task, found)
 
 
 class Template(TaskTemplate):

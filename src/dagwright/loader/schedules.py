@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from datetime import date, datetime, timedelta, timezone
 from functools import lru_cache
 from typing import Any
@@ -21,16 +20,14 @@ from dagwright.language.values.imports import import_object
 from dagwright.language.values.reading import Shape, Slot
 from dagwright.language.values.shapes import shape_of
 from dagwright.loader import assets
+from dagwright.registry import SCHEDULE_TYPES
 
 _PRESETS = ("@once", "@continuous", "@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
 _CRON_FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
 _LONGEST_CRON = 1000
 
-PLUGGED_IN = {"arrival": "dagwright.arrivals.Arrival"}
-"""Schedule types that are a `ScheduleType` class, called with `value`."""
 
-
-def _cron(node: Node, slot: Slot) -> str:
+def read_cron(node: Node, slot: Slot) -> str:
     text = node.name("A cron expression").strip()
     if text not in _PRESETS and (fault := _cron_fault(text)):
         raise SourceError(node.at, f"The schedule {text!r} {fault}")
@@ -67,7 +64,7 @@ def _text(node: Node, slot: Slot) -> Any:
             return _positive(parse_duration(text), node)
         except ValueError:
             pass
-    return _cron(node, slot)
+    return read_cron(node, slot)
 
 
 def _positive(interval: Any, node: Node) -> Any:
@@ -80,44 +77,34 @@ def _positive(interval: Any, node: Node) -> Any:
     raise SourceError(node.at, "The schedule's interval must be a length of time greater than zero.")
 
 
-def _timedelta(node: Node, slot: Slot) -> Any:
+def read_timedelta(node: Node, slot: Slot) -> Any:
     return _positive(values.read(node, shape_of(timedelta), slot), node)
 
 
-def _relativedelta(node: Node, slot: Slot) -> Any:
+def read_relativedelta(node: Node, slot: Slot) -> Any:
     return _positive(values.read(node, shape_of(relativedelta), slot), node)
 
 
-def _timetable(node: Node, slot: Slot) -> Any:
+def read_timetable(node: Node, slot: Slot) -> Any:
     return objects.read_call(node, "A timetable", slot)
 
 
-def _assets(node: Node, slot: Slot) -> Any:
+def read_assets(node: Node, slot: Slot) -> Any:
     condition = assets.read_condition(node, slot, is_typed=True)
     return [condition] if type(node.value) is list and len(node.value) == 1 else condition
-
-
-_TYPES: dict[str, Callable[[Node, Slot], Any]] = {
-    "cron": _cron,
-    "timedelta": _timedelta,
-    "relativedelta": _relativedelta,
-    "timetable": _timetable,
-    "assets": _assets,
-    "datasets": _assets,
-}
 
 
 def _typed(node: Node, slot: Slot) -> Any:
     only_keys(node, "A schedule", ("type", "value"))
     kind, value = node.value["type"], node.value["value"]
     name = kind.name("The schedule's type")
-    if name in PLUGGED_IN:
-        return objects.construct(import_object(kind.holding(PLUGGED_IN[name])), value, slot)
-    if name not in _TYPES:
-        choices = [*_TYPES, *PLUGGED_IN]
-        hint = suggest(name, choices, f"The types are {', '.join(choices)}.")
+    if name not in SCHEDULE_TYPES:
+        hint = suggest(name, SCHEDULE_TYPES, f"The types are {', '.join(SCHEDULE_TYPES)}.")
         raise SourceError(kind.at, f"There is no schedule type {name!r}.{hint}")
-    return _TYPES[name](value, slot)
+    entry = SCHEDULE_TYPES[name]
+    if entry.is_built_in:
+        return entry.target(value, slot)
+    return objects.construct(import_object(kind.holding(entry.path)), value, slot)
 
 
 def _datasets(node: Node, slot: Slot) -> Any:
@@ -125,7 +112,7 @@ def _datasets(node: Node, slot: Slot) -> Any:
     only_keys(node, "A schedule", (key,), ("file", "timetable"))
     file, timetable = node.get("file"), node.get("timetable")
     condition = assets.read_condition(node.value[key], slot, assets.read_catalogue(file) if file else assets.as_written)
-    return asset_or_time(condition, _timetable(timetable, slot)) if timetable else condition
+    return asset_or_time(condition, read_timetable(timetable, slot)) if timetable else condition
 
 
 class Schedule(Shape):
@@ -159,7 +146,7 @@ class Schedule(Shape):
             "anyOf": [
                 {"type": "string", "examples": list(_PRESETS)},
                 {"type": "array"},
-                {"type": "object", "properties": {"type": {"enum": [*_TYPES, *PLUGGED_IN]}}},
+                {"type": "object", "properties": {"type": {"enum": list(SCHEDULE_TYPES)}}},
             ]
         }
 

@@ -19,8 +19,8 @@ from dagwright.language.problems import ProblemReport, SourceError, Span, raise_
 from dagwright.language.values import installed, legacy
 from dagwright.language.values.imports import USER_ERRORS, describe, import_object
 from dagwright.loader.context import DagContext, Purpose
-from dagwright.loader.kinds import KINDS, PluggedIn
 from dagwright.loader.secrets import refuse_stored, secret_variables, stand_ins
+from dagwright.registry import TASK_KINDS
 from dagwright.secrets.stored_dags import conceal_when_stored
 
 _classes_serialized: set[type] = set()
@@ -115,8 +115,8 @@ class _Search:
         self.files = definition.files
 
     def task(self, node: Node) -> Found:
-        kind = KINDS.get(first_kind(node) or "")
-        return self.node(node, kind is not None and isinstance(kind.build, PluggedIn), False)
+        kind = TASK_KINDS.get(first_kind(node) or "")
+        return self.node(node, kind is not None and not kind.is_built_in, False)
 
     def node(self, node: Node, is_strict: bool, is_data: bool) -> Found:
         if isinstance(node.value, str) and "$" in node.value:

@@ -21,11 +21,10 @@ from dagwright.loader.context import Purpose
 from dagwright.loader.dag_arguments import dag_signature
 from dagwright.loader.functions import undecorated
 from dagwright.loader.groups import group_signature
-from dagwright.loader.kinds import KINDS, PluggedIn
 from dagwright.loader.library import Library
 from dagwright.loader.overrides import signature_for
 from dagwright.loader.projects import read_paths
-from dagwright.loader.schedules import PLUGGED_IN
+from dagwright.registry import SCHEDULE_TYPES, TASK_KINDS, Feature
 
 Schema = dict[str, Any]
 
@@ -48,9 +47,9 @@ def project_schema(paths: Iterable[Path]) -> Schema:
         used = dict(_used_makers(paths))
     shared = _properties(signature_of(MemberKeys))
     own = shared | _properties(signature_of(TaskKeys))
-    own |= {key: {"description": kind.description, "type": ["string", "null"]} for key, kind in KINDS.items()}
+    own |= {key: {"description": kind.description, "type": ["string", "null"]} for key, kind in TASK_KINDS.items()}
     common = _properties(signature_for(BaseOperator))
-    variants = [*_plugged_in_kinds(), *((_is(*key), signature) for key, signature in sorted(used.items()))]
+    variants = [*_task_kinds(), *((_is(*key), signature) for key, signature in sorted(used.items()))]
     dag = _properties(dag_signature())
     dag["dag_id"] = {"description": "The DAG's id, in a file that holds one DAG.", "type": ["string", "number"]}
     dag["tasks"] |= _collection("task", "task_id")
@@ -100,25 +99,25 @@ def _used_makers(paths: Iterable[Path]) -> Iterator[tuple[tuple[str, str], Signa
                             yield (kind, task.value[kind].value), signature
 
 
-def _plugged_in_kinds() -> Iterator[tuple[Schema, Signature]]:
-    for key, kind in KINDS.items():
-        if isinstance(kind.build, PluggedIn) and (found := _import(kind.build.path)):
+def _task_kinds() -> Iterator[tuple[Schema, Signature]]:
+    for key, kind in TASK_KINDS.items():
+        if found := _class_of(kind):
             signature = group_signature(found) if issubclass(found, TaskGroup) else signature_for(found)
             others = [{"required": [other]} for other in ("operator", "decorator")]
-            yield {"required": [key], "not": {"anyOf": others}}, signature.without(kind.build.parameter)
+            yield {"required": [key], "not": {"anyOf": others}}, signature.without(kind.parameter)
 
 
 def _schedule_types() -> Iterator[Schema]:
-    for name, path in PLUGGED_IN.items():
-        if found := _import(path):
+    for name, entry in SCHEDULE_TYPES.items():
+        if found := _class_of(entry):
             value = _closed(_properties(signature_of(found)))
             yield {"if": {"type": "object", **_is("type", name)}, "then": {"properties": {"value": value}}}
 
 
-def _import(path: str) -> Any:
-    """None for a feature that this Airflow cannot run."""
+def _class_of(feature: Feature) -> Any:
+    """None if it is no class, or if this Airflow cannot run it."""
     with contextlib.suppress(SourceError):
-        return import_object(Node(path, SourceFile(Path())))
+        return None if feature.is_built_in else import_object(Node(feature.path, SourceFile(Path())))
     return None
 
 

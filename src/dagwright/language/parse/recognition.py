@@ -7,9 +7,7 @@ import re
 from dagwright.language.parse.defaults import is_anchor_key
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import closest
-
-KINDS = ("operator", "decorator", "component", "dbt", "offload")
-"""The keys that say what a task is."""
+from dagwright.registry import TASK_KINDS
 
 _DAG_MARKS = frozenset(
     {"catchup", "dagrun_timeout", "default_args", "max_active_runs", "schedule", "schedule_interval", "task_groups"}
@@ -75,7 +73,7 @@ def _has_tasks(node: Node) -> bool:
         return True
     tasks = node.get("tasks")
     keys = (key for task in (tasks.children() if tasks else []) if type(task.value) is dict for key in task.value)
-    return any(closest(key, ("task_id", *KINDS), cutoff=0.85) for key in keys)
+    return any(closest(key, ("task_id", *TASK_KINDS), cutoff=0.85) for key in keys)
 
 
 def _is_task(node: Node) -> bool:
@@ -83,4 +81,4 @@ def _is_task(node: Node) -> bool:
     maker = node.get("operator") or node.get("decorator")
     if maker is not None:
         return "." in (maker.text or "")
-    return node.get("task_id") is not None and any(node.get(key) for key in KINDS)
+    return node.get("task_id") is not None and any(node.get(key) for key in TASK_KINDS)

@@ -1,4 +1,4 @@
-"""Runs a DAG inside this process with Airflow's own `dag.test()`, and tells of each task as it goes."""
+"""Runs a DAG inside this process with Airflow's own `dag.test()`, on every supported version of Airflow."""
 
 from __future__ import annotations
 
@@ -34,7 +34,6 @@ else:
 staged: dict[str, DAG] = {}
 """`dag.test()` reads the DAGs folder to fill the database. The one file there hands it these."""
 
-_watchers: list[Callable[..., Any]] = []
 _STAGE = "# airflow dag\nfrom dagwright.local.dag_test import staged\n\nglobals().update(staged)\n"
 
 
@@ -110,8 +109,8 @@ def warm_up() -> None:
 
     if AIRFLOW < (3, 3):  # The API does not start without a secret.
         os.environ.setdefault("AIRFLOW__API_AUTH__JWT_SECRET", secrets.token_hex())
-    patches.LOCAL_API.wrap(_one_api)
-    supervisor.InProcessTestSupervisor._api_client().get("health/ping")
+    if patches.LOCAL_API.wrap(_one_api):
+        supervisor.InProcessTestSupervisor._api_client().get("health/ping")
 
 
 @functools.cache
@@ -134,39 +133,33 @@ def state_of(holder: Any) -> str:
     return str(getattr(holder.state, "value", holder.state) or "not run")
 
 
-def run_dag(
-    dag: DAG,
-    around_task: Callable[[Any], AbstractContextManager[None]],
-    columns: dict[str, Any] | None = None,
-    **arguments: Any,
-) -> Outcome:
-    """`around_task` is entered with the task instance for each try. `columns` are the run's that `dag.test()` lacks."""
-    unwritten = [columns] if columns else []
+def watch_tasks(around_task: Callable[[Any], AbstractContextManager[None]]) -> bool:
+    """Enter `around_task` with the task instance for each try. Return whether this Airflow allows it."""
+
+    def watched(run_task: Callable[..., Any], *, ti: Any, **others: Any) -> Any:
+        if AIRFLOW < (2, 10):
+            _count_try(ti, others["session"])
+        with around_task(ti):
+            return run_task(ti=ti, **others)
+
+    return patches.LOCAL_TASKS.wrap(watched)
+
+
+def run_dag(dag: DAG, **arguments: Any) -> Outcome:
     if AIRFLOW < (3, 0):
         arguments["execution_date"] = arguments.pop("logical_date")
     if AIRFLOW < (3, 1):
         _keep_logs_single()
     if AIRFLOW == (3, 0):
         _send_structlog_to_logging()
-
-    def watched(run_task: Callable[..., Any], *, ti: Any, **others: Any) -> Any:
-        if unwritten:
-            _amend_run(ti, unwritten.pop())
-        if AIRFLOW < (2, 10):
-            _count_try(ti, others["session"])
-        with around_task(ti):
-            return run_task(ti=ti, **others)
-
-    if not patches.LOCAL_TASKS.wrap(lambda *args, **kwargs: _watchers[-1](*args, **kwargs)):
-        raise RuntimeError(patches.LOCAL_TASKS.problem)
-    _watchers[:] = [watched]
     run = dag.test(**arguments)
     instances = run.get_task_instances()
     left_out = dict.fromkeys(dag.task_dict.keys() - {each.task_id for each in instances}, "left_out")
     return Outcome(state_of(run), {label(each): state_of(each) for each in instances} | left_out)
 
 
-def _amend_run(instance: Any, columns: dict[str, Any]) -> None:
+def amend_run(instance: Any, columns: dict[str, Any]) -> None:
+    """Give the instance's DAG run the values for which `dag.test()` has no argument."""
     for name, value in columns.items():
         setattr(instance.dag_run, name, value)
     session = settings.Session()  # type: ignore[misc]

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dagwright.local.reaper import end_families
+from dagwright.common.reaper import Reaper, end_families
 
 _LOG_TAIL = 4000
 _OWN_USAGE = re.compile(r"^(Usage: |Try ')python -m dagwright.*\n", re.MULTILINE)
@@ -26,15 +26,14 @@ class Children:
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Children:
-        command = _python_module("dagwright.local.reaper", *([str(self.logs)] if self.is_temporary else []))
-        self._keeper = subprocess.Popen(command, stdin=subprocess.PIPE, text=True, start_new_session=True)
+        self._reaper = Reaper(self.logs if self.is_temporary else None)
         return self
 
     def __exit__(self, *_: object) -> None:
         try:
             self.stop(*self.processes)
         finally:
-            self._keeper.communicate()
+            self._reaper.reap()
 
     def start(
         self, name: str, module: str, *arguments: str, env: Mapping[str, str], **options: Any
@@ -42,7 +41,7 @@ class Children:
         with self._log(name).open("wb") as output:
             options |= {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "start_new_session": True}
             self.processes[name] = subprocess.Popen(_python_module(module, *arguments), env=env, **options)
-        self._tell_keeper()
+        self._tell_reaper()
         return self.processes[name]
 
     def start_worker(self, target: str, env: Mapping[str, str], cwd: Path | None = None) -> None:
@@ -53,20 +52,20 @@ class Children:
         end_families([process.pid for process in stopping.values()])
         for name in stopping:
             self.processes.pop(name).wait()
-        self._tell_keeper()
+        self._tell_reaper()
 
     def has_ended(self, name: str) -> bool:
         return name in self.processes and self.processes[name].poll() is not None
 
-    def last_words(self, name: str) -> str:
+    def log_tail(self, name: str) -> str:
         tail = self._log(name).read_text(encoding="utf-8", errors="replace")[-_LOG_TAIL:]
         return _OWN_USAGE.sub("", tail).strip()
 
     def _log(self, name: str) -> Path:
         return self.logs / f"{name}.log"
 
-    def _tell_keeper(self) -> None:
-        print(*(process.pid for process in self.processes.values()), file=self._keeper.stdin, flush=True)
+    def _tell_reaper(self) -> None:
+        self._reaper.watch([process.pid for process in self.processes.values()])
 
 
 def _python_module(name: str, *arguments: str) -> list[str]:

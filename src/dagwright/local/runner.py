@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from dagwright.arrivals.timetable import ArrivalTimetable
-from dagwright.compat import run_kinds
+from dagwright.compat import patches, run_kinds
 from dagwright.compat.sdk import DAG
 from dagwright.language.parse.discovery import project_folder
 from dagwright.language.problems import misspelling_of, suggest
@@ -36,8 +36,13 @@ class Runner:
         self.tell = tell
         self.home = Path(os.environ["AIRFLOW_HOME"])
         self.log_numbers = itertools.count()
+        self.run_columns: dict[str, Any] = {}
+        """Written to the DAG run as its first task starts."""
 
     def main(self) -> None:
+        if not dag_test.watch_tasks(self.watching):
+            self.tell(session.Failure(str(patches.LOCAL_TASKS.problem)))
+            return
         dag_test.create_database(self.home / "airflow.db", cache_folder())
         try:
             if (dag := self.load()) is None:
@@ -50,6 +55,8 @@ class Runner:
             self.tell(session.Failure(str(error), is_wrong_call=True))
             return
         dag_test.warm_up()
+        if patches.LOCAL_API.problem:
+            self.tell(session.Note(patches.LOCAL_API.problem))
         for name, arguments in runs:
             if not self.run(dag, name, arguments):
                 break
@@ -142,8 +149,9 @@ class Runner:
 
     def run(self, dag: DAG, name: str, arguments: dict[str, Any]) -> bool:
         self.tell(session.RunStarted(dag.dag_id, name, dag.task_ids))
+        self.run_columns = arguments.pop("columns", {})
         try:
-            outcome = dag_test.run_dag(dag, self.watching, **arguments)
+            outcome = dag_test.run_dag(dag, **arguments)
         except Exception as error:
             self.tell(session.Failure(f"Airflow could not run the DAG: {type(error).__name__}: {error}"))
             return False
@@ -152,6 +160,9 @@ class Runner:
 
     @contextmanager
     def watching(self, instance: Any) -> Iterator[None]:
+        if self.run_columns:
+            dag_test.amend_run(instance, self.run_columns)
+            self.run_columns = {}
         log = self.home / f"task-{next(self.log_numbers)}.log"
         task = dag_test.label(instance)
         self.tell(session.TaskChanged(task, "running", log))

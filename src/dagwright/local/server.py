@@ -77,7 +77,7 @@ class Server:
                 self._pause()
                 if self.children.has_ended("worker"):
                     self.children.stop("worker")
-                    self.tell(f"The worker stopped, until you edit its code:\n{self.children.last_words('worker')}")
+                    self.tell(f"The worker stopped, until you edit its code:\n{self.children.log_tail('worker')}")
                 if settings != (settings := _versions([self.project / FILE_NAME])):
                     self.tell(self._apply_settings() or f"Applied {FILE_NAME}.")
             self.children.stop("worker")
@@ -89,7 +89,7 @@ class Server:
     def _pause(self) -> None:
         time.sleep(_PAUSE_SECONDS)
         for name in filter(self.children.has_ended, services.SERVICES):
-            raise CannotServe(f"Airflow's {name} stopped:\n{self.children.last_words(name)}")
+            raise CannotServe(f"Airflow's {name} stopped:\n{self.children.log_tail(name)}")
 
     def _apply_settings(self) -> str | None:
         has_settings = (self.project / FILE_NAME).is_file()
@@ -100,7 +100,7 @@ class Server:
         quiet = self.environment | {"AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
         has_failed = self.children.start(name, module, *arguments, env=quiet).wait()
         self.children.stop(name)
-        return (self.children.last_words(name) or f"{module} failed.") if has_failed else None
+        return (self.children.log_tail(name) or f"{module} failed.") if has_failed else None
 
     def _password(self) -> str:
         file = self.home / services.PASSWORDS_FILE

@@ -137,7 +137,7 @@ def run_events(request: Request, worker: str | None) -> Generator[Event, None, N
             while not children.has_ended("airflow") or ours.poll():
                 if children.has_ended("worker"):
                     is_wrong_call = children.processes["worker"].returncode == 2
-                    yield Failure(f"The worker stopped:\n{children.last_words('worker')}", is_wrong_call)
+                    yield Failure(f"The worker stopped:\n{children.log_tail('worker')}", is_wrong_call)
                     return
                 if ours.poll(0.2):
                     if (event := ours.recv()) is None:
@@ -151,4 +151,4 @@ def _crash(children: Children, last: Event | None) -> Failure:
     cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
     if isinstance(last, TaskChanged) and last.state == "running":
         return Failure(f"The process ended in the task {last.task!r} ({cause}):\n{read_log(last.log)}")
-    return Failure(f"Airflow stopped unexpectedly ({cause}):\n{children.last_words('airflow')}")
+    return Failure(f"Airflow stopped unexpectedly ({cause}):\n{children.log_tail('airflow')}")

@@ -14,13 +14,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from dagwright.common.reaper import GRACE_SECONDS, ONLY_WAIT, Reaper
 from dagwright.dbt.run.results import storable
 
-# dbt cancels its queries on SIGINT. Airflow follows SIGTERM with SIGKILL after five seconds.
-_GRACE_SECONDS = 4
 _POLL_SECONDS = 0.5
-# If the process that started dbt is killed outright, which closes the pipe without a line, this cleans up for it.
-_WATCHDOG = f'read -r _ || {{ kill -s INT -- "-$0"; sleep {_GRACE_SECONDS}; kill -s KILL -- "-$0"; rm -rf -- "$1"; }}'
 
 
 @dataclass(frozen=True)
@@ -64,20 +61,15 @@ class DbtProcess:
                 pass_fds=locks,
                 start_new_session=True,
             )
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid), scratch],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self._reaper = Reaper(scratch)
+        self._reaper.watch([-self._process.pid], (signal.SIGINT, signal.SIGKILL))
 
     @property
     def exit_code(self) -> int | None:
         return self._process.returncode
 
     def events(self, deadline: float = math.inf) -> Iterator[list[Event]]:
-        """Yield what dbt has logged since the last look, until it exits. Raise TimeoutError at the deadline."""
+        """Yield what dbt has logged since the last poll, until it exits. Raise TimeoutError at the deadline."""
         unfinished_line = b""
         with self._output.open("rb") as output:
             while self.exit_code is None:
@@ -90,20 +82,21 @@ class DbtProcess:
                 yield [Event.from_line(line) for line in lines if line.strip()]
 
     def interrupt(self) -> None:
-        """Ask dbt to stop, once: a second signal would cut its cancelling of queries short. Safe in a handler."""
+        """Have dbt cancel its queries and stop. Only once, as a second SIGINT cuts that short. Safe in a handler."""
         if self.exit_code is None and not self._was_interrupted:
             self._was_interrupted = True
             self._signal(signal.SIGINT)
+            self._reaper.watch([self._process.pid], (ONLY_WAIT, signal.SIGKILL))
 
     def close(self) -> None:
         """Leave nothing running."""
         if self._process.poll() is None:
             self.interrupt()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(_GRACE_SECONDS)
+                self._process.wait(GRACE_SECONDS)
         self._signal(signal.SIGKILL)
         self._process.wait()
-        self._watchdog.communicate(b"\n")
+        self._reaper.dismiss()
 
     def _signal(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):

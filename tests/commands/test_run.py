@@ -3,6 +3,7 @@ import json
 import os
 import signal
 import subprocess
+from dataclasses import replace
 from unittest import mock
 
 import psutil
@@ -10,8 +11,10 @@ import pytest
 from rich.console import Console
 
 from dagwright.cli.progress import Progress
+from dagwright.compat import patches
 from dagwright.language.problems import ProblemReport
-from dagwright.local import session
+from dagwright.local.run import Failure, RunStarted, TaskChanged
+from dagwright.local.run_process import Runner
 from dagwright.local.settings import read_settings
 from tests.commands.conftest import DAGWRIGHT, dagwright
 from tests.support.processes import is_alive, wait_for
@@ -91,6 +94,24 @@ def test_a_task_that_ends_the_process_is_named(folder, tmp_path):
     assert report["messages"] == ["The process ended in the task 't' (exit code 9):\nlast words"]
 
 
+def test_a_run_is_refused_if_its_tasks_cannot_be_watched(monkeypatch):
+    monkeypatch.setattr(patches, "LOCAL_TASKS", replace(patches.LOCAL_TASKS, target="airflow:gone", _is_applied=False))
+    events = []
+    Runner(None, events.append).main()
+    assert events == [Failure(patches.LOCAL_TASKS.problem)]
+    assert "`dagwright dev` works" in events[0].text
+
+
+@pytest.mark.skipif(not patches.LOCAL_API.is_needed, reason="Airflow 2 has no API for tasks.")
+def test_tasks_run_without_the_patch_of_their_api(folder, tmp_path):
+    move = "from dagwright.compat import patches\npatches.LOCAL_API.target = 'airflow:gone'"
+    folder.write("steps.py", f"{move}\ndef answer(): return 42")
+    folder.write("d.yml", "d:\n  tasks: {t: {decorator: TASK, python_callable: steps.answer}}")
+    report = json.loads(dagwright("run", "dags/d.yml", "--format", "json", cwd=tmp_path).stdout)
+    assert report["runs"][0]["tasks"] == {"t": "success"}
+    assert ["cannot patch airflow:gone" in message for message in report["messages"]] == [True]
+
+
 def test_a_password_beside_a_uri_is_not_dropped(folder, tmp_path):
     folder.write(
         "../airflow_settings.yaml", "airflow: {connections: [{conn_id: a, conn_uri: 'b://c', conn_password: d}]}"
@@ -152,11 +173,11 @@ def test_progress_does_not_go_over_the_finished_tasks_again(tmp_path):
         __iter__ = keys = items = values = None
 
     progress = Progress(Console(file=io.StringIO()), status := mock.Mock(), [], False)
-    progress.show(session.RunStarted("d", "today", ["a", "b"]))
+    progress.show(RunStarted("d", "today", ["a", "b"]))
     progress.runs[0].tasks = Unlisted()
     for task in ("a[0]", "a[1]", "b"):
         for state in ("running", "success"):
-            progress.show(session.TaskChanged(task, state, tmp_path))
+            progress.show(TaskChanged(task, state, tmp_path))
     assert [str(call.args[0]) for call in status.update.mock_calls] == [
         "a[0]  (1 of 2)",
         "a[1]  (1 of 2)",

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from dagwright.cli import problems as output
-from dagwright.cli.options import PROBLEMS_FOUND, RootOption, quiet_airflow
+from dagwright.cli.options import PROBLEMS_FOUND, PathsArgument, RootOption, quiet_airflow
 from dagwright.common.garbage import without_collection
 
 
@@ -27,9 +27,7 @@ _PRINTERS = {
 
 
 def check(
-    paths: Annotated[
-        list[Path] | None, typer.Argument(exists=True, help="Files or folders; by default this folder.")
-    ] = None,
+    paths: PathsArgument = None,
     report_format: Annotated[CheckFormat, typer.Option("--format", help="How to write the report.")] = CheckFormat.TEXT,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     root: RootOption = None,

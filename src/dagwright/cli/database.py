@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from pathlib import Path
 
 import typer
 
-from dagwright.cli.options import PROBLEMS_FOUND, quiet_airflow, refuse, use_project_airflow
+from dagwright.cli.options import fail, quiet_airflow, refuse, use_project_airflow
 
 _WHERE = "Run this in a project that `dagwright dev` has served, or with the AIRFLOW_HOME and settings of your Airflow."
 
@@ -19,15 +19,19 @@ def airflow_database() -> Iterator[None]:
     use_project_airflow()
     with quiet_airflow():
         try:
-            from dagwright.cli.database_file import is_database_missing
+            from airflow.configuration import conf
+
             from dagwright.compat.version import HAS_STATE_STORES
         except Exception as error:  # Airflow reads its settings and loads the database's driver as it is imported.
-            _fail(f"Airflow cannot start with these settings: {error}")
+            fail(f"Airflow cannot start with these settings: {error}")
         if not HAS_STATE_STORES:
             refuse("This command needs Airflow 3.3 or later.")
-        if is_database_missing():
-            _fail(f"There is no Airflow database here yet.\n{_WHERE}")
+        from sqlalchemy.engine import make_url
         from sqlalchemy.exc import DBAPIError
+
+        url = make_url(conf.get_mandatory_value("database", "sql_alchemy_conn"))
+        if url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():  # Connecting would create it.
+            fail(f"There is no Airflow database here yet.\n{_WHERE}")
 
         from dagwright.arrivals.actions import ActionError
         from dagwright.arrivals.stored import FormatError
@@ -39,18 +43,13 @@ def airflow_database() -> Iterator[None]:
         except ActionError as error:
             refuse(str(error))
         except (FormatError, JournalError) as error:
-            _fail(str(error))
+            fail(str(error))
         except DBAPIError as error:
             reason = str(error.orig).strip().partition("\n")[0]
             # Only an error in a statement shows that the database answered.
             advice = "If it is new, or Airflow was upgraded, run `airflow db migrate`." if error.statement else _WHERE
-            _fail(f"Could not read Airflow's database, {database_name()}: {reason}\n{advice}")
+            fail(f"Could not read Airflow's database, {database_name()}: {reason}\n{advice}")
 
 
 def echo_json(report: object) -> None:
     typer.echo(json.dumps(report, default=lambda moment: moment.isoformat(), indent=2))
-
-
-def _fail(message: str) -> NoReturn:
-    typer.echo(message, err=True)
-    raise typer.Exit(PROBLEMS_FOUND)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, RootOption, quiet_airflow
-from dagwright.cli.problems import count, from_here, print_text
+from dagwright.cli.problems import as_json, count, print_text
 from dagwright.language.problems import Problem
 
 app = typer.Typer(help="Work with the dbt projects that DAGs use.", no_args_is_help=True)
@@ -24,8 +23,6 @@ def prepare(
     form: FormatOption = Format.TEXT,
 ) -> None:
     """Store each dbt task's graph in its project's .dagwright folder. Deploy that folder with the project."""
-    # A large project may take dbt minutes.
-    os.environ["AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT"] = "0"
     with quiet_airflow() as output:
         from dagwright.dbt.graph_store import preparing
 
@@ -34,7 +31,7 @@ def prepare(
 
     if form is Format.JSON:
         graphs = [{"file": str(file), "nodes": len(graph.nodes)} for file, graph in prepared.items()]
-        report = {"prepared": graphs, "problems": [asdict(problem) for problem in from_here(problems)]}
+        report = {"prepared": graphs, "problems": as_json(problems)}
         typer.echo(json.dumps(report, indent=2), output)
     else:
         print_text(problems, output)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dagwright.cli.options import PROBLEMS_FOUND, WorkerOption, refuse, require_airflow
+from dagwright.cli.options import WorkerOption, fail, refuse, require_airflow
 
 
 def dev(
@@ -20,17 +20,16 @@ def dev(
     """Start a whole Airflow with its UI, on loopback, for a project's DAGs."""
     require_airflow()
     from dagwright.local import services
+    from dagwright.local.dev import CannotServe, DevServer
     from dagwright.local.processes import stop_on_termination
-    from dagwright.local.server import CannotServe, Server
 
     if not services.is_at_least(3, 0):
         refuse(f"`dagwright dev` needs Airflow 3, and this is {services.airflow_version()}.")
     folder = folder.resolve()
     stop_on_termination()
     try:
-        Server(folder / "dags" if (folder / "dags").is_dir() else folder, port, worker, typer.echo).serve()
+        DevServer(folder / "dags" if (folder / "dags").is_dir() else folder, port, worker, typer.echo).serve()
     except KeyboardInterrupt:
         typer.echo("Stopped.")
     except CannotServe as error:
-        typer.echo(error, err=True)
-        raise typer.Exit(PROBLEMS_FOUND) from None
+        fail(str(error))

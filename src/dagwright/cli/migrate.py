@@ -5,22 +5,19 @@ from __future__ import annotations
 import json
 import os
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dagwright.cli import problems as output
-from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, RootOption
+from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, PathsArgument, RootOption
 
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 
 
 def migrate(
-    paths: Annotated[
-        list[Path] | None, typer.Argument(exists=True, help="Files or folders; by default this folder.")
-    ] = None,
+    paths: PathsArgument = None,
     write: Annotated[bool, typer.Option("--write", help="Change the files, instead of only showing how.")] = False,
     root: RootOption = None,
     report_format: FormatOption = Format.TEXT,
@@ -35,7 +32,7 @@ def migrate(
         report = {
             "files": [{"file": name, "diff": diff} for name, diff in diffs.items()],
             "written": migration.is_written and bool(diffs),
-            "problems": [asdict(problem) for problem in output.from_here(migration.problems)],
+            "problems": output.as_json(migration.problems),
         }
         typer.echo(json.dumps(report, indent=2))
     else:

@@ -1,4 +1,4 @@
-"""Options and habits that the commands share."""
+"""What the commands share: options, exit codes, and importing Airflow quietly."""
 
 from __future__ import annotations
 
@@ -49,6 +49,9 @@ DagOption = Annotated[str | None, typer.Option("--dag", metavar="ID", help="Whic
 FileArgument = Annotated[
     Path, typer.Argument(exists=True, dir_okay=False, callback=_yaml_file, help="A YAML file of DAGs.")
 ]
+PathsArgument = Annotated[
+    list[Path] | None, typer.Argument(exists=True, help="Files or folders; by default this folder.")
+]
 WorkerOption = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="A worker for offloaded jobs.")]
 RevealOption = Annotated[bool, typer.Option("--reveal", help="Show environment variables' values, not their names.")]
 RootOption = Annotated[
@@ -57,6 +60,11 @@ RootOption = Annotated[
         exists=True, file_okay=False, help="The DAGs folder, for defaults and imports, if it is not called 'dags'."
     ),
 ]
+
+
+def fail(message: str) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(PROBLEMS_FOUND)
 
 
 def refuse(message: str) -> NoReturn:

@@ -14,12 +14,11 @@ from rich.text import Text
 
 from dagwright.cli.options import PROBLEMS_FOUND, WRONG_CALL
 from dagwright.cli.problems import print_text
-from dagwright.local import session
-from dagwright.local.session import read_log
+from dagwright.local.run import Event, Failure, Loaded, Note, RunEnded, RunStarted, TaskChanged, read_log
 from dagwright.secrets.policy import environment_secrets
 from dagwright.secrets.redaction import Redactor, with_names
 
-_LOOKS = {
+_STYLES = {
     "success": ("✓", "green", ""),
     "failed": ("✗", "red", "failed"),
     "up_for_retry": ("↻", "yellow", "failed, trying again"),
@@ -55,27 +54,27 @@ class Progress:
         self._width = self._total = 0
         self._run_began = self._task_began = 0.0
 
-    def show(self, event: session.Event) -> None:
+    def show(self, event: Event) -> None:
         match event:
-            case session.Read():
+            case Loaded():
                 self._variables |= {} if self.reveal else event.variables
                 self.messages += map(str, event.problems)
                 print_text(event.problems, sys.stderr if self.console.stderr else sys.stdout)
-            case session.Note():
+            case Note():
                 self._say(event.text)
-            case session.Failure():
+            case Failure():
                 self._say(event.text, "red")
                 if self.runs and self.runs[-1].state == "running":
                     self.runs[-1].state = "failed"
                 self.exit_code = WRONG_CALL if event.is_wrong_call else PROBLEMS_FOUND
-            case session.RunStarted():
+            case RunStarted():
                 self._start(event)
-            case session.TaskChanged():
+            case TaskChanged():
                 self._change(event)
-            case session.RunEnded():
+            case RunEnded():
                 self._end(event)
 
-    def _start(self, event: session.RunStarted) -> None:
+    def _start(self, event: RunStarted) -> None:
         if self.runs:
             self._print("")
         self.runs.append(Run(event.dag_id, event.date))
@@ -83,7 +82,7 @@ class Progress:
         self._run_began, self._begun = time.monotonic(), set()
         self._print(f"{event.dag_id}, {event.date}", "bold")
 
-    def _change(self, event: session.TaskChanged) -> None:
+    def _change(self, event: TaskChanged) -> None:
         if event.secrets:
             self._redactor = Redactor([*event.secrets, *environment_secrets()])
         run, task_id = self.runs[-1], event.task.partition("[")[0]
@@ -104,7 +103,7 @@ class Progress:
             for line in run.logs[event.task]:
                 self._print(f"      {line}".rstrip())
 
-    def _end(self, event: session.RunEnded) -> None:
+    def _end(self, event: RunEnded) -> None:
         run = self.runs[-1]
         for task in sorted(event.tasks):
             if task not in run.tasks:
@@ -128,7 +127,7 @@ class Progress:
         self.status.update("")
 
     def _line(self, task: str, state: str, duration: str) -> None:
-        mark, style, words = _LOOKS.get(state, ("?", "yellow", state))
+        mark, style, words = _STYLES.get(state, ("?", "yellow", state))
         line = Text.assemble((f"  {mark} ", style), f"{task:<{self._width}} ", (duration, "dim"), (f"  {words}", style))
         line.rstrip()
         self.console.print(line, soft_wrap=True)

@@ -48,7 +48,7 @@ def run(
     from dagwright.cli.progress import Progress
     from dagwright.language.parse.discovery import find_root
     from dagwright.local.processes import stop_on_termination
-    from dagwright.local.session import Request, run_events
+    from dagwright.local.run import Request, run_events
 
     file = file.parent.resolve() / file.name
     root = root.resolve() if root else find_root(file.parent)

@@ -1,17 +1,21 @@
-"""`airflow_settings.yaml`: the connections, variables and pools of a local Airflow, in Astro's format."""
+"""`airflow_settings.yaml`: the connections, variables and pools of a local Airflow, in Astro's format.
+
+As a program, it applies the file of the project that its argument names.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 import re
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from dagwright.language.parse.nodes import Node
 from dagwright.language.parse.parser import parse, read_file
-from dagwright.language.problems import ProblemReport, SourceError
+from dagwright.language.problems import Problem, ProblemReport, SourceError, SourceFile, Span
 from dagwright.language.values import values
 from dagwright.language.values.reading import Scope, Slot
 from dagwright.language.values.shapes import shape_of
@@ -73,6 +77,30 @@ def as_text(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value)
 
 
+def apply_settings(project: Path) -> list[Problem]:
+    """Write them to the database that the environment names."""
+    from airflow import models  # Not at the top: `dagwright dev` reads this module and never imports Airflow.
+    from airflow.utils.session import create_session
+    from sqlalchemy import delete
+
+    report = ProblemReport()
+    settings = read_settings(project, report)
+    for connection in settings.connections:
+        try:
+            row = models.Connection(**connection.arguments())
+            with create_session() as session:
+                session.execute(delete(models.Connection).where(models.Connection.conn_id == row.conn_id))
+                session.add(row)
+        except Exception as error:  # Its text may quote a password.
+            message = f"Airflow refuses the connection {connection.conn_id!r} with {type(error).__name__}."
+            report.error(Span(SourceFile(project / FILE_NAME)), f"{message} Check its id, URI and extra.")
+    for variable in settings.variables:
+        models.Variable.set(variable.variable_name, as_text(variable.variable_value) or "")
+    for pool in settings.pools:
+        models.Pool.create_or_update_pool(pool.pool_name, pool.pool_slot, pool.pool_description, include_deferred=False)
+    return report.problems
+
+
 def read_settings(project: Path, report: ProblemReport) -> Settings:
     path = project / FILE_NAME
     with report:
@@ -107,3 +135,7 @@ def _without_blanks(section: Node) -> Node:
         return any(name in keys and not entry.get(name) for name in ("conn_id", "variable_name", "pool_name"))
 
     return section.holding([entry for entry in section.items() if not is_blank(entry)])
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(problem.describe() for problem in apply_settings(Path(sys.argv[1]))) or 0)

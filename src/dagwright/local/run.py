@@ -18,6 +18,15 @@ from dagwright.local.home import NO_IMPORT_LIMIT, project_environment, with_impo
 from dagwright.local.processes import Children
 from dagwright.offload.settings import queue_environment
 
+LOG_FORMAT = "<<%(name)s %(levelname)s>> %(message)s"
+
+_RECORD = re.compile(r"<<(?P<logger>\S*) (?P<level>\w+)>> ?(?P<message>.*)")
+_ROUTINE_MESSAGE = re.compile(
+    r"\[DAG TEST\]|::(end)?group::|Pushing xcom|Exporting env vars: |"
+    r"Tmp dir root location|Done\. Returned value was: None|Output:$"
+)
+_AIRFLOWS_FRAME = re.compile(r'  File ".*[/\\]airflow[/\\].*", line \d+')
+
 
 @dataclass
 class Request:
@@ -34,7 +43,7 @@ class Request:
 
 
 @dataclass
-class Read:
+class Loaded:
     """A file was read, with these environment variables expanded in it."""
 
     problems: list[Problem]
@@ -76,45 +85,7 @@ class RunEnded:
     tasks: dict[str, str]
 
 
-Event = Read | Note | Failure | RunStarted | TaskChanged | RunEnded
-
-
-LOG_FORMAT = "<<%(name)s %(levelname)s>> %(message)s"
-
-_RECORD = re.compile(r"<<(?P<logger>\S*) (?P<level>\w+)>> ?(?P<message>.*)")
-_CHATTER = re.compile(
-    r"\[DAG TEST\]|::(end)?group::|Pushing xcom|Exporting env vars: |"
-    r"Tmp dir root location|Done\. Returned value was: None|Output:$"
-)
-_AIRFLOWS_FRAME = re.compile(r'  File ".*[/\\]airflow[/\\].*", line \d+')
-
-
-def read_log(path: Path) -> str:
-    lines: list[str] = []
-    is_hidden_frame = False
-    for line in path.read_text(encoding="utf-8", errors="replace").splitlines():
-        is_hidden_frame = bool(_AIRFLOWS_FRAME.match(line)) or (is_hidden_frame and line.startswith("    "))
-        if record := _RECORD.search(line):
-            # What the task printed without ending its line stands before the record.
-            lines += filter(None, [line[: record.start()], _worth_showing(record)])
-        elif not is_hidden_frame:
-            lines.append(line)
-    # A traceback that lay wholly inside Airflow has left only its heading.
-    shown = [
-        line
-        for line, following in itertools.pairwise([*lines, ""])
-        if not line.startswith("Traceback (most recent") or following.startswith("  ")
-    ]
-    return "\n".join(shown).rstrip()
-
-
-def _worth_showing(record: re.Match[str]) -> str | None:
-    level, logger, message = record["level"].lower(), record["logger"], record["message"].rstrip()
-    is_routine = level in ("debug", "info")
-    is_airflows = logger.startswith(("airflow.", "httpx", "alembic")) and not logger.startswith("airflow.task")
-    if _CHATTER.match(message) or (is_routine and is_airflows):
-        return None
-    return message if is_routine else f"{level}: {message}"
+Event = Loaded | Note | Failure | RunStarted | TaskChanged | RunEnded
 
 
 def run_events(request: Request, worker: str | None) -> Generator[Event, None, None]:
@@ -129,7 +100,7 @@ def run_events(request: Request, worker: str | None) -> Generator[Event, None, N
             children.start_worker(worker, with_import_path(environment, request.root))
         with theirs:
             number = theirs.fileno()
-            children.start("airflow", "dagwright.local.runner", str(number), env=environment, pass_fds=[number])
+            children.start("airflow", "dagwright.local.run_process", str(number), env=environment, pass_fds=[number])
         event = None
         with contextlib.suppress(EOFError, ConnectionError):
             ours.send(replace(request, can_offload=bool(worker) or not any(str(home) in q for q in queues.values())))
@@ -152,3 +123,32 @@ def _crash(children: Children, last: Event | None) -> Failure:
     if isinstance(last, TaskChanged) and last.state == "running":
         return Failure(f"The process ended in the task {last.task!r} ({cause}):\n{read_log(last.log)}")
     return Failure(f"Airflow stopped unexpectedly ({cause}):\n{children.log_tail('airflow')}")
+
+
+def read_log(path: Path) -> str:
+    """A task's log without Airflow's routine lines and traceback frames."""
+    lines: list[str] = []
+    is_hidden_frame = False
+    for line in path.read_text(encoding="utf-8", errors="replace").splitlines():
+        is_hidden_frame = bool(_AIRFLOWS_FRAME.match(line)) or (is_hidden_frame and line.startswith("    "))
+        if record := _RECORD.search(line):
+            # What the task printed without ending its line stands before the record.
+            lines += filter(None, [line[: record.start()], _worth_showing(record)])
+        elif not is_hidden_frame:
+            lines.append(line)
+    # A traceback that lay wholly inside Airflow has left only its heading.
+    shown = [
+        line
+        for line, following in itertools.pairwise([*lines, ""])
+        if not line.startswith("Traceback (most recent") or following.startswith("  ")
+    ]
+    return "\n".join(shown).rstrip()
+
+
+def _worth_showing(record: re.Match[str]) -> str | None:
+    level, logger, message = record["level"].lower(), record["logger"], record["message"].rstrip()
+    is_routine = level in ("debug", "info")
+    is_airflows = logger.startswith(("airflow.", "httpx", "alembic")) and not logger.startswith("airflow.task")
+    if _ROUTINE_MESSAGE.match(message) or (is_routine and is_airflows):
+        return None
+    return message if is_routine else f"{level}: {message}"

@@ -28,14 +28,14 @@ class CannotServe(Exception):
     pass
 
 
-class Server:
-    def __init__(self, root: Path, port: int | None, worker: str | None, tell: Callable[[str], None]) -> None:
+class DevServer:
+    def __init__(self, root: Path, port: int | None, worker: str | None, echo: Callable[[str], None]) -> None:
         self.root = root
         self.project = project_folder(root)
         self.home = dev_home(self.project)
         self.port = _choose_port(port)
         self.worker = worker
-        self.tell = tell
+        self.echo = echo
         self.children = Children(self.home / "logs")
         environment = with_import_path(project_environment(self.home, root), root)
         environment |= services.server_settings(self.home, root, self.port, with_yaml_bundle=not has_loader(root))
@@ -48,7 +48,7 @@ class Server:
         (self.home / ".gitignore").write_text("*\n", encoding="utf-8")
         self.children.logs.mkdir(exist_ok=True)
         with _only_one(self.home), self.children:
-            self.tell("Starting Airflow, which takes about 20 seconds...")
+            self.echo("Starting Airflow, which takes about 20 seconds...")
             password = self._password()
             if failure := self._run("migrate", "airflow", "db", "migrate") or self._apply_settings():
                 raise CannotServe(failure)
@@ -59,32 +59,32 @@ class Server:
                 self.children.start(name, "airflow", name, *arguments, env=self.environment)
             while not services.is_healthy(self._health()):
                 self._pause()
-            self.tell(f"Airflow is at http://{services.HOST}:{self.port}")
+            self.echo(f"Airflow is at http://{services.HOST}:{self.port}")
             if services.is_at_least(3, 3):
-                self.tell(f"Partitions, jobs and problems: http://{services.HOST}:{self.port}/plugin/dagwright")
-            self.tell(f"Log in as {services.USER} with the password {password}")
-            self.tell(f"Edits show within seconds. Logs are in {self.children.logs}. Ctrl-C stops everything.")
+                self.echo(f"Partitions, jobs and problems: http://{services.HOST}:{self.port}/plugin/dagwright")
+            self.echo(f"Log in as {services.USER} with the password {password}")
+            self.echo(f"Edits show within seconds. Logs are in {self.children.logs}. Ctrl-C stops everything.")
             self._follow_edits()
 
     def _follow_edits(self) -> None:
         """Airflow reads DAGs again by itself; the settings and the worker's code are ours to watch."""
-        settings = _versions([self.project / FILE_NAME])
+        settings = _change_times([self.project / FILE_NAME])
         while True:
-            code = self._code_versions()
+            code = self._code_change_times()
             if self.worker:
                 self.children.start_worker(self.worker, self.environment, self.project)
-            while self._code_versions() == code:
+            while self._code_change_times() == code:
                 self._pause()
                 if self.children.has_ended("worker"):
                     self.children.stop("worker")
-                    self.tell(f"The worker stopped, until you edit its code:\n{self.children.log_tail('worker')}")
-                if settings != (settings := _versions([self.project / FILE_NAME])):
-                    self.tell(self._apply_settings() or f"Applied {FILE_NAME}.")
+                    self.echo(f"The worker stopped, until you edit its code:\n{self.children.log_tail('worker')}")
+                if settings != (settings := _change_times([self.project / FILE_NAME])):
+                    self.echo(self._apply_settings() or f"Applied {FILE_NAME}.")
             self.children.stop("worker")
-            self.tell("Restarting the worker.")
+            self.echo("Restarting the worker.")
 
-    def _code_versions(self) -> dict[Path, int]:
-        return _versions(find_files(self.project, ProblemReport(), [".py"])) if self.worker else {}
+    def _code_change_times(self) -> dict[Path, int]:
+        return _change_times(find_files(self.project, ProblemReport(), [".py"])) if self.worker else {}
 
     def _pause(self) -> None:
         time.sleep(_PAUSE_SECONDS)
@@ -93,7 +93,7 @@ class Server:
 
     def _apply_settings(self) -> str | None:
         has_settings = (self.project / FILE_NAME).is_file()
-        return self._run("settings", "dagwright.local.seeding", str(self.project)) if has_settings else None
+        return self._run("settings", "dagwright.local.settings", str(self.project)) if has_settings else None
 
     def _run(self, name: str, module: str, *arguments: str) -> str | None:
         """Returns the output if it fails."""
@@ -118,12 +118,12 @@ class Server:
             return {}
 
 
-def _versions(files: Iterable[Path]) -> dict[Path, int]:
-    versions = {}
+def _change_times(files: Iterable[Path]) -> dict[Path, int]:
+    times = {}
     for file in files:
         with suppress(OSError):
-            versions[file] = file.stat().st_mtime_ns
-    return versions
+            times[file] = file.stat().st_mtime_ns
+    return times
 
 
 def _choose_port(wanted: int | None) -> int:

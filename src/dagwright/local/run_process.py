@@ -24,39 +24,40 @@ from dagwright.language.values.dates import parse_moment
 from dagwright.loader.asset_chains import Chains
 from dagwright.loader.context import Purpose
 from dagwright.loader.projects import choose_dag, load_partitioned, load_paths
-from dagwright.local import dag_test, session
+from dagwright.local import dag_test
 from dagwright.local.home import cache_folder
-from dagwright.local.seeding import apply_settings
+from dagwright.local.run import Event, Failure, Loaded, Note, Request, RunEnded, RunStarted, TaskChanged
+from dagwright.local.settings import apply_settings
 from dagwright.secrets.logs import masked_values
 
 
 class Runner:
-    def __init__(self, request: session.Request, tell: Callable[[session.Event], None]) -> None:
+    def __init__(self, request: Request, send: Callable[[Event], None]) -> None:
         self.request = request
-        self.tell = tell
+        self.send = send
         self.home = Path(os.environ["AIRFLOW_HOME"])
         self.log_numbers = itertools.count()
         self.run_columns: dict[str, Any] = {}
         """Written to the DAG run as its first task starts."""
 
     def main(self) -> None:
-        if not dag_test.watch_tasks(self.watching):
-            self.tell(session.Failure(str(patches.LOCAL_TASKS.problem)))
+        if not dag_test.watch_tasks(self.around_task):
+            self.send(Failure(str(patches.LOCAL_TASKS.problem)))
             return
         dag_test.create_database(self.home / "airflow.db", cache_folder())
         try:
             if (dag := self.load()) is None:
-                self.tell(session.Failure("Nothing was run."))
+                self.send(Failure("Nothing was run."))
                 return
             self.refuse_unknown_tasks(dag)
-            self.refuse_unanswerable_jobs(dag)
+            self.refuse_jobs_without_worker(dag)
             runs = self.plan(dag)
         except ValueError as error:
-            self.tell(session.Failure(str(error), is_wrong_call=True))
+            self.send(Failure(str(error), is_wrong_call=True))
             return
         dag_test.warm_up()
         if patches.LOCAL_API.problem:
-            self.tell(session.Note(patches.LOCAL_API.problem))
+            self.send(Note(patches.LOCAL_API.problem))
         for name, arguments in runs:
             if not self.run(dag, name, arguments):
                 break
@@ -64,15 +65,15 @@ class Runner:
     def load(self) -> DAG | None:
         request = self.request
         if problems := apply_settings(project_folder(request.root)):
-            self.tell(session.Read(problems, {}))
+            self.send(Loaded(problems, {}))
             return None
         library = load_paths([request.file], Purpose.RUN, request.root, request.dag_id)
-        self.tell(session.Read(library.report.problems, library.report.variables()))
+        self.send(Loaded(library.report.problems, library.report.variables()))
         if (dag := choose_dag(library, request.dag_id, request.file)) is not None:
-            dag_test.stage([*self.stand_ins(dag), *library.dags.values()])
+            dag_test.stage([*self.placeholder_dags(dag), *library.dags.values()])
         return dag
 
-    def stand_ins(self, dag: DAG) -> Iterator[DAG]:
+    def placeholder_dags(self, dag: DAG) -> Iterator[DAG]:
         """Empty DAGs for tasks to trigger, as this Airflow holds no others."""
         for task in dag.tasks:
             arguments = _arguments(task)
@@ -81,7 +82,7 @@ class Runner:
             if isinstance(other, str) and other != dag.dag_id:
                 is_waiting = not triggered or arguments.get("wait_for_completion")
                 what = f"{task.task_id!r} {'waits for' if is_waiting else 'triggers'} the DAG {other!r}"
-                self.tell(session.Note(f"{what}, which is not run here. `dagwright dev` runs both."))
+                self.send(Note(f"{what}, which is not run here. `dagwright dev` runs both."))
                 if not is_waiting and "{" not in other:
                     yield DAG(other, schedule=None)
 
@@ -91,7 +92,7 @@ class Runner:
                 choices = [*dag.task_ids, *(f"{group}.*" for group in dag.task_group_dict)]
                 raise ValueError(f"--show {pattern!r} names no task.{suggest(pattern, choices)}")
 
-    def refuse_unanswerable_jobs(self, dag: DAG) -> None:
+    def refuse_jobs_without_worker(self, dag: DAG) -> None:
         for task in () if self.request.can_offload else dag.tasks:
             # By name, because an older Airflow cannot import the class.
             classes = [each.__name__ for each in getattr(task, "operator_class", type(task)).__mro__]
@@ -104,7 +105,7 @@ class Runner:
             raise ValueError("--partition takes the place of --date, and is for a DAG on a partitioned timetable.")
         for key in conf:
             if meant := misspelling_of(key, {name for holder in (dag, *dag.tasks) for name in holder.params or ()}):
-                self.tell(session.Note(f"--conf has {key!r}, which is no param. Did you mean {meant!r}?"))
+                self.send(Note(f"--conf has {key!r}, which is no param. Did you mean {meant!r}?"))
         if isinstance(dag.timetable, ArrivalTimetable):
             from dagwright.arrivals.local import arrival_of, plan_runs  # Needs Airflow 3.3.
 
@@ -118,7 +119,7 @@ class Runner:
             if run_kinds.is_partitioned(dag):
                 keys = self.partition_keys(dag, moment)
                 return [(key, arguments | {"columns": run_kinds.partition_columns(dag, key)}) for key in keys]
-            self.tell(session.Note("As on a scheduler, a run that assets start has no logical date, and so no `ds`."))
+            self.send(Note("As on a scheduler, a run that assets start has no logical date, and so no `ds`."))
             return [(name, arguments)]
         if dag.start_date and moment < dag.start_date:
             raise ValueError(f"The DAG starts at {dag.start_date.isoformat()}. Give a --date from then on.")
@@ -143,34 +144,34 @@ class Runner:
             conf = run.conf | self.request.conf
             yield run.partition.key, {"logical_date": run.logical_date, "run_after": run.run_after, "run_conf": conf}
         for note in plan.notes:
-            self.tell(session.Note(note))
+            self.send(Note(note))
         for error in plan.errors:
-            self.tell(session.Failure(error))
+            self.send(Failure(error))
 
     def run(self, dag: DAG, name: str, arguments: dict[str, Any]) -> bool:
-        self.tell(session.RunStarted(dag.dag_id, name, dag.task_ids))
+        self.send(RunStarted(dag.dag_id, name, dag.task_ids))
         self.run_columns = arguments.pop("columns", {})
         try:
             outcome = dag_test.run_dag(dag, **arguments)
         except Exception as error:
-            self.tell(session.Failure(f"Airflow could not run the DAG: {type(error).__name__}: {error}"))
+            self.send(Failure(f"Airflow could not run the DAG: {type(error).__name__}: {error}"))
             return False
-        self.tell(session.RunEnded(outcome.state, outcome.tasks))
+        self.send(RunEnded(outcome.state, outcome.tasks))
         return outcome.state == "success"
 
     @contextmanager
-    def watching(self, instance: Any) -> Iterator[None]:
+    def around_task(self, instance: Any) -> Iterator[None]:
         if self.run_columns:
             dag_test.amend_run(instance, self.run_columns)
             self.run_columns = {}
         log = self.home / f"task-{next(self.log_numbers)}.log"
         task = dag_test.label(instance)
-        self.tell(session.TaskChanged(task, "running", log))
+        self.send(TaskChanged(task, "running", log))
         try:
             with _output_to(log):
                 yield
         finally:
-            self.tell(session.TaskChanged(task, dag_test.state_of(instance), log, sorted(masked_values())))
+            self.send(TaskChanged(task, dag_test.state_of(instance), log, sorted(masked_values())))
 
 
 def _arguments(task: Any) -> dict[str, Any]:

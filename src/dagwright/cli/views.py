@@ -1,15 +1,19 @@
-"""`dagwright explain`."""
+"""`dagwright graph`, `explain` and `schema`."""
 
 from __future__ import annotations
 
+import enum
 import functools
 import itertools
 import json
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dagwright.cli.options import (
+    PROBLEMS_FOUND,
     DagOption,
     FileArgument,
     Format,
@@ -19,14 +23,46 @@ from dagwright.cli.options import (
     quiet_airflow,
     refuse,
 )
-from dagwright.cli.problems import near
+from dagwright.cli.problems import print_text, relative_path
 from dagwright.common.garbage import without_collection
 from dagwright.language.problems import suggest
 
 if TYPE_CHECKING:
+    from dagwright.compat.sdk import DAG
     from dagwright.views.origins import Origin
 
 _WIDEST_ALIGNED = 70
+
+
+class Picture(str, enum.Enum):
+    TEXT = "text"
+    MERMAID = "mermaid"
+    SVG = "svg"
+    JSON = "json"
+
+
+def graph(
+    file: FileArgument,
+    dag: DagOption = None,
+    picture: Annotated[Picture, typer.Option("--format", help="How to draw it.")] = Picture.TEXT,
+    root: RootOption = None,
+) -> None:
+    """Draw a DAG's tasks and their order."""
+    with without_collection(), quiet_airflow() as stdout:
+        from dagwright.views.graph import boxes_of, draw_mermaid, draw_text
+        from dagwright.views.svg import draw_svg
+
+        loaded, _ = _load_dag(file, dag, root)
+        boxes = boxes_of(loaded)
+        match picture:
+            case Picture.TEXT:
+                typer.echo(draw_text(boxes), stdout)
+            case Picture.MERMAID:
+                typer.echo(draw_mermaid(boxes), stdout)
+            case Picture.SVG:
+                typer.echo(draw_svg(boxes, loaded.dag_id), stdout)
+            case Picture.JSON:
+                typer.echo(json.dumps(list(map(vars, boxes)), indent=2), stdout)
 
 
 def explain(
@@ -39,15 +75,14 @@ def explain(
 ) -> None:
     """Show each effective value, and the file and line that set it."""
     with without_collection(), quiet_airflow() as stdout:
-        from dagwright.cli.load_dag import load_dag
         from dagwright.loader.projects import find_definition
         from dagwright.views.origins import origins_of
 
-        loaded, variables = load_dag(file, dag, root)
+        loaded, variables = _load_dag(file, dag, root)
         if (definition := find_definition(file, loaded.dag_id, root)) is None:
             refuse(f"{loaded.dag_id!r} is made by a schedule, not written in a file.")
         origins = list(origins_of(definition, loaded, None if reveal else variables))
-        from_here = functools.cache(near)
+        from_here = functools.cache(relative_path)
         for origin in origins:
             origin.file = from_here(origin.file)
         if task is not None:
@@ -74,3 +109,32 @@ def _as_text(origins: list[Origin]) -> str:
         for (holder, name), members in itertools.groupby(origins, lambda each: (each.holder, each.name))
     ]
     return "\n\n".join("\n".join(section) for section in sections)
+
+
+def schema(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(exists=True, help="Include the arguments of the operators and components used in these."),
+    ] = None,
+) -> None:
+    """Print the JSON Schema of a DAG file, for an editor's completion and checks."""
+    with quiet_airflow() as stdout:
+        from dagwright.views.schema import project_schema
+
+        typer.echo(json.dumps(project_schema(paths or []), indent=1), stdout)
+
+
+def _load_dag(file: Path, dag_id: str | None, root: Path | None) -> tuple[DAG, dict[str, str]]:
+    """With the environment variables that were expanded for it."""
+    from dagwright.loader.context import Purpose
+    from dagwright.loader.projects import choose_dag, load_paths
+
+    library = load_paths([file], Purpose.CHECK, root, dag_id)
+    try:
+        dag = choose_dag(library, dag_id, file)
+    except ValueError as error:
+        refuse(str(error))
+    if dag is None:
+        print_text(library.report.errors, sys.stderr)
+        raise typer.Exit(PROBLEMS_FOUND)
+    return dag, library.report.variables()

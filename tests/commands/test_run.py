@@ -13,6 +13,7 @@ from rich.console import Console
 from dagwright.cli.progress import Progress
 from dagwright.compat import patches
 from dagwright.language.problems import ProblemReport
+from dagwright.local.home import isolated_environment
 from dagwright.local.run import Failure, RunStarted, TaskChanged
 from dagwright.local.run_process import Runner
 from dagwright.local.settings import read_settings
@@ -110,6 +111,15 @@ def test_tasks_run_without_the_patch_of_their_api(folder, tmp_path):
     report = json.loads(dagwright("run", "dags/d.yml", "--format", "json", cwd=tmp_path).stdout)
     assert report["runs"][0]["tasks"] == {"t": "success"}
     assert ["cannot patch airflow:gone" in message for message in report["messages"]] == [True]
+
+
+def test_a_deployments_storage_is_left_alone_and_its_secrets_are_used(monkeypatch, tmp_path):
+    storage = ["CORE__XCOM_BACKEND", "STATE_STORE__BACKEND", "WORKERS__STATE_STORE_BACKEND"]
+    secrets = ["SECRETS__BACKEND", "WORKERS__SECRETS_BACKEND"]
+    for name in storage + secrets:
+        monkeypatch.setenv(f"AIRFLOW__{name}", "real.Backend")
+    environment = isolated_environment(tmp_path)
+    assert [name for name in storage + secrets if f"AIRFLOW__{name}" in environment] == secrets
 
 
 def test_a_password_beside_a_uri_is_not_dropped(folder, tmp_path):

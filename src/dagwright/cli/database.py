@@ -34,7 +34,7 @@ def airflow_database() -> Iterator[None]:
             fail(f"There is no Airflow database here yet.\n{_WHERE}")
 
         from dagwright.arrivals.actions import ActionError
-        from dagwright.arrivals.stored import FormatError
+        from dagwright.common.records import FormatError
         from dagwright.compat.database import database_name
         from dagwright.offload.mailbox.pages import JournalError
 

@@ -33,6 +33,7 @@ _REAL_INSTALLATION = (
             "STATE_STORE__",
             "TRACES__",
             "WEBSERVER__",
+            "WORKERS__STATE_STORE_",
         )
     ),
 )

@@ -47,7 +47,7 @@ def _load_dags(path: Path, root: Path | None) -> list[Problem]:
     from dagwright.compat.dags import import_dag_files
     from dagwright.language.parse.discovery import find_root, import_folders
     from dagwright.loader.check import check
-    from dagwright.loader.library import put_on_path
+    from dagwright.loader.collection import put_on_path
 
     is_python = path.is_file() and path.suffix == ".py"
     problems = [] if is_python else check(path, root=root)

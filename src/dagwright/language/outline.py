@@ -14,8 +14,10 @@ from dagwright.language.parse.for_each import Budget, Substitution, combinations
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import ProblemReport, SourceError, Span, closest, suggest
 from dagwright.language.values.keys import EXPAND_KEYS
-from dagwright.language.values.objects import unwrap_list
+from dagwright.language.values.values import unwrap_list
 from dagwright.registry import TASK_KINDS
+
+_LONGEST_CYCLE_SHOWN = 20
 
 
 @dataclass(eq=False, slots=True)
@@ -61,14 +63,14 @@ class Outline:
     """Each after its parent."""
     tasks: list[Member]
     _by_name: dict[str, list[Member]] = field(default_factory=dict)
-    _by_place: dict[tuple[Member | None, str], Member] = field(default_factory=dict)
+    _by_parent: dict[tuple[Member | None, str], Member] = field(default_factory=dict)
     _suggestions_left: int = 30
 
     def __post_init__(self) -> None:
         for member in self.members:
             for name in (member.name, member.full_name) if member.parent else (member.name,):
                 self._by_name.setdefault(name, []).append(member)
-                self._by_place.setdefault((member.parent, name), member)
+                self._by_parent.setdefault((member.parent, name), member)
 
     @property
     def members(self) -> list[Member]:
@@ -89,7 +91,7 @@ class Outline:
             return found[0] if found else None
         itself = (asker, *asker.ancestors)
         for inner in itself:
-            if (near := self._by_place.get((inner.parent, name), inner)) is not inner:
+            if (near := self._by_parent.get((inner.parent, name), inner)) is not inner:
                 return near
         others = [member for member in found[: len(itself) + 2] if member not in itself]
         if len(others) == 1:
@@ -248,7 +250,6 @@ def _unique(members: list[Member], report: ProblemReport) -> list[Member]:
     return list(first.values())
 
 
-_LONGEST_CYCLE_SHOWN = 20
 _Point = Member | tuple[Member]
 """A task, a group's start, or in a tuple a group's end."""
 
@@ -270,8 +271,8 @@ class Edge:
 def in_order(outline: Outline, edges: Sequence[Edge]) -> list[Member]:
     """Each member after those that it waits for, and each group before its own members."""
     if not outline.groups:
-        place = {task: index for index, task in enumerate(outline.tasks)}
-        if all(place[edge.upstream] < place[edge.downstream] for edge in edges):
+        position = {task: index for index, task in enumerate(outline.tasks)}
+        if all(position[edge.upstream] < position[edge.downstream] for edge in edges):
             return outline.tasks
     sorter: graphlib.TopologicalSorter[_Point] = graphlib.TopologicalSorter()
     written = {}

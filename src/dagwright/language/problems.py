@@ -1,4 +1,4 @@
-"""Problems in a file: their places, their messages, and suggestions for misspelt words."""
+"""Problems in a file: their positions, their messages, and suggestions for misspelt words."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """One mistake in one file. `line` and `column` count from 1. An error keeps its DAG from loading."""
+    """One error in one file. `line` and `column` count from 1. An error keeps its DAG from loading."""
 
     file: str
     line: int
@@ -71,7 +71,7 @@ class Problem:
         return f"{self.file}:{self.line}:{self.column}: {label}{self.message}"
 
     def excerpt(self) -> list[str]:
-        """The line as written, and a line of carets under the mistake."""
+        """The line as written, and a line of carets under the error."""
         if not self.source_line:
             return []
         start = max(0, self.column - 1 - _WIDEST_EXCERPT // 2) if len(self.source_line) > _WIDEST_EXCERPT else 0
@@ -98,9 +98,9 @@ class SourceError(Exception):
         return [self, *self.others]
 
 
-def raise_all(mistakes: Iterable[SourceError]) -> None:
+def raise_all(errors: Iterable[SourceError]) -> None:
     """Raise the first, if any, with the rest attached, so that all are reported at once."""
-    if found := [each for mistake in mistakes for each in mistake.all]:
+    if found := [each for error in errors for each in error.all]:
         for each in found:
             each.others = []
         found[0].others = found[1:]
@@ -119,8 +119,8 @@ class ProblemReport:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
-        for mistake in error.all if isinstance(error, SourceError) else ():
-            self.error(mistake.at, mistake.message)
+        for each in error.all if isinstance(error, SourceError) else ():
+            self.error(each.at, each.message)
         return isinstance(error, SourceError)
 
     @property
@@ -168,7 +168,7 @@ def suggest(word: object, choices: Iterable[str], otherwise: str = "") -> str:
 
 
 def misspelling_of(key: str, known: Collection[str]) -> str | None:
-    """Tells a slip of the finger from another real key, where an unknown key is not in itself a mistake."""
+    """Tells a typo from another real key, where an unknown key is not in itself an error."""
     if key in known:
         return None
     spelt = key.lower().replace("-", "_").replace(" ", "_")

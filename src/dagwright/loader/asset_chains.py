@@ -62,7 +62,7 @@ class Chains:
         passed = {dag.dag_id} if passed is None else passed
         passed.add(dag.dag_id)
         if form := _arrivals_format(dag):
-            grid = dag.timetable.rules.grid  # type: ignore[union-attr]
+            grid = dag.timetable.grid  # type: ignore[union-attr]
             return [grid.holding(grid.instants(moment)[0]).start.strftime(form)]
         if not run_kinds.is_partitioned(dag):
             return []

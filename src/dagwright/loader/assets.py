@@ -13,13 +13,14 @@ from dagwright.language.parse.nodes import Node
 from dagwright.language.parse.parser import parse, read_file
 from dagwright.language.parse.variables import expand_variables, unexpanded, why_unexpanded
 from dagwright.language.problems import SourceError, suggest
-from dagwright.language.values import legacy, objects, values
-from dagwright.language.values.arguments import only_keys
+from dagwright.language.values import legacy, values
 from dagwright.language.values.imports import USER_ERRORS
+from dagwright.language.values.keys import only_keys
 from dagwright.language.values.reading import Shape, Slot
 
 # In a URI's query, `&key=` joins parameters, not assets.
 _TOKEN = re.compile(r"[()&|]|[^\s()&|?]+(?:\?[^\s()&|]*(?:&[\w.-]+=[^\s()&|]*)*)?|\?")
+_SIGNS = {"__and__": "&", "__or__": "|", "and": "&", "or": "|"}
 Sign = Literal["&", "|"]
 
 
@@ -61,8 +62,6 @@ def _operand(tokens: list[str], depth: int) -> Condition | str:
     return inner
 
 
-_SIGNS = {"__and__": "&", "__or__": "|", "and": "&", "or": "|"}
-
 Catalogue = Callable[[str, Node], str]
 """Gives the URI for a name that is written at a node."""
 
@@ -92,7 +91,7 @@ def read_catalogue(file: Node) -> Catalogue:
 
 
 def read_asset(node: Node, slot: Slot, catalogue: Catalogue = as_written) -> Any:
-    if type(node.value) is dict and not objects.is_object(node):
+    if type(node.value) is dict and not values.is_object(node):
         return _described_asset(node, slot)
     found = values.read(node, values.ANYTHING, slot)
     if isinstance(found, str):
@@ -113,28 +112,28 @@ def _described_asset(node: Node, slot: Slot) -> Any:
     entries = dict(node.value)
     if watchers := node.get("watchers"):
         entries["watchers"] = watchers.holding([each.holding(_watcher(each, slot)) for each in watchers.items()])
-    return objects.construct(Asset, node.holding(entries), slot)
+    return values.construct(Asset, node.holding(entries), slot)
 
 
 def _watcher(node: Node, slot: Slot) -> Any:
-    if type(node.value) is not dict or objects.is_object(node):
+    if type(node.value) is not dict or values.is_object(node):
         return values.read(node, values.ANYTHING, slot)
     only_keys(node, "A watcher", ("name", "trigger"), ("callable",))
-    maker = objects.callable_at(node.get("callable") or node.holding("airflow.sdk.AssetWatcher"))
+    factory = values.callable_at(node.get("callable") or node.holding("airflow.sdk.AssetWatcher"))
     trigger = node.value["trigger"]
-    entries = {"name": node.value["name"], "trigger": trigger.holding(objects.read_call(trigger, "A trigger", slot))}
-    return objects.construct(maker, node.holding(entries), slot)
+    entries = {"name": node.value["name"], "trigger": trigger.holding(values.read_call(trigger, "A trigger", slot))}
+    return values.construct(factory, node.holding(entries), slot)
 
 
 def read_condition(node: Node, slot: Slot, catalogue: Catalogue = as_written, is_typed: bool = False) -> Any:
     """A list means all of its items. Only the typed schedule may write `and` and `or` without underscores."""
-    node = objects.unwrap_list(node)
+    node = values.unwrap_list(node)
     if type(node.value) is list:
         return _combine("&", [read_condition(item, slot, catalogue, is_typed) for item in _present(node)], node)
     if mark := next((key for key in _SIGNS if type(node.value) is dict and key in node.value), None):
         if mark in ("and", "or") and not is_typed:
             raise SourceError(node.value[mark].key_at, legacy.old_form(repr(mark), f"'__{mark}__'"))
-        parts = [read_condition(part, slot, catalogue, is_typed) for part in objects.operands(node, mark)]
+        parts = [read_condition(part, slot, catalogue, is_typed) for part in values.operands(node, mark)]
         return _combine(_SIGNS[mark], parts, node)
     if node.get("__join__") or isinstance(node.value, str):
         return _expression(values.read(node, values.ANYTHING, slot), node, catalogue)
@@ -188,7 +187,7 @@ class Lineage(Shape):
             only_keys(node, repr(slot.name), ("datasets",), ("file",))
             catalogue = read_catalogue(file) if (file := node.get("file")) else as_written
             node = node.value["datasets"]
-        return [read_asset(item, slot, catalogue) for item in objects.unwrap_list(node).items()]
+        return [read_asset(item, slot, catalogue) for item in values.unwrap_list(node).items()]
 
     def schema(self) -> dict[str, Any]:
         return {"type": ["array", "object", "string"], "items": {"type": ["string", "object"]}}

@@ -15,8 +15,8 @@ from dagwright.compat.sdk import conf, get_parsing_context
 from dagwright.language.parse.defaults import Defaults
 from dagwright.language.parse.parser import read_file
 from dagwright.language.problems import SourceError
+from dagwright.loader.collection import DagCollection, may_make, put_on_path
 from dagwright.loader.context import Purpose
-from dagwright.loader.library import Library, may_make, put_on_path
 from dagwright.loader.problem_dag import ProblemsFound, list_problems
 
 PROBLEMS_ENDING = ".problems.py"
@@ -112,8 +112,8 @@ class YamlBundle(BaseDagBundle):
     def refresh(self) -> None:
         if not self.root.is_dir():  # Perhaps only for a moment: do not let Airflow think that every DAG was deleted.
             raise FileNotFoundError(f"The folder of the bundle {self.name!r} does not exist: {self.root}")
-        library = Library(Purpose.PUBLISH)
-        self._contents = {file: self._look_into(file) for file in library.files_in(self.root)}
+        collection = DagCollection(Purpose.PUBLISH)
+        self._contents = {file: self._look_into(file) for file in collection.files_in(self.root)}
         owners: Owners = {}
         kept = set()
         for file, (_, lines) in self._contents.items():
@@ -122,9 +122,9 @@ class YamlBundle(BaseDagBundle):
                 stub.write()
                 kept |= {stub.path, stub.problems_path}
                 owners |= {dag_id: (stub.name, line) for dag_id, line in lines.items() if dag_id not in owners}
-        if library.report.errors:
+        if collection.report.errors:
             kept.add(path := self.path / f"folder{PROBLEMS_ENDING}")
-            write_if_changed(path, f"# airflow dag\nraise OSError({list_problems(library.report.errors)!r})\n")
+            write_if_changed(path, f"# airflow dag\nraise OSError({list_problems(collection.report.errors)!r})\n")
         for path in set(self.path.rglob("*.py")) - kept:
             path.unlink(missing_ok=True)
 
@@ -137,16 +137,16 @@ class YamlBundle(BaseDagBundle):
         version = (status.st_mtime_ns, status.st_size, status.st_ino)
         if file in self._contents and self._contents[file][0] == version:
             return self._contents[file]
-        library = Library(Purpose.PUBLISH)
-        lines = {each.dag_id: each.at.line for each in library.read([file], Defaults(self.root))}
-        if library.report.errors:  # The cause may be in a defaults file, so look again next time.
+        collection = DagCollection(Purpose.PUBLISH)
+        lines = {each.dag_id: each.at.line for each in collection.read([file], Defaults(self.root))}
+        if collection.report.errors:  # The cause may be in a defaults file, so look again next time.
             return None, lines
         return version, lines or None
 
     def _prepare_for_task(self, dag_id: str) -> None:
         """A worker may have no stubs yet. It needs one, so it does not pay for the rest."""
-        library = Library(Purpose.START)
-        for definition in library.read(library.files_in(self.root), Defaults(self.root), dag_id):
+        collection = DagCollection(Purpose.START)
+        for definition in collection.read(collection.files_in(self.root), Defaults(self.root), dag_id):
             if may_make(definition, dag_id):
                 if not (stub := self._stub(definition.at.file.path, {})).path.exists():
                     stub.write()
@@ -162,21 +162,21 @@ def load_stub(namespace: dict[str, Any], root: str, name: str, taken: Owners) ->
     here = Path(namespace["__file__"])
     stub = Stub(here.parents[name.count("/")], Path(root), name, taken)
     wanted = get_parsing_context().dag_id
-    library = Library(Purpose.START if wanted else Purpose.PUBLISH)
-    library.owners = {dag_id: (stub.root / other, line) for dag_id, (other, line) in taken.items()}
+    collection = DagCollection(Purpose.START if wanted else Purpose.PUBLISH)
+    collection.owners = {dag_id: (stub.root / other, line) for dag_id, (other, line) in taken.items()}
     put_on_path(stub.root)
-    definitions = library.read([stub.root / name], Defaults(stub.root))
+    definitions = collection.read([stub.root / name], Defaults(stub.root))
     if wanted:
-        library.add_only(wanted, definitions, stub.root)
+        collection.add_only(wanted, definitions, stub.root)
     else:
-        library.add(definitions, stub.root)
-    errors = library.report.errors
+        collection.add(definitions, stub.root)
+    errors = collection.report.errors
     is_main = here == stub.path
     if is_main and not wanted:
         stub.write()  # Airflow reads it next, for the Code tab.
         # An import error stops every DAG of its file, so beside good DAGs a second stub carries it.
-        stub.write_problems(bool(errors and library.dags))
-    if errors and is_main != bool(library.dags):
+        stub.write_problems(bool(errors and collection.dags))
+    if errors and is_main != bool(collection.dags):
         raise ProblemsFound(f"\n{list_problems(errors)}")
     if is_main:
-        namespace.update(library.dags)
+        namespace.update(collection.dags)

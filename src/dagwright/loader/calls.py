@@ -9,13 +9,13 @@ from dagwright.compat.sdk import Variable, XComArg
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import SourceError, raise_all
 from dagwright.language.values import legacy, values
-from dagwright.language.values.arguments import Rendered, callable_target, read_keywords, require
+from dagwright.language.values.arguments import callable_target
 from dagwright.language.values.imports import USER_ERRORS, describe
 from dagwright.language.values.keys import MAPPING_KEYS, MemberKeys, TaskKeys, VariableArgument
-from dagwright.language.values.objects import unwrap_list
-from dagwright.language.values.reading import Slot
+from dagwright.language.values.reading import Rendered, Slot
 from dagwright.language.values.shapes import shape_of
 from dagwright.language.values.signatures import Signature, signature_of
+from dagwright.language.values.values import unwrap_list
 from dagwright.loader.context import Purpose, Task
 
 LANGUAGE_KEYS = frozenset({*signature_of(MemberKeys).parameters, *signature_of(TaskKeys).parameters})
@@ -48,29 +48,29 @@ class Call:
 class CallReader:
     def __init__(self, task: Task, signature: Signature, rendered: Rendered) -> None:
         self.task = task
-        self.site = task.site
+        self.context = task.context
         self.signature = signature
         self.rendered = rendered
-        self.mistakes: list[SourceError] = []
+        self.errors: list[SourceError] = []
 
     def read(self, is_operator: bool = True) -> Call:
-        """Raises all the mistakes in the arguments together."""
+        """Raises all the errors in the arguments together."""
         node = self.task.node
         call = Call({key: entry for key, entry in node.value.items() if key not in LANGUAGE_KEYS})
         mapped = [] if MAPPING_KEYS.isdisjoint(node.value) else self._read_mapping(call)
         for key in legacy.RETIRED_ON_TASKS.intersection(call.entries).difference(self.signature.parameters):
-            self.site.report.warn(call.entries.pop(key).key_at, legacy.retired(key))
+            self.context.report.warn(call.entries.pop(key).key_at, legacy.retired(key))
         deferred = self._read_variables(call) if "variables_as_arguments" in node.value else []
         own = call.entries.pop("default_args", None) if is_operator else None
-        defaults = self.task.place.default_args
+        defaults = self.task.parent.default_args
         if own is not None:
-            defaults = defaults.nested(own, self.site.scope, self.site.report)
+            defaults = defaults.nested(own, self.context.scope, self.context.report)
         claimed = defaults.claim(self.signature) if is_operator else {}
         inherited = {key: entry for key, entry in claimed.items() if key not in call.entries and key not in mapped}
         call.fixed = self._keywords(inherited | call.entries if inherited else call.entries)
         # Airflow applies default_args itself; only values that this task reads differently are passed.
         for key in inherited.keys() & call.fixed.keys():
-            if call.fixed[key] == defaults.particular[key][1]:
+            if call.fixed[key] == defaults.operator_specific[key][1]:
                 del call.fixed[key]
         if own is not None:
             call.fixed["default_args"] = defaults.values
@@ -78,33 +78,33 @@ class CallReader:
         if lacking and call.mapped_names is not None:
             call.fixed |= {name: name for name in lacking if name in deferred}
             self._require({*call.entries, *claimed, *mapped, *deferred}, inherited | call.entries)
-        if self.mistakes:
-            raise_all(self.mistakes)
+        if self.errors:
+            raise_all(self.errors)
         return call
 
     def _require(self, given: set[str], entries: dict[Any, Node]) -> None:
         given.update(callable_target(key, self.signature, entries) or key for key in entries)
-        # A misspelt argument is one mistake, not also a missing one.
-        said = " ".join(each.message for mistake in self.mistakes for each in mistake.all)
+        # A misspelt argument is one error, not also a missing one.
+        said = " ".join(each.message for error in self.errors for each in error.all)
         given.update(name for name in self.signature.required if f"Did you mean {name!r}" in said)
         try:
-            require(self.signature, given, self.task.at)
-        except SourceError as mistake:
-            self.mistakes.append(mistake)
+            self.signature.require(given, self.task.at)
+        except SourceError as error:
+            self.errors.append(error)
 
     def _keywords(self, entries: dict[Any, Node]) -> dict[str, Any]:
         try:
             prepared = {key: self._prepare(key, entry) for key, entry in entries.items()}
-            return read_keywords(self.signature, prepared, self.site.scope, self.rendered, other_keys=LANGUAGE_KEYS)
-        except SourceError as mistake:
-            self.mistakes.append(mistake)
+            return self.context.scope.read_keywords(self.signature, prepared, self.rendered, other_keys=LANGUAGE_KEYS)
+        except SourceError as error:
+            self.errors.append(error)
             return {}
 
     def _prepare(self, key: Any, node: Node) -> Node:
         is_rendered = key in self.rendered
-        if (items := self.task.place.items) and key != "node_converters":
+        if (items := self.task.parent.items) and key != "node_converters":
             node = items.put_into(key, node, is_rendered, self.task.takes_outputs)
-        return self.site.templates.prepare(key, node, self.rendered.endings) if is_rendered else node
+        return self.context.templates.prepare(key, node, self.rendered.endings) if is_rendered else node
 
     def _read_mapping(self, call: Call) -> list[Any]:
         """Returns the names that are mapped over."""
@@ -132,10 +132,10 @@ class CallReader:
                 call.expand[key] = [self._keywords({key: item}).get(key) for item in items]
             elif isinstance(entry.value, XComArg | list | dict):
                 self._keywords({key: entry.holding(object())})  # Only its name can be checked.
-                call.expand[key] = values.read(entry, values.ANYTHING, Slot(key, self.site.scope))
+                call.expand[key] = values.read(entry, values.ANYTHING, Slot(key, self.context.scope))
             else:
                 forms = "a list, or a task's output such as 'task.output'"
-                self.mistakes.append(SourceError(entry.at, f"To be mapped over, {key!r} needs {forms}."))
+                self.errors.append(SourceError(entry.at, f"To be mapped over, {key!r} needs {forms}."))
         return entries
 
     def _read_rows(self, call: Call, rows: Node) -> dict[Any, Node]:
@@ -158,12 +158,12 @@ class CallReader:
         deferred = []
         listed = self.task.node.value["variables_as_arguments"]
         for item in listed.items():
-            wanted = values.read(item, shape_of(VariableArgument), Slot("variables_as_arguments", self.site.scope))
+            wanted = values.read(item, shape_of(VariableArgument), Slot("variables_as_arguments", self.context.scope))
             if not isinstance(wanted, VariableArgument):
                 raise SourceError(item.at, "Each of 'variables_as_arguments' needs 'variable' and 'attribute'.")
             written = item.value["attribute"]
             self._keywords({wanted.attribute: Node(object(), written.file, written.event)})
-            if self.site.purpose is Purpose.CHECK:
+            if self.context.purpose is Purpose.CHECK:
                 deferred.append(wanted.attribute)
             elif (value := _variable(wanted.variable, item)) is not None:
                 item.file.variables[wanted.variable] = str(value)

@@ -11,8 +11,8 @@ from dagwright.compat.sdk import conf
 from dagwright.language.parse.discovery import warn_of_unseen_loaders
 from dagwright.language.problems import Problem
 from dagwright.loader.asset_chains import Chains
+from dagwright.loader.collection import DagCollection, ignore_syntax
 from dagwright.loader.context import Purpose
-from dagwright.loader.library import Library, ignore_syntax
 from dagwright.loader.projects import load_partitioned, load_paths
 
 
@@ -26,22 +26,22 @@ def check(path: str | os.PathLike[str], *, root: str | os.PathLike[str] | None =
     return check_paths([Path(path)], Path(root) if root else None).report.problems
 
 
-def check_paths(paths: Sequence[Path], root: Path | None) -> Library:
-    library = load_paths(paths, Purpose.CHECK, root)
+def check_paths(paths: Sequence[Path], root: Path | None) -> DagCollection:
+    collection = load_paths(paths, Purpose.CHECK, root)
     named = [path.resolve() for path in paths]
-    partly_read = {each for each in library.roots if not any(map(each.resolve().is_relative_to, named))}
+    partly_read = {each for each in collection.roots if not any(map(each.resolve().is_relative_to, named))}
     if conf.getboolean("core", "dag_discovery_safe_mode", fallback=True):
-        for each in library.roots - partly_read:
-            warn_of_unseen_loaders(each, library.report, ignore_syntax())
-    dags = [dag for dag_id, dag in library.dags.items() if dag_id not in library.companions]
+        for each in collection.roots - partly_read:
+            warn_of_unseen_loaders(each, collection.report, ignore_syntax())
+    dags = [dag for dag_id, dag in collection.dags.items() if dag_id not in collection.companions]
     has_assets = any(run_kinds.waits_for_assets(dag) or any(task.outlets for task in dag.tasks) for dag in dags)
     if run_kinds.HAS_PARTITIONS and has_assets:
         others = load_partitioned(partly_read)
-        everything, schedules = others.dags | library.dags, others.schedules | library.schedules
+        everything, schedules = others.dags | collection.dags, others.schedules | collection.schedules
         chains = Chains(everything.values())
-        library.report.conceal(at.file for at in schedules.values())
+        collection.report.conceal(at.file for at in schedules.values())
         for dag_id, dag in everything.items():
             for producers, cause in chains.breaks(dag):
-                if dag_id in schedules and not library.dags.keys().isdisjoint({dag_id, *producers}):
-                    library.report.warn(schedules[dag_id], cause)
-    return library
+                if dag_id in schedules and not collection.dags.keys().isdisjoint({dag_id, *producers}):
+                    collection.report.warn(schedules[dag_id], cause)
+    return collection

@@ -43,7 +43,7 @@ class Built:
     """What a TaskFlow function or a component returned."""
 
 
-class Unbuilt(Exception):
+class UpstreamNotBuilt(Exception):
     """Something that this task needs has its own problem, which is already reported."""
 
 
@@ -68,8 +68,8 @@ class Task:
     name: str
     named_by: Member | Node
     node: Node
-    place: GroupContext
-    site: DagContext
+    parent: GroupContext
+    context: DagContext
     takes_outputs: bool = False
 
     @property

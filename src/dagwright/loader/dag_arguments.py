@@ -18,8 +18,9 @@ from dagwright.language.extension import ScheduleType, locate_error
 from dagwright.language.parse.defaults import is_anchor_key
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import ProblemReport, SourceError, Span, misspelling_of, suggest
-from dagwright.language.values import legacy, values
-from dagwright.language.values.arguments import callable_target, known_elsewhere, read_keywords
+from dagwright.language.values import legacy
+from dagwright.language.values.arguments import ArgumentReader, callable_target, known_elsewhere
+from dagwright.language.values.compound_shapes import Items, Table
 from dagwright.language.values.imports import USER_ERRORS
 from dagwright.language.values.keys import DagKeys
 from dagwright.language.values.reading import Scope
@@ -35,7 +36,7 @@ _LARGEST_COUNT = 2**31 - 1
 
 
 @dataclass
-class Shell:
+class EmptyDag:
     dag: DAG
     scope: Scope
     default_args: DefaultArgs
@@ -52,10 +53,10 @@ def dag_signature() -> Signature:
             "params": overrides.PARAMS,
             "schedule": Schedule(),
             "tags": list[str],
-            "template_searchpath": values.Items(overrides.Folder(as_text=False)),
+            "template_searchpath": Items(overrides.Folder(as_text=False)),
             "timetable": Timetable(),
             "user_defined_filters": dict[str, Callable[..., Any]],
-            "user_defined_macros": values.Table(overrides.Macros()),
+            "user_defined_macros": Table(overrides.Macros()),
         }
     )
 
@@ -63,7 +64,7 @@ def dag_signature() -> Signature:
 def without_anchor_holders(settings: Node) -> Node:
     """A key that no DAG takes is in use all the same if it holds anchors, as `vars` often does."""
     signature = dag_signature()
-    if not (strays := settings.value.keys() - signature.parameters.keys() - _IGNORED):
+    if not (unknown := settings.value.keys() - signature.parameters.keys() - _IGNORED):
         return settings
     known = [*signature.parameters, *overrides.signature_for(BaseOperator).parameters]
 
@@ -71,7 +72,7 @@ def without_anchor_holders(settings: Node) -> Node:
         is_meant = key in known or known_elsewhere(signature, key) or callable_target(key, signature, settings.value)
         return not is_meant and _holds_used_anchor(settings.value[key]) and not misspelling_of(str(key), known)
 
-    return settings.without(*(key for key in strays if is_anchor_key(key) or is_holder(key)))
+    return settings.without(*(key for key in unknown if is_anchor_key(key) or is_holder(key)))
 
 
 def _holds_used_anchor(entry: Node) -> bool:
@@ -83,32 +84,32 @@ def _holds_used_anchor(entry: Node) -> bool:
     return bool(anchors) and any(alias[1] in anchors for alias in re.finditer(r"\*([\w-]+)", entry.file.text))
 
 
-def build_shell(dag_id: str, at: Span, settings: Node, report: ProblemReport) -> Shell:
+def build_empty_dag(dag_id: str, at: Span, settings: Node, report: ProblemReport) -> EmptyDag:
     """If the DAG cannot be made, a stand-in is, so that its tasks can still be checked."""
     errors = report.error_count
     written = settings.get("default_args") or settings.holding({})
     zone, zone_of_defaults = _zone(settings, report), _zone(written, report)
-    scope = Scope(zone_of_defaults or zone or timezone.utc, report=report)
+    scope = ArgumentReader(zone_of_defaults or zone or timezone.utc, report=report)
     default_args = DefaultArgs().nested(written, scope, report)
     scope.zone = zone or scope.zone
     for key in (_IGNORED | legacy.RETIRED_LOOKS).intersection(settings.value):
         report.warn(settings.value[key].key_at, legacy.retired(key))
     entries = settings.without("default_args", *_IGNORED).value
     with report:
-        arguments = read_keywords(dag_signature(), _without_strays(entries, report), scope)
+        arguments = scope.read_keywords(dag_signature(), _without_misplaced(entries, report))
         _check_ranges(arguments, entries, report)
         if report.error_count == errors:
             try:
                 _translate(arguments, settings)
-                return _shell(dag_id, arguments, zone or zone_of_defaults, scope, default_args)
+                return _empty_dag(dag_id, arguments, zone or zone_of_defaults, scope, default_args)
             except USER_ERRORS as error:
                 raise locate_error(error, "The DAG", entries, at) from error
     stand_in = DAG("stand_in", schedule=None, default_args=default_args.values)
     with report:  # Templates cannot be judged without these.
         for key in ("template_searchpath", "user_defined_filters", "user_defined_macros"):
             if entry := settings.get(key):
-                setattr(stand_in, key, read_keywords(dag_signature(), {key: entry}, scope)[key])
-    return Shell(stand_in, scope, default_args)
+                setattr(stand_in, key, scope.read_keywords(dag_signature(), {key: entry})[key])
+    return EmptyDag(stand_in, scope, default_args)
 
 
 def _check_ranges(arguments: dict[str, Any], entries: dict[Any, Node], report: ProblemReport) -> None:
@@ -121,26 +122,28 @@ def _check_ranges(arguments: dict[str, Any], entries: dict[Any, Node], report: P
             report.error(entries[key].at, f"{key!r} must be between 0 and {_LARGEST_COUNT}.")
 
 
-def _without_strays(entries: dict[Any, Node], report: ProblemReport) -> dict[Any, Node]:
-    strays = entries.keys() - dag_signature().parameters.keys()
+def _without_misplaced(entries: dict[Any, Node], report: ProblemReport) -> dict[Any, Node]:
+    unknown = entries.keys() - dag_signature().parameters.keys()
     hints = {
         key: "Move it under 'default_args'."
-        for key in strays
+        for key in unknown
         if key in overrides.signature_for(BaseOperator).parameters
     }
-    hints |= dict.fromkeys(strays & {"default"}, "A defaults file holds a DAG's keys directly: remove this level.")
+    hints |= dict.fromkeys(unknown & {"default"}, "A defaults file holds a DAG's keys directly: remove this level.")
     for key, hint in hints.items():
         report.error(entries[key].key_at, f"A DAG has no argument {key!r}. {hint}")
     return {key: entry for key, entry in entries.items() if key not in hints} if hints else entries
 
 
-def _shell(dag_id: str, arguments: dict[str, Any], zone: tzinfo | None, scope: Scope, defaults: DefaultArgs) -> Shell:
+def _empty_dag(
+    dag_id: str, arguments: dict[str, Any], zone: tzinfo | None, scope: Scope, defaults: DefaultArgs
+) -> EmptyDag:
     schedule = arguments.get("schedule")
     schedule_type = schedule if isinstance(schedule, ScheduleType) else None
     arguments["schedule"] = schedule_type.timetable(zone or pendulum.UTC) if schedule_type else schedule
     if schedule == "@continuous":  # Airflow allows it no other number.
         arguments.setdefault("max_active_runs", 1)
-    return Shell(
+    return EmptyDag(
         new_dag(zone, dag_id=dag_id, default_args=defaults.values, **arguments), scope, defaults, schedule_type
     )
 

@@ -14,15 +14,15 @@ from dagwright.language.parse.definitions import Definition
 from dagwright.language.parse.for_each import Budget, Substitution, refuse_leftovers
 from dagwright.language.problems import ProblemReport, SourceError, closest
 from dagwright.language.values.imports import USER_ERRORS
-from dagwright.loader.context import DagContext, GroupContext, Purpose, Task, Unbuilt
-from dagwright.loader.dag_arguments import Shell, build_shell, dag_signature, without_anchor_holders
+from dagwright.loader.context import DagContext, GroupContext, Purpose, Task, UpstreamNotBuilt
+from dagwright.loader.dag_arguments import EmptyDag, build_empty_dag, dag_signature, without_anchor_holders
 from dagwright.loader.dependencies import find_dependencies, find_outputs, wire, with_outputs
 from dagwright.loader.groups import build_group
 from dagwright.loader.kinds import Template, build_task
 from dagwright.loader.operators import check_dates_wanted
 from dagwright.loader.secrets import mask_secrets_of
 from dagwright.loader.templates import Templates
-from dagwright.loader.validation import refuse_unset, rehearse, warn_of_old_paths
+from dagwright.loader.validation import refuse_unset, validate_dags, warn_of_old_paths
 from dagwright.registry import TASK_KINDS
 
 
@@ -38,7 +38,7 @@ def build_dags(definition: Definition, root: Path, purpose: Purpose, report: Pro
                     serialization.apply_policies(spare)
         except USER_ERRORS as error:
             raise locate_error(error, f"The DAG {definition.dag_id!r}", {}, definition.at) from error
-        if report.error_count == errors and not definition.is_flawed:
+        if report.error_count == errors and not definition.has_errors:
             return dags
     return []
 
@@ -59,86 +59,86 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Problem
     if definition.names:
         with report:
             refuse_leftovers(outline.settings, definition.names)
-    shell = build_shell(definition.dag_id, definition.at, outline.settings, report)
-    site = DagContext(
-        shell.dag, root, purpose, outline, shell.scope, report, Templates(shell.dag, root, purpose, report)
+    empty = build_empty_dag(definition.dag_id, definition.at, outline.settings, report)
+    context = DagContext(
+        empty.dag, root, purpose, outline, empty.scope, report, Templates(empty.dag, root, purpose, report)
     )
-    most_runs = shell.dag.max_active_runs
-    _build_members(site, GroupContext(None, shell.default_args))
+    most_runs = empty.dag.max_active_runs
+    _build_members(context, GroupContext(None, empty.default_args))
     if outline.settings.get("max_active_runs"):  # A task that lowers Airflow's default cannot tell it from this.
-        shell.dag.max_active_runs = most_runs
-    site.scope.make_template = None  # Its cycle would keep the file's nodes in memory until a collection.
-    shell.default_args.report_strays(dag_signature().parameters, report)
+        empty.dag.max_active_runs = most_runs
+    context.scope.make_template = None  # Its cycle would keep the file's nodes in memory until a collection.
+    empty.default_args.report_unused(dag_signature().parameters, report)
     if is_empty and not any(closest(key, ["tasks"]) for key in definition.template.value):
         hint = "A top-level key that only holds anchors starts with 'x-'."
         report.warn(definition.at, f"The DAG {definition.dag_id!r} has no tasks. {hint}")
     if report.error_count == errors:
-        site.templates.check_pulls()
-        site.templates.check_params()
+        context.templates.check_pulls()
+        context.templates.check_params()
         if purpose is Purpose.CHECK:
-            check_dates_wanted(site)
-        for doubt in perhaps_unset:
-            report.warn(doubt.at, doubt.message)
+            check_dates_wanted(context)
+        for suspect in perhaps_unset:
+            report.warn(suspect.at, suspect.message)
     if report.error_count > errors:
         return []
-    dags = [shell.dag, *_companions(shell, definition)]
+    dags = [empty.dag, *_companions(empty, definition)]
     if purpose is not Purpose.START:
-        rehearse(dags, site, definition)
+        validate_dags(dags, context, definition)
     return dags
 
 
-def _build_members(site: DagContext, top: GroupContext) -> None:
-    members = site.outline.members
+def _build_members(context: DagContext, top: GroupContext) -> None:
+    members = context.outline.members
     dependencies: list[Edge] = []
     outputs: list[Edge] = []
     for member in members:
-        dependencies += find_dependencies(member, site)
+        dependencies += find_dependencies(member, context)
         converters = member.node.get("node_converters")
         for definition in (member.node, *(converters.children() if converters else ())):
             if type(definition.value) is dict:
                 kind = TASK_KINDS.get(first_kind(definition) or "")
-                outputs += find_outputs(member, definition, kind is not None and kind.takes_outputs, site)
+                outputs += find_outputs(member, definition, kind is not None and kind.takes_outputs, context)
     is_ordered = False
-    with site.report:
-        members, is_ordered = in_order(site.outline, dependencies + outputs), True
-    places: dict[Member | None, GroupContext] = {None: top}
+    with context.report:
+        members, is_ordered = in_order(context.outline, dependencies + outputs), True
+    parents: dict[Member | None, GroupContext] = {None: top}
     for member in members:
-        place = places[member.parent]
-        with site.report, contextlib.suppress(Unbuilt):
-            task = _task(member, place, site)
+        parent = parents[member.parent]
+        with context.report, contextlib.suppress(UpstreamNotBuilt):
+            task = _task(member, parent, context)
             if member.is_group:
-                site.built[member], places[member] = build_group(task)
+                context.built[member], parents[member] = build_group(task)
             else:
-                site.built[member] = build_task(task)
-        if member.is_group and member not in site.built:
-            places[member] = _stand_in(member, place, site)
+                context.built[member] = build_task(task)
+        if member.is_group and member not in context.built:
+            parents[member] = _stand_in(member, parent, context)
     if is_ordered:
         # An operator takes the edge from its input by itself; a mapped group does not.
-        wire(dependencies + [edge for edge in outputs if edge.downstream.is_group], site)
+        wire(dependencies + [edge for edge in outputs if edge.downstream.is_group], context)
 
 
-def _stand_in(group: Member, outer: GroupContext, site: DagContext) -> GroupContext:
-    """A place in which to check the tasks of a group that has a problem."""
-    defaults = outer.default_args.nested(group.node.get("default_args"), site.scope, site.report)
-    arguments: dict[str, Any] = {"dag": site.dag, "parent_group": outer.group, "default_args": defaults.values}
+def _stand_in(group: Member, outer: GroupContext, context: DagContext) -> GroupContext:
+    """A group in which to check the tasks of a group that has a problem."""
+    defaults = outer.default_args.nested(group.node.get("default_args"), context.scope, context.report)
+    arguments: dict[str, Any] = {"dag": context.dag, "parent_group": outer.group, "default_args": defaults.values}
     return GroupContext(TaskGroup(f"stand_in_{id(group)}", **arguments), defaults)
 
 
-def _task(member: Member, place: GroupContext, site: DagContext) -> Task:
-    node = with_outputs(member, site)
-    if place.items:
-        node = Substitution(place.items.fixed, Budget()).apply(node)
+def _task(member: Member, parent: GroupContext, context: DagContext) -> Task:
+    node = with_outputs(member, context)
+    if parent.items:
+        node = Substitution(parent.items.fixed, Budget()).apply(node)
     elif member.names and not member.is_in_mapped_group:
         refuse_leftovers(node, member.names)
-    site.scope.make_template = lambda template: Template(template, place, site)
-    return Task(member.name, member, node, place, site)
+    context.scope.make_template = lambda template: Template(template, parent, context)
+    return Task(member.name, member, node, parent, context)
 
 
-def _companions(shell: Shell, definition: Definition) -> list[DAG]:
-    if shell.schedule_type is None:
+def _companions(empty: EmptyDag, definition: Definition) -> list[DAG]:
+    if empty.schedule_type is None:
         return []
     try:
-        return list(shell.schedule_type.companions(shell.dag))
+        return list(empty.schedule_type.companions(empty.dag))
     except USER_ERRORS as error:
         value = definition.template.value["schedule"].value["value"]
         raise locate_error(error, "The schedule", value.mapping("The schedule's value"), value.key_at) from error

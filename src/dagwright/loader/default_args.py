@@ -10,7 +10,7 @@ from dagwright.compat.sdk import BaseOperator
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import ProblemReport, closest, misspelling_of
 from dagwright.language.values import legacy, values
-from dagwright.language.values.arguments import callable_target, known_elsewhere, read_keywords
+from dagwright.language.values.arguments import callable_target, known_elsewhere
 from dagwright.language.values.reading import Scope, Slot
 from dagwright.language.values.signatures import Signature
 from dagwright.loader.overrides import signature_for
@@ -22,13 +22,13 @@ _STRUCTURE = ("dependencies", "task_groups", "tasks")
 class DefaultArgs:
     values: dict[str, Any] = field(default_factory=dict)
     """This level's own, ready for Airflow."""
-    particular: dict[str, tuple[Node, Any]] = field(default_factory=dict)
+    operator_specific: dict[str, tuple[Node, Any]] = field(default_factory=dict)
     """This level's and the outer levels' keys that only some operators take. Each reads them in its own way."""
     unclaimed: dict[Node, str] = field(default_factory=dict)
     signatures: set[Signature] = field(default_factory=set)
 
     def nested(self, node: Node | None, scope: Scope, report: ProblemReport) -> DefaultArgs:
-        inner = DefaultArgs({}, dict(self.particular), self.unclaimed, self.signatures)
+        inner = DefaultArgs({}, dict(self.operator_specific), self.unclaimed, self.signatures)
         with report:
             entries = node.mapping("default_args") if node else {}
             for key in entries:
@@ -39,25 +39,25 @@ class DefaultArgs:
     def _read(self, key: Any, entries: dict[Any, Node], scope: Scope, report: ProblemReport) -> None:
         common, entry = signature_for(BaseOperator), entries[key]
         if key in common.parameters or known_elsewhere(common, key):
-            self.values = read_keywords(common, {key: entry}, scope) | self.values
+            self.values = scope.read_keywords(common, {key: entry}) | self.values
         elif callable_target(key, common, entries):
             stem = key.rpartition("_")[0]
             pair = {name: each for name, each in entries.items() if str(name).startswith(f"{stem}_")}
-            self.values |= read_keywords(common, pair, scope)
+            self.values |= scope.read_keywords(common, pair)
         elif key in legacy.RETIRED_ON_TASKS:
             report.warn(entry.key_at, legacy.retired(key))
         else:
             name = entry.key_text(key)
             self.values[name] = values.read(entry, values.ANYTHING, Slot(name, scope))
-            self.particular[name] = (entry, self.values[name])
+            self.operator_specific[name] = (entry, self.values[name])
             self.unclaimed[entry] = name
 
     def claim(self, signature: Signature) -> dict[str, Node]:
-        """The particular keys that a task with this signature takes."""
-        if not self.particular:
+        """The operator-specific keys that a task with this signature takes."""
+        if not self.operator_specific:
             return {}
         self.signatures.add(signature)
-        entries = {key: entry for key, (entry, _) in self.particular.items()}
+        entries = {key: entry for key, (entry, _) in self.operator_specific.items()}
         taken = {
             key: entry
             for key, entry in entries.items()
@@ -67,8 +67,8 @@ class DefaultArgs:
             self.unclaimed.pop(entry, None)
         return taken
 
-    def report_strays(self, dag_keys: Collection[str], report: ProblemReport) -> None:
-        """A key that no task takes may serve other DAGs, unless it looks like a slip."""
+    def report_unused(self, dag_keys: Collection[str], report: ProblemReport) -> None:
+        """A key that no task takes may serve other DAGs, unless it looks like a typo."""
         if not self.unclaimed:
             return
         known = {name for each in (signature_for(BaseOperator), *self.signatures) for name in each.parameters}

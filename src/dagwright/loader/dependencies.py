@@ -12,42 +12,44 @@ from dagwright.language.outline import Edge, Member
 from dagwright.language.parse.nodes import Node, rewrite
 from dagwright.language.problems import SourceError, suggest
 from dagwright.language.values.keys import EXPAND_KEYS
-from dagwright.loader.context import DagContext, Purpose, Unbuilt
+from dagwright.loader.context import DagContext, Purpose, UpstreamNotBuilt
 
 _KEY = r"(?:\[(?P<quote>['\"])(?P<key>.*)(?P=quote)\])?"
 PLUS = re.compile(rf"\+(?P<task>[\w.-]+){_KEY}")
 _IN_EXPAND = (PLUS, re.compile(rf"(?P<task>[\w.-]+)\.output{_KEY}"), re.compile(r"X[cC]omArg\( *(?P<task>[\w.-]+) *\)"))
 _STRUCTURE_KEYS = ("dependencies", "default_args", "params")
+_LONGEST_ID = 250
+"""Airflow's limit."""
 
 
-def find_outputs(member: Member, definition: Node, takes_outputs: bool, site: DagContext) -> list[Edge]:
+def find_outputs(member: Member, definition: Node, takes_outputs: bool, context: DagContext) -> list[Edge]:
     """Note which values name outputs, before anything is built, because their tasks must be built first.
 
     Outside `expand`, only some kinds take outputs: to an operator, `+orders` may well be a dbt selector.
     """
     edges: list[Edge] = []
-    if site.purpose is Purpose.CHECK and "operator" in definition.value:
-        _warn_of_text(member, definition, site)
+    if context.purpose is Purpose.CHECK and "operator" in definition.value:
+        _warn_of_text(member, definition, context)
     if not takes_outputs and definition.value.keys().isdisjoint(EXPAND_KEYS):
         return edges
     for node, match, is_certain in _candidates(definition, takes_outputs):
-        with site.report:
-            if producer := site.outline.find(match["task"], member, node):
-                site.outputs.setdefault(member, {})[node] = (producer, match.groupdict().get("key"))
+        with context.report:
+            if producer := context.outline.find(match["task"], member, node):
+                context.outputs.setdefault(member, {})[node] = (producer, match.groupdict().get("key"))
                 edges.append(Edge(producer, member, node))
             elif is_certain and not member.is_in_mapped_group:
-                site.outputs.setdefault(member, {})[node] = (None, None)
-                hint = site.outline.suggest(match["task"])
+                context.outputs.setdefault(member, {})[node] = (None, None)
+                hint = context.outline.suggest(match["task"])
                 raise SourceError(node.at, f"There is no task {match['task']!r} to take the output of.{hint}")
     return edges
 
 
-def _warn_of_text(member: Member, definition: Node, site: DagContext) -> None:
+def _warn_of_text(member: Member, definition: Node, context: DagContext) -> None:
     for node in definition.without(*_STRUCTURE_KEYS, *EXPAND_KEYS, "node_converters").walk():
         match = PLUS.fullmatch(node.written or "")
-        if match and match["task"] != member.name and site.outline.has(match["task"]):
+        if match and match["task"] != member.name and context.outline.has(match["task"]):
             advice = "For that task's output, use Jinja's ti.xcom_pull; if you mean the text, put it in quotes."
-            site.report.warn(node.at, f"An operator gets {node.written} as text. {advice}")
+            context.report.warn(node.at, f"An operator gets {node.written} as text. {advice}")
 
 
 def _candidates(definition: Node, takes_outputs: bool) -> Iterator[tuple[Node, re.Match[str], bool]]:
@@ -67,18 +69,18 @@ def _candidates(definition: Node, takes_outputs: bool) -> Iterator[tuple[Node, r
                 yield node, match, node in whole and not match["task"][0].isdigit()
 
 
-def with_outputs(member: Member, site: DagContext) -> Node:
+def with_outputs(member: Member, context: DagContext) -> Node:
     """The member's definition, with the outputs themselves in place of their names."""
-    if not (named := site.outputs.get(member)):
+    if not (named := context.outputs.get(member)):
         return member.node
 
     def replace(node: Node) -> Node:
         if node not in named:
             return node
         producer, key = named[node]
-        if producer is None or producer not in site.built:
-            raise Unbuilt
-        built = site.built[producer]
+        if producer is None or producer not in context.built:
+            raise UpstreamNotBuilt
+        built = context.built[producer]
         output = built.result if built.result is not None or isinstance(built.node, TaskGroup) else built.node.output
         if not isinstance(output, XComArg):
             raise SourceError(
@@ -89,35 +91,31 @@ def with_outputs(member: Member, site: DagContext) -> Node:
     return rewrite(member.node, replace, lambda key, _: key, {})
 
 
-_LONGEST_ID = 250
-"""Airflow's limit."""
-
-
-def find_dependencies(member: Member, site: DagContext) -> list[Edge]:
+def find_dependencies(member: Member, context: DagContext) -> list[Edge]:
     edges = []
     for node in member.dependencies:
-        with site.report:
-            edges.append(_edge(node.name("A dependency"), node, member, site))
+        with context.report:
+            edges.append(_edge(node.name("A dependency"), node, member, context))
     return edges
 
 
-def _edge(name: str, node: Node, member: Member, site: DagContext) -> Edge:
+def _edge(name: str, node: Node, member: Member, context: DagContext) -> Edge:
     outer = name if len(name) <= _LONGEST_ID else ""
     while outer:
-        upstream = site.outline.find(outer, member, node)
+        upstream = context.outline.find(outer, member, node)
         if upstream and outer == name:
             return Edge(upstream, member, node)
         if upstream and not upstream.is_group:
             return Edge(upstream, member, node, inner_id=name[len(outer) + 1 :])
         outer = outer.rpartition(".")[0]
-    hint = f" Write a list: [{name}]." if "," in name else site.outline.suggest(name)
+    hint = f" Write a list: [{name}]." if "," in name else context.outline.suggest(name)
     raise SourceError(node.at, f"There is no task or group {name!r}.{hint}")
 
 
-def wire(edges: list[Edge], site: DagContext) -> None:
+def wire(edges: list[Edge], context: DagContext) -> None:
     around_groups = []
     for edge in edges:
-        upstream, downstream = site.built.get(edge.upstream), site.built.get(edge.downstream)
+        upstream, downstream = context.built.get(edge.upstream), context.built.get(edge.downstream)
         if upstream is None or downstream is None:
             continue
         if edge.inner_id or isinstance(upstream.node, TaskGroup) or isinstance(downstream.node, TaskGroup):
@@ -125,18 +123,18 @@ def wire(edges: list[Edge], site: DagContext) -> None:
         else:
             link_tasks(upstream.node, downstream.node)
     if around_groups:
-        groups = _GroupWiring(edges, site)
+        groups = _GroupWiring(edges, context)
         # A group is joined through its first and last tasks, so the edges inside it must come first.
         for edge in sorted(around_groups, key=lambda each: -each.depth):
-            with site.report:
+            with context.report:
                 groups.link(edge)
 
 
 class _GroupWiring:
     """Walks each group once, however many edges meet it."""
 
-    def __init__(self, edges: list[Edge], site: DagContext) -> None:
-        self.built = site.built
+    def __init__(self, edges: list[Edge], context: DagContext) -> None:
+        self.built = context.built
         self.into: dict[Member, list[Edge]] = {}
         for edge in edges:
             self.into.setdefault(edge.downstream, []).append(edge)

@@ -13,10 +13,10 @@ from dagwright.language.extension import locate_error
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import SourceError, misspelling_of
 from dagwright.language.values import legacy
-from dagwright.language.values.arguments import NOT_RENDERED, Rendered, read_keywords, rendered_by, require
 from dagwright.language.values.imports import USER_ERRORS, describe
-from dagwright.language.values.objects import callable_at
+from dagwright.language.values.reading import NOT_RENDERED, Rendered, rendered_by
 from dagwright.language.values.signatures import Parameter, Signature, signature_of
+from dagwright.language.values.values import callable_at
 from dagwright.loader.calls import LANGUAGE_KEYS, CallReader
 from dagwright.loader.context import Built, Task
 from dagwright.loader.overrides import signature_for
@@ -29,8 +29,8 @@ def build_decorated(task: Task, path: Node) -> Built:
     decorator = callable_at(path)
     partial = task.node.get("partial") or task.node.holding({})
     named = {key: entry for key in _FUNCTION_KEYS if (entry := task.node.get(key) or partial.get(key))}
-    found = read_keywords(_FUNCTION, named, task.site.scope)
-    require(_FUNCTION, found, task.at)
+    found = task.context.scope.read_keywords(_FUNCTION, named)
+    _FUNCTION.require(found, task.at)
     function = undecorated(found["python_callable"])
     try:
         signature, rendered, own = _taskflow_signature(decorator, function)
@@ -41,15 +41,15 @@ def build_decorated(task: Task, path: Node) -> Built:
         rest.value["partial"] = partial.without(*_FUNCTION_KEYS)
     if signature.is_open:  # A function's **kwargs is often there for the context, and would swallow `retrys`.
         known = [*signature.parameters, *LANGUAGE_KEYS]
-        is_slip = any(misspelling_of(str(key), known) or key in legacy.RENAMED for key in rest.value)
-        signature = replace(signature, is_open=not is_slip)
+        has_typo = any(misspelling_of(str(key), known) or key in legacy.RENAMED for key in rest.value)
+        signature = replace(signature, is_open=not has_typo)
     call = CallReader(replace(task, node=rest), signature, rendered).read()
     inputs = {key: value for key, value in call.fixed.items() if key in own or key not in signature.parameters}
     settings = {key: value for key, value in call.fixed.items() if key not in inputs}
-    if task.place.group is not None:
-        settings["task_group"] = task.place.group
+    if task.parent.group is not None:
+        settings["task_group"] = task.parent.group
     try:
-        made = decorator(python_callable=function, task_id=task.name, dag=task.site.dag, **settings)
+        made = decorator(python_callable=function, task_id=task.name, dag=task.context.dag, **settings)
         output = call.map(made.partial(**inputs)) if call.is_mapped else made(**inputs)
         return Built(output.operator, output)
     except USER_ERRORS as error:
@@ -89,8 +89,8 @@ def build_component(task: Task, path: Node) -> Built:
     function = undecorated(callable_at(path))
     signature = signature_of(function)
     # What the function does with its text is unknown, but a mapped group's items may be handed to it.
-    call = CallReader(task, signature, Rendered(None) if task.place.items else NOT_RENDERED).read(is_operator=False)
-    where: dict[str, Any] = {"group_id": task.name, "dag": task.site.dag, "parent_group": task.place.group}
+    call = CallReader(task, signature, Rendered(None) if task.parent.items else NOT_RENDERED).read(is_operator=False)
+    where: dict[str, Any] = {"group_id": task.name, "dag": task.context.dag, "parent_group": task.parent.group}
     try:
         items = {}
         if call.is_mapped:
@@ -99,7 +99,7 @@ def build_component(task: Task, path: Node) -> Built:
             group, items = mapped.group, {name: mapped.item(name) for name in names}
         else:
             group = TaskGroup(**where)
-        with inside(task.site.dag), group:
+        with inside(task.context.dag), group:
             result = function(**call.fixed, **items)
     except USER_ERRORS as error:
         raise locate_error(error, signature.title, call.entries, task.at) from error

@@ -16,9 +16,9 @@ from dagwright.language.extension import locate_error
 from dagwright.language.parse.for_each import PLACEHOLDER
 from dagwright.language.parse.nodes import Node, rewrite
 from dagwright.language.problems import SourceError, suggest
-from dagwright.language.values.arguments import NOT_RENDERED, read_keywords, rendered_by
 from dagwright.language.values.imports import USER_ERRORS
 from dagwright.language.values.keys import EXPAND_KEYS, MAPPING_KEYS, GroupKeys, MemberKeys
+from dagwright.language.values.reading import NOT_RENDERED, rendered_by
 from dagwright.language.values.signatures import Signature, signature_of
 from dagwright.loader.calls import CallReader
 from dagwright.loader.context import Built, GroupContext, Task
@@ -26,6 +26,8 @@ from dagwright.loader.dependencies import PLUS
 from dagwright.loader.overrides import Documentation
 
 _MACRO = "group_item"
+_LANGUAGE_KEYS = (*signature_of(GroupKeys).parameters, *signature_of(MemberKeys).parameters)
+_ITEMS = Signature("A mapped group", {}, is_open=True)
 
 
 class GroupItems:
@@ -68,10 +70,6 @@ class GroupItems:
         return f"{{{{ {self.macro}({', '.join(map(repr, (match[1] + match[2]).split('.')))}) }}}}"
 
 
-_LANGUAGE_KEYS = (*signature_of(GroupKeys).parameters, *signature_of(MemberKeys).parameters)
-_ITEMS = Signature("A mapped group", {}, is_open=True)
-
-
 @cache
 def group_signature(group_class: type) -> Signature:
     signature = signature_of(group_class).without("group_id", "dag", "parent_group")
@@ -79,24 +77,24 @@ def group_signature(group_class: type) -> Signature:
 
 
 def build_group(task: Task) -> tuple[Built, GroupContext]:
-    """Returns the group and the place inside it."""
-    site, node = task.site, task.node
-    defaults = task.place.default_args.nested(node.get("default_args"), site.scope, site.report)
+    """Returns the group and what its members inherit."""
+    context, node = task.context, task.node
+    defaults = task.parent.default_args.nested(node.get("default_args"), context.scope, context.report)
     entries = node.without("default_args", *_LANGUAGE_KEYS).value
-    arguments = read_keywords(group_signature(TaskGroup), entries, site.scope, other_keys=_LANGUAGE_KEYS)
+    arguments = context.scope.read_keywords(group_signature(TaskGroup), entries, other_keys=_LANGUAGE_KEYS)
     arguments |= _where(task) | {"default_args": defaults.values}
     mapping = {key: entry for key in MAPPING_KEYS if (entry := node.get(key))}
     call = CallReader(replace(task, node=node.holding(mapping)), _ITEMS, NOT_RENDERED).read(is_operator=False)
-    if call.is_mapped and task.place.items:
+    if call.is_mapped and task.parent.items:
         raise SourceError(task.at, "Airflow cannot map a group inside a mapped group. Use for_each for one of them.")
     try:
         if not call.is_mapped:
             group = TaskGroup(**arguments)
-            return Built(group), GroupContext(group, defaults, task.place.items)
+            return Built(group), GroupContext(group, defaults, task.parent.items)
         mapped = MappedGroup(call.expand, call.expand_kwargs, **arguments)
     except USER_ERRORS as error:
         raise locate_error(error, "TaskGroup", entries, task.at) from error
-    items = GroupItems(mapped, call.mapped_names, call.entries, site.dag)
+    items = GroupItems(mapped, call.mapped_names, call.entries, context.dag)
     return Built(mapped.group), GroupContext(mapped.group, defaults, items)
 
 
@@ -104,8 +102,8 @@ def build_from_class(task: Task, group_class: type[TaskGroup]) -> Built:
     for key in EXPAND_KEYS:
         if mapped := task.node.get(key):
             raise SourceError(mapped.key_at, f"This kind of task cannot be mapped with {key!r}. Use for_each.")
-    site, signature = task.site, group_signature(group_class)
-    defaults = task.place.default_args.nested(task.node.get("default_args"), site.scope, site.report)
+    context, signature = task.context, group_signature(group_class)
+    defaults = task.parent.default_args.nested(task.node.get("default_args"), context.scope, context.report)
     task = replace(task, node=task.node.without("default_args"))
     call = CallReader(task, signature, rendered_by(group_class)).read(is_operator=False)
     if defaults.values:
@@ -117,4 +115,8 @@ def build_from_class(task: Task, group_class: type[TaskGroup]) -> Built:
 
 
 def _where(task: Task) -> dict[str, Any]:
-    return {"group_id": task.name, "dag": task.site.dag, "parent_group": task.place.group or task.site.dag.task_group}
+    return {
+        "group_id": task.name,
+        "dag": task.context.dag,
+        "parent_group": task.parent.group or task.context.dag.task_group,
+    }

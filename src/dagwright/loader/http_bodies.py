@@ -42,7 +42,7 @@ class JsonBody(Shape):
 def sends_json(task: Task, operator_class: type) -> bool:
     if not any(base.__name__ in ("HttpOperator", "SimpleHttpOperator") for base in operator_class.__mro__):
         return False
-    inherited, _ = task.place.default_args.particular.get("headers", (None, None))
+    inherited, _ = task.parent.default_args.operator_specific.get("headers", (None, None))
     headers = task.node.get("headers") or (task.node.get("partial") or task.node).get("headers") or inherited
     if headers is None or type(headers.value) is not dict:
         return False

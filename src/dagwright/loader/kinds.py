@@ -34,21 +34,21 @@ def build_task(task: Task) -> Built:
 class Template(TaskTemplate):
     """A task definition that a kind builds as often as it needs, such as a dbt node converter."""
 
-    def __init__(self, node: Node, place: GroupContext, site: DagContext) -> None:
+    def __init__(self, node: Node, parent: GroupContext, context: DagContext) -> None:
         kind_of(node, node)
         for key in ("dependencies", "task_group_name", "for_each"):
             if key in node.value:
                 raise SourceError(
-                    node.value[key].key_at, f"{key!r} cannot be used here: the task takes a node's place."
+                    node.value[key].key_at, f"{key!r} cannot be used here: the task replaces a node's own."
                 )
         self.node = node
-        self.place = place
-        self.site = site
+        self.parent = parent
+        self.context = context
 
     def build(self, *, dag: Any, task_group: Any, task_id: str, names: Mapping[str, Any]) -> Any:
         refuse_leftovers(self.node, (), later=names)
         values = {name: Node.of(value, self.node) for name, value in names.items()}
         node = Substitution(values, Budget()).apply(self.node)
         name = label.name("task_id") if (label := node.get("task_id")) else task_id
-        place = GroupContext(task_group, self.place.default_args, self.place.items)
-        return build_task(Task(name, self.node, node, place, self.site)).node
+        parent = GroupContext(task_group, self.parent.default_args, self.parent.items)
+        return build_task(Task(name, self.node, node, parent, self.context)).node

@@ -14,13 +14,13 @@ from dagwright.compat.sdk import conf, get_parsing_context
 from dagwright.language.parse.defaults import Defaults
 from dagwright.language.parse.definitions import given_definitions
 from dagwright.language.parse.discovery import SUFFIXES, find_root, has_defaults
+from dagwright.loader.collection import DagCollection, put_on_path
 from dagwright.loader.context import Purpose
-from dagwright.loader.library import Library, put_on_path
 from dagwright.loader.problem_dag import ProblemsFound, list_problems, problem_dag, problem_dag_id
 
 log = logging.getLogger(__name__)
 
-_LIBRARY = "_dagwright_library"
+_COLLECTION = "_dagwright_collection"
 
 
 def load_yaml_dags(
@@ -59,27 +59,29 @@ def load_yaml_dags(
     wanted = get_parsing_context().dag_id
     wanted = None if wanted == problems_id else wanted
     # Kept between calls from one file, so that they share one list of ids and one of problems.
-    library: Library = globals_dict.setdefault(_LIBRARY, Library(Purpose.START if wanted else Purpose.PUBLISH))
-    library.begin_again()
-    known = set(library.report.problems)
+    collection: DagCollection = globals_dict.setdefault(
+        _COLLECTION, DagCollection(Purpose.START if wanted else Purpose.PUBLISH)
+    )
+    collection.begin_again()
+    known = set(collection.report.problems)
     if file:
-        definitions = library.read([file], defaults, wanted, is_named=True)
+        definitions = collection.read([file], defaults, wanted, is_named=True)
     elif config_dict:
-        definitions = given_definitions(config_dict, defaults, library.report)
+        definitions = given_definitions(config_dict, defaults, collection.report)
     else:
         suffixes = [suffix] if isinstance(suffix, str) else suffix or SUFFIXES
-        definitions = library.read(library.files_in(folder, suffixes), defaults, wanted)
+        definitions = collection.read(collection.files_in(folder, suffixes), defaults, wanted)
     if wanted:
-        library.add_only(wanted, definitions, root)
+        collection.add_only(wanted, definitions, root)
     else:
-        library.add(definitions, root)
-    globals_dict.update(library.dags)
+        collection.add(definitions, root)
+    globals_dict.update(collection.dags)
 
-    if wanted not in library.dags:
-        for problem in library.report.problems:
+    if wanted not in collection.dags:
+        for problem in collection.report.problems:
             if problem not in known:
                 log.log(logging.ERROR if problem.severity == "error" else logging.WARNING, "%s", problem.describe())
-    if not wanted and (errors := library.report.errors):
+    if not wanted and (errors := collection.report.errors):
         if conf.getboolean("dag_factory", "strict_mode", fallback=False):
             raise ProblemsFound(f"\n{list_problems(errors)}")
         globals_dict[problems_id] = problem_dag(problems_id, errors)

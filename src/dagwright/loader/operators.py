@@ -13,11 +13,12 @@ from dagwright.language.extension import locate_error
 from dagwright.language.parse.nodes import Node
 from dagwright.language.parse.variables import wanted_by_shell
 from dagwright.language.problems import SourceError, misspelling_of, suggest
-from dagwright.language.values.arguments import UnknownKey, rendered_by
+from dagwright.language.values.arguments import UnknownKey
 from dagwright.language.values.imports import USER_ERRORS
 from dagwright.language.values.keys import MAPPING_KEYS
-from dagwright.language.values.objects import callable_at, is_object
+from dagwright.language.values.reading import rendered_by
 from dagwright.language.values.signatures import Signature, signature_of
+from dagwright.language.values.values import callable_at, is_object
 from dagwright.loader.calls import Call, CallReader
 from dagwright.loader.context import Built, DagContext, Task
 from dagwright.loader.http_bodies import JsonBody, keep_json_as_text, sends_json
@@ -41,15 +42,15 @@ def build_from_class(task: Task, operator_class: type[BaseOperator]) -> Built:
         signature = signature.retyped({"data": JsonBody()})
     try:
         call = CallReader(task, signature, _rendered_by(operator_class)).read()
-    except SourceError as mistake:
-        if all(isinstance(each, UnknownKey) for each in mistake.all) and (built := _try_anyway(task, operator_class)):
+    except SourceError as error:
+        if all(isinstance(each, UnknownKey) for each in error.all) and (built := _try_anyway(task, operator_class)):
             return built
         raise
     if "op_kwargs" in call.entries:
         check_op_kwargs(task, operator_class, call)
     if "append_env" in signature.parameters and _env_hides_variables(task):
         call.fixed["append_env"] = True
-    if has_json_body and task.site.dag.render_template_as_native_obj:
+    if has_json_body and task.context.dag.render_template_as_native_obj:
         # Native rendering would turn the JSON text back into a mapping.
         keep_json_as_text("data", call.fixed, call.expand)
     return _construct(task, operator_class, signature, call)
@@ -57,7 +58,7 @@ def build_from_class(task: Task, operator_class: type[BaseOperator]) -> Built:
 
 def _env_hides_variables(task: Task) -> bool:
     """`bash_command` leaves its variables to the shell, where `env` alone would make them empty without a word."""
-    defaults = task.place.default_args.particular
+    defaults = task.parent.default_args.operator_specific
     if "env" not in defaults and {"env", "default_args", *MAPPING_KEYS}.isdisjoint(task.node.value):
         return False
     whole = Node([task.node, task.node.holding({key: each[0] for key, each in defaults.items()})], task.node.file)
@@ -79,9 +80,9 @@ def _try_anyway(task: Task, operator_class: type[BaseOperator]) -> Built | None:
 
 
 def _construct(task: Task, operator_class: Any, signature: Signature, call: Call) -> Built:
-    arguments = {"task_id": task.name, "dag": task.site.dag, **call.fixed}
-    if task.place.group is not None:
-        arguments["task_group"] = task.place.group
+    arguments = {"task_id": task.name, "dag": task.context.dag, **call.fixed}
+    if task.parent.group is not None:
+        arguments["task_group"] = task.parent.group
     try:
         return Built(call.map(operator_class.partial(**arguments)) if call.is_mapped else operator_class(**arguments))
     except USER_ERRORS as error:
@@ -89,14 +90,14 @@ def _construct(task: Task, operator_class: Any, signature: Signature, call: Call
 
 
 def check_op_kwargs(task: Task, operator_class: type, call: Call) -> None:
-    """Only a slip is an error: an anchor may well hold more keys than one function takes."""
+    """Only a typo is an error: an anchor may well hold more keys than one function takes."""
     function = call.fixed.get("python_callable")
     written = call.entries.get("op_kwargs")
     if not operator_class.__module__.startswith("airflow.") or not inspect.isfunction(function):
         return
     if written is None or type(written.value) is not dict or is_object(written):
         return
-    signature, report = signature_of(function), task.site.report
+    signature, report = signature_of(function), task.context.report
     unset = signature.parameters.keys() - written.value.keys()
     errors = report.error_count
     for key, entry in written.value.items():
@@ -109,12 +110,12 @@ def check_op_kwargs(task: Task, operator_class: type, call: Call) -> None:
         report.warn(written.key_at, f"{signature.title} also needs {', '.join(map(repr, missing))}.")
 
 
-def check_dates_wanted(site: DagContext) -> None:
-    for member, built in site.built.items() if some_runs_lack_dates(site.dag) else ():
+def check_dates_wanted(context: DagContext) -> None:
+    for member, built in context.built.items() if some_runs_lack_dates(context.dag) else ():
         arguments = getattr(built.node, "partial_kwargs", None) or vars(built.node)
         function = getattr(built.node, "python_callable", None) or arguments.get("python_callable")
         if inspect.isfunction(function) and not arguments.get("op_args"):
             signature = signature_of(function)
             given = {key for node in member.node.walk() if type(node.value) is dict for key in node.value}
             for name in sorted(DATE_NAMES.intersection(signature.required) - given):
-                site.report.warn(member.at, f"{signature.title} takes {name!r}, but {NO_DATES}")
+                context.report.warn(member.at, f"{signature.title} takes {name!r}, but {NO_DATES}")

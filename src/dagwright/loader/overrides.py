@@ -8,16 +8,16 @@ from typing import Any
 from dagwright.compat.sdk import TriggerRule
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import SourceError
-from dagwright.language.values import objects, values
-from dagwright.language.values.arguments import operator_signature
+from dagwright.language.values import values
+from dagwright.language.values.compound_shapes import Table
 from dagwright.language.values.imports import import_object, is_import_path
 from dagwright.language.values.reading import Slot
 from dagwright.language.values.scalar_shapes import Choice, Location, Text
-from dagwright.language.values.signatures import Signature
+from dagwright.language.values.signatures import Signature, operator_signature
 from dagwright.loader.assets import Lineage
 
 JSON_DATA = values.Anything(dates_as_text=True)
-PARAMS = values.Table(JSON_DATA, has_text_keys=True)
+PARAMS = Table(JSON_DATA, has_text_keys=True)
 
 
 class Documentation(Text):
@@ -61,12 +61,12 @@ class _WeightRule(Choice):
         return {"type": "string", "examples": list(self.choices)}
 
 
-class _ExecutorConfig(values.Table):
+class _ExecutorConfig(Table):
     def read(self, node: Node, slot: Slot) -> Any:
         pod = node.get("pod_override")
-        if pod is not None and type(pod.value) is dict and not objects.is_object(pod):
+        if pod is not None and type(pod.value) is dict and not values.is_object(pod):
             model = import_object(pod.holding("kubernetes.client.models.V1Pod"))
-            node = node.holding(node.value | {"pod_override": pod.holding(objects.construct(model, pod, slot))})
+            node = node.holding(node.value | {"pod_override": pod.holding(values.construct(model, pod, slot))})
         return super().read(node, slot)
 
 

@@ -59,7 +59,7 @@ def problem_dag(dag_id: str, errors: list[Problem]) -> DAG:
     dag = DAG(
         dag_id,
         description=f"{count} in YAML files. {errors[0]}"[:1000],
-        doc_md=f"The DAGs with these errors are not loaded. This DAG goes away when they are mended.\n\n{block}\n",
+        doc_md=f"The DAGs with these errors are not loaded. This DAG goes away when they are fixed.\n\n{block}\n",
         schedule="@once",
         start_date=datetime(2020, 1, 1, tzinfo=timezone.utc),
         is_paused_upon_creation=False,

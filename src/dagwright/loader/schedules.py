@@ -13,10 +13,10 @@ from dateutil.relativedelta import relativedelta
 from dagwright.compat.dags import asset_or_time
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import SourceError, suggest
-from dagwright.language.values import legacy, objects, values
-from dagwright.language.values.arguments import only_keys
+from dagwright.language.values import legacy, values
 from dagwright.language.values.dates import parse_duration
 from dagwright.language.values.imports import import_object
+from dagwright.language.values.keys import only_keys
 from dagwright.language.values.reading import Shape, Slot
 from dagwright.language.values.shapes import shape_of
 from dagwright.loader import assets
@@ -29,13 +29,13 @@ _LONGEST_CRON = 1000
 
 def read_cron(node: Node, slot: Slot) -> str:
     text = node.name("A cron expression").strip()
-    if text not in _PRESETS and (fault := _cron_fault(text)):
-        raise SourceError(node.at, f"The schedule {text!r} {fault}")
+    if text not in _PRESETS and (cause := _cron_error(text)):
+        raise SourceError(node.at, f"The schedule {text!r} {cause}")
     return text
 
 
 @lru_cache(maxsize=1024)
-def _cron_fault(text: str) -> str | None:
+def _cron_error(text: str) -> str | None:
     fields = text.split()
     if len(text) <= _LONGEST_CRON and croniter.is_valid(text):
         try:
@@ -86,7 +86,7 @@ def read_relativedelta(node: Node, slot: Slot) -> Any:
 
 
 def read_timetable(node: Node, slot: Slot) -> Any:
-    return objects.read_call(node, "A timetable", slot)
+    return values.read_call(node, "A timetable", slot)
 
 
 def read_assets(node: Node, slot: Slot) -> Any:
@@ -104,7 +104,7 @@ def _typed(node: Node, slot: Slot) -> Any:
     entry = SCHEDULE_TYPES[name]
     if entry.is_built_in:
         return entry.target(value, slot)
-    return objects.construct(import_object(kind.holding(entry.path)), value, slot)
+    return values.construct(import_object(kind.holding(entry.path)), value, slot)
 
 
 def _datasets(node: Node, slot: Slot) -> Any:
@@ -120,7 +120,7 @@ class Schedule(Shape):
     reads_objects = True
 
     def read(self, node: Node, slot: Slot) -> Any:
-        node = objects.unwrap_list(node)
+        node = values.unwrap_list(node)
         if node.get("__join__"):
             node = node.holding(values.read(node, values.ANYTHING, slot))
         if isinstance(node.value, int | float | date):
@@ -129,7 +129,7 @@ class Schedule(Shape):
             return _text(node, slot)
         if type(node.value) is list:
             for item in node.value:
-                if (text := (item.text or "").strip()) in _PRESETS or ("*" in text and not _cron_fault(text)):
+                if (text := (item.text or "").strip()) in _PRESETS or ("*" in text and not _cron_error(text)):
                     several = "airflow.timetables.trigger.MultipleCronTriggerTimetable"
                     raise SourceError(
                         item.at, f"A list means assets. Write one cron expression alone; for more, use {several}."

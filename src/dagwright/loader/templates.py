@@ -18,7 +18,7 @@ from dagwright.compat.run_kinds import DATE_NAMES, some_runs_lack_dates
 from dagwright.compat.sdk import CONTEXT_KEYS, DAG
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import ProblemReport, SourceFile, Span, closest, misspelling_of
-from dagwright.language.values.objects import is_object
+from dagwright.language.values.values import is_object
 from dagwright.loader.context import Purpose
 
 _RENAMED_IN_AIRFLOW_3 = {
@@ -27,6 +27,14 @@ _RENAMED_IN_AIRFLOW_3 = {
     "next_execution_date": "data_interval_end",
 }
 _FORMS_OF_VAR = ("json", "value")
+_JINJA = re.compile(r"\{[{%#]")
+_GUARDED = re.compile(r"\bis (?:not )?(?:un)?defined\b|\| *d(?:efault)?\(")
+_BASH_LENGTH_HINT = " Jinja reads '{#' as the start of a comment; put it between {% raw %} and {% endraw %}."
+_MOST_REPORTED = 30
+NO_DATES = (
+    "a run that an asset or a partition starts has no logical date. Use dag_run.run_after or dag_run.partition_key."
+)
+_LONGEST_PATH = 250
 
 
 def unknown_names(tree: nodes.Template, names: set[str], built_in: Iterable[str]) -> Iterator[tuple[str, str | None]]:
@@ -85,16 +93,6 @@ def pulled_tasks(tree: nodes.Template) -> Iterator[str]:
             with contextlib.suppress(nodes.Impossible):
                 named = ids.as_const() if isinstance(ids, nodes.Literal) else None
                 yield from map(str, named if isinstance(named, list | tuple) else filter(None, [named]))
-
-
-_JINJA = re.compile(r"\{[{%#]")
-_GUARDED = re.compile(r"\bis (?:not )?(?:un)?defined\b|\| *d(?:efault)?\(")
-_BASH_LENGTH_HINT = " Jinja reads '{#' as the start of a comment; put it between {% raw %} and {% endraw %}."
-_MOST_REPORTED = 30
-NO_DATES = (
-    "a run that an asset or a partition starts has no logical date. Use dag_run.run_after or dag_run.partition_key."
-)
-_LONGEST_PATH = 250
 
 
 class Templates:

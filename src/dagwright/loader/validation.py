@@ -23,50 +23,65 @@ from dagwright.loader.secrets import refuse_stored, secret_variables, stand_ins
 from dagwright.registry import TASK_KINDS
 from dagwright.secrets.stored_dags import conceal_when_stored
 
+_NO_SHELL = re.compile(
+    r"[a-z_]*(?:_ids?|group_name|python_callable\w*|_file_path)|dependencies|schedule|timetable|timezone|inlets|outlets"
+    r"|operator|decorator|component|variables_as_arguments|template_searchpath|pool|queue|queue_url"
+)
+_SHELL = re.compile(r"(?:\w+_)?(?:commands?|cmds?|script)|arguments|args|entrypoint", re.IGNORECASE)
+_PROSE = re.compile(r"doc(?:_md|_rst|_json|_yaml)?|description|tooltip")
+# In a job's data, in SQL and in prose, a word such as `$ref`, `$gte` or `V$SESSION` belongs to another language.
+_SURELY_A_VARIABLE = re.compile(r"\$\{|(?<![A-Za-z0-9])\$[A-Z_][A-Z0-9_]*\b")
+
 _classes_serialized: set[type] = set()
 
 
-def rehearse(dags: list[DAG], site: DagContext, definition: Definition) -> None:
-    dag = site.dag
+def validate_dags(dags: list[DAG], context: DagContext, definition: Definition) -> None:
+    dag = context.dag
     untried = {each for each in set(map(type, dag.task_dict.values())) - _classes_serialized if not _is_standard(each)}
-    secrets, concealed = secret_variables(site.report), stand_ins(definition, site.report)
+    secrets, concealed = secret_variables(context.report), stand_ins(definition, context.report)
     try:
         for each in dags:
             each.validate()
             if concealed:
                 conceal_when_stored(each, concealed)
-        if any(isinstance(built.node, TaskGroup) for built in site.built.values()):
+        if any(isinstance(built.node, TaskGroup) for built in context.built.values()):
             serialization.check_cycle(dag)
-        if site.purpose is Purpose.PUBLISH:
+        if context.purpose is Purpose.PUBLISH:
             serialization.check_executors(dag)
         # Serializing costs more than building, and plain data under a class that is known to pass cannot fail.
-        if site.purpose is Purpose.CHECK or site.scope.has_objects or site.scope.unstorable or secrets or untried:
+        if (
+            context.purpose is Purpose.CHECK
+            or context.scope.has_objects
+            or context.scope.unstorable
+            or secrets
+            or untried
+        ):
             stored = serialization.serialize(dag)
-            refuse_stored(stored, site.outline, definition, site.report)
-            _refuse_unstorable(stored, site)
+            refuse_stored(stored, context.outline, definition, context.report)
+            _refuse_unstorable(stored, context)
             _classes_serialized.update(untried)
     except USER_ERRORS as error:
-        at = locate_error(error, "", site.outline.settings.value, definition.at).at
-        site.report.error(at, f"Airflow refuses the DAG {dag.dag_id!r}: {describe(error)}")
+        at = locate_error(error, "", context.outline.settings.value, definition.at).at
+        context.report.error(at, f"Airflow refuses the DAG {dag.dag_id!r}: {describe(error)}")
 
 
 def _is_standard(operator_class: type) -> bool:
     return operator_class.__module__.startswith("airflow.providers.standard.")
 
 
-def _refuse_unstorable(stored: Any, site: DagContext) -> None:
+def _refuse_unstorable(stored: Any, context: DagContext) -> None:
     """PostgreSQL's refusal would undo the storing of every DAG that was loaded with this one."""
-    if not site.scope.unstorable:
+    if not context.scope.unstorable:
         return
     numbers: list[str] = []
     json.loads(text := json.dumps(stored), parse_constant=numbers.append)
     has_nul = "\\u0000" in text.replace("\\\\", "")
-    for node in site.scope.unstorable:
+    for node in context.scope.unstorable:
         if isinstance(node.value, str) and has_nul:
             advice = "Inside double quotes, YAML reads \\0 as that; use single quotes."
-            site.report.error(node.at, f"Airflow cannot store the character NUL. {advice}")
+            context.report.error(node.at, f"Airflow cannot store the character NUL. {advice}")
         elif isinstance(node.value, float) and numbers:
-            site.report.error(node.at, f"Airflow cannot store {node.text} as a number here. Write it as text.")
+            context.report.error(node.at, f"Airflow cannot store {node.text} as a number here. Write it as text.")
 
 
 def warn_of_old_paths(definition: Node, report: ProblemReport) -> None:
@@ -78,15 +93,6 @@ def warn_of_old_paths(definition: Node, report: ProblemReport) -> None:
                     import_object(path)
                     report.warn(path.at, f"This import path is deprecated. {advice}")
 
-
-_NO_SHELL = re.compile(
-    r"[a-z_]*(?:_ids?|group_name|python_callable\w*|_file_path)|dependencies|schedule|timetable|timezone|inlets|outlets"
-    r"|operator|decorator|component|variables_as_arguments|template_searchpath|pool|queue|queue_url"
-)
-_SHELL = re.compile(r"(?:\w+_)?(?:commands?|cmds?|script)|arguments|args|entrypoint", re.IGNORECASE)
-_PROSE = re.compile(r"doc(?:_md|_rst|_json|_yaml)?|description|tooltip")
-# In a job's data, in SQL and in prose, a word such as `$ref`, `$gte` or `V$SESSION` belongs to another language.
-_SURELY_A_VARIABLE = re.compile(r"\$\{|(?<![A-Za-z0-9])\$[A-Z_][A-Z0-9_]*\b")
 
 Found = Iterator[tuple[SourceError, bool]]
 
@@ -103,11 +109,11 @@ def refuse_unset(definition: Definition, outline: Outline, report: ProblemReport
     for member in outline.members:
         found += search.text(member.name, member.at, True, False)
         found += search.task(member.node)
-    errors, doubts = ([each for each, is_error in found if is_error is wanted] for wanted in (True, False))
-    for doubt in doubts if errors else ():
-        report.warn(doubt.at, doubt.message)
+    errors, suspects = ([each for each, is_error in found if is_error is wanted] for wanted in (True, False))
+    for suspect in suspects if errors else ():
+        report.warn(suspect.at, suspect.message)
     raise_all(errors)
-    return doubts
+    return suspects
 
 
 class _Search:

@@ -17,12 +17,14 @@ from dagwright.language.parse.nodes import Node
 from dagwright.language.parse.parser import parse, read_file
 from dagwright.language.problems import Problem, ProblemReport, SourceError, SourceFile, Span
 from dagwright.language.values import values
-from dagwright.language.values.reading import Scope, Slot
+from dagwright.language.values.arguments import ArgumentReader
+from dagwright.language.values.compound_shapes import Items, OneOf, Table
+from dagwright.language.values.reading import Slot
 from dagwright.language.values.shapes import shape_of
 
 FILE_NAME = "airflow_settings.yaml"
 _DATA = values.Anything(dates_as_text=True)
-_Text = values.OneOf([shape_of(str), values.Table(_DATA), values.Items(_DATA)])
+_Text = OneOf([shape_of(str), Table(_DATA), Items(_DATA)])
 
 
 @dataclass
@@ -105,14 +107,16 @@ def read_settings(project: Path, report: ProblemReport) -> Settings:
     path = project / FILE_NAME
     with report:
         for document in parse(read_file(path)) if path.is_file() else ():
-            if document.flaws:
-                raise document.flaws[0][1]
+            if document.errors:
+                raise document.errors[0][1]
             for key, entry in document.root.mapping(FILE_NAME).items():
                 if key != "airflow":
                     raise SourceError(entry.key_at, f"{FILE_NAME} has one top-level key, 'airflow'.")
                 _refuse_variables(entry)
                 sections = {name: _without_blanks(each) for name, each in entry.mapping("'airflow'").items()}
-                settings: Settings = values.read(entry.holding(sections), shape_of(Settings), Slot(key, Scope()))
+                settings: Settings = values.read(
+                    entry.holding(sections), shape_of(Settings), Slot(key, ArgumentReader())
+                )
                 return settings
     return Settings()
 

@@ -66,7 +66,7 @@ def _zone_had_no_effect(dag: Node) -> bool:
     return starting is not None and not starting.get("timezone") and any(zone != "UTC" for zone in zones)
 
 
-def _maker(schedule: Node) -> str:
+def _schedule_type(schedule: Node) -> str:
     named = schedule.get("type") or schedule.get("__type__")
     return (named.text or "").lower() if named else ""
 
@@ -74,8 +74,8 @@ def _maker(schedule: Node) -> str:
 def _is_interval(schedule: Node) -> bool:
     if (text := schedule.text) is not None:
         return text.strip().lower() not in _NOT_BY_TIME and "://" not in text
-    return _maker(schedule).endswith(("cron", "timedelta", "relativedelta"))
+    return _schedule_type(schedule).endswith(("cron", "timedelta", "relativedelta"))
 
 
 def _is_timetable(key: str, schedule: Node) -> bool:
-    return key == "timetable" or _maker(schedule).endswith("timetable") or schedule.get("timetable") is not None
+    return key == "timetable" or _schedule_type(schedule).endswith("timetable") or schedule.get("timetable") is not None

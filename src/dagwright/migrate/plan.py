@@ -17,7 +17,7 @@ _UNUSUAL = "The way that it is written cannot be edited safely."
 
 
 class Finding(NamedTuple):
-    """An error must be mended by hand. A warning says how behaviour changes."""
+    """An error must be fixed by hand. A warning says how behaviour changes."""
 
     offset: int
     width: int

@@ -52,7 +52,7 @@ class Change:
 class Migration:
     changes: list[Change]
     problems: list[Problem]
-    """Errors are left to be mended by hand, and warnings tell of changed behaviour. Lines are those now on disk."""
+    """Errors are left to be fixed by hand, and warnings tell of changed behaviour. Lines are those now on disk."""
     is_written: bool
 
 
@@ -147,8 +147,8 @@ def _read_dags(path: Path, is_named: bool) -> SourceFile | None:
     try:
         source = read_file(path)
         return source if any(recognition.holds_dags(document.root) for document in parse(source)) else None
-    except SourceError as mistake:
-        text = mistake.at.file.text
+    except SourceError as error:
+        text = error.at.file.text
         if is_named or not text or recognition.mentions_dags(text):
             raise
         return None

@@ -17,7 +17,7 @@ from dagwright.migrate.plan import EditPlan, Finding
 from dagwright.migrate.rules import OLD_TAGS, Rules
 from dagwright.migrate.syntax import Text, read_mappings
 
-_OLD_TAG_FLAWS = frozenset(map(unknown_tag, OLD_TAGS))
+_OLD_TAG_ERRORS = frozenset(map(unknown_tag, OLD_TAGS))
 _MOST_ROUNDS = limits.NESTING
 """Edits inside one another take a round each."""
 
@@ -72,14 +72,14 @@ def rewrite(source: SourceFile, airflow_major: int | None, outer_defaults: Colle
 
 
 def _forms(result: Rewrite) -> Iterator[bool | None]:
-    """For each document that is a mapping, whether it is one DAG; None if it holds none. Reports the others' flaws."""
+    """For each document that is a mapping, whether it is one DAG; None if it holds none. Reports the others' errors."""
     is_defaults = result.source.path.name in FILE_NAMES
     for document in parse(result.source):
         if isinstance(document.root.event, yaml.MappingStartEvent):
             is_ours = is_defaults or recognition.holds_dags(document.root)
-            for _, flaw in document.flaws:
-                if is_ours and flaw.message not in _OLD_TAG_FLAWS:
-                    result.add_finding(flaw.at, "error", flaw.message)
+            for _, error in document.errors:
+                if is_ours and error.message not in _OLD_TAG_ERRORS:
+                    result.add_finding(error.at, "error", error.message)
             yield (is_defaults or recognition.is_one_dag(document.root)) if is_ours else None
 
 

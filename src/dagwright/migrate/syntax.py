@@ -133,7 +133,7 @@ class Entry:
 
 
 def read_mappings(text: Text) -> list[Item]:
-    """The documents that are mappings. This applies no limits: `source.parser` has done that."""
+    """The documents that are mappings. This applies no limits: the language's parser has done that."""
     roots: list[Item] = []
     anchors: dict[str, Item] = {}
     holder: Item | None = None

@@ -1,7 +1,4 @@
-"""A DAG's tasks and edges in drawing order, as text and as a Mermaid flowchart.
-
-A hollow mark is a task that waits for nothing.
-"""
+"""A DAG's tasks and edges in drawing order, as text and as a Mermaid flowchart."""
 
 from __future__ import annotations
 
@@ -9,6 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+
+_MOST_LANES = 24
+# By whether the line goes on below this row, and then by its place in the row's link: left end, middle, right end.
+_JOINTS = {True: "├┼┤", False: "╰┴╯"}
 
 
 @dataclass
@@ -23,8 +24,8 @@ class Box:
 
 def boxes_of(dag: Any) -> list[Box]:
     """Each after its upstream tasks, and as soon after them as can be, which keeps lines short."""
-    place = {task_id: index for index, task_id in enumerate(dag.task_dict)}
-    boxes = {task_id: _box(task, place) for task_id, task in dag.task_dict.items()}
+    position = {task_id: index for index, task_id in enumerate(dag.task_dict)}
+    boxes = {task_id: _box(task, position) for task_id, task in dag.task_dict.items()}
     waiting = {task_id: len(box.upstream) for task_id, box in boxes.items()}
     ready = [task_id for task_id in reversed(boxes) if not waiting[task_id]]
     ordered = []
@@ -37,7 +38,7 @@ def boxes_of(dag: Any) -> list[Box]:
     return ordered
 
 
-def _box(task: Any, place: dict[str, int]) -> Box:
+def _box(task: Any, position: dict[str, int]) -> Box:
     groups: list[str] = []
     group = task.task_group
     while group is not None and group.group_id:
@@ -45,7 +46,7 @@ def _box(task: Any, place: dict[str, int]) -> Box:
         group = group.parent_group
     is_mapped = hasattr(task, "partial_kwargs") or task.get_closest_mapped_task_group() is not None
     upstream, downstream = (
-        sorted(ids, key=place.__getitem__) for ids in (task.upstream_task_ids, task.downstream_task_ids)
+        sorted(ids, key=position.__getitem__) for ids in (task.upstream_task_ids, task.downstream_task_ids)
     )
     return Box(task.task_id, task.operator_name + (", mapped" if is_mapped else ""), groups, upstream, downstream)
 
@@ -76,12 +77,8 @@ def _text(text: str) -> str:
     return re.sub(r"[^\w .,-]|_(?=_)", lambda found: f"#{ord(found[0])};", text)
 
 
-_MOST_LANES = 24
-# By whether the line goes on below this row, and then by its place in the row's link: left end, middle, right end.
-_JOINTS = {True: "├┼┤", False: "╰┴╯"}
-
-
 def draw_text(boxes: list[Box]) -> str:
+    """A hollow mark is a task that waits for nothing."""
     rows = _rows(boxes)
     if rows is None:  # Too wide to follow by eye.
         return "\n".join(

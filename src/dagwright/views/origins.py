@@ -13,8 +13,8 @@ from dagwright.language.parse.definitions import Definition
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import ProblemReport
 from dagwright.language.values.arguments import callable_target
-from dagwright.language.values.objects import is_object
 from dagwright.language.values.signatures import Signature, signature_of
+from dagwright.language.values.values import is_object
 from dagwright.loader.overrides import signature_for
 from dagwright.secrets import policy
 from dagwright.secrets.redaction import Redactor, with_names

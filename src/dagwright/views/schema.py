@@ -17,11 +17,11 @@ from dagwright.language.values.imports import import_object
 from dagwright.language.values.keys import GroupKeys, MemberKeys, TaskKeys
 from dagwright.language.values.shapes import shape_of
 from dagwright.language.values.signatures import Signature, signature_of
+from dagwright.loader.collection import DagCollection
 from dagwright.loader.context import Purpose
 from dagwright.loader.dag_arguments import dag_signature
 from dagwright.loader.functions import undecorated
 from dagwright.loader.groups import group_signature
-from dagwright.loader.library import Library
 from dagwright.loader.overrides import signature_for
 from dagwright.loader.projects import read_paths
 from dagwright.registry import SCHEDULE_TYPES, TASK_KINDS, Feature
@@ -44,7 +44,7 @@ def project_schema(paths: Iterable[Path]) -> Schema:
     """With the arguments of each operator and component that the files under `paths` use."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        used = dict(_used_makers(paths))
+        used = dict(_used_signatures(paths))
     shared = _properties(signature_of(MemberKeys))
     own = shared | _properties(signature_of(TaskKeys))
     own |= {key: {"description": kind.description, "type": ["string", "null"]} for key, kind in TASK_KINDS.items()}
@@ -86,8 +86,8 @@ def project_schema(paths: Iterable[Path]) -> Schema:
     }
 
 
-def _used_makers(paths: Iterable[Path]) -> Iterator[tuple[tuple[str, str], Signature]]:
-    for _, definitions in read_paths(paths, Library(Purpose.CHECK)):
+def _used_signatures(paths: Iterable[Path]) -> Iterator[tuple[tuple[str, str], Signature]]:
+    for _, definitions in read_paths(paths, DagCollection(Purpose.CHECK)):
         for definition in definitions:
             tasks = definition.template.get("tasks")
             for task in (each for each in tasks.children() if type(each.value) is dict) if tasks else ():

@@ -1,1 +1,1 @@
-"""Files become nodes that know their place: discovery, YAML, variables, defaults and `for_each`."""
+"""Files become nodes that know their position: discovery, YAML, variables, defaults and `for_each`."""

@@ -48,8 +48,8 @@ class Defaults:
         if len(documents) > 1:
             raise SourceError(documents[1].root.at, "A defaults file holds one YAML document. Remove the '---' above.")
         for document in documents:
-            if document.flaws:
-                raise document.flaws[0][1]
+            if document.errors:
+                raise document.errors[0][1]
             entries = expand_variables(document.root).mapping("A defaults file")
             return {key: entry for key, entry in entries.items() if not is_anchor_key(key)}
         return {}

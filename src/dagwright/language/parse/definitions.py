@@ -31,7 +31,7 @@ class Definition:
     template: Node
     names: Names
     budget: Budget
-    is_flawed: bool
+    has_errors: bool
     files: list[SourceFile]
     """Its own, and the defaults files that apply."""
 
@@ -52,10 +52,10 @@ def read_definitions(
             return
         _refuse_odd_indentation(file)
         documents = parse(file)
-    except SourceError as mistake:
-        text = mistake.at.file.text
+    except SourceError as error:
+        text = error.at.file.text
         if is_named or not text or recognition.mentions_dags(text):
-            report.error(mistake.at, mistake.message)
+            report.error(error.at, error.message)
         return
     budget = Budget()
     for document in documents:
@@ -92,21 +92,21 @@ def _may_define(text: str, dag_id: str) -> bool:
 
 def _definitions(document: Document, defaults: Defaults, report: ProblemReport, budget: Budget) -> Iterator[Definition]:
     root = document.root
-    for _, flaw in document.flaws:
-        report.error(flaw.at, flaw.message)
+    for _, error in document.errors:
+        report.error(error.at, error.message)
     with report:
         dags = _dags(root, report)
-        flawed = {key for key, _ in document.flaws}
+        broken = {key for key, _ in document.errors}
         block = expand_variables(root.get("default") or root.holding({})).mapping("'default'")
         files = defaults.of(root.folder)
         sources = [root.file, *defaults.files_of(root.folder)]
         report.conceal(sources)
         for key, dag in dags.items():
-            # A flaw outside any DAG is in something that they may all use.
-            is_flawed = key in flawed or not flawed <= dags.keys()
+            # An error outside any DAG is in something that they may all use.
+            has_errors = key in broken or not broken <= dags.keys()
             with report:
                 for dag_id, at, template, names in _copies(key, dag, block, files, budget, report):
-                    yield Definition(dag_id, at, template, names, budget, is_flawed, sources)
+                    yield Definition(dag_id, at, template, names, budget, has_errors, sources)
 
 
 def _dags(root: Node, report: ProblemReport) -> dict[Any, Node]:

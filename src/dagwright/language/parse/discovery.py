@@ -96,7 +96,7 @@ def _read_rules(folder: Path, root: Path, syntax: str) -> list[_Rule]:
         return [lambda each: globs.check_file(each[len(str(folder)) + 1 :]).include]
     except (OSError, ValueError, re.error) as error:
         raise SourceError(
-            Span(SourceFile(path)), f"Nothing in this folder is loaded until this is mended: {error}"
+            Span(SourceFile(path)), f"Nothing in this folder is loaded until this is fixed: {error}"
         ) from None
 
 

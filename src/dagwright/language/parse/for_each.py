@@ -44,7 +44,9 @@ class Substitution:
                 return match[0]
             value = self._look_up(match, node)
             if value.text is None:
-                raise SourceError(_place(text, node), f"{match[0]} is {value.shown()}, which cannot be part of a text.")
+                raise SourceError(
+                    _span_of(text, node), f"{match[0]} is {value.shown()}, which cannot be part of a text."
+                )
             self.budget.spend(len(value.text) // limits.CHARACTERS_PER_VALUE, node)
             return value.text
 
@@ -66,31 +68,31 @@ class Substitution:
             entries = {str(name): entry for name, entry in value.value.items()} if type(value.value) is dict else {}
             if key not in entries:
                 hint = suggest(key, entries, f"It is {value.shown()}, written on line {value.at.line}.")
-                raise SourceError(_place(match.string, node), f"{path!r} has no key {key!r}.{hint}")
+                raise SourceError(_span_of(match.string, node), f"{path!r} has no key {key!r}.{hint}")
             value, path = entries[key], f"{path}.{key}"
         return value
 
 
 def refuse_leftovers(node: Node, known: Collection[str], later: Collection[str] = ()) -> None:
-    """Where names are in scope, any other `${{` is a mistake. Those in `later` get their values afterwards."""
+    """Where names are in scope, any other `${{` is an error. Those in `later` get their values afterwards."""
 
     def check(text: str, holder: Node) -> str:
         for opening in re.finditer(r"\$\{\{", text):
             match = PLACEHOLDER.match(text, opening.start())
             if match is None:
                 raise SourceError(
-                    _place(text, holder), "Write ${{ name }} or ${{ name.key }}; nothing else may be inside."
+                    _span_of(text, holder), "Write ${{ name }} or ${{ name.key }}; nothing else may be inside."
                 )
             if match[1] not in later:
                 hint = suggest(match[1], [*known, *later], "For a dollar sign before Jinja, write {{ '$' }}.")
-                raise SourceError(_place(text, holder), f"{match[0]} is not defined here.{hint}")
+                raise SourceError(_span_of(text, holder), f"{match[0]} is not defined here.{hint}")
         return text
 
     # A converter's task definition is checked when it gets its node.
     rewrite(node, lambda each: each.holding(check(each.value, each)), check, {"node_converters": lambda each: each})
 
 
-def _place(text: str, node: Node) -> Span:
+def _span_of(text: str, node: Node) -> Span:
     return node.at if node.value == text else node.key_at
 
 

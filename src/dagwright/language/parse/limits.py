@@ -8,7 +8,7 @@ ALIASED_VALUES = 1_000_000
 FOR_EACH_COPIES = 10_000
 FOR_EACH_VALUES = 2_000_000
 
-MISTAKES = 1000
+ERRORS = 1000
 """Reading a document or a list stops after so many."""
 
 CHARACTERS_PER_VALUE = 100

@@ -19,6 +19,22 @@ YAML_TAG = "tag:yaml.org,2002:"
 _TYPES = {YAML_TAG + name for name in ("null", "bool", "int", "float", "timestamp")}
 _LONGEST_WORD = len("false")
 _RESOLVER: Any = yaml.resolver.Resolver()
+_COLLECTION_TAGS = {None, "!", *(YAML_TAG + name for name in ("map", "seq", "python/dict", "python/list"))}
+_TUPLE_TAG = YAML_TAG + "python/tuple"
+_NOT_A_KEY = "<not a key>"
+_ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
+_HINTS = {
+    "mapping values are not allowed": "Check the indentation, and quote text that holds ': '.",
+    "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with @, ` or %.",
+    "tab character": "Indent with spaces, not tabs.",
+    "did not find expected key": "Check the indentation and the quotes.",
+    "did not find expected '-'": "Check the indentation and the quotes.",
+    "did not find expected ','": "Close the bracket, or quote text that holds braces, such as {{ ds }} or ${NAME}.",
+    "expected alphabetic or numeric": "Quote text that starts with * or &, such as a cron expression.",
+    "unexpected end of stream": "Close the quote.",
+    "nesting depth": f"The limit is {limits.NESTING} levels.",
+    "unknown escape character": "Use single quotes around text with backslashes.",
+}
 
 
 def unquoted(text: str) -> Any:
@@ -66,29 +82,11 @@ def unknown_tag(tag: str) -> str:
     )
 
 
-_COLLECTION_TAGS = {None, "!", *(YAML_TAG + name for name in ("map", "seq", "python/dict", "python/list"))}
-_TUPLE_TAG = YAML_TAG + "python/tuple"
-_NOT_A_KEY = "<not a key>"
-_ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
-_HINTS = {
-    "mapping values are not allowed": "Check the indentation, and quote text that holds ': '.",
-    "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with @, ` or %.",
-    "tab character": "Indent with spaces, not tabs.",
-    "did not find expected key": "Check the indentation and the quotes.",
-    "did not find expected '-'": "Check the indentation and the quotes.",
-    "did not find expected ','": "Close the bracket, or quote text that holds braces, such as {{ ds }} or ${NAME}.",
-    "expected alphabetic or numeric": "Quote text that starts with * or &, such as a cron expression.",
-    "unexpected end of stream": "Close the quote.",
-    "nesting depth": f"The limit is {limits.NESTING} levels.",
-    "unknown escape character": "Use single quotes around text with backslashes.",
-}
-
-
 @dataclass
 class Document:
     root: Node
-    flaws: list[tuple[Any, SourceError]] = field(default_factory=list)
-    """Mistakes that left the rest readable, each with the top-level key that it is under."""
+    errors: list[tuple[Any, SourceError]] = field(default_factory=list)
+    """Errors that left the rest readable, each with the top-level key that it is under."""
 
 
 def read_file(path: Path) -> SourceFile:
@@ -124,13 +122,13 @@ def parse(file: SourceFile) -> list[Document]:
                 documents.append(composer.document())
                 room = composer.room - composer.size
     except yaml.MarkedYAMLError as error:
-        raise _syntax_mistake(file, error) from None
+        raise _syntax_error(file, error) from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise SourceError(Span(file), f"This is not valid YAML: {error}") from None
     return [document for document in documents if document.root.value is not None]
 
 
-def _syntax_mistake(file: SourceFile, error: yaml.MarkedYAMLError) -> SourceError:
+def _syntax_error(file: SourceFile, error: yaml.MarkedYAMLError) -> SourceError:
     problem = error.problem or ""
     opened = error.context_mark
     is_unclosed = "end of stream" in problem or "expected ':'" in problem
@@ -148,7 +146,7 @@ class _Composer:
     def __init__(self, file: SourceFile, next_event: Any, room: int) -> None:
         self.file = file
         self.next_event = next_event
-        self.flaws: list[tuple[Any, SourceError]] = []
+        self.errors: list[tuple[Any, SourceError]] = []
         self.top_key: Any = None
         self.anchors: dict[str, tuple[Node, int, int]] = {}
         self.size = 0
@@ -163,7 +161,7 @@ class _Composer:
             raise self.overflow(root)
         while type(self.next_event()) is not DocumentEndEvent:
             pass
-        return Document(root, self.flaws)
+        return Document(root, self.errors)
 
     def node(self, event: Any, key_event: Any, depth: int) -> Node:
         if type(event) is AliasEvent:
@@ -191,7 +189,7 @@ class _Composer:
         self.size += 1
         self.descend(node, depth + 1)
         node.value = self.sequence(depth + 1) if type(event) is SequenceStartEvent else self.mapping(depth + 1)
-        if self.flaws and type(node.value) is dict and node.value.keys() == {_NOT_A_KEY}:
+        if self.errors and type(node.value) is dict and node.value.keys() == {_NOT_A_KEY}:
             node.value = "{{ '' }}"  # Jinja without quotes, which is reported. As text it causes no further problems.
         elif event.tag == _TUPLE_TAG:
             node.value = {
@@ -199,14 +197,14 @@ class _Composer:
                 "__args__": node.holding([node.holding(node.value)]),
             }
         elif event.tag not in _COLLECTION_TAGS:
-            self.flaw(node.at, unknown_tag(event.tag))
+            self.report(node.at, unknown_tag(event.tag))
         return node
 
     def tagged(self, node: Node) -> Any:
         try:
             return tagged(node.event.tag, node.event.value)
         except ValueError as error:
-            self.flaw(node.at, str(error))
+            self.report(node.at, str(error))
             return node.event.value
 
     def descend(self, node: Node, depth: int) -> None:
@@ -219,7 +217,7 @@ class _Composer:
         name = node.event.anchor
         if name not in self.anchors:
             hint = suggest(name, self.anchors, "An anchor must be complete before its first use.")
-            self.flaw(node.at, f"There is no anchor {name!r}.{hint}")
+            self.report(node.at, f"There is no anchor {name!r}.{hint}")
             return node
         target, size, height = self.anchors[name]
         self.size += size
@@ -250,13 +248,13 @@ class _Composer:
             if self.size > self.room:
                 raise self.overflow(entry)
             if entry.written == "" and is_word and re.fullmatch(r"\w+:[^/:].*", event.value):
-                self.flaw(entry.key_at, f"Put a space after the colon in {event.value!r}.")
+                self.report(entry.key_at, f"Put a space after the colon in {event.value!r}.")
             if is_word and key == "<<":
                 self.inherit(entry, inherited)
             elif key in entries:
                 first = entries[key].key_at.line
                 hint = " Start each task with '- '." if key == "task_id" else ""
-                self.flaw(entry.key_at, f"The key {key!r} is written twice; the first is on line {first}.{hint}")
+                self.report(entry.key_at, f"The key {key!r} is written twice; the first is on line {first}.{hint}")
             else:
                 entries[key] = entry
         return inherited | entries if inherited else entries
@@ -266,7 +264,7 @@ class _Composer:
         if type(key.value) not in (dict, list):
             return key.value
         is_jinja = type(event) is MappingStartEvent and re.search(r"\{\{", self.file.lines[key.at.line - 1])
-        self.flaw(key.at, "Put quotes around text that starts with '{{'." if is_jinja else "A key must be text.")
+        self.report(key.at, "Put quotes around text that starts with '{{'." if is_jinja else "A key must be text.")
         return _NOT_A_KEY
 
     def inherit(self, source: Node, inherited: dict[Any, Node]) -> None:
@@ -274,12 +272,12 @@ class _Composer:
             if type(parent.value) is dict:
                 inherited.update(parent.value)
             else:
-                self.flaw(source.key_at, f"'<<' merges mappings, not {parent.shown()}.")
+                self.report(source.key_at, f"'<<' merges mappings, not {parent.shown()}.")
 
-    def flaw(self, at: Span, message: str) -> None:
-        self.flaws.append((self.top_key, SourceError(at, message)))
-        if len(self.flaws) > limits.MISTAKES:
-            raise self.flaws[0][1]
+    def report(self, at: Span, message: str) -> None:
+        self.errors.append((self.top_key, SourceError(at, message)))
+        if len(self.errors) > limits.ERRORS:
+            raise self.errors[0][1]
 
     def overflow(self, node: Node) -> SourceError:
         message = (

@@ -15,7 +15,7 @@ _DAG_MARKS = frozenset(
 _PLAIN_DAG_KEYS = _DAG_MARKS.union(
     ("dag_id", "description", "doc_md", "end_date", "for_each", "params", "start_date", "tags", "timezone")
 )
-_NAMES_A_MAKER = re.compile(r"(?:operator|decorator)\W+\w+\.\w")
+_NAMES_AN_OPERATOR = re.compile(r"(?:operator|decorator)\W+\w+\.\w")
 _DAG_WORDS = re.compile(r"\b(?:task_id|dag_id|default_args)\W{0,2}:|\btasks\W{0,2}:|\b(?:operator|decorator): *\w+\.\w")
 
 
@@ -42,8 +42,8 @@ def could_be_dags(root: Node) -> bool:
 
 
 def _hides_tasks(nodes: list[Node]) -> bool:
-    """Tasks at the wrong depth are a mistake to report, not another tool's file."""
-    if not nodes or not _NAMES_A_MAKER.search(nodes[0].file.text):
+    """Tasks at the wrong depth are an error to report, not another tool's file."""
+    if not nodes or not _NAMES_AN_OPERATOR.search(nodes[0].file.text):
         return False
     return any(_is_task(each) for node in nodes for each in node.walk())
 
@@ -78,7 +78,7 @@ def _has_tasks(node: Node) -> bool:
 
 def _is_task(node: Node) -> bool:
     # Kubernetes has `operator: Exists`; ours is an import path.
-    maker = node.get("operator") or node.get("decorator")
-    if maker is not None:
-        return "." in (maker.text or "")
+    factory = node.get("operator") or node.get("decorator")
+    if factory is not None:
+        return "." in (factory.text or "")
     return node.get("task_id") is not None and any(node.get(key) for key in TASK_KINDS)

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from dagwright.language.extension import ArgumentError
 from dagwright.language.parse.nodes import Node
-from dagwright.language.problems import SourceError, SourceFile, Span, raise_all, suggest
+from dagwright.language.problems import SourceError, SourceFile, raise_all, suggest
 from dagwright.language.values import installed, legacy, shapes, values
-from dagwright.language.values.imports import function_in_file, import_object, lambda_function
-from dagwright.language.values.reading import Mismatch, Scope, Shape, Slot
-from dagwright.language.values.signatures import Parameter, Signature, signature_of
+from dagwright.language.values.imports import function_in_file, lambda_function
+from dagwright.language.values.reading import NOT_RENDERED, Mismatch, Rendered, Scope, Slot, rendered_by
+from dagwright.language.values.signatures import Parameter, Signature, operator_signature
 
 Entries = Mapping[Any, Node]
 
-SET_BY_US = ("task_id", "dag", "task_group")
 _OTHER_TOOLS_WORDS = {
     **dict.fromkeys(("after", "depends_on", "deps", "needs", "requires", "upstream"), "dependencies"),
     **dict.fromkeys(("jobs", "steps"), "tasks"),
@@ -33,63 +30,33 @@ class UnknownKey(SourceError):
     pass
 
 
-@dataclass(frozen=True)
-class Rendered:
-    """The arguments that Airflow renders with Jinja at run time. `names` is None when it renders them all."""
-
-    names: Container[str] | None = ()
-    endings: tuple[str, ...] = ()
-
-    def __contains__(self, name: str) -> bool:
-        return self.names is None or name in self.names
-
-
-NOT_RENDERED = Rendered()
-
-
-def rendered_by(owner: Any, outer: Slot | None = None) -> Rendered:
-    if outer is not None and outer.template_endings is not None:
-        return Rendered(None)
-    fields, endings = getattr(owner, "template_fields", ()), getattr(owner, "template_ext", ())
-    if not isinstance(fields, Iterable) or not isinstance(endings, Iterable):  # Properties: known only per instance.
-        return Rendered(None)
-    return Rendered({fields} if isinstance(fields, str) else set(fields), tuple(endings))
-
-
-@cache
-def operator_signature(operator_class: type) -> Signature:
-    """BaseOperator ends every chain of `**kwargs`, only to refuse what is left."""
-    signature = signature_of(operator_class).without(*SET_BY_US)
-    return Signature(signature.title, signature.parameters)
-
-
-def read_keywords(
-    signature: Signature,
-    entries: Entries,
-    scope: Scope,
-    rendered: Rendered = NOT_RENDERED,
-    is_lenient: bool = False,
-    other_keys: Iterable[str] = (),
-) -> dict[str, Any]:
-    """Read every entry, and raise all mistakes together. `is_lenient` passes a value that fits no annotation."""
-    keywords: dict[str, Any] = {}
-    mistakes = []
-    for key, node in entries.items():
-        try:
-            if parameter := signature.parameters.get(signature.aliases.get(key, key)):
-                slot = Slot(key, scope, rendered.endings if key in rendered else None, parameter.is_providers)
-                _read_into(keywords, parameter, node, slot, is_lenient)
-            elif target := callable_target(key, signature, entries):
-                keywords |= _read_callable(key, target, entries)
-            elif signature.is_open:
-                keywords[node.key_text(key)] = values.read(node, values.ANYTHING, Slot(str(key), scope))
-            else:
-                raise unknown_key(signature, key, node, other_keys)
-        except SourceError as mistake:
-            mistakes.append(mistake)
-    if mistakes:
-        raise_all(mistakes)
-    return keywords
+class ArgumentReader(Scope):
+    def read_keywords(
+        self,
+        signature: Signature,
+        entries: Entries,
+        rendered: Rendered = NOT_RENDERED,
+        is_lenient: bool = False,
+        other_keys: Iterable[str] = (),
+    ) -> dict[str, Any]:
+        keywords: dict[str, Any] = {}
+        errors = []
+        for key, node in entries.items():
+            try:
+                if parameter := signature.parameters.get(signature.aliases.get(key, key)):
+                    slot = Slot(key, self, rendered.endings if key in rendered else None, parameter.is_providers)
+                    _read_into(keywords, parameter, node, slot, is_lenient)
+                elif target := callable_target(key, signature, entries):
+                    keywords |= _read_callable(key, target, entries)
+                elif signature.is_open:
+                    keywords[node.key_text(key)] = values.read(node, values.ANYTHING, Slot(str(key), self))
+                else:
+                    raise unknown_key(signature, key, node, other_keys)
+            except SourceError as error:
+                errors.append(error)
+        if errors:
+            raise_all(errors)
+        return keywords
 
 
 def _read_into(keywords: dict[str, Any], parameter: Parameter, node: Node, slot: Slot, is_lenient: bool) -> None:
@@ -102,7 +69,7 @@ def _read_into(keywords: dict[str, Any], parameter: Parameter, node: Node, slot:
         keywords[parameter.name] = values.read(node, shape, slot)
     except Mismatch as mismatch:
         # Airflow's standard operators are annotated with care; the others' collections often have a second form.
-        is_doubtful = slot.is_foreign and ".standard." not in parameter.owner.__module__
+        is_doubtful = slot.is_providers and ".standard." not in parameter.owner.__module__
         if is_doubtful and {dict, list} & set(shape.native) and isinstance(node.value, str | list):
             slot.scope.report.warn(mismatch.at, f"{mismatch.message} It is passed on as written.")
         elif not is_lenient:
@@ -151,43 +118,10 @@ def _read_callable(key: str, target: str, entries: Entries) -> dict[str, Any]:
     return {target: function_in_file(name, file)}
 
 
-def require(signature: Signature, given: Container[str], at: Span) -> None:
-    if missing := [name for name in signature.required if name not in given]:
-        plural = "s" if len(missing) > 1 else ""
-        raise SourceError(at, f"{signature.title} needs the argument{plural} {', '.join(map(repr, missing))}.")
-
-
-def only_keys(node: Node, what: str, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
-    for key, entry in node.mapping(what).items():
-        if key not in required + optional:
-            hint = suggest(key, required + optional, f"Its keys are {', '.join(required + optional)}.")
-            raise SourceError(entry.key_at, f"{what} has no key {key!r}.{hint}")
-    for key in required:
-        if node.get(key) is None:
-            raise SourceError(node.key_at, f"{what} needs the key {key!r}.")
-
-
-class OperatorArguments(Shape):
-    wanted = "a mapping of operator arguments"
-    native = (dict,)
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-
-    def read(self, node: Node, slot: Slot) -> Any:
-        if type(node.value) is not dict:
-            raise self.mismatch(node, slot)
-        operator_class = import_object(node.holding(self.path))
-        return read_keywords(operator_signature(operator_class), node.value, slot.scope, rendered_by(operator_class))
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": "object"}
-
-
 def read_arguments(operator_class: type, mapping: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Read an operator's arguments from plain data, as if a YAML file in `folder` held them."""
     try:
         entries = Node.of(dict(mapping), Node(None, SourceFile(Path(folder, "<arguments>")))).value
-        return read_keywords(operator_signature(operator_class), entries, Scope(), rendered_by(operator_class))
-    except SourceError as mistake:
-        raise ArgumentError(" ".join(each.message for each in mistake.all)) from None
+        return ArgumentReader().read_keywords(operator_signature(operator_class), entries, rendered_by(operator_class))
+    except SourceError as error:
+        raise ArgumentError(" ".join(each.message for each in error.all)) from None

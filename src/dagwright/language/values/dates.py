@@ -32,6 +32,35 @@ _ISO = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_DURATION = 200
+_Made = TypeVar("_Made", date, time)
+
+# Not from `calendar`, whose names follow the machine's locale.
+_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
+_GAP = r"[-/., ]"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_DATES = [
+    re.compile(rf"(?:(?P<weekday>[a-z]{{3,9}})[., ]+)??{form}(?:(?:[t_, ]+|,? at )(?P<time>.+))?", re.IGNORECASE)
+    for form in (
+        rf"(?P<year>\d{{4}})(?:{_GAP}+|年)(?P<month>\d\d?|[a-z]{{3,9}})(?:{_GAP}+|月){_DAY}[.日]?",
+        rf"{_DAY}(?: of)?{_GAP}*(?P<month>[a-z]{{3,9}}){_GAP}*(?P<year>\d{{4}}|\d\d)",
+        rf"(?P<month>[a-z]{{3,9}}){_GAP}*{_DAY}{_GAP}+(?P<year>\d{{4}}|\d\d)",
+        rf"(?P<either>\d\d?){_GAP}+(?P<other>\d\d?){_GAP}+(?P<year>\d{{4}}|\d\d)",
+    )
+]
+_CLOCK = re.compile(
+    r"(?:at )?(?P<hour>\d\d?)(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|h)?"
+    r"(?: ?(?P<half>[ap])\.?m\b\.?)? ?(?P<zone>[-+\[a-z].*)?",
+    re.IGNORECASE,
+)
+_OFFSET = re.compile(r"(?:z|utc|gmt)? ?(?:([-+]) ?(\d\d?)(?::?([0-5]\d))?)?", re.IGNORECASE)
+_COMPACT_ISO = re.compile(r"(\d{8}|\d{4}-?W\d\d(?:-?\d)?|\d{4}-?\d{3})(?:[Tt_, ]+(.+))?")
+_NO_DAY = re.compile(r"\d{4}(?:-\d\d)?")
+_RELATIVE = re.compile(r"([0-9]+ *[A-Za-z]{1,12}[ ,]*.*?)(?: ago)?")
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+_TIME_WORDS = {"noon": "12:00", "midnight": "00:00"}
+_DASHES = dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-")
+_LONGEST_DATE = 100
 
 
 def parse_duration(value: object) -> timedelta:
@@ -73,37 +102,6 @@ def _seconds_in(text: str) -> float | None:
     return total if text and position == len(text) else None
 
 
-_Made = TypeVar("_Made", date, time)
-
-# Not from `calendar`, whose names follow the machine's locale.
-_MONTHS = "january february march april may june july august september october november december"
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
-_GAP = r"[-/., ]"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_DATES = [
-    re.compile(rf"(?:(?P<weekday>[a-z]{{3,9}})[., ]+)??{form}(?:(?:[t_, ]+|,? at )(?P<time>.+))?", re.IGNORECASE)
-    for form in (
-        rf"(?P<year>\d{{4}})(?:{_GAP}+|年)(?P<month>\d\d?|[a-z]{{3,9}})(?:{_GAP}+|月){_DAY}[.日]?",
-        rf"{_DAY}(?: of)?{_GAP}*(?P<month>[a-z]{{3,9}}){_GAP}*(?P<year>\d{{4}}|\d\d)",
-        rf"(?P<month>[a-z]{{3,9}}){_GAP}*{_DAY}{_GAP}+(?P<year>\d{{4}}|\d\d)",
-        rf"(?P<either>\d\d?){_GAP}+(?P<other>\d\d?){_GAP}+(?P<year>\d{{4}}|\d\d)",
-    )
-]
-_CLOCK = re.compile(
-    r"(?:at )?(?P<hour>\d\d?)(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|h)?"
-    r"(?: ?(?P<half>[ap])\.?m\b\.?)? ?(?P<zone>[-+\[a-z].*)?",
-    re.IGNORECASE,
-)
-_OFFSET = re.compile(r"(?:z|utc|gmt)? ?(?:([-+]) ?(\d\d?)(?::?([0-5]\d))?)?", re.IGNORECASE)
-_COMPACT_ISO = re.compile(r"(\d{8}|\d{4}-?W\d\d(?:-?\d)?|\d{4}-?\d{3})(?:[Tt_, ]+(.+))?")
-_NO_DAY = re.compile(r"\d{4}(?:-\d\d)?")
-_RELATIVE = re.compile(r"([0-9]+ *[A-Za-z]{1,12}[ ,]*.*?)(?: ago)?")
-_DAYS_AGO = {"today": 0, "yesterday": 1}
-_TIME_WORDS = {"noon": "12:00", "midnight": "00:00"}
-_DASHES = dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-")
-_LONGEST = 100
-
-
 def parse_moment(value: object, zone: tzinfo) -> datetime:
     """An instant: `parse_date`'s forms, or a span such as `2 days` before today. Without an offset, `zone` applies."""
     text = _tidy(value)
@@ -130,8 +128,8 @@ def parse_date(value: object) -> date | datetime:
             return _at(_day(found.groupdict()), found["time"])
     except (ValueError, OverflowError) as error:
         raise ValueError(f"{value!r} cannot be read as a date: {error}.") from None
-    fault = "moves with each day" if _span_before_today(text) is not None else "is not a date with year, month and day"
-    raise ValueError(f"{value!r} {fault}. Write it as 2026-03-04 or 2026-03-04T06:00:00+01:00.")
+    cause = "moves with each day" if _span_before_today(text) is not None else "is not a date with year, month and day"
+    raise ValueError(f"{value!r} {cause}. Write it as 2026-03-04 or 2026-03-04T06:00:00+01:00.")
 
 
 def parse_time(value: object) -> time:
@@ -150,7 +148,9 @@ def parse_time(value: object) -> time:
 def _tidy(value: object) -> str:
     """Text from a document or a spreadsheet has its own kinds of space, dash and digit."""
     text = str(value) if isinstance(value, str | int | float) else ""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_DASHES).split()) if len(text) <= _LONGEST else ""
+    return (
+        " ".join(unicodedata.normalize("NFKC", text).translate(_DASHES).split()) if len(text) <= _LONGEST_DATE else ""
+    )
 
 
 def _span_before_today(text: str) -> timedelta | None:
@@ -180,18 +180,18 @@ def _day(parts: dict[str, Any]) -> date:
         if month < number <= 12:
             raise ValueError("it could have the day or the month first; write the year first, as in 2026-03-04")
     else:
-        month = int(parts["month"]) if parts["month"].isdecimal() else _place_in(_MONTHS, parts["month"], "month")
+        month = int(parts["month"]) if parts["month"].isdecimal() else _number_in(_MONTHS, parts["month"], "month")
         number = int(parts["day"])
     day = date(int(parts["year"]), month, number)
-    if parts["weekday"] and _place_in(_WEEKDAYS, parts["weekday"], "weekday") != day.isoweekday():
+    if parts["weekday"] and _number_in(_WEEKDAYS, parts["weekday"], "weekday") != day.isoweekday():
         raise ValueError(f"{day} is a {_WEEKDAYS.split()[day.weekday()].title()}")
     return day
 
 
-def _place_in(names: str, word: str, what: str) -> int:
-    for place, name in enumerate(names.split(), 1):
+def _number_in(names: str, word: str, what: str) -> int:
+    for number, name in enumerate(names.split(), 1):
         if name.startswith(word.lower()):
-            return place
+            return number
     raise ValueError(f"{word!r} is no {what} in English")
 
 

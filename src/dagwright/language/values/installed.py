@@ -1,4 +1,4 @@
-"""What the language asks about the installed Airflow. `engine` has the answers, and puts them here."""
+"""What the language asks about the installed Airflow. `compat` has the answers, and puts them here."""
 
 from __future__ import annotations
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dagwright.language.parse.nodes import Node
+from dagwright.language.problems import SourceError, suggest
+
 EXPAND_KEYS = ("expand", "expand_kwargs")
 MAPPING_KEYS = frozenset({*EXPAND_KEYS, "partial"})
 
@@ -91,3 +94,13 @@ class TaskKeys:
     task_id: str | None = None
     task_group_name: str | None = None
     variables_as_arguments: list[VariableArgument] | None = None
+
+
+def only_keys(node: Node, what: str, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
+    for key, entry in node.mapping(what).items():
+        if key not in required + optional:
+            hint = suggest(key, required + optional, f"Its keys are {', '.join(required + optional)}.")
+            raise SourceError(entry.key_at, f"{what} has no key {key!r}.{hint}")
+    for key in required:
+        if node.get(key) is None:
+            raise SourceError(node.key_at, f"{what} needs the key {key!r}.")

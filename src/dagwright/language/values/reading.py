@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timezone, tzinfo
 from typing import Any
@@ -11,11 +11,39 @@ from typing import Any
 from dagwright.language.extension import TaskTemplate
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import ProblemReport, SourceError
+from dagwright.language.values.signatures import Signature
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """The arguments that Airflow renders with Jinja at run time. `names` is None when it renders them all."""
+
+    names: Container[str] | None = ()
+    endings: tuple[str, ...] = ()
+
+    def __contains__(self, name: str) -> bool:
+        return self.names is None or name in self.names
+
+
+NOT_RENDERED = Rendered()
+
+
+def rendered_by(owner: Any, outer: Slot | None = None) -> Rendered:
+    if outer is not None and outer.template_endings is not None:
+        return Rendered(None)
+    fields, endings = getattr(owner, "template_fields", ()), getattr(owner, "template_ext", ())
+    if not isinstance(fields, Iterable) or not isinstance(endings, Iterable):  # Properties: known only per instance.
+        return Rendered(None)
+    return Rendered({fields} if isinstance(fields, str) else set(fields), tuple(endings))
 
 
 @dataclass
-class Scope:
-    """What all the values of one DAG share."""
+class Scope(ABC):
+    """What all the values of one DAG share.
+
+    Arguments hold values, which may be objects with arguments of their own. `read_keywords` is the way back up, and
+    `ArgumentReader` implements it.
+    """
 
     zone: tzinfo = timezone.utc
     make_template: Callable[[Node], TaskTemplate] | None = None
@@ -26,6 +54,17 @@ class Scope:
     unstorable: list[Node] = field(default_factory=list)
     """Values that PostgreSQL refuses in JSON, should Airflow store them with the DAG."""
 
+    @abstractmethod
+    def read_keywords(
+        self,
+        signature: Signature,
+        entries: Mapping[Any, Node],
+        rendered: Rendered = NOT_RENDERED,
+        is_lenient: bool = False,
+        other_keys: Iterable[str] = (),
+    ) -> dict[str, Any]:
+        """Read every entry, and raise all errors together. `is_lenient` passes a value that fits no annotation."""
+
 
 @dataclass(slots=True)
 class Slot:
@@ -35,7 +74,7 @@ class Slot:
     scope: Scope
     template_endings: tuple[str, ...] | None = None
     """None unless Airflow renders this argument; then the endings that make text the name of a template file."""
-    is_foreign: bool = False
+    is_providers: bool = False
     """Whether a provider wrote the annotation. Many take more than theirs say."""
 
     def is_template(self, value: object) -> bool:

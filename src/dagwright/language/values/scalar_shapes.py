@@ -63,7 +63,7 @@ class WholeNumber(_Typed):
 
     def read(self, node: Node, slot: Slot) -> Any:
         # Providers write `int` for seconds and ratios too.
-        return node.value if slot.is_foreign and type(node.value) is float else super().read(node, slot)
+        return node.value if slot.is_providers and type(node.value) is float else super().read(node, slot)
 
     def convert(self, value: Any, text: str) -> int | None:
         if isinstance(value, str) and re.fullmatch("0[0-9]{1,20}", value):  # YAML takes 07 for a number, but not 08.

@@ -15,10 +15,10 @@ from functools import lru_cache
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from dagwright.language.extension import ArgumentsOf, TaskTemplate
-from dagwright.language.parse.nodes import Node
-from dagwright.language.values import arguments, objects, values
+from dagwright.language.values import compound_shapes as compound
 from dagwright.language.values import scalar_shapes as scalar
-from dagwright.language.values.reading import Shape, Slot
+from dagwright.language.values.reading import Shape
+from dagwright.language.values.values import ANYTHING
 
 _SCALAR_SHAPES: dict[Any, Shape] = {
     str: scalar.TEXT,
@@ -39,19 +39,6 @@ _COLLECTIONS: dict[Any, Callable[[Iterable[Any]], Any]] = {
 }
 
 
-class _Template(Shape):
-    wanted = "a task definition"
-    native = (dict,)
-
-    def read(self, node: Node, slot: Slot) -> Any:
-        if type(node.value) is not dict or slot.scope.make_template is None:
-            raise self.mismatch(node, slot)
-        return slot.scope.make_template(node)
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": "object"}
-
-
 def shape_of(annotation: Any) -> Shape:
     try:
         return _cached_shape(annotation)
@@ -66,7 +53,7 @@ def _shape(annotation: Any) -> Shape:
     if origin is Annotated:
         marks = [mark for mark in inner[1:] if isinstance(mark, ArgumentsOf | Shape)]
         if marks and isinstance(marks[0], ArgumentsOf):
-            return arguments.OperatorArguments(marks[0].operator)
+            return compound.OperatorArguments(marks[0].operator)
         return shape_of(marks[0] if marks else inner[0])
     if origin in (typing.Union, types.UnionType):
         return _union([member for member in inner if member is not type(None)])
@@ -75,7 +62,7 @@ def _shape(annotation: Any) -> Shape:
     if wrapped := getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None):
         return shape_of(wrapped)
     kind = origin or annotation
-    return _class_shape(kind, inner) if isinstance(kind, type) and kind not in (Any, object) else values.ANYTHING
+    return _class_shape(kind, inner) if isinstance(kind, type) and kind not in (Any, object) else ANYTHING
 
 
 _cached_shape = lru_cache(maxsize=4096)(_shape)
@@ -86,23 +73,23 @@ def _union(members: list[Any]) -> Shape:
     if scalar.TEXT in shapes and any(isinstance(shape, scalar.Location) for shape in shapes):
         shapes = [shape for shape in shapes if shape is not scalar.TEXT and not isinstance(shape, scalar.Location)]
         shapes.append(scalar.Location(as_text=True))
-    if values.ANYTHING in shapes:
-        return values.ANYTHING
-    understood = [shape for shape in shapes if not isinstance(shape, values.Opaque)] or shapes[:1]
-    return understood[0] if len(understood) == 1 else values.OneOf(understood)
+    if ANYTHING in shapes:
+        return ANYTHING
+    understood = [shape for shape in shapes if not isinstance(shape, compound.Opaque)] or shapes[:1]
+    return understood[0] if len(understood) == 1 else compound.OneOf(understood)
 
 
 def _class_shape(kind: type, inner: tuple[Any, ...]) -> Shape:
     if kind in _SCALAR_SHAPES:
         return _SCALAR_SHAPES[kind]
     if kind is abc.Callable:  # type: ignore[comparison-overlap]
-        return objects.FUNCTION
+        return compound.FUNCTION
     if kind in _COLLECTIONS or (kind is tuple and (not inner or inner[-1] is ...)):
-        return values.Items(shape_of(inner[0]) if inner else values.ANYTHING, _COLLECTIONS.get(kind, tuple))
+        return compound.Items(shape_of(inner[0]) if inner else ANYTHING, _COLLECTIONS.get(kind, tuple))
     if kind is tuple:
-        return values.Row([shape_of(each) for each in inner])
+        return compound.Row([shape_of(each) for each in inner])
     if issubclass(kind, abc.Mapping):
-        return values.Table(shape_of(inner[1]), inner[0] is str) if len(inner) == 2 else values.Table(values.ANYTHING)
+        return compound.Table(shape_of(inner[1]), inner[0] is str) if len(inner) == 2 else compound.Table(ANYTHING)
     return _object_shape(kind)
 
 
@@ -112,12 +99,12 @@ def _object_shape(kind: type) -> Shape:
     if kind is os.PathLike or kind.__module__.startswith("pathlib"):
         return scalar.Location(as_text=False)
     if kind is TaskTemplate:
-        return _Template()
+        return compound.TaskDefinition()
     if kind.__name__ in _READ_BY_PYDANTIC:
         return scalar.Validated(kind)
     is_record = dataclasses.is_dataclass(kind) or any(
         hasattr(kind, mark) for mark in ("openapi_types", "model_fields", "__attrs_attrs__", "_fields")
     )
     if (is_record and not inspect.isabstract(kind)) or kind.__name__ == "relativedelta":
-        return objects.Record(kind)
-    return values.Opaque()
+        return compound.Record(kind)
+    return compound.Opaque()

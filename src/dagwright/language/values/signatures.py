@@ -9,12 +9,15 @@ import inspect
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from typing import Any, get_args
 
+from dagwright.language.problems import SourceError, Span
+
 _TYPE_CHECKING_BLOCK = re.compile(r"^if (?:\w+\.)?TYPE_CHECKING:.*\n(?:(?:[ \t].*)?\n)+", re.MULTILINE)
+_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
 class Unknown:
@@ -70,9 +73,6 @@ def _deferred_statements(module: Any) -> dict[str, ast.stmt]:
     return statements
 
 
-_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-
-
 @dataclass(frozen=True, eq=False)
 class Parameter:
     name: str
@@ -118,6 +118,11 @@ class Signature:
         """The names of the classes that declare the parameters."""
         return frozenset(getattr(parameter.owner, "__name__", "") for parameter in self.parameters.values())
 
+    def require(self, given: Container[str], at: Span) -> None:
+        if missing := [name for name in self.required if name not in given]:
+            plural = "s" if len(missing) > 1 else ""
+            raise SourceError(at, f"{self.title} needs the argument{plural} {', '.join(map(repr, missing))}.")
+
     def without(self, *names: str) -> Signature:
         return replace(self, parameters={name: each for name, each in self.parameters.items() if name not in names})
 
@@ -152,6 +157,13 @@ def signature_of(target: Callable[..., Any]) -> Signature:
         if not is_open:
             break
     return Signature(title, parameters, is_open)
+
+
+@cache
+def operator_signature(operator_class: type) -> Signature:
+    """BaseOperator ends every chain of `**kwargs`, only to refuse what is left."""
+    signature = signature_of(operator_class).without("task_id", "dag", "task_group")
+    return Signature(signature.title, signature.parameters)
 
 
 def _annotation(parameter: inspect.Parameter, owner: Any) -> Any:

@@ -1,22 +1,28 @@
-"""Reads a node by a shape; and the shapes of plain data and of collections."""
+"""Reads a node by its shape, or as the Python object that `__type__` and its relatives describe."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import math
+import operator
 import re
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from typing import Any
 
+from dagwright.language.extension import locate_error
 from dagwright.language.parse import limits
 from dagwright.language.parse.nodes import Node, PythonName
 from dagwright.language.problems import SourceError, raise_all
-from dagwright.language.values import objects
-from dagwright.language.values.imports import import_object
-from dagwright.language.values.reading import Mismatch, Shape, Slot
-from dagwright.language.values.scalar_shapes import TEXT
+from dagwright.language.values.imports import USER_ERRORS, import_object
+from dagwright.language.values.keys import only_keys
+from dagwright.language.values.reading import Shape, Slot, rendered_by
+from dagwright.language.values.signatures import signature_of
 
 _YAML_SCALARS = frozenset({str, int, float, bool, date, datetime, bytes})
+_CONDITIONS = {"__and__": (operator.and_, " & "), "__or__": (operator.or_, " | ")}
+_MARKS = frozenset({"__type__", "__args__", "__join__", *_CONDITIONS})
 
 
 def read(node: Node, shape: Shape, slot: Slot) -> Any:
@@ -33,8 +39,8 @@ def read(node: Node, shape: Shape, slot: Slot) -> Any:
         if kind is int and result is value and value > 7:
             _refuse_octal(node, slot)
         return result
-    if kind is dict and objects.is_object(node):
-        return objects.read_object(node, shape, slot)
+    if kind is dict and is_object(node):
+        return read_object(node, shape, slot)
     if kind is dict or kind is list:
         return shape.read(node, slot)
     if value is not None:
@@ -51,15 +57,15 @@ def _refuse_octal(node: Node, slot: Slot) -> None:
 
 
 def read_each(nodes: Iterable[Node], shape: Shape, slot: Slot) -> list[Any]:
-    results, mistakes = [], []
+    results, errors = [], []
     for node in nodes:
         try:
             results.append(read(node, shape, slot))
-        except SourceError as mistake:
-            mistakes.append(mistake)
-            if len(mistakes) == limits.MISTAKES:
+        except SourceError as error:
+            errors.append(error)
+            if len(errors) == limits.ERRORS:
                 break
-    raise_all(mistakes)
+    raise_all(errors)
     return results
 
 
@@ -85,104 +91,86 @@ class Anything(Shape):
 ANYTHING = Anything()
 
 
-class Opaque(Anything):
-    """A class that we cannot make from data. Some take a mapping in its place, as Google's messages do."""
-
-    native = ()
+def is_object(node: Node) -> bool:
+    return type(node.value) is dict and not _MARKS.isdisjoint(node.value)
 
 
-class Items(Shape):
-    native = (list,)
-
-    def __init__(self, item: Shape, collect: Callable[[Iterable[Any]], Any] = list) -> None:
-        self.item = item
-        self.collect = collect
-        self.wanted = "a list"
-
-    def read(self, node: Node, slot: Slot) -> Any:
-        if type(node.value) is dict and isinstance(self.item, Anything):
-            return ANYTHING.read(node, slot)  # A mapping is a collection too.
-        if self.item is TEXT and ", " in (node.written or "") and slot.template_endings is None:
-            raise SourceError(
-                node.at, f"{slot.name!r} takes a list: [{node.written}]. For one item with a comma, quote it."
-            )
-        for item in node.items():
-            if item.value is None and self.item is TEXT:
-                raise SourceError(item.at, f"{slot.name!r} has an empty item.")
-        try:
-            return self.collect(read_each(node.items(), self.item, slot))
-        except Mismatch:
-            if type(node.value) is list:
-                raise
-            raise self.mismatch(node, slot) from None
-        except TypeError:
-            raise SourceError(node.at, f"{slot.name!r} is a set, so it cannot hold lists or mappings.") from None
-
-    def schema(self) -> dict[str, Any]:
-        return {"anyOf": [{"type": "array", "items": self.item.schema()}, self.item.schema()]}
+def unwrap_list(node: Node) -> Node:
+    """`{__type__: builtins.list, items: [...]}` is a long way to write a list."""
+    factory, items = node.get("__type__"), node.get("items")
+    return node.holding(items.items()) if factory and items and factory.value == "builtins.list" else node
 
 
-class Row(Shape):
-    native = (list,)
-
-    def __init__(self, items: list[Shape]) -> None:
-        self.items = items
-        self.wanted = f"a list of {len(items)} values"
-
-    def read(self, node: Node, slot: Slot) -> Any:
-        if type(node.value) is not list or len(node.value) != len(self.items):
-            raise self.mismatch(node, slot)
-        return tuple(read(item, shape, slot) for item, shape in zip(node.value, self.items, strict=True))
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": "array", "minItems": len(self.items), "maxItems": len(self.items)}
-
-
-class Table(Shape):
-    wanted = "a mapping"
-    native = (dict,)
-
-    def __init__(self, entry: Shape, has_text_keys: bool = False) -> None:
-        self.entry = entry
-        self.has_text_keys = has_text_keys
-
-    def read(self, node: Node, slot: Slot) -> Any:
-        if (
-            slot.is_foreign
-            and slot.template_endings is not None
-            and re.fullmatch(r"(?s)\{\s*\".*\}\s*", node.text or "")
-        ):
-            return node.value  # JSON as text, which an argument that is rendered may also be.
-        if type(node.value) is not dict:
-            raise self.mismatch(node, slot)
-        # Operators often promise dict[str, str] and take nested data.
-        is_nested = self.entry is TEXT and any(type(each.value) in (dict, list) for each in node.children())
-        is_nested = is_nested and not all(objects.is_object(each) or each.text for each in node.children())
-        entries = read_each(node.children(), ANYTHING if is_nested else self.entry, slot)
-        keys = [each.key_text(key) for key, each in node.value.items()] if self.has_text_keys else node.value
-        return dict(zip(keys, entries, strict=True))
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": "object", "additionalProperties": {} if self.entry is TEXT else self.entry.schema()}
+def read_object(node: Node, shape: Shape, slot: Slot) -> Any:
+    if (unwrapped := unwrap_list(node)) is not node:
+        return read(unwrapped, shape, slot)
+    if "__type__" in node.value:
+        return _instantiate(node, slot)
+    mark = next(key for key in node.value if key in _MARKS)
+    if mark == "__args__":
+        raise SourceError(node.value[mark].key_at, "'__args__' needs a '__type__' beside it.")
+    parts = operands(node, mark)
+    if mark == "__join__":
+        text = "".join(part.text or str(read(part, ANYTHING, slot)) for part in parts)
+        return read(node.holding(text), shape, slot)
+    combine, sign = _CONDITIONS[mark]
+    made = read_each(parts, ANYTHING, slot)
+    try:
+        return functools.reduce(combine, made)
+    except TypeError:
+        return f"({sign.join(map(str, made))})"
 
 
-class OneOf(Shape):
-    def __init__(self, members: list[Shape]) -> None:
-        # Text takes every scalar and a list takes any lone value, so they get their turn last.
-        self.members = sorted(members, key=lambda each: (isinstance(each, Items), each is TEXT, len(each.native)))
-        self.native = tuple(kind for member in members for kind in member.native)
-        self.wanted = " or ".join(dict.fromkeys(member.wanted for member in members))
+def operands(node: Node, mark: str) -> list[Node]:
+    for key, entry in node.value.items():
+        if key != mark:
+            raise SourceError(entry.key_at, f"{key!r} cannot stand beside {mark!r}. Put it inside the list.")
+    if not (parts := unwrap_list(node.value[mark]).items()):
+        raise SourceError(node.value[mark].key_at, f"{mark!r} needs a list with at least one item.")
+    return parts
 
-    def read(self, node: Node, slot: Slot) -> Any:
-        kind = type(node.value)
-        failure = None
-        for member in sorted(self.members, key=lambda each: kind not in each.native):
-            try:
-                return member.read(node, slot)
-            except SourceError as mistake:
-                if failure is None and (kind in member.native or not isinstance(mistake, Mismatch)):
-                    failure = mistake
-        raise failure or self.mismatch(node, slot)
 
-    def schema(self) -> dict[str, Any]:
-        return {"anyOf": [member.schema() for member in self.members]}
+def _instantiate(node: Node, slot: Slot) -> Any:
+    factory = callable_at(node.value["__type__"])
+    listed = node.get("__args__")
+    positional = read_each(unwrap_list(listed).items(), ANYTHING, slot) if listed else []
+    made = construct(factory, node.without("__type__", "__args__"), slot, positional, is_lenient=True)
+    if isinstance(made, datetime) and made.tzinfo is None and slot.name.endswith("_date"):
+        return made.replace(tzinfo=slot.scope.zone)
+    kind: Any = type(made)
+    if kind.__repr__ is object.__repr__ and not callable(made):
+        # Airflow stores an unknown object as its text. With an address in it, each parse would be a new DAG version.
+        with contextlib.suppress(TypeError):
+            kind.__repr__ = lambda self: f"<{type(self).__qualname__}>"
+    return made
+
+
+def callable_at(node: Node) -> Callable[..., Any]:
+    found = node.value if callable(node.value) else import_object(node)
+    if not callable(found):
+        raise SourceError(node.at, f"{node.text!r} is a {type(found).__name__}, not a function or class.")
+    return found  # type: ignore[no-any-return]
+
+
+def construct(
+    factory: Callable[..., Any], node: Node, slot: Slot, positional: list[Any] | None = None, is_lenient: bool = False
+) -> Any:
+    """Call `factory` with a mapping's entries as its keyword arguments."""
+    slot.scope.has_objects = True
+    signature = signature_of(factory)
+    entries = node.mapping(f"The arguments of {signature.title}")
+    keywords = slot.scope.read_keywords(signature, entries, rendered_by(factory, slot), is_lenient)
+    if not positional and not is_lenient:
+        signature.require(keywords, node.key_at)
+    try:
+        return factory(*positional or (), **keywords)
+    except USER_ERRORS as error:
+        raise locate_error(error, signature.title, entries, node.key_at) from error
+
+
+def read_call(node: Node, what: str, slot: Slot) -> Any:
+    """An object written as `{callable, params}`, or with `__type__`."""
+    if is_object(node) or type(node.value) not in (dict, list, str, int, float):
+        return read(node, ANYTHING, slot)
+    only_keys(node, what, ("callable",), ("params",))
+    return construct(callable_at(node.value["callable"]), node.get("params") or node.holding({}), slot)

@@ -1,4 +1,4 @@
-"""Many definitions become many DAGs. One mistake costs one DAG."""
+"""Many definitions become many DAGs. One error costs one DAG."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from dagwright.loader.dags import build_dags
 
 
 @dataclass
-class Library:
+class DagCollection:
     purpose: Purpose
     report: ProblemReport = field(default_factory=ProblemReport)
     dags: dict[str, DAG] = field(default_factory=dict)

@@ -38,7 +38,8 @@ def apart(function, *arguments):
     from airflow.sdk import DAG, BaseOperator
     from cosmos import DbtDag, ExecutionConfig, ProfileConfig, ProjectConfig, RenderConfig  # noqa: F401
 
-    import dagwright.dbt.group  # noqa: F401
+    import dagwright.dbt.group
+    import dagwright.loader.load_yaml_dags  # noqa: F401
 
     BaseOperator(task_id="warm", dag=DAG("warm"))
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
@@ -62,11 +63,13 @@ def load(text, stored=False):
 
 def compare_loading(home, models, repeats):
     project = write_layered_project(home / "large", models)
-    write_files(home, {"prepared.py": our_dag(project)})
+    write_files(home, {"prepared.py": our_dag(project), "prepared.yml": "dag: {tasks: [{task_id: w, dbt: large}]}"})
     subprocess.run([DAGWRIGHT, "dbt", "prepare", home / "prepared.py"], check=True, capture_output=True)
     dbt(project, "parse")
     contenders = {
         "Dagwright, prepared": our_dag(project),
+        "Dagwright, prepared, through YAML": "from dagwright import load_yaml_dags\n"
+        f"load_yaml_dags(globals(), config_filepath={str(home / 'prepared.yml')!r})",
         "Dagwright, from the manifest": our_dag(project, f"manifest={str(project / 'target/manifest.json')!r}"),
         "Cosmos, from the manifest": cosmos_dag(project),
         "Cosmos, tests inside the models' tasks": cosmos_dag(project, tests="BUILD"),
@@ -78,8 +81,9 @@ def compare_loading(home, models, repeats):
         loads = [apart(load, text) for _ in range(repeats)]
         seconds[name] = statistics.median(each.seconds for each in loads)
         print(f"  {name:40} {seconds[name]:6.2f} s  {loads[0].tasks} tasks", flush=True)
-    prepared, _, cosmos, inline, _ = seconds.values()
+    prepared, in_yaml, _, cosmos, inline, _ = seconds.values()
     print(f"  Against Cosmos: {judged(cosmos / prepared, 10)}; with its tests inside: {inline / prepared:.1f}x")
+    print(f"  Through YAML: {judged(cosmos / in_yaml, 10)}")
 
 
 def write_manifest(folder, models, chain=False, joint=False, ephemeral=False):
@@ -110,7 +114,7 @@ def measure_cosmos(folder, models):
 
 
 def reported_bytes(tasks):
-    """All that the shared process writes for its node tasks, if dbt finishes five of them between two looks."""
+    """All that the shared process writes for its node tasks, if dbt finishes five of them between two polls."""
     from dagwright.dbt.run.results import NodeResult
     from dagwright.dbt.shared_build.reports import Reporter
 
@@ -124,9 +128,9 @@ def reported_bytes(tasks):
         "task_state_store": SimpleNamespace(get={}.get, set=write),
         "dag_run": SimpleNamespace(clear_number=0),
     }
-    outbox = Reporter(context)
+    reporter = Reporter(context)
     for start in range(10_000, 10_000 + tasks, 5):
-        outbox.send({f"m{each}": [NodeResult(f"model.shop.m{each}", "success")] for each in range(start, start + 5)})
+        reporter.send({f"m{each}": [NodeResult(f"model.shop.m{each}", "success")] for each in range(start, start + 5)})
     return sum(sizes) / 2**20
 
 

@@ -66,9 +66,7 @@ def compare_runs(home, options):
             ours, _ = timed_run(cluster, "ours")
             with duckdb.connect(env("ours")["LAYERED_DB"]) as warehouse:
                 assert len(warehouse.sql("show tables").fetchall()) == models + 1
-            ((build,),) = cluster.sql(
-                "select duration from task_instance where dag_id = 'ours' and task_id = 'dbt_build'"
-            )
+            (build,) = (each["duration"] for each in cluster.task_instances("ours", task_id="dbt_build"))
             print(f"  {'Dagwright':40} {ours:6.1f} s  {ours / plain:.1f}x plain dbt, aim 1.5x")
             print(f"  {'  of which its dbt_build task':40} {build:6.1f} s  {build / plain:.1f}x plain dbt", flush=True)
             for name, target in (("watcher", 1.5), ("local", 3)):

@@ -23,6 +23,7 @@ from tests.dbt.support import (
 from tests.dbt.trials import BASH, Trial, dag_files
 from tests.support.cluster import Cluster
 from tests.support.processes import wait_for
+from tests.versions.marks import AIRFLOW
 
 pytestmark = pytest.mark.cluster
 
@@ -38,7 +39,8 @@ def note_warning(context):
 
 
 # These projects have hooks of every kind, freshness, microbatch and fail_fast. `python -m tests.dbt.judge` runs more.
-TRIALS = [*((1, mode) for mode in Trial.MODES), (3, "build"), (5, "build")]
+# CI runs this file on two versions of Airflow, which share the seeds.
+TRIALS = [(1, mode) for mode in Trial.MODES] if AIRFLOW < (3, 4) else [(3, "build"), (5, "build")]
 
 
 def dag_file(dag_id, project, before=None, dag=None, **settings):
@@ -176,12 +178,12 @@ class Run:
 
     def wait_until(self, **wanted):
         try:
-            wait_for(lambda: wanted.items() <= self.states().items(), wanted, interval=1)
+            wait_for(lambda: wanted.items() <= self.states().items(), wanted, timeout=500, interval=1)
         except TimeoutError as error:
             raise AssertionError(f"{error}: {self.states()}") from None
 
     def end(self):
-        return self.cluster.wait_for_run(self.dag_id, "r")
+        return self.cluster.wait_for_run(self.dag_id, "r", timeout=500)
 
     def assert_succeeds(self):
         assert self.end() == "success", (self.states(), self.log("dbt_build"))

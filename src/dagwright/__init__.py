@@ -10,13 +10,16 @@ if TYPE_CHECKING:
     from dagwright.language.problems import Problem
     from dagwright.loader.bundle import YamlBundle
     from dagwright.loader.check import check
+    from dagwright.loader.importer import YamlImporter as YamlImporter
     from dagwright.loader.load_yaml_dags import load_yaml_dags
 
+# Not YamlImporter: `import *` would fail before Airflow 3.4.
 __all__ = ["Problem", "YamlBundle", "check", "load_yaml_dags"]
 
 _HOMES = {
     "Problem": "language.problems",
     "YamlBundle": "loader.bundle",
+    "YamlImporter": "loader.importer",
     "check": "loader.check",
     "load_yaml_dags": "loader.load_yaml_dags",
 }

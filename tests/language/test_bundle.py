@@ -82,6 +82,13 @@ def test_a_fresh_worker_writes_only_the_stub_that_it_needs(folder, bundle, monke
     assert [stub.name for stub in bundle.path.iterdir()] == ["b.yml.py"]
 
 
+def test_a_change_of_defaults_that_makes_a_dag_is_noticed(folder, bundle):
+    folder.write("team/d.yml", "d: {description: All else is in the defaults.}")
+    assert parse(bundle) == {}
+    folder.write("defaults.yml", GOOD)
+    assert parse(bundle) == {"team/d.yml.py": {"d"}}
+
+
 def test_a_missing_folder_deletes_nothing(folder, bundle):
     folder.write("d.yml", "d:\n" + GOOD)
     bundle.refresh()

@@ -2,11 +2,28 @@
 
 import pytest
 
+import dagwright
 from dagwright.language.parse import limits
+from dagwright.migrate.project import migrate_paths
 
 ONE_TASK = "  tasks: [{task_id: t, operator: EMPTY}]\n"
 
+AIRFLOWS_OWN = """
+    $schema: https://airflow.apache.org/schemas/dag/2026-10-30.json
+    dag_id: native
+    schedule: "@daily"
+    tasks:
+      - {id: first, uses: BASH, with: {bash_command: echo}}
+      - id: second
+        uses: EMPTY
+        needs: [first]
+"""
+
 OTHER_YAML = {
+    "native.yml": AIRFLOWS_OWN,
+    "native_torn.yml": f"{AIRFLOWS_OWN}      - [",
+    "native_local_schema.yml": AIRFLOWS_OWN.replace("https://airflow.apache.org", "."),
+    "native_json.yml": '{"$schema": "https://airflow.apache.org/schemas/dag/1.json", "dag_id": "j", "tasks": []}',
     "docker-compose.yml": "services:\n  tasks: {image: worker}\n  scheduler: {image: airflow}\n",
     "shop/dbt_project.yml": "name: shop\nvars: {start_date: 2026-01-01}\nmodels: {shop: {+tags: [a]}}\n",
     "shop/models/schema.yml": "version: 2\nmodels: [{name: tasks, columns: [{name: task_id}]}]\n",
@@ -153,3 +170,19 @@ def test_joined_text_serves_as_a_path(folder, monkeypatch):
     folder.write("steps.py", "def step(**given): ...")
     keys = "decorator: TASK, python_callable_name: step, python_callable_file: {__join__: [$HERE, /steps.py]}, size: 1"
     assert folder.task(keys).op_kwargs == {"size": 1}
+
+
+def test_airflows_own_format_is_left_alone_even_when_it_is_named(folder):
+    file = folder.write("native.yml", AIRFLOWS_OWN)
+    assert (folder.load(config_filepath=file), dagwright.check(file), migrate_paths([file]).problems) == ({}, [], [])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "# $schema: https://airflow.apache.org/schemas/dag/2026-10-30.json",
+        "  params: {p: {$schema: 'https://json-schema.org/schema', uses: x}}",
+    ],
+)
+def test_a_mention_of_a_schema_hides_no_dag(folder, line):
+    assert folder.dag(f"d:\n{line}\n{ONE_TASK}").task_ids == ["t"]

@@ -8,6 +8,7 @@ import pytest
 
 from dagwright.compat.sdk import DAG, BaseOperator, TaskGroup
 from dagwright.registry import TASK_KINDS, TaskKind
+from tests.versions.marks import needs_airflow
 
 FUNCTIONS = """
     from datetime import timedelta
@@ -210,3 +211,20 @@ def test_a_written_limit_on_runs_wins_over_a_tasks_own(folder, settings, most):
         "from dagwright.compat.sdk import BaseOperator\ndef make(): BaseOperator(task_id='x').dag.max_active_runs = 1",
     )
     assert folder.dag(f"d:\n  {settings}\n  tasks: {{t: {{component: serial.make}}}}").max_active_runs == most
+
+
+@needs_airflow(3, 4)
+def test_a_path_that_leaves_a_group_and_comes_back_is_a_warning_at_the_group(folder):
+    problem = folder.problem("""
+        d:
+          task_groups:
+            other: {}
+            stage: {}
+          tasks:
+            first: {operator: EMPTY, task_group_name: stage}
+            between: {operator: EMPTY, dependencies: [first]}
+            last: {operator: EMPTY, task_group_name: stage, dependencies: [between]}
+    """)
+    assert (problem.severity, problem.line) == ("warning", 4)
+    assert "stage and between depend on each other in a cycle" in problem.message
+    assert folder.load().keys() == {"d"}

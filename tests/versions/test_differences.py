@@ -45,7 +45,12 @@ def test_a_later_feature_names_its_version_at_its_line(folder, body, version):
 
 @pytest.mark.parametrize(
     ("module", "name", "version"),
-    [("", "YamlBundle", (3, 0)), (".offload", "OffloadOperator", (3, 3)), (".arrivals", "Arrival", (3, 3))],
+    [
+        ("", "YamlBundle", (3, 0)),
+        ("", "YamlImporter", (3, 4)),
+        (".offload", "OffloadOperator", (3, 3)),
+        (".arrivals", "Arrival", (3, 3)),
+    ],
 )
 def test_python_users_are_told_the_version_too(module, name, version):
     package = importlib.import_module(f"dagwright{module}")

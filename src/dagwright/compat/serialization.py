@@ -6,6 +6,7 @@ A failure there is the whole file's import error, which stops every DAG in it. S
 from __future__ import annotations
 
 import json
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from airflow import settings
@@ -29,13 +30,17 @@ def serialize(dag: DAG) -> dict[str, Any]:
     return stored
 
 
-def check_cycle(dag: DAG) -> None:
-    if TYPE_CHECKING or AIRFLOW >= (3, 1):
-        dag.check_cycle()
-    else:
-        from airflow.utils import dag_cycle_tester
+def check_cycle(dag: DAG) -> list[str]:
+    """Raises for a cycle of tasks. Returns Airflow's warnings, from 3.4 on, of task groups that form one."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        if TYPE_CHECKING or AIRFLOW >= (3, 1):
+            dag.check_cycle()
+        else:
+            from airflow.utils import dag_cycle_tester
 
-        dag_cycle_tester.check_cycle(dag)
+            dag_cycle_tester.check_cycle(dag)
+    return [str(each.message) for each in caught if each.category.__name__ == "TaskGroupCycleDeprecationWarning"]
 
 
 def check_executors(dag: DAG) -> None:

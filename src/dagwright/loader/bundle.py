@@ -5,24 +5,28 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagwright.compat.bundles import BaseDagBundle
+from dagwright.common.files import write_atomically
 from dagwright.compat.sdk import conf, get_parsing_context
+from dagwright.compat.version import require
 from dagwright.language.parse.defaults import Defaults
 from dagwright.language.parse.parser import read_file
-from dagwright.language.problems import SourceError
-from dagwright.loader.collection import DagCollection, may_make, put_on_path
+from dagwright.language.problems import ProblemReport, SourceError
+from dagwright.loader.collection import DagCollection, may_make
 from dagwright.loader.context import Purpose
+from dagwright.loader.file_index import FileIndex, Owners, load_file
 from dagwright.loader.problem_dag import ProblemsFound, list_problems
+
+require("YamlBundle", (3, 0))
+
+from airflow.dag_processing.bundles.base import BaseDagBundle  # noqa: E402
 
 PROBLEMS_ENDING = ".problems.py"
 
-Owners = dict[str, tuple[str, int]]
-"""DAG ids, each with the file and line that define it."""
+_REFRESH_SECONDS = 10
 
 
 @dataclass
@@ -72,19 +76,14 @@ def write_if_changed(path: Path, text: str) -> None:
         if path.read_bytes() == data:
             return
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}")
-    draft.write_bytes(data)
-    draft.replace(path)
-
-
-_REFRESH_SECONDS = 10
+    write_atomically(path, data)
 
 
 class YamlBundle(BaseDagBundle):
     """The YAML DAGs of a folder. Each file has its own import error, and shows its text in the Code tab.
 
     :param path: The folder; by default Airflow's DAGs folder.
-    :param refresh_interval: Seconds between looks for new, changed and removed files.
+    :param refresh_interval: Seconds between checks for new, changed and removed files.
     """
 
     supports_versioning = False
@@ -92,7 +91,7 @@ class YamlBundle(BaseDagBundle):
     def __init__(self, *, path: str | None = None, refresh_interval: int = _REFRESH_SECONDS, **kwargs: Any) -> None:
         super().__init__(refresh_interval=refresh_interval, **kwargs)
         self.root = Path(path or conf.get("core", "dags_folder") or "").expanduser().absolute()
-        self._contents: dict[Path, tuple[object, dict[str, int] | None]] = {}
+        self._index = FileIndex(self.root)
 
     @property
     def path(self) -> Path:
@@ -112,36 +111,15 @@ class YamlBundle(BaseDagBundle):
     def refresh(self) -> None:
         if not self.root.is_dir():  # Perhaps only for a moment: do not let Airflow think that every DAG was deleted.
             raise FileNotFoundError(f"The folder of the bundle {self.name!r} does not exist: {self.root}")
-        collection = DagCollection(Purpose.PUBLISH)
-        self._contents = {file: self._look_into(file) for file in collection.files_in(self.root)}
-        owners: Owners = {}
-        kept = set()
-        for file, (_, lines) in self._contents.items():
-            if lines is not None:
-                stub = self._stub(file, {dag_id: owners[dag_id] for dag_id in lines if dag_id in owners})
-                stub.write()
-                kept |= {stub.path, stub.problems_path}
-                owners |= {dag_id: (stub.name, line) for dag_id, line in lines.items() if dag_id not in owners}
-        if collection.report.errors:
+        report, kept = ProblemReport(), set()
+        for file, taken in self._index.scan(report):
+            (stub := self._stub(file, taken)).write()
+            kept |= {stub.path, stub.problems_path}
+        if report.errors:
             kept.add(path := self.path / f"folder{PROBLEMS_ENDING}")
-            write_if_changed(path, f"# airflow dag\nraise OSError({list_problems(collection.report.errors)!r})\n")
+            write_if_changed(path, f"# airflow dag\nraise OSError({list_problems(report.errors)!r})\n")
         for path in set(self.path.rglob("*.py")) - kept:
             path.unlink(missing_ok=True)
-
-    def _look_into(self, file: Path) -> tuple[object, dict[str, int] | None]:
-        """The line of each DAG id in a file, or None for other YAML. A file is read again only when it changes."""
-        try:
-            status = file.stat()
-        except OSError:
-            return None, None
-        version = (status.st_mtime_ns, status.st_size, status.st_ino)
-        if file in self._contents and self._contents[file][0] == version:
-            return self._contents[file]
-        collection = DagCollection(Purpose.PUBLISH)
-        lines = {each.dag_id: each.at.line for each in collection.read([file], Defaults(self.root))}
-        if collection.report.errors:  # The cause may be in a defaults file, so look again next time.
-            return None, lines
-        return version, lines or None
 
     def _prepare_for_task(self, dag_id: str) -> None:
         """A worker may have no stubs yet. It needs one, so it does not pay for the rest."""
@@ -161,18 +139,10 @@ def load_stub(namespace: dict[str, Any], root: str, name: str, taken: Owners) ->
     """What a stub runs."""
     here = Path(namespace["__file__"])
     stub = Stub(here.parents[name.count("/")], Path(root), name, taken)
-    wanted = get_parsing_context().dag_id
-    collection = DagCollection(Purpose.START if wanted else Purpose.PUBLISH)
-    collection.owners = {dag_id: (stub.root / other, line) for dag_id, (other, line) in taken.items()}
-    put_on_path(stub.root)
-    definitions = collection.read([stub.root / name], Defaults(stub.root))
-    if wanted:
-        collection.add_only(wanted, definitions, stub.root)
-    else:
-        collection.add(definitions, stub.root)
+    collection = load_file(stub.root, stub.root / name, taken)
     errors = collection.report.errors
     is_main = here == stub.path
-    if is_main and not wanted:
+    if is_main and collection.purpose is Purpose.PUBLISH:
         stub.write()  # Airflow reads it next, for the Code tab.
         # An import error stops every DAG of its file, so beside good DAGs a second stub carries it.
         stub.write_problems(bool(errors and collection.dags))

@@ -46,28 +46,27 @@ class DagCollection:
         for path in files:
             yield from read_definitions(path, defaults, self.report, wanted, is_named)
 
-    def add(self, definitions: Iterable[Definition], root: Path) -> None:
+    def add(self, definitions: Iterable[Definition], root: Path, wanted: str | None = None) -> None:
+        """With `wanted`, only that DAG is built, and reading stops at its definition."""
         configured_defaults.cache_clear()
         self.roots.add(root)
         with without_collection():
             for definition in definitions:
+                if wanted and not may_make(definition, wanted):
+                    continue
                 if self.claim(definition.dag_id, definition):
-                    dags = build_dags(definition, root, self.purpose, self.report)
-                    if all(self.claim(companion.dag_id, definition) for companion in dags[1:]):
-                        self.dags |= {dag.dag_id: dag for dag in dags}
-                        self.companions.update(dag.dag_id for dag in dags[1:])
-                    if self.purpose is Purpose.CHECK:
-                        schedule = definition.template.get("schedule") or definition.template.get("timetable")
-                        self.schedules[definition.dag_id] = schedule.key_at if schedule else definition.at
+                    self._build(definition, root)
+                if wanted in self.owners:
+                    return
 
-    def add_only(self, dag_id: str, definitions: Iterable[Definition], root: Path) -> None:
-        """Stops reading at the definition that makes this DAG."""
-        with without_collection():
-            for definition in definitions:
-                if may_make(definition, dag_id):
-                    self.add([definition], root)
-                    if dag_id in self.owners:
-                        return
+    def _build(self, definition: Definition, root: Path) -> None:
+        dags = build_dags(definition, root, self.purpose, self.report)
+        if all(self.claim(companion.dag_id, definition) for companion in dags[1:]):
+            self.dags |= {dag.dag_id: dag for dag in dags}
+            self.companions.update(dag.dag_id for dag in dags[1:])
+        if self.purpose is Purpose.CHECK:
+            schedule = definition.template.get("schedule") or definition.template.get("timetable")
+            self.schedules[definition.dag_id] = schedule.key_at if schedule else definition.at
 
     def claim(self, dag_id: str, definition: Definition) -> bool:
         at = definition.at

@@ -71,10 +71,7 @@ def load_yaml_dags(
     else:
         suffixes = [suffix] if isinstance(suffix, str) else suffix or SUFFIXES
         definitions = collection.read(collection.files_in(folder, suffixes), defaults, wanted)
-    if wanted:
-        collection.add_only(wanted, definitions, root)
-    else:
-        collection.add(definitions, root)
+    collection.add(definitions, root, wanted)
     globals_dict.update(collection.dags)
 
     if wanted not in collection.dags:

@@ -16,6 +16,8 @@ from dagwright.compat.sdk import DAG, BaseOperator
 from dagwright.language.problems import Problem
 
 TAG = "dagwright-problems"
+NESTED_PROBLEMS = "problems"
+"""The importer keeps the errors of `orders.yml` under `orders.yml/problems`, if it also has good DAGs."""
 _MOST_LISTED = 200
 # MySQL keeps an import error in 64 KB.
 _MOST_BYTES = 50_000

@@ -29,10 +29,7 @@ def load_paths(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for each_root, definitions in read_paths(paths, collection, root):
-            if dag_id:
-                collection.add_only(dag_id, definitions, each_root)
-            else:
-                collection.add(definitions, each_root)
+            collection.add(definitions, each_root, dag_id)
     return collection
 
 

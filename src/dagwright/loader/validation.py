@@ -44,8 +44,7 @@ def validate_dags(dags: list[DAG], context: DagContext, definition: Definition) 
             each.validate()
             if concealed:
                 conceal_when_stored(each, concealed)
-        if any(isinstance(built.node, TaskGroup) for built in context.built.values()):
-            serialization.check_cycle(dag)
+        _check_cycles(context, definition)
         if context.purpose is Purpose.PUBLISH:
             serialization.check_executors(dag)
         # Serializing costs more than building, and plain data under a class that is known to pass cannot fail.
@@ -63,6 +62,15 @@ def validate_dags(dags: list[DAG], context: DagContext, definition: Definition) 
     except USER_ERRORS as error:
         at = locate_error(error, "", context.outline.settings.value, definition.at).at
         context.report.error(at, f"Airflow refuses the DAG {dag.dag_id!r}: {describe(error)}")
+
+
+def _check_cycles(context: DagContext, definition: Definition) -> None:
+    """The outline has none, but a component may add one, and a path may leave a group and come back into it."""
+    groups = {built.node.group_id: each for each, built in context.built.items() if isinstance(built.node, TaskGroup)}
+    for message in serialization.check_cycle(context.dag) if groups else ():
+        names = re.findall(r"[\w.-]+", message.partition(": ")[2].partition(" depend on ")[0])
+        named = next((groups[name] for name in names if name in groups), definition)
+        context.report.warn(named.at, f"{message} Move the tasks in between into the group, or split it.")
 
 
 def _is_standard(operator_class: type) -> bool:

@@ -146,10 +146,10 @@ def _read_dags(path: Path, is_named: bool) -> SourceFile | None:
     """None for another kind of YAML."""
     try:
         source = read_file(path)
-        return source if any(recognition.holds_dags(document.root) for document in parse(source)) else None
+        documents = [] if recognition.is_airflows_format(source.text) else parse(source)
+        return source if any(recognition.holds_dags(document.root) for document in documents) else None
     except SourceError as error:
-        text = error.at.file.text
-        if is_named or not text or recognition.mentions_dags(text):
+        if recognition.may_hold_dags(error.at.file.text, is_named):
             raise
         return None
 

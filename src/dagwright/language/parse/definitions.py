@@ -48,13 +48,12 @@ def read_definitions(
     """
     try:
         file = read_file(path)
-        if wanted and not _may_define(file.text, wanted):
+        if (wanted and not _may_define(file.text, wanted)) or recognition.is_airflows_format(file.text):
             return
         _refuse_odd_indentation(file)
         documents = parse(file)
     except SourceError as error:
-        text = error.at.file.text
-        if is_named or not text or recognition.mentions_dags(text):
+        if recognition.may_hold_dags(error.at.file.text, is_named):
             report.error(error.at, error.message)
         return
     budget = Budget()

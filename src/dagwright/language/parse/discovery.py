@@ -10,7 +10,6 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from dagwright.language.parse import defaults
 from dagwright.language.parse.defaults import FILE_NAMES
 from dagwright.language.problems import ProblemReport, SourceError, SourceFile, Span
 
@@ -18,7 +17,7 @@ SUFFIXES = (".yml", ".yaml")
 NOT_YAML = (
     "This is a Python file. Name the YAML file that holds the DAG; a DAG in Python runs with `airflow dags test`."
 )
-_IGNORE_FILE = ".airflowignore"
+IGNORE_FILE = ".airflowignore"
 _NEVER_DAGS = frozenset({"__pycache__", "node_modules", "dbt_packages", "site-packages"})
 
 _Rule = Callable[[str], bool | None]
@@ -66,7 +65,7 @@ def warn_of_unseen_loaders(root: Path, report: ProblemReport, ignore_syntax: str
 
 
 def _is_candidate(entry: os.DirEntry[str], endings: tuple[str, ...]) -> bool:
-    is_named_so = entry.name.lower().endswith(endings) and entry.name not in defaults.FILE_NAMES
+    is_named_so = entry.name.lower().endswith(endings) and entry.name not in FILE_NAMES
     return is_named_so and entry.is_file()
 
 
@@ -83,7 +82,7 @@ def _is_ignored(path: str, rules: list[_Rule]) -> bool:
 
 
 def _read_rules(folder: Path, root: Path, syntax: str) -> list[_Rule]:
-    path = folder / _IGNORE_FILE
+    path = folder / IGNORE_FILE
     try:
         if not path.is_file():
             return []

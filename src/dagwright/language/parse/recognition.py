@@ -17,11 +17,20 @@ _PLAIN_DAG_KEYS = _DAG_MARKS.union(
 )
 _NAMES_AN_OPERATOR = re.compile(r"(?:operator|decorator)\W+\w+\.\w")
 _DAG_WORDS = re.compile(r"\b(?:task_id|dag_id|default_args)\W{0,2}:|\btasks\W{0,2}:|\b(?:operator|decorator): *\w+\.\w")
+_SCHEMA_KEY = re.compile(r"""^[^#\n]*\$schema["']? *:\s*["']?(https?://airflow\.apache\.org/)?""", re.MULTILINE)
+_USES_KEY = re.compile(r"""(?:^|[{,]) *(?:- +)?["']?uses["']? *:""", re.MULTILINE)
 
 
-def mentions_dags(text: str) -> bool:
-    """For a file that cannot be parsed."""
-    return _DAG_WORDS.search(text) is not None
+def is_airflows_format(text: str) -> bool:
+    """Airflow 3.4 has a YAML format of its own. Like Airflow, this reads the text, so it also knows a broken file."""
+    if "$schema" not in text or not (found := _SCHEMA_KEY.search(text)):
+        return False
+    return bool(found[1] or (found[0].startswith("$schema") and _USES_KEY.search(text)))
+
+
+def may_hold_dags(text: str, is_named: bool) -> bool:
+    """For a file that cannot be read or parsed. `is_named` says that the user called it a DAG file."""
+    return (is_named or not text or _DAG_WORDS.search(text) is not None) and not is_airflows_format(text)
 
 
 def holds_dags(root: Node) -> bool:

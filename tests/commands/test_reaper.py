@@ -9,8 +9,9 @@ from tests.support.processes import is_alive, kill_tree, wait_for
 # It notes each SIGINT and carries on, as dbt does while a warehouse is slow to cancel a query.
 STUBBORN = "trap 'echo INT >> signals' INT; trap 'echo TERM >> signals' TERM; touch ready; while :; do sleep 0.1; done"
 OWNER = f"""
-import os, pathlib, sys
+import os, pathlib, signal, sys
 from dagwright.dbt.run.process import DbtProcess
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it, and so would its child.
 here = pathlib.Path.cwd()
 process = DbtProcess(["sh", "-c", {STUBBORN!r}], cwd=here, env=os.environ, scratch=here / "scratch", locks=())
 (here / "watched").touch()

@@ -116,7 +116,7 @@ def warm_up() -> None:
 @functools.cache
 def _one_api(start: Callable[[], Any]) -> Any:
     server = start()
-    if type(server.transport).__module__.startswith("httpx."):  # Its successor, httpx2, gets the path right.
+    if type(server.transport).__module__.partition(".")[0] == "httpx":  # Its successor, httpx2, gets the path right.
         server.transport.app = functools.partial(_with_wsgi_path, server.transport.app)
     return server
 

@@ -5,6 +5,7 @@ import httpx
 import psutil
 import pytest
 
+from dagwright.compat.version import AIRFLOW
 from tests.commands.conftest import DAGWRIGHT, dagwright
 from tests.support.processes import free_port, is_alive, kill_tree, spawn, wait_for
 
@@ -49,6 +50,7 @@ def test_dev_serves_a_project_follows_edits_and_stops(folder, tmp_path):
         assert "already running" in dagwright("dev", "--port", str(free_port()), cwd=tmp_path).stderr
 
         wait_for(lambda: api.get("/dags/d").is_success, "the DAG")
+        assert api.get("/dags/d").json()["relative_fileloc"] == ("d.yml" if AIRFLOW >= (3, 4) else "d.yml.py")
         folder.write("d.yml", DAG.replace("first", "second"))
         folder.write("../include/jobs.py", JOBS.replace("Hello", "Goodbye"))
         folder.write("../airflow_settings.yaml", SETTINGS.replace("you", "all"))

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from dagwright.compat.version import AIRFLOW
 from tests.commands.conftest import CHECKOUT
 
 UV = CHECKOUT / ".venvs/uv/bin/uv"
@@ -21,10 +22,20 @@ def test_an_existing_project_gets_only_what_is_missing(folder, call, tmp_path):
     assert before.items() <= after.items()
     assert [name for name in after if name.startswith("dags/")] == ["dags/mine.py"]
     assert {"Dockerfile", "packages.txt", "airflow_settings.yaml", "dagwright.schema.json"} <= after.keys()
+    assert b"YamlImporter" not in after["Dockerfile"]
     assert call("init").stdout.startswith("Nothing is missing.")
     assert files(tmp_path) == after
 
 
+def test_a_new_project_loads_yaml_in_one_way(call, tmp_path):
+    assert "Dockerfile:" not in call("init").stdout
+    uses_importer = "dagwright.YamlImporter" in (tmp_path / "Dockerfile").read_text()
+    assert (uses_importer, (tmp_path / "dags/load_yaml.py").exists()) == (AIRFLOW >= (3, 4), AIRFLOW < (3, 4))
+    (tmp_path / "Dockerfile").write_text("FROM mine")
+    assert ("dagwright.YamlImporter" in call("init").stdout) == uses_importer
+
+
+@pytest.mark.skipif(AIRFLOW != (3, 3), reason="It installs the pinned Airflow, whichever runs the test.")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installation_outside_the_checkout_goes_from_init_to_a_run(tmp_path, source):
     def run(*command, cwd=tmp_path):

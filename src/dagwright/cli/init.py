@@ -35,8 +35,11 @@ def init(
         except OSError as error:
             refuse(f"Cannot write {error.filename}: {error.strerror}.")
         lines = [f"Added {folder / name}" for name in added] or ["Nothing is missing."]
-        if "dagwright" not in (folder / "requirements.txt").read_text(encoding="utf-8", errors="replace"):
+        if b"dagwright" not in (folder / "requirements.txt").read_bytes():
             lines += ["", f"Add this line to requirements.txt: {scaffold.requirement()}"]
+        if scaffold.needs_importer(folder) and b"YamlImporter" not in (folder / "Dockerfile").read_bytes():
+            lines += ["", "Unless Airflow's settings load YAML files already, add this line to the Dockerfile:"]
+            lines += [f"  {scaffold.IMPORTER_LINE}"]
         if "airflow_settings.yaml" in added and ".gitignore" not in added:
             lines += ["", "Keep airflow_settings.yaml out of git: it is for local passwords."]
         steps = [f"cd {shlex.quote(str(folder))}"] if folder != Path() else []

@@ -38,7 +38,7 @@ class DevServer:
         self.echo = echo
         self.children = Children(self.home / "logs")
         environment = with_import_path(project_environment(self.home, root), root)
-        environment |= services.server_settings(self.home, root, self.port, with_yaml_bundle=not has_loader(root))
+        environment |= services.server_settings(self.home, root, self.port, has_loader(root))
         self.environment = environment | queue_environment(self.home, environment)
 
     def serve(self) -> None:

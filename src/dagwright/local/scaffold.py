@@ -9,10 +9,11 @@ from pathlib import Path
 
 from dagwright.language.parse.discovery import find_files, has_loader
 from dagwright.language.problems import ProblemReport
-from dagwright.local.services import airflow_version
+from dagwright.local import services
 
 SCHEMA_FILE = "dagwright.schema.json"
 EXAMPLE = "dags/hello.yml"
+IMPORTER_LINE = f"ENV {services.IMPORTER_SETTING}='{services.IMPORTERS}'"
 
 _TEMPLATE = Path(__file__).with_name("template")
 _EXAMPLE_FILES = (EXAMPLE, "include/greetings.py")
@@ -23,13 +24,22 @@ def missing_files(project: Path) -> Iterator[tuple[str, str]]:
     """Names and texts. A project that has DAGs gets no example, and one that loads YAML no second loader."""
     dags = project / "dags"
     has_dags = dags.is_dir() and any(find_files(dags, ProblemReport(), (".py", ".yml", ".yaml")))
-    left_out = {*(_EXAMPLE_FILES if has_dags else ()), *([_LOADER] if has_dags and has_loader(dags) else ())}
+    uses_importer = needs_importer(project)
+    needs_loader = not (uses_importer or (has_dags and has_loader(dags)))
+    left_out = {*(_EXAMPLE_FILES if has_dags else ()), *(() if needs_loader else [_LOADER])}
     for source in sorted(_TEMPLATE.rglob("*")):
         # Packaging tools and git would act on hidden files under their real names.
         name = source.relative_to(_TEMPLATE).as_posix().replace("dot.", ".")
         if source.is_file() and source.suffix != ".pyc" and name not in left_out:
-            text = source.read_text(encoding="utf-8")
-            yield name, text.replace("@AIRFLOW_VERSION@", airflow_version()).replace("@REQUIREMENT@", requirement())
+            text = source.read_text(encoding="utf-8").replace("@AIRFLOW_VERSION@", services.airflow_version())
+            if name == "Dockerfile" and uses_importer:
+                text += f"{IMPORTER_LINE}\n"
+            yield name, text.replace("@REQUIREMENT@", requirement())
+
+
+def needs_importer(project: Path) -> bool:
+    dags = project / "dags"
+    return services.has_importers() and not (dags.is_dir() and has_loader(dags))
 
 
 def add_file(path: Path, text: str) -> bool:

@@ -18,6 +18,8 @@ SERVICES = {
     "scheduler": ["--skip-serve-logs"],
 }
 HEALTH_PATH = "/api/v2/monitor/health"
+IMPORTER_SETTING = "AIRFLOW__DAG_PROCESSOR__DAG_IMPORTER_CONFIGS"
+IMPORTERS = json.dumps(["dagwright.YamlImporter"])
 
 
 def airflow_version() -> str:
@@ -28,16 +30,21 @@ def is_at_least(major: int, minor: int) -> bool:
     return [int(part) for part in airflow_version().split(".")[:2]] >= [major, minor]
 
 
+def has_importers() -> bool:
+    return is_at_least(3, 4)
+
+
 def is_healthy(report: dict[str, dict[str, object]]) -> bool:
     return all(report.get(name, {}).get("status") == "healthy" for name in ("scheduler", "triggerer", "dag_processor"))
 
 
-def server_settings(home: Path, dags: Path, port: int, with_yaml_bundle: bool) -> dict[str, str]:
+def server_settings(home: Path, dags: Path, port: int, has_loader: bool) -> dict[str, str]:
     url = f"http://{HOST}:{port}"
     bundles = [
         {"name": "dags-folder", "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle", "kwargs": {}}
     ]
-    if with_yaml_bundle:
+    importer = {IMPORTER_SETTING: IMPORTERS} if has_importers() and not has_loader else {}
+    if not (has_loader or importer):
         bundles.append({"name": "yaml", "classpath": "dagwright.YamlBundle", "kwargs": {"refresh_interval": 1}})
     settings = {
         "API__BASE_URL": url,
@@ -61,4 +68,4 @@ def server_settings(home: Path, dags: Path, port: int, with_yaml_bundle: bool) -
         "SCHEDULER__ENABLE_HEALTH_CHECK": False,
         "SCHEDULER__PARSING_CLEANUP_INTERVAL": 2,
     }
-    return {f"AIRFLOW__{name}": str(value) for name, value in settings.items()}
+    return {f"AIRFLOW__{name}": str(value) for name, value in settings.items()} | importer

@@ -36,13 +36,13 @@ def check(
     with without_collection(), quiet_airflow() as stdout:
         from dagwright.loader.check import check_paths
 
-        library = check_paths(paths or [Path()], root)
-        problems, errors = library.report.problems, len(library.report.errors)
+        collection = check_paths(paths or [Path()], root)
+        problems, errors = collection.report.problems, len(collection.report.errors)
         _PRINTERS[report_format](problems, stdout)
         if report_format is not CheckFormat.JSON:
             counts = ((errors, "error"), (len(problems) - errors, "warning"))
             found = " and ".join(output.count(*each) for each in counts if each[0]) or "no problems"
-            checked = output.count(len(library.owners) - len(library.companions), "DAG")
+            checked = output.count(len(collection.owners) - len(collection.companions), "DAG")
             typer.echo(f"{chr(10) if problems else ''}Checked {checked}: {found}.", stdout)
     if errors or (strict and problems):
         raise typer.Exit(PROBLEMS_FOUND)

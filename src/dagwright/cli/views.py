@@ -129,12 +129,12 @@ def _load_dag(file: Path, dag_id: str | None, root: Path | None) -> tuple[DAG, d
     from dagwright.loader.context import Purpose
     from dagwright.loader.projects import choose_dag, load_paths
 
-    library = load_paths([file], Purpose.CHECK, root, dag_id)
+    collection = load_paths([file], Purpose.CHECK, root, dag_id)
     try:
-        dag = choose_dag(library, dag_id, file)
+        dag = choose_dag(collection, dag_id, file)
     except ValueError as error:
         refuse(str(error))
     if dag is None:
-        print_text(library.report.errors, sys.stderr)
+        print_text(collection.report.errors, sys.stderr)
         raise typer.Exit(PROBLEMS_FOUND)
-    return dag, library.report.variables()
+    return dag, collection.report.variables()

@@ -67,10 +67,10 @@ class Runner:
         if problems := apply_settings(project_folder(request.root)):
             self.send(Loaded(problems, {}))
             return None
-        library = load_paths([request.file], Purpose.RUN, request.root, request.dag_id)
-        self.send(Loaded(library.report.problems, library.report.variables()))
-        if (dag := choose_dag(library, request.dag_id, request.file)) is not None:
-            dag_test.stage([*self.placeholder_dags(dag), *library.dags.values()])
+        collection = load_paths([request.file], Purpose.RUN, request.root, request.dag_id)
+        self.send(Loaded(collection.report.problems, collection.report.variables()))
+        if (dag := choose_dag(collection, request.dag_id, request.file)) is not None:
+            dag_test.stage([*self.placeholder_dags(dag), *collection.dags.values()])
         return dag
 
     def placeholder_dags(self, dag: DAG) -> Iterator[DAG]:

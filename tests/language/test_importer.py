@@ -6,6 +6,7 @@ import types
 import pytest
 
 import dagwright
+from dagwright.compat.dags import import_dag_files
 from dagwright.loader import file_index
 from tests.language.test_bundle import BAD, GOOD
 from tests.language.test_files import AIRFLOWS_OWN
@@ -159,6 +160,12 @@ def test_a_tests_own_dagbag_agrees_with_check(folder, monkeypatch, path):
     bag = DagBag(path)
     assert bag.dags["d"].get_task("t").retries == 4
     assert list(bag.import_errors.values()) == [each.describe() for each in dagwright.check(path)]
+
+
+def test_the_errors_of_python_files_leave_out_those_of_yaml(folder):
+    folder.write("d.yml", f"d:\n{GOOD}bad:\n{BAD}")
+    broken = folder.write("broken.py", "# airflow dag\nraise OSError")
+    assert list(import_dag_files(folder.path)) == [str(broken)]
 
 
 def test_a_file_that_hangs_gets_an_import_error(folder, monkeypatch):

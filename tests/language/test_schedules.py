@@ -141,3 +141,9 @@ def test_expressions_mean_what_they_do_in_python():
 
 def test_a_query_belongs_to_its_uri():
     assert parse_condition("db://t?a=1&b=2 & other") == Condition("&", ("db://t?a=1&b=2", "other"))
+
+
+def test_a_repeated_key_in_a_file_of_datasets_is_an_error(folder):
+    folder.write("assets.yml", "datasets:\n  - name: a\n    uri: s3://lake/a\n    name: b\n    uri: s3://lake/b")
+    problems = folder.problems("d:\n  schedule: {file: assets.yml, datasets: [a]}\n  tasks: {t: {operator: EMPTY}}")
+    assert [(each.file, each.line) for each in problems] == [(str(folder.path / "assets.yml"), line) for line in (4, 5)]

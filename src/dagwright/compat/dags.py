@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -154,11 +154,11 @@ def import_dag_files(path: Path) -> dict[str, str]:
     else:
         from airflow.models.dagbag import DagBag as AnyDagBag
 
-        DagBag = partial(AnyDagBag, include_examples=False)
+        DagBag = functools.partial(AnyDagBag, include_examples=False)
 
     bag = DagBag(path) if path.is_dir() else DagBag(path, safe_mode=False)
-    # A loader adds those of its YAML files, which the check of this folder finds as well.
-    inside = (name for name in bag.import_errors if name.endswith((".yml", ".yaml")) and path in Path(name).parents)
+    # A loader or the importer adds those of YAML files, which the check of this folder finds as well.
+    inside = (name for name in bag.import_errors if re.search(r"\.ya?ml(/\w+)?$", name) and path in Path(name).parents)
     return {name: bag.import_errors[name] for name in sorted(bag.import_errors.keys() - set(inside))}
 
 

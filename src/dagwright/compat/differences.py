@@ -9,7 +9,6 @@ from dagwright.compat.version import AIRFLOW, needs
 from dagwright.language.values.installed import Differences
 from dagwright.registry import SCHEDULE_TYPES, TASK_KINDS
 
-_NEWEST = (3, 3)
 _LATER_PATHS = {
     **{
         f"{feature.path.rpartition('.')[0]}.": (feature.title, feature.oldest_airflow)
@@ -21,7 +20,10 @@ _LATER_PATHS = {
     "airflow.sdk.AssetOrTimeSchedule": ("This class", (3, 0)),
     "airflow.timetables.assets.": ("This class", (3, 0)),
     "airflow.sdk.DeadlineAlert": ("A deadline", (3, 1)),
+    "airflow.sdk.AssetAndTimeSchedule": ("This class", (3, 4)),
+    "airflow.sdk.ChainRetryPolicy": ("This class", (3, 4)),
 }
+_UNAVAILABLE = tuple(start for start, (_, version) in _LATER_PATHS.items() if version > AIRFLOW)
 LATER_ARGUMENTS = {
     "DAG": {
         "disable_bundle_versioning": (3, 0),
@@ -38,7 +40,7 @@ LATER_ARGUMENTS = {
 
 class InstalledAirflow(Differences):
     def older_paths(self, path: str) -> list[str]:
-        return moved_names.older_paths(path) if AIRFLOW < _NEWEST else []
+        return moved_names.older_paths(path) if AIRFLOW < (3, 3) else []
 
     def old_path(self, path: str) -> str | None:
         move = moved_names.move_of(path)
@@ -53,9 +55,9 @@ class InstalledAirflow(Differences):
         return moved_names.path_named(name)
 
     def later_path(self, path: str) -> str | None:
-        if AIRFLOW >= _NEWEST:
+        if not path.startswith(_UNAVAILABLE):
             return None
-        return next((needs(*feature) for start, feature in _LATER_PATHS.items() if path.startswith(start)), None)
+        return next(needs(*_LATER_PATHS[start]) for start in _UNAVAILABLE if path.startswith(start))
 
     def later_argument(self, classes: Collection[str], key: object) -> str | None:
         for name in classes:

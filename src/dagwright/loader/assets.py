@@ -12,7 +12,7 @@ from dagwright.language.parse import limits
 from dagwright.language.parse.nodes import Node
 from dagwright.language.parse.parser import parse, read_file
 from dagwright.language.parse.variables import expand_variables, unexpanded, why_unexpanded
-from dagwright.language.problems import SourceError, suggest
+from dagwright.language.problems import SourceError, raise_all, suggest
 from dagwright.language.values import legacy, values
 from dagwright.language.values.imports import USER_ERRORS
 from dagwright.language.values.keys import only_keys
@@ -75,7 +75,9 @@ def read_catalogue(file: Node) -> Catalogue:
     path = file.folder / file.name("'file'")
     if not path.is_file():
         raise SourceError(file.at, f"There is no file {str(path)!r}.")
-    listed = [expand_variables(document.root).get("datasets") for document in parse(read_file(path))]
+    documents = parse(read_file(path))
+    raise_all(error for document in documents for _, error in document.errors)
+    listed = [expand_variables(document.root).get("datasets") for document in documents]
     entries = [(entry.get("name"), entry.get("uri")) for each in listed if each for entry in each.items()]
     uris = {name.name("A name"): uri for name, uri in entries if name and uri}
 

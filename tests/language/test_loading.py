@@ -18,14 +18,14 @@ def starting(monkeypatch):
     return lambda dag_id: monkeypatch.setenv("_AIRFLOW_PARSING_CONTEXT_DAG_ID", dag_id)
 
 
-def test_one_mistake_costs_one_dag_and_is_shown_until_mended(folder):
+def test_one_error_costs_one_dag_and_is_shown_until_fixed(folder):
     folder.write("a.yml", f"good:\n{GOOD}bad:\n{BAD}twice:\n{GOOD}{GOOD}")
     folder.write("b.yml", "torn:\n  tasks: [\n")
     dags = folder.load()
     assert set(dags) == {"good", "dagwright_problems"}
     shown = dags["dagwright_problems"]
     assert shown.description.startswith("3 errors")
-    assert all(place in shown.doc_md for place in ("a.yml:4:", "a.yml:7:", "b.yml:"))
+    assert all(position in shown.doc_md for position in ("a.yml:4:", "a.yml:7:", "b.yml:"))
     with pytest.raises(Exception, match="Did you mean 'retries'"):
         shown.get_task("report").execute({})
     folder.write("a.yml", f"good:\n{GOOD}")

@@ -1,4 +1,4 @@
-"""Each mistake is reported once, where it is, with what to do."""
+"""Each error is reported once, where it is, with what to do."""
 
 import textwrap
 
@@ -12,7 +12,7 @@ FUNCTIONS = """
 """
 TASKS = "tasks: [{task_id: t, operator: EMPTY}]"
 
-# In each, » stands before the place that the problem must point at.
+# In each, » stands before the position that the problem must point at.
 IN_A_DAG = [
     (f"»shedule: '@daily'\n{TASKS}", "Did you mean 'schedule'"),
     ("»task: [{task_id: t, operator: EMPTY}]", "Did you mean 'tasks'"),
@@ -163,8 +163,8 @@ def assert_reported(folder, body, words, severity):
     before, _, after = file.read_text().partition("»")
     file.write_text(before + after)
     problems = folder.problems()
-    place = (before.count("\n") + 1, len(before) - before.rfind("\n"))
-    assert [(each.line, each.column, each.severity) for each in problems] == [(*place, severity)], problems
+    position = (before.count("\n") + 1, len(before) - before.rfind("\n"))
+    assert [(each.line, each.column, each.severity) for each in problems] == [(*position, severity)], problems
     assert words in problems[0].message
 
 

@@ -145,7 +145,7 @@ def test_paths_go_to_their_newest_home(old, new):
         ("d: {tasks: {t: {operator: a.B, x: »'{{ next_ds }} {{ a.prev_ds }} tomorrow_ds'}}}", "warning", "'next_ds'"),
     ],
 )
-def test_what_is_left_alone_is_reported_at_its_place(marked, severity, words):
+def test_what_is_left_alone_is_reported_at_its_line(marked, severity, words):
     result = migrated(marked.replace("»", ""))
     assert result.revisions == []
     ((offset, _, found_severity, message),) = set(result.findings)

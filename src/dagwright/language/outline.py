@@ -84,12 +84,12 @@ class Outline:
         self._suggestions_left -= 1
         return suggest(name, self._by_name) if self._suggestions_left >= 0 else ""
 
-    def find(self, name: str, asker: Member, at: Node) -> Member | None:
-        """By short name or full name. Among namesakes, the one nearest to the asker."""
+    def find(self, name: str, origin: Member, at: Node) -> Member | None:
+        """By short name or full name. If several share it, the one nearest to `origin`."""
         found = self._by_name.get(name, [])
         if len(found) < 2:
             return found[0] if found else None
-        itself = (asker, *asker.ancestors)
+        itself = (origin, *origin.ancestors)
         for inner in itself:
             if (near := self._by_parent.get((inner.parent, name), inner)) is not inner:
                 return near
@@ -135,7 +135,7 @@ def read_outline(definition: Definition, report: ProblemReport) -> Outline:
     by_name = {group.name: group for group in groups}
     has_groups = bool((listed := body.get("task_groups")) and listed.value)
     for member in (*groups, *tasks):
-        _drop_idle_keys(member, has_groups, report)
+        _drop_ignored_keys(member, has_groups, report)
         with report:
             _attach(member, by_name)
     for group in groups:
@@ -194,7 +194,7 @@ def _member(key: str | None, node: Node, name_key: str, names: tuple[str, ...]) 
     return Member(label.name(name_key), label, node, name_key == "group_name", names)
 
 
-def _drop_idle_keys(member: Member, has_groups: bool, report: ProblemReport) -> None:
+def _drop_ignored_keys(member: Member, has_groups: bool, report: ProblemReport) -> None:
     """dag-factory passes over these. To act on one would change a task's id, and so lose its history."""
     for key in (
         ("group_id", "task_group_name") if member.is_group else ("task_id", "parent_group_name", "task_group_name")

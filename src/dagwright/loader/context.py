@@ -12,9 +12,9 @@ from dagwright.language.outline import Member, Outline
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import ProblemReport, Span
 from dagwright.language.values.reading import Scope
+from dagwright.loader.default_args import DefaultArgs
 
 if TYPE_CHECKING:
-    from dagwright.loader.default_args import DefaultArgs
     from dagwright.loader.groups import GroupItems
     from dagwright.loader.templates import Templates
 

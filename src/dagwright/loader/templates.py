@@ -101,7 +101,7 @@ class Templates:
         self.root = root
         self.purpose = purpose
         self.report = report
-        self._sound: set[str] = set()
+        self._checked: set[str] = set()
         self._pulls: list[tuple[Node, str, bool]] = []
         self._params: list[tuple[Node, str, bool]] = []
 
@@ -115,7 +115,7 @@ class Templates:
         if type(value) is str:
             if value.endswith(endings):
                 return self._locate(name, node)
-            if "{" in value and self.purpose is not Purpose.START and value not in self._sound:
+            if "{" in value and self.purpose is not Purpose.START and value not in self._checked:
                 self._check(name, node)
         elif type(value) is list:
             return node.holding([self.prepare(name, item, endings) for item in value])
@@ -153,7 +153,7 @@ class Templates:
             hint, shown = f" Did you mean {meant!r}?" if meant else "", _concealed(written, node)
             self.report.warn(node.at, f"The Jinja in {name!r} uses {shown}, which Airflow does not define.{hint}")
         if not unknown:
-            self._sound.add(text)
+            self._checked.add(text)
 
     def _check_dates(self, name: str, node: Node, tree: jinja2.nodes.Template, names: set[str]) -> None:
         used = set() if _GUARDED.search(node.value) else (names & DATE_NAMES) - set(self.dag.user_defined_macros or ())

@@ -44,7 +44,7 @@ def read_definitions(
 ) -> Iterator[Definition]:
     """Yield a file's DAGs; none if it is another kind of YAML, or cannot hold the `wanted` DAG.
 
-    `is_named` says that the user called it a DAG file, so its looks do not matter.
+    `is_named` says that the user called it a DAG file, so it need not look like one.
     """
     try:
         file = read_file(path)
@@ -83,7 +83,7 @@ def _inherits_tasks(root: Node, defaults: Defaults) -> bool:
 
 
 def _may_define(text: str, dag_id: str) -> bool:
-    """A look at the text alone, which saves a starting task from parsing every file."""
+    """Searches the text alone, which saves a starting task from parsing every file."""
     if dag_id.partition("__")[0] in text:
         return True
     return ("$" in text or "\\" in text) and _COMPUTED_ID.search(text) is not None

@@ -173,3 +173,9 @@ def test_a_file_that_hangs_gets_an_import_error(folder, monkeypatch):
     folder.write("hanging.py", "import time\ntime.sleep(500)")
     folder.write("d.yml", "d: {tasks: {t: {decorator: TASK, python_callable: hanging.f}}}")
     assert "dagbag_import_timeout" in parse_one(folder, "d.yml").import_errors["d.yml"]
+
+
+def test_an_unforeseen_failure_is_an_import_error(folder, monkeypatch):
+    folder.write("d.yml", f"d:\n{GOOD}")
+    monkeypatch.delattr(file_index, "put_on_path")
+    assert "failed with NameError" in parse_one(folder, "d.yml").import_errors["d.yml"]

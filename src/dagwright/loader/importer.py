@@ -15,6 +15,7 @@ from dagwright.language.parse.discovery import IGNORE_FILE, SUFFIXES, find_files
 from dagwright.language.parse.parser import read_file
 from dagwright.language.parse.recognition import is_airflows_format
 from dagwright.language.problems import Problem, ProblemReport, SourceError, SourceFile, Span
+from dagwright.language.values.imports import describe
 from dagwright.loader.collection import DagCollection, ignore_syntax
 from dagwright.loader.context import Purpose
 from dagwright.loader.file_index import FileIndex, load_file
@@ -76,7 +77,7 @@ class YamlImporter(base.AbstractDagImporter[YamlFile]):  # type: ignore[misc,unu
         root = Path(bundle.path).absolute()
         if root not in file.parents:  # A `DagBag` that was given only this file.
             root = find_root(file.parent, None, Path(conf.get("core", "dags_folder") or ""))
-        collection = _load_in_time(root, file)
+        collection = _load(root, file)
         result.dags += collection.dags.values()
         if errors := collection.report.errors:
             # An import error stops every DAG of its file, so beside good DAGs it goes under a name inside the file.
@@ -97,18 +98,21 @@ def _is_airflows(file: Path) -> bool:
         return is_airflows_format(error.at.file.text)
 
 
-def _load_in_time(root: Path, file: Path) -> DagCollection:
-    """Each importer applies the import timeout itself. Without it, a slow file would be killed with no error shown."""
-    taken = {} if get_parsing_context().dag_id else _index_of(root).taken_in(file)
+def _load(root: Path, file: Path) -> DagCollection:
+    """Airflow shows no import error for a file whose importer raises, or is killed for taking too long."""
     seconds = max(0, settings.get_dagbag_import_timeout(str(file)))
     try:
+        taken = {} if get_parsing_context().dag_id else _index_of(root).taken_in(file)
         with timeout(seconds):
             return load_file(root, file, taken)
     except AirflowTaskTimeout:
-        failed = DagCollection(Purpose.PUBLISH)
         message = f"Loading this file took over {seconds:g} seconds, the limit in [core] dagbag_import_timeout."
-        failed.report.error(Span(SourceFile(file)), message)
-        return failed
+    except Exception as error:
+        log.exception("Loading %s failed", file)
+        message = f"Loading this file failed with {describe(error)}"
+    failed = DagCollection(Purpose.PUBLISH)
+    failed.report.error(Span(SourceFile(file)), message)
+    return failed
 
 
 def _import_error(source: Path, errors: list[Problem]) -> base.DagImportError:

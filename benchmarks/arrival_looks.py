@@ -1,4 +1,4 @@
-"""What a look costs as an arrival's history grows. It needs no Airflow: the store and the runs are held in memory."""
+"""What a poll costs as an arrival's history grows. It needs no Airflow: the store and the runs are held in memory."""
 
 import json
 import os
@@ -10,18 +10,22 @@ from types import SimpleNamespace
 
 from s3fs import S3FileSystem
 
-from dagwright.arrivals.cursor import Cursor, spans_of
+from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.dispatcher import Dispatcher
-from dagwright.arrivals.fingerprints import Fingerprints
-from dagwright.arrivals.lookout import Lookout, Past
-from dagwright.arrivals.rules import Rules
+from dagwright.arrivals.scanner import History as RunHistory
+from dagwright.arrivals.scanner import Scanner, sources_of
+from dagwright.arrivals.state import Cursor, Fingerprints, spans_of
 
 HOUR = 3600
 ENDS = 1_767_225_600  # 2026-01-01
 GAPS = 0.05
-STEADY_LOOKS = 20
+STEADY_POLLS = 20
 ORDERS = {"strict": {}, "any": {"strict": False}, "any, rerun": {"strict": False, "rerun": True}}
 LAYOUTS = {"file": "{{ ts_nodash }}.csv", "glob": "*{{ ts_nodash }}*.csv"}
+
+
+def scanner_of(config, connect=None):
+    return Scanner(config, sources_of(config, "", connect, None))
 
 
 def verdict(met):
@@ -53,40 +57,40 @@ class History:
     def __init__(self, hours):
         self.begins = ENDS - hours * HOUR
         rng = random.Random(0)
-        partitions = list(self.rules("").grid.between(self.begins, ENDS - HOUR))
+        partitions = list(self.config("").grid.between(self.begins, ENDS - HOUR))
         self.gaps = [each for each in partitions if rng.random() < GAPS]
         self.names = {f"{each.start:%Y%m%dT%H%M%S}.csv" for each in set(partitions).difference(self.gaps)}
         self._all = spans_of(*partitions)
 
-    def rules(self, path, **options):
-        return Rules("0 * * * *", "UTC", self.begins, ENDS, (path,), **options)
+    def config(self, path, **options):
+        return ArrivalConfig("0 * * * *", "UTC", self.begins, ENDS, (path,), **options)
 
-    def cursor(self, rules):
-        cursor = Cursor.load(None, rules)
+    def cursor(self, config):
+        cursor = Cursor.restore(None, config)
         cursor.closed = self._all - spans_of(*self.gaps)
-        if rules.strict:
+        if config.strict:
             cursor.record_missed(spans_of(*self.gaps))
         return cursor
 
-    def steady_look(self, rules, connect=None):
-        """A function that looks as a trigger does, once the task has nothing left to do."""
-        stored = {"cursor": self.cursor(rules).to_json()}
+    def steady_poll(self, config, connect=None):
+        """A function that polls as a trigger does, once the task has nothing left to do."""
+        stored = {"cursor": self.cursor(config).dump()}
         store = SimpleNamespace(get=stored.get, set=stored.__setitem__)
-        dispatcher = Dispatcher(Lookout(rules, "", connect, None), store, SimpleNamespace(is_paused=bool), None)
+        dispatcher = Dispatcher(scanner_of(config, connect), store, SimpleNamespace(is_paused=bool), None)
         dispatcher.catch_up()
-        past = Past(dispatcher.cursor, fingerprint=Fingerprints(store, rules, dispatcher.cursor).of)
-        lookout = Lookout(rules, "", connect, None)
+        past = RunHistory(dispatcher.cursor, fingerprint=Fingerprints(store, config, dispatcher.cursor).of)
+        scanner = scanner_of(config, connect)
 
-        def look():
-            findings = lookout.look(past, limit=1)
+        def poll():
+            findings = scanner.poll(past, limit=1)
             assert not findings.has_work
             assert not findings.errors
 
-        look()
-        return look
+        poll()
+        return poll
 
 
-def look_costs(history, folder):
+def poll_costs(history, folder):
     folder.mkdir()
     for name in history.names:
         (folder / name).touch()
@@ -94,14 +98,14 @@ def look_costs(history, folder):
     costs = {}
     for order, options in ORDERS.items():
         for layout, path in LAYOUTS.items():
-            rules = history.rules(f"{folder}/{path}", **options)
-            if not rules.rerun:
-                costs[f"first look, {order}, {layout}"] = cpu_and_peak(
-                    lambda rules=rules: Lookout(rules, "", None, None).look(Past(Cursor.load(None, rules))), 3
+            config = history.config(f"{folder}/{path}", **options)
+            if not config.rerun:
+                costs[f"first poll, {order}, {layout}"] = cpu_and_peak(
+                    lambda config=config: scanner_of(config).poll(RunHistory(Cursor.restore(None, config))), 3
                 )
             # Taking the fingerprints of ten years is slow, so it is done for one layout.
-            if not rules.rerun or layout == "file":
-                costs[f"steady look, {order}, {layout}"] = cpu_and_peak(history.steady_look(rules), STEADY_LOOKS)
+            if not config.rerun or layout == "file":
+                costs[f"steady poll, {order}, {layout}"] = cpu_and_peak(history.steady_poll(config), STEADY_POLLS)
     costs["peer: list the folder"] = cpu_and_peak(lambda: os.listdir(folder))  # noqa: PTH208
     costs["floor: 1,000 file stats"] = cpu_and_peak(
         lambda: [os.stat(f"{folder}/{name}") for name in islice(history.names, 1000)]  # noqa: PTH116
@@ -111,15 +115,15 @@ def look_costs(history, folder):
 
 def report_history(scratch, hours):
     histories = History(hours), History(10 * hours)
-    small, large = (look_costs(each, scratch / f"history_{each.begins}") for each in histories)
+    small, large = (poll_costs(each, scratch / f"history_{each.begins}") for each in histories)
     print(f"{hours:,} hourly partitions against {10 * hours:,}, local files in one folder, {GAPS:.0%} missing")
-    print("  CPU and peak memory (targets: at most 11x for a first look, and 2x for a steady one)")
+    print("  CPU and peak memory (targets: at most 11x for a first poll, and 2x for a steady one)")
     for name in small:
         most = {"first": 11, "steady": 2}.get(name.split()[0])
         met = verdict(large[name][0] <= most * small[name][0]) if most else ""
         print(f"  {name:30}{growth(small[name], large[name])}  {met}")
     for order, options in ORDERS.items():
-        sizes = [len(json.dumps(each.cursor(each.rules("", **options)).to_json())) for each in histories]
+        sizes = [len(json.dumps(each.cursor(each.config("", **options)).dump())) for each in histories]
         print(f"  {f'cursor, {order}':30}{sizes[0]:7,} {sizes[1]:7,} bytes")
 
 
@@ -134,14 +138,14 @@ def report_requests(ministack, bucket, hours):
             action()
         return len(requests) / rounds
 
-    print("S3 requests for a steady look, as the mean of 5 (target: at most 15, whatever the history)")
+    print("S3 requests for a steady poll, as the mean of 5 (target: at most 15, whatever the history)")
     print(f"  hours  missing  {'  '.join(f'{order:>10}' for order in ORDERS)}  peer: list everything")
     for size in (hours, 10 * hours):
         history, root = History(size), f"{bucket}/{size}"
         s3.pipe({f"{root}/{name}": b"data" for name in history.names}, batch_size=16)
         path = f"s3://{root}/{LAYOUTS['file']}"
-        looks = (history.steady_look(history.rules(path, **options), lambda *_: s3) for options in ORDERS.values())
-        counts = [count(look, 5) for look in looks]
+        polls = (history.steady_poll(history.config(path, **options), lambda *_: s3) for options in ORDERS.values())
+        counts = [count(poll, 5) for poll in polls]
         s3.invalidate_cache()
         whole = count(lambda root=root: s3.find(root))
         figures = "  ".join(f"{each:10.1f}" for each in counts)

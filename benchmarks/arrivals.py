@@ -73,7 +73,7 @@ def seconds_to_runs(cluster, dag_ids, count, since):
 
 
 def latencies(cluster, dag_id, write, samples):
-    """Seconds from each file being complete to its run's start_date, at seeded points between two looks."""
+    """Seconds from each file being complete to its run's start_date, at seeded points between two polls."""
     rng, seconds = random.Random(dag_id), []
     for number in range(samples):
         wait_until_deferred(cluster, dag_id)

@@ -13,11 +13,12 @@ from airflow.providers.standard.operators.bash import BashOperator
 from airflow.serialization.serialized_objects import DagSerialization
 from airflow.timetables.base import TimeRestriction
 
-from dagwright.arrivals import Arrival, LatePartition, conditions, controller
-from dagwright.arrivals.cursor import Cursor
-from dagwright.arrivals.local import arrival_of, plan_runs
-from dagwright.arrivals.lookout import Past
-from dagwright.arrivals.rules import Rules
+from dagwright.arrivals import Arrival, LatePartition, controller
+from dagwright.arrivals.config import ArrivalConfig
+from dagwright.arrivals.run_plan import plan_runs
+from dagwright.arrivals.scanner import History, sources_of
+from dagwright.arrivals.sources import condition
+from dagwright.arrivals.state import Cursor
 from dagwright.compat.sdk import DAG, BaseNotifier
 from dagwright.language.extension import ArgumentError
 from dagwright.offload.fast_path import take_context
@@ -26,8 +27,10 @@ from tests.arrivals.world import World, at, march
 PATH = "/landing/{{ ds }}.csv"
 
 
-def rules(dag_arguments=None, **keys):
-    return Arrival(**{"path": PATH, "start": "2026-03-04", **keys}).dag("orders", **dag_arguments or {}).timetable.rules
+def config(dag_arguments=None, **keys):
+    return (
+        Arrival(**{"path": PATH, "start": "2026-03-04", **keys}).dag("orders", **dag_arguments or {}).timetable.config
+    )
 
 
 @pytest.mark.parametrize(
@@ -71,7 +74,7 @@ def rules(dag_arguments=None, **keys):
 )
 def test_mistakes_are_named_with_their_key(keys, where, message):
     with pytest.raises(ArgumentError, match=message) as raised:
-        rules(**keys)
+        config(**keys)
     assert raised.value.keys == where
 
 
@@ -88,33 +91,33 @@ def test_mistakes_are_named_with_their_key(keys, where, message):
     ],
 )
 def test_first_and_last_partition(every, first, last):
-    made = rules(path="/{{ ts }}", every=every, end=date(2026, 4, 10))
+    made = config(path="/{{ ts }}", every=every, end=date(2026, 4, 10))
     partitions = list(made.grid.between(made.begins, made.ends))
     assert (partitions[0].key, partitions[-1].key) == (first, last)
 
 
 @pytest.mark.parametrize("day", ["2026/03/04", "4 Mar 2026", "March 4, 2026", "20260304"])
 def test_dates_are_read_as_everywhere_and_name_a_whole_day(day):
-    made = rules(path="/{{ ts }}", every="hour", start=day, end=day)
+    made = config(path="/{{ ts }}", every="hour", start=day, end=day)
     assert (made.begins, made.ends) == (at("2026-03-04"), at("2026-03-05"))
 
 
 def test_the_dags_own_dates_and_zone_are_the_defaults():
     zone = "Asia/Tokyo"
     dates = {"start_date": pendulum.datetime(2026, 3, 1, tz=zone), "end_date": pendulum.datetime(2026, 3, 2, tz=zone)}
-    made = rules(dates, start=None)
+    made = config(dates, start=None)
     assert (made.zone, made.begins, made.ends) == (zone, at("2026-02-28T15:00"), at("2026-03-02T15:00"))
-    assert rules({"timezone": zone}).zone == rules(start=datetime(2026, 3, 1, tzinfo=ZoneInfo(zone))).zone == zone
-    assert rules(start="2026-03-01T00:00+05:30").begins == at("2026-02-28T18:30")
+    assert config({"timezone": zone}).zone == config(start=datetime(2026, 3, 1, tzinfo=ZoneInfo(zone))).zone == zone
+    assert config(start="2026-03-01T00:00+05:30").begins == at("2026-02-28T18:30")
 
 
 def test_a_start_in_another_zone_than_the_dags_is_refused():
     with pytest.raises(ArgumentError, match="Set the DAG's `timezone`"):
-        rules({"timezone": "UTC"}, start="2026-03-01T00:00+09:00")
+        config({"timezone": "UTC"}, start="2026-03-01T00:00+09:00")
 
 
 def test_a_given_settle_holds_for_single_objects_too():
-    assert [(made.settle, made.settle_objects) for made in (rules(), rules(settle="1m"))] == [(5, False), (60, True)]
+    assert [(made.settle, made.settle_objects) for made in (config(), config(settle="1m"))] == [(5, False), (60, True)]
 
 
 def test_a_dag_without_its_controller_is_refused():
@@ -217,7 +220,7 @@ def test_a_start_date_that_moves_on_drops_no_partition(tmp_path):
     def wake(day, **keys):
         arrival = Arrival(path="{{ ds }}.csv", settle=0, **keys)
         dag = DAG("orders", schedule=arrival.timetable(pendulum.UTC), start_date=pendulum.datetime(2026, 3, day))
-        world.rules = arrival.companions(dag)[0].get_task("watch")._hold_start(world)
+        world.config = arrival.companions(dag)[0].get_task("watch")._hold_start(world)
         return world.step()
 
     assert wake(2) == wake(4) == []
@@ -250,16 +253,16 @@ def test_partitions_that_share_a_path_are_refused(name, keys, shared):
     keys = {"path": f"/{{{{ logical_date.strftime('{name}') }}}}.csv", **keys}
     if shared:
         with pytest.raises(ArgumentError, match=f"{shared} would both run on"):
-            rules({"timezone": "America/Chicago"}, **keys)
+            config({"timezone": "America/Chicago"}, **keys)
     else:
-        assert rules({"timezone": "America/Chicago"}, **keys).paths == (keys["path"],)
+        assert config({"timezone": "America/Chicago"}, **keys).paths == (keys["path"],)
 
 
 def test_a_wildcard_that_takes_another_partitions_files_is_refused():
     with pytest.raises(ArgumentError, match="2026-03-01 and 2026-03-10"):
-        rules(path="/{{ logical_date.strftime('%Y-%m') }}-{{ logical_date.day }}*.csv", start="2026-03-01")
+        config(path="/{{ logical_date.strftime('%Y-%m') }}-{{ logical_date.day }}*.csv", start="2026-03-01")
     own_and_shared = [PATH, "/rates/{{ logical_date.year }}.csv"]
-    assert len(rules(path=own_and_shared).paths) == 2
+    assert len(config(path=own_and_shared).paths) == 2
 
 
 def test_a_range_in_braces_needs_every_file(tmp_path):
@@ -283,9 +286,9 @@ def test_a_range_in_braces_needs_every_file(tmp_path):
     ],
 )
 def test_due_at_is_local_time_from_the_partitions_start(tmp_path, every, due_at, begins, late):
-    made = rules({"timezone": "Europe/Berlin"}, path="{{ ts }}", every=every, due_at=due_at, start=begins)
+    made = config({"timezone": "Europe/Berlin"}, path="{{ ts }}", every=every, due_at=due_at, start=begins)
     world = World(tmp_path, late)
-    world.rules = Rules.from_json(made.to_json())
+    world.config = ArrivalConfig.load(made.dump())
     world.now -= 1
     world.step()
     assert world.late == []
@@ -297,8 +300,7 @@ def test_due_at_is_local_time_from_the_partitions_start(tmp_path, every, due_at,
 def plan(folder, date=None, **keys):
     keys = {"path": "{{ ds }}.csv", "start": "2026-03-01", "end": "2026-03-05", "settle": 0, **keys}
     dag = Arrival(**keys).dag("orders", timezone="Europe/Berlin")
-    dag.fileloc = str(folder / "orders.py")
-    return plan_runs(arrival_of(dag), dag, date)
+    return plan_runs(dag.timetable.config, dag.timetable.condition, str(folder), date)
 
 
 def test_a_local_plan_has_what_is_due_and_what_waits(tmp_path):
@@ -339,11 +341,11 @@ def test_a_condition_is_found_again_as_its_file_now_has_it(tmp_path, monkeypatch
     file = tmp_path / "arrival_checks.py"
     file.write_text("def ready(partition):\n    return 'old'\n")
     monkeypatch.syspath_prepend(tmp_path)
-    address = conditions.address_of(__import__("arrival_checks").ready)
-    assert conditions.load(address)(None) == "old"
+    address = condition.address_of(__import__("arrival_checks").ready)
+    assert condition.load(address)(None) == "old"
     file.write_text("def ready(partition):\n    return 'new'\n")
-    assert conditions.load(address)(None) == "new"
-    assert conditions.address_of(lambda partition: True) is None
+    assert condition.load(address)(None) == "new"
+    assert condition.address_of(lambda partition: True) is None
 
 
 def test_the_core_imports_no_airflow():
@@ -351,11 +353,11 @@ def test_the_core_imports_no_airflow():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-def test_a_look_that_hangs_in_the_task_is_an_error(monkeypatch):
-    monkeypatch.setattr(controller, "LOOK_TIMEOUT", 0.05)
-    made = rules(path=None, condition=bool, give_up_after=0)
-    lookout = controller._TimedLookout(made, "", None, lambda _: time.sleep(60))
-    findings = lookout.look(Past(Cursor.load(None, made)))
+def test_a_poll_that_hangs_in_the_task_is_an_error(monkeypatch):
+    monkeypatch.setattr(controller, "POLL_TIMEOUT", 0.05)
+    made = config(path=None, condition=bool, give_up_after=0)
+    scanner = controller._TimedScanner(made, sources_of(made, "", None, lambda _: time.sleep(60)))
+    findings = scanner.poll(History(Cursor.restore(None, made)))
     assert not findings.has_work
     assert findings.errors == ["the store or the condition did not answer within 0.05 s"]
 
@@ -373,7 +375,7 @@ def test_a_notifier_is_rendered_for_each_late_partition():
     notifier = Notifier()
     dag = Arrival(path=PATH, start="2026-03-01", late_after=0, on_late=notifier).dag("orders")
     for day in march(1, 2):
-        partition = dag.timetable.rules.grid.holding(at(day))
+        partition = dag.timetable.config.grid.holding(at(day))
         late = LatePartition(**vars(partition), dag_id="orders", reason="no file", missed=False)
         controller._notify(notifier, {"dag": dag}, late)
     assert sent == ["2026-03-01: no file", "2026-03-02: no file"]

@@ -4,13 +4,13 @@ import json
 import shutil
 import subprocess
 import sys
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from tests.arrivals.world import World, at, march
-from tests.support.cluster import Cluster
+from tests.support.cluster import POLL, Cluster
 from tests.support.processes import wait_for
 
 pytestmark = pytest.mark.cluster
@@ -88,18 +88,27 @@ def cluster(home, postgres, ministack):
 
 
 def runs(cluster, dag_id, state="success"):
-    query = "select run_id from dag_run where dag_id = :dag and state like :state order by logical_date"
-    return [run_id.removeprefix("arrival__") for (run_id,) in cluster.sql(query, dag=dag_id, state=state)]
+    """Their ids without the prefix, by logical date. The state None stands for any."""
+    found = cluster.dag_runs(dag_id, **{"state": state} if state else {})
+    found.sort(key=lambda run: instant(run["logical_date"] or run["run_after"]))
+    return [run["dag_run_id"].removeprefix("arrival__") for run in found]
+
+
+def instant(text):
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
 
 
 def wait_for_runs(cluster, dag_id, expected):
-    wait_for(lambda: set(expected) <= set(runs(cluster, dag_id)), f"runs {expected} of {dag_id}")
-    assert runs(cluster, dag_id, "%") == expected
+    wait_for(lambda: set(expected) <= set(runs(cluster, dag_id)), f"runs {expected} of {dag_id}", interval=POLL)
+    assert runs(cluster, dag_id, None) == expected
 
 
-def wait_until_deferred(cluster, dag_id):
-    query = "select run_id from task_instance where dag_id = :dag and state = 'deferred'"
-    return wait_for(lambda: cluster.sql(query, dag=f"{dag_id}__arrivals"), f"the controller of {dag_id}")[0][0]
+def wait_for_controller(cluster, dag_id, state="deferred"):
+    """Returns the id of its run."""
+    found = wait_for(
+        lambda: cluster.task_instances(f"{dag_id}__arrivals", state=state), f"the controller of {dag_id}", interval=POLL
+    )
+    return found[0]["dag_run_id"]
 
 
 def records(home, name):
@@ -120,21 +129,32 @@ def arrivals(cluster, *commands):
     return [tuple(result) for result in python(cluster, COMMANDS, *commands)]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def edited(cluster, home):
+    """The edit is made first, since a controller takes up to 30 s to notice it."""
+    wait_for_runs(cluster, "edited", march(1))
+    wait_for_controller(cluster, "edited")
+    (home / "edited_folder").write_text("after")
+
+
 def test_runs_are_their_partitions_in_order(cluster, home):
     wait_for_runs(cluster, "tokyo", march(1, 2))
     waiting = f"Waiting for 2026-03-03 since 2026-03-03 00:00+09:00: nothing matches {home}/tokyo/2026-03-03.csv"
-    assert waiting in cluster.task_log("tokyo__arrivals", wait_until_deferred(cluster, "tokyo"), "watch")
+    assert waiting in cluster.task_log("tokyo__arrivals", wait_for_controller(cluster, "tokyo"), "watch")
 
     World(home / "tokyo").land(*march(3))
     wait_for_runs(cluster, "tokyo", march(1, 2, 3, 4))
     assert (home / "tokyo.txt").read_text().splitlines() == [
         f"2026-03-0{day} 2026-03-0{day + 1}T00:00:00+09:00 {home}/tokyo/2026-03-0{day}.csv" for day in (1, 2, 3, 4)
     ]
-    query = "select data_interval_start, data_interval_end from dag_run where run_id = 'arrival__2026-03-04'"
-    ((start, end),) = cluster.sql(f"{query} and dag_id = 'tokyo'")
+    run = cluster.api("GET", "/dags/tokyo/dagRuns/arrival__2026-03-04")
+    start, end = instant(run["data_interval_start"]), instant(run["data_interval_end"])
     assert (start.timestamp(), end - start) == (at("2026-03-04T00:00+09:00"), timedelta(days=1))
-    keys = "select partition_key from dag_run where dag_id = 'consumer' order by 1"
-    wait_for(lambda: [key for (key,) in cluster.sql(keys)] == march(1, 2, 3, 4), "the partitioned consumer")
+
+    def consumed():
+        return sorted(run["partition_key"] for run in cluster.dag_runs("consumer"))
+
+    wait_for(lambda: consumed() == march(1, 2, 3, 4), "the partitioned consumer", interval=POLL)
 
 
 def test_s3_with_a_marker_in_any_order_with_alerts_and_reruns(cluster, home, ministack):
@@ -142,7 +162,7 @@ def test_s3_with_a_marker_in_any_order_with_alerts_and_reruns(cluster, home, min
         ministack.client("s3").put_object(Bucket="arrivals-cluster", Key=key, Body=b"data")
         return f"s3://arrivals-cluster/{key}"
 
-    wait_until_deferred(cluster, "bucket")
+    wait_for_controller(cluster, "bucket")
     put("2026-03-01/a.csv")
     first, marker = put("2026-03-03/a.csv"), put("2026-03-03/_SUCCESS")
     wait_for_runs(cluster, "bucket", march(3))
@@ -153,28 +173,28 @@ def test_s3_with_a_marker_in_any_order_with_alerts_and_reruns(cluster, home, min
 
 
 def test_a_condition_that_raises_fails_one_controller_run_and_recovers(cluster, home):
-    wait_for(lambda: runs(cluster, "switched__arrivals", "failed"), "a failed run")
-    wait_until_deferred(cluster, "switched")
+    wait_for(lambda: runs(cluster, "switched__arrivals", "failed"), "a failed run", interval=POLL)
+    wait_for_controller(cluster, "switched")
     ((code, output),) = arrivals(cluster, "why switched")
     assert code == 1
     assert output.endswith("the condition follows_switch raised ConnectionError: the catalogue is down")
     assert ["switched__arrivals"] in records(home, "failures")
     (home / "switch").write_text("on")
     wait_for_runs(cluster, "switched", march(1))
-    assert len(runs(cluster, "switched__arrivals", "%")) == 2
+    assert len(runs(cluster, "switched__arrivals", None)) == 2
 
 
 def test_a_correction_of_the_last_partition_runs_and_a_clear_does_not_undo_it(cluster, home):
-    wait_for(lambda: runs(cluster, "corrected", "failed"), "the first run")
+    wait_for(lambda: runs(cluster, "corrected", "failed"), "the first run", interval=POLL)
     World(home / "corrected").land("2026-03-01_b", text="mended")
-    wait_for(lambda: runs(cluster, "corrected") == ["2026-03-01__again_1"], "the rerun")
+    wait_for(lambda: runs(cluster, "corrected") == ["2026-03-01__again_1"], "the rerun", interval=POLL)
     for run_id, state in {"arrival__2026-03-01": "failed", "arrival__2026-03-01__again_1": "success"}.items():
         body = {"dag_run_id": run_id, "dry_run": False, "only_failed": False}
         cluster.api("POST", "/dags/corrected/clearTaskInstances", body)
         assert cluster.wait_for_run("corrected", run_id) == state
     assert records(home, "corrected") == [["broken"], ["mended"], ["mended"]]
-    query = "select run_id, try_number from task_instance where dag_id = 'corrected' and state = 'failed'"
-    assert cluster.sql(query) == [("arrival__2026-03-01", 2)]
+    failed = cluster.task_instances("corrected", state="failed")
+    assert [(each["dag_run_id"], each["try_number"]) for each in failed] == [("arrival__2026-03-01", 2)]
     logs = (cluster.home / "logs/dag_id=corrected").rglob("attempt=2.log")
     assert any("arrival__2026-03-01__again_1 has replaced this one" in log.read_text() for log in logs)
 
@@ -185,23 +205,25 @@ def test_triggered_and_backfilled_runs_get_their_files_and_count_if_they_had_the
         cluster.api("POST", f"/dags/{dag_id}/dagRuns", body)
     span = {"from_date": "2026-03-04T00:00:00Z", "to_date": "2026-03-04T00:00:00Z"}
     cluster.api("POST", "/backfills", {"dag_id": "manual", **span})
-    wait_for(lambda: len(runs(cluster, "manual")) == 3, "the manual runs")
+    wait_for(lambda: len(runs(cluster, "manual")) == 3, "the manual runs", interval=POLL)
     assert sorted(records(home, "manual")) == [[day, f"{home}/manual/{day}.csv"] for day in march(3, 3, 4, 4)]
-    query = "select rendered_fields from rendered_task_instance_fields where dag_id = 'offloaded'"
-    ((fields,),) = wait_for(lambda: cluster.sql(query), "the offloaded task")
+    job = "/dags/offloaded/dagRuns/by_hand_2/taskInstances/job"
+    fields = wait_for(lambda: cluster.api("GET", job)["rendered_fields"], "the offloaded task", interval=POLL)
     assert fields["data"] == {"file": f"{home}/offloaded/2026-03-02.csv"}
 
     World(home / "manual").land(*march(2, 3, 5, 1))
     made = ["2026-03-01", "by_hand_2", "2026-03-02__again_1", "by_hand_3", "2026-03-03__again_2"]
     made += ["backfill__2026-03-05T00:00:00+00:00", "2026-03-05"]
-    wait_for(lambda: runs(cluster, "manual", "%") == made, "runs for the data that the manual ones lacked")
+    wait_for(
+        lambda: runs(cluster, "manual", None) == made, "runs for the data that the manual ones lacked", interval=POLL
+    )
 
 
 def test_unpausing_is_all_it_takes(cluster):
-    run_id = wait_until_deferred(cluster, "paused")
+    run_id = wait_for_controller(cluster, "paused")
     assert "the DAG is paused" in cluster.task_log("paused__arrivals", run_id, "watch")
-    assert runs(cluster, "paused", "%") == []
-    wait_until_deferred(cluster, "paused_too")
+    assert runs(cluster, "paused", None) == []
+    wait_for_controller(cluster, "paused_too")
     # One task asks after both, and tells the other.
     for dag_id in ("paused", "paused_too"):
         cluster.api("PATCH", f"/dags/{dag_id}", {"is_paused": False})
@@ -211,31 +233,23 @@ def test_unpausing_is_all_it_takes(cluster):
 
 def test_deleting_a_controller_and_old_runs_repeats_nothing(cluster, home):
     wait_for_runs(cluster, "deleted", march(1))
-    kept = "select 1 from task_instance where dag_id = 'deleted__arrivals' and state = 'success'"
-    wait_for(lambda: cluster.sql(kept), "the state to be kept")
-    wait_until_deferred(cluster, "deleted")
+    wait_for_controller(cluster, "deleted", "success")
+    wait_for_controller(cluster, "deleted")
     python(cluster, DELETE_CONTROLLER)
     World(home / "deleted").land(*march(2))
     wait_for_runs(cluster, "deleted", march(2))
 
 
-def test_an_edit_reaches_a_controller_that_waits(cluster, home):
-    wait_for_runs(cluster, "edited", march(1))
-    wait_until_deferred(cluster, "edited")
-    (home / "edited_folder").write_text("after")
-    wait_for_runs(cluster, "edited", march(1, 2))
-
-
 def test_a_hanging_condition_holds_up_no_other_trigger_and_no_worker(cluster, home):
     wait_for(lambda: records(home, "hanging"), "the condition to be called")
-    wait_for(lambda: runs(cluster, "stammering__arrivals", "failed"), "a failed run")
-    wait_until_deferred(cluster, "stammering")
-    # Only a trigger that goes on looking can report the new error.
+    wait_for(lambda: runs(cluster, "stammering__arrivals", "failed"), "a failed run", interval=POLL)
+    wait_for_controller(cluster, "stammering")
+    # Only a trigger that goes on polling can report the new error.
     (home / "stammer").write_text("another reason")
     query = "select value from asset_state_store join asset on id = asset_id where name = :name and key = 'report'"
     wait_for(lambda: "another reason" in cluster.sql(query, name="dagwright.arrivals.stammering")[0][0], "a report")
-    wait_until_deferred(cluster, "hanging")
-    assert len(records(home, "hanging")) == len(runs(cluster, "hanging__arrivals", "%")) == 1
+    wait_for_controller(cluster, "hanging")
+    assert len(records(home, "hanging")) == len(runs(cluster, "hanging__arrivals", None)) == 1
 
 
 def test_a_lambda_is_asked_again_by_the_task(cluster):
@@ -244,7 +258,7 @@ def test_a_lambda_is_asked_again_by_the_task(cluster):
 
 def test_skip_replay_backfill_and_the_calendar(cluster, home):
     wait_for_runs(cluster, "operated", march(1, 2, 3))
-    cluster.sql("delete from dag_run where dag_id = 'operated' and run_id = 'arrival__2026-03-01'")
+    cluster.api("DELETE", "/dags/operated/dagRuns/arrival__2026-03-01")
     span = {"from_date": "2026-03-06T00:00:00Z", "to_date": "2026-03-06T00:00:00Z"}
     cluster.api("POST", "/backfills", {"dag_id": "operated", **span})
     World(home / "operated").land(*march(6, 7))
@@ -264,8 +278,8 @@ def test_skip_replay_backfill_and_the_calendar(cluster, home):
     assert json.loads(replayed)["partitions"] == march(2)
     backfilled = "backfill__2026-03-07T00:00:00+00:00"
     wait_for_runs(cluster, "operated", ["2026-03-02", "2026-03-02__again_1", "2026-03-03", backfilled, "2026-03-07"])
-    run_id = wait_until_deferred(cluster, "operated")
-    cluster.sql("update dag_run set state = 'failed' where dag_id = 'operated' and run_id = 'arrival__2026-03-07'")
+    run_id = wait_for_controller(cluster, "operated")
+    cluster.api("PATCH", "/dags/operated/dagRuns/arrival__2026-03-07", {"state": "failed"})
 
     assert python(cluster, CALENDAR) == [
         ["done", "its run is no longer in the database"],
@@ -278,17 +292,23 @@ def test_skip_replay_backfill_and_the_calendar(cluster, home):
         ["waiting", f"nothing matches {home}/operated/2026-03-08.csv"],
         ["waiting", "2026-03-08 comes first"],
     ]
-    assert runs(cluster, "operated__arrivals", "%") == [run_id]
+    assert runs(cluster, "operated__arrivals", None) == [run_id]
+
+
+def test_an_edit_reaches_a_controller_that_waits(cluster):
+    wait_for_runs(cluster, "edited", march(1, 2))
 
 
 def test_killing_the_scheduler_and_the_triggerer_in_mid_backlog(cluster, home):
     days = [(date(2025, 1, 1) + timedelta(days=number)).isoformat() for number in range(121)]
-    wait_until_deferred(cluster, "backlog")
+    wait_for_controller(cluster, "backlog")
     World(home / "backlog").land(*reversed(days[:-1]))
-    wait_for(lambda: len(runs(cluster, "backlog", "%")) >= 10, "the backlog to begin", interval=0.02)
+    # The API would answer too slowly to catch the backlog half made.
+    made = "select 1 from dag_run where dag_id = 'backlog'"
+    wait_for(lambda: len(cluster.sql(made)) >= 10, "the backlog to begin", interval=0.02)
     cluster.kill("scheduler")
     cluster.kill("triggerer")
-    made = runs(cluster, "backlog", "%")
+    made = runs(cluster, "backlog", None)
     assert len(made) < 120
     # As runs that archive their input would.
     for day in made:
@@ -303,8 +323,9 @@ def test_killing_the_scheduler_and_the_triggerer_in_mid_backlog(cluster, home):
     cluster.start("triggerer")
     wait_for_runs(cluster, "backlog", days[:-1])
 
-    wait_until_deferred(cluster, "backlog")
+    wait_for_controller(cluster, "backlog")
     World(home / "backlog").land(days[-1])
     wait_for_runs(cluster, "backlog", days)
-    started = cluster.sql("select run_id, clear_number from dag_run where dag_id = 'backlog' order by start_date")
-    assert started == [(f"arrival__{day}", 0) for day in days]
+    started = sorted(cluster.dag_runs("backlog"), key=lambda run: instant(run["start_date"]))
+    assert [run["dag_run_id"] for run in started] == [f"arrival__{day}" for day in days]
+    assert cluster.sql("select max(clear_number) from dag_run where dag_id = 'backlog'") == [(0,)]

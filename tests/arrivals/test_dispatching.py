@@ -6,10 +6,10 @@ from datetime import datetime, timezone
 
 import pytest
 
-from dagwright.arrivals.cursor import Cursor
-from dagwright.arrivals.lookout import BATCH
+from dagwright.arrivals.scanner import BATCH
 from dagwright.arrivals.spans import Spans
-from dagwright.arrivals.stored import FormatError
+from dagwright.arrivals.state import Cursor, ListedFiles
+from dagwright.common.records import FormatError
 from tests.arrivals.world import DAY, Run, World, at, march
 
 
@@ -254,7 +254,7 @@ def test_a_new_time_zone_keeps_the_dates(world, zone):
     world.land(*march(1, 2))
     world.step()
     world.edit(zone=zone)
-    world.edit(begins=world.rules.grid.instants(datetime(2026, 3, 1))[0])
+    world.edit(begins=world.config.grid.instants(datetime(2026, 3, 1))[0])
     world.land(*march(3))
     assert [key[:10] for key in world.step()] == march(3)
 
@@ -286,7 +286,7 @@ def test_a_manual_run_of_the_date_counts_unless_it_failed(world, state, started)
 def test_a_manual_run_that_came_before_the_data_does_not_count(world):
     date = datetime(2026, 3, 1, tzinfo=timezone.utc)
     world.runs[date] = Run("manual__early", date, {})
-    world.stored[f"listed/{at('2026-03-01')}"] = {"version": 1, "fingerprint": None}
+    world.stored[f"listed/{at('2026-03-01')}"] = ListedFiles("manual", "", [], None).dump()
     world.land(*march(1, 2))
     assert world.step() == ["2026-03-01__again_1", "2026-03-02"]
 
@@ -357,12 +357,12 @@ def test_replay_takes_back_a_skip_that_lies_ahead(world):
 
 def test_the_cursor_stays_small_over_ten_years(world):
     rng = random.Random(0)
-    cursor = Cursor.load(None, world.rules)
+    cursor = Cursor.restore(None, world.config)
     cursor.closed = Spans.of([(0, 3650 * DAY)])
-    assert len(json.dumps(cursor.to_json())) < 300
+    assert len(json.dumps(cursor.dump())) < 300
     hours = range(at("2026-01-01"), at("2036-01-01"), 3600)
     cursor.closed = Spans.of((hour, hour + 3600) for hour in hours if rng.random() > 0.05)
-    assert len(json.dumps(cursor.to_json())) < 15_000
+    assert len(json.dumps(cursor.dump())) < 15_000
 
 
 def test_a_cursor_of_a_later_release_is_refused_and_kept(world):

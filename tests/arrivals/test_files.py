@@ -11,8 +11,8 @@ import pytest
 from fsspec.implementations.local import LocalFileSystem
 from s3fs import S3FileSystem
 
-from dagwright.arrivals.cursor import Cursor
-from dagwright.arrivals.lookout import Lookout, Past
+from dagwright.arrivals.scanner import History
+from dagwright.arrivals.state import Cursor
 from tests.arrivals.world import DAY, World, at, march
 
 TREE = [
@@ -51,8 +51,8 @@ class Bucket:
         for key in keys:
             self.client.put_object(Bucket=self.name, Key=key, Body=body)
 
-    def world(self, folder, *paths, **rules):
-        world = World(folder, paths=tuple(f"{self.url}/{path}" for path in paths), **rules)
+    def world(self, folder, *paths, **config):
+        world = World(folder, paths=tuple(f"{self.url}/{path}" for path in paths), **config)
         world.connect = lambda *_: self.file_system
         return world
 
@@ -226,8 +226,8 @@ def test_an_empty_object_settles_and_is_reported_when_it_is_filled(bucket, tmp_p
     assert world.dispatcher.alarms[0].startswith("2026-03-01 may be incomplete")
 
 
-def settling(folder, **rules):
-    world = World(folder, settle=5, ends=at("2026-03-02"), give_up_after=0, **rules)
+def settling(folder, **config):
+    world = World(folder, settle=5, ends=at("2026-03-02"), give_up_after=0, **config)
     world.now = time.time() + 1
     return world
 
@@ -246,7 +246,7 @@ def test_a_growing_file_starts_nothing_and_is_not_given_up(tmp_path):
     assert world.step() == march(1)
 
 
-def test_an_old_file_needs_no_second_look(tmp_path):
+def test_an_old_file_needs_no_second_poll(tmp_path):
     world = settling(tmp_path)
     world.land(*march(1))
     world.now += 60
@@ -282,7 +282,7 @@ def test_a_writer_that_goes_on_after_the_run_is_reported_until_someone_acts(tmp_
     world.step()
     assert (world.summary[0], world.dispatcher.alarms) == (alarm, [])
     world.ask(action, "2026-03-01")
-    world.memory = None
+    world.scan = None
     assert world.step() == ["2026-03-01__again_1"] * (action == "replay")
     assert alarm not in world.summary
 
@@ -306,19 +306,19 @@ def test_only_a_single_object_needs_no_settling(bucket, tmp_path):
 
 
 def test_a_large_folder_is_read_again_only_when_it_may_have_changed(tmp_path, monkeypatch):
-    monkeypatch.setattr("dagwright.arrivals.storage._LARGE_FOLDER", 0.001)
+    monkeypatch.setattr("dagwright.arrivals.sources.storage._LARGE_FOLDER", 0.001)
     world = World(tmp_path, paths=("{{ ds }}*.csv",))
-    lookout, past = Lookout(world.rules, str(tmp_path), None, None), Past(Cursor.load(None, world.rules))
+    scanner, history = world.scanner(), History(Cursor.restore(None, world.config))
 
     def due_after_landing(name, folder_time):
         world.land(name)
         os.utime(tmp_path, (folder_time, folder_time))
-        return [Path(file).stem for due in lookout.look(past).due for file in due.files]
+        return [Path(file).stem for due in scanner.poll(history).due for file in due.files]
 
     assert due_after_landing("other", 1) == []
     assert due_after_landing("2026-03-01a", 1) == []
     assert due_after_landing("another", 2) == ["2026-03-01a"]
-    # The task acts on its looks, so after one that found work it trusts no earlier listing.
+    # The task acts on its polls, so after one that found work it trusts no earlier listing.
     assert due_after_landing("2026-03-01b", 2) == ["2026-03-01a", "2026-03-01b"]
 
 
@@ -347,7 +347,7 @@ def test_a_backlog_settles_together_when_the_stores_clock_is_ahead(tmp_path):
 
 @pytest.mark.parametrize(("strict", "rerun"), [(True, False), (False, False), (False, True)])
 def test_requests_do_not_grow_with_finished_or_missing_partitions(bucket, tmp_path, strict, rerun):
-    def requests_per_look(days):
+    def requests_per_poll(days):
         first = at("2026-03-10") - days * DAY
         dates = [datetime.fromtimestamp(first + day * DAY, timezone.utc).date() for day in range(days)]
         bucket.put(*(f"{days}/{date}/a.csv" for date in dates[: days // 10]))
@@ -357,7 +357,7 @@ def test_requests_do_not_grow_with_finished_or_missing_partitions(bucket, tmp_pa
         world.step()
         return bucket.requests
 
-    assert requests_per_look(30) == requests_per_look(600) == 1 + rerun
+    assert requests_per_poll(30) == requests_per_poll(600) == 1 + rerun
 
 
 @pytest.mark.parametrize(
@@ -366,9 +366,9 @@ def test_requests_do_not_grow_with_finished_or_missing_partitions(bucket, tmp_pa
 def test_the_task_takes_the_triggers_word_while_it_holds(bucket, tmp_path, delay, skipped, requests_before_run):
     world = bucket.world(tmp_path, "{{ ds }}.csv")
     bucket.put("2026-03-01.csv")
-    trigger = Lookout(world.rules, "", world.connect, None, clock=lambda: world.now)
-    trigger.look(Past(Cursor.load(None, world.rules)), limit=1)
-    world.memory = trigger.memory()
+    trigger = world.scanner()
+    trigger.poll(History(Cursor.restore(None, world.config)), limit=1)
+    world.take_state(trigger)
     world.now += delay
     if skipped:
         world.ask("skip", "2026-03-01")
@@ -387,8 +387,8 @@ def test_what_is_handed_to_a_trigger_fits_into_mysql(tmp_path):
     )
     world.now += 0.123456
     assert world.step() == []
-    assert world.memory["seen"]
-    assert len(json.dumps(world.memory)) <= 40_000
+    assert world.scan.files
+    assert len(json.dumps(vars(world.scan))) <= 40_000
 
 
 def test_a_replaced_object_reruns_only_if_its_content_differs(bucket, tmp_path):

@@ -4,14 +4,14 @@ from itertools import islice, pairwise
 
 import pytest
 
-from dagwright.arrivals.partitions import Grid, parse_moment
+from dagwright.arrivals.partitions import Grid, parse_partition_date
 from tests.arrivals.world import at
 
 ZONES = ["UTC", "Europe/Berlin", "America/Santiago", "America/Havana", "Australia/Lord_Howe", "Asia/Kathmandu", -12600]
 
 
 def named(grid, first, last):
-    return list(grid.between(*grid.span(parse_moment(first), parse_moment(last))))
+    return list(grid.between(*grid.span(parse_partition_date(first), parse_partition_date(last))))
 
 
 def hours(partitions):
@@ -76,9 +76,11 @@ def test_unusable_crons_are_refused(cron):
 
 
 def test_dates_as_people_type_them():
-    assert {parse_moment(text) for text in ("2026-03-01", " 2026-3-1 ", "20260301", 20260301)} == {date(2026, 3, 1)}
-    assert parse_moment("2026-03-01 06:00") == datetime(2026, 3, 1, 6)
-    assert parse_moment("2026-03-01T06:00Z").timestamp() == at("2026-03-01T06:00")
+    assert {parse_partition_date(text) for text in ("2026-03-01", " 2026-3-1 ", "20260301", 20260301)} == {
+        date(2026, 3, 1)
+    }
+    assert parse_partition_date("2026-03-01 06:00") == datetime(2026, 3, 1, 6)
+    assert parse_partition_date("2026-03-01T06:00Z").timestamp() == at("2026-03-01T06:00")
     for text in ("01/03/2026", "2026-02-30", "yesterday", "", "0026-03-01"):
         with pytest.raises(ValueError, match=r"a date|The year|moves with"):
-            parse_moment(text)
+            parse_partition_date(text)

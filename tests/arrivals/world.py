@@ -1,4 +1,4 @@
-"""The real lookout and dispatcher on real files, with Airflow's store and runs in memory, and a clock to set."""
+"""The real scanner and dispatcher on real files, with Airflow's store and runs in memory, and a clock to set."""
 
 import json
 from dataclasses import dataclass, replace
@@ -6,11 +6,12 @@ from datetime import datetime, timezone
 
 import fsspec
 
-from dagwright.arrivals.cursor import Request, read_requests, write_requests
+from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.dispatcher import Dispatcher
-from dagwright.arrivals.lookout import Lookout
-from dagwright.arrivals.report import Report
-from dagwright.arrivals.rules import Rules
+from dagwright.arrivals.messages import Wakeup
+from dagwright.arrivals.report import PollReport
+from dagwright.arrivals.scanner import Scanner, sources_of
+from dagwright.arrivals.state import PartitionRequest, RequestQueue, read_requests
 
 DAY = 86400
 
@@ -39,15 +40,15 @@ class Run:
 class World:
     dag_id = "orders"
 
-    def __init__(self, folder, now="2026-03-10T12:00", condition=None, **rules):
+    def __init__(self, folder, now="2026-03-10T12:00", condition=None, **config):
         self.folder = folder
         folder.mkdir(exist_ok=True)
         self.now = at(now)
         self.condition = condition
-        self.rules = Rules(
+        self.config = ArrivalConfig(
             "0 0 * * *", "UTC", at("2026-03-01"), paths=("{{ ds }}.csv",), condition=condition and "ready"
         )
-        self.edit(**rules)
+        self.edit(**config)
         self.stored = {}
         self.runs = {}
         self.made = []
@@ -56,10 +57,10 @@ class World:
         self.on_run = lambda run: None
         self.crash_point = lambda: None
         self.connect = lambda scheme, _: fsspec.filesystem(scheme)
-        self.memory = None
+        self.scan = None
 
-    def edit(self, **rules):
-        self.rules = replace(self.rules, **rules)
+    def edit(self, **config):
+        self.config = replace(self.config, **config)
 
     def land(self, *names, text="data"):
         for name in names:
@@ -69,16 +70,24 @@ class World:
 
     def ask(self, action, first, last=None):
         requests = read_requests(self.stored.get("requests"))
-        request = Request(len(requests) + 1, action, at(first), at(last or first) + DAY)
-        self.stored["requests"] = write_requests([*requests, request])
+        request = PartitionRequest(len(requests) + 1, action, at(first), at(last or first) + DAY)
+        self.stored["requests"] = RequestQueue([*requests, request]).dump()
+
+    def scanner(self):
+        sources = sources_of(self.config, str(self.folder), self.connect, self.condition)
+        return Scanner(self.config, sources, self.scan, lambda: self.now)
+
+    def take_state(self, scanner):
+        """As it comes out of Airflow's database."""
+        self.scan = Wakeup.load(json.loads(json.dumps(Wakeup(0, "", scanner.state()).dump()))).scan
 
     def step(self):
         """One waking of the task, as a new process. Returns the new runs' ids without their prefix."""
         before = len(self.made)
-        lookout = Lookout(self.rules, str(self.folder), self.connect, self.condition, self.memory, lambda: self.now)
-        self.dispatcher = Dispatcher(lookout, self, self, self.on_late)
+        scanner = self.scanner()
+        self.dispatcher = Dispatcher(scanner, self, self, self.on_late)
         self.findings = self.dispatcher.catch_up()
-        self.memory = json.loads(json.dumps(lookout.memory()))
+        self.take_state(scanner)
         return [run.run_id.removeprefix("arrival__") for run in self.made[before:]]
 
     @property
@@ -87,7 +96,7 @@ class World:
 
     @property
     def summary(self):
-        return Report.of(self.findings, self.rules, self.dispatcher.cursor, self.now, None, self.paused).lines
+        return PollReport.of(self.findings, self.config, self.dispatcher.cursor, self.now, None, self.paused).lines
 
     def on_late(self, late):
         self.crash_point()

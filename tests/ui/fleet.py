@@ -5,12 +5,11 @@ import uuid
 from contextlib import contextmanager
 from datetime import datetime, timezone
 
-from dagwright.arrivals.cursor import Cursor, Launch, spans_of
+from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.findings import Findings, Waiting
-from dagwright.arrivals.patterns import Pattern
-from dagwright.arrivals.report import Report
-from dagwright.arrivals.rules import Rules
-from dagwright.arrivals.stored import CURSOR_KEY, REPORT_KEY, state_asset
+from dagwright.arrivals.report import PollReport
+from dagwright.arrivals.sources.patterns import Pattern
+from dagwright.arrivals.state import CURSOR_KEY, REPORT_KEY, Cursor, Launch, spans_of, state_asset
 from tests.language.conftest import Folder
 from tests.support.cluster import Cluster
 from tests.support.postgres import Postgres
@@ -45,21 +44,21 @@ def fleet(home, files):
 def give_history(cluster, dag_id, marks):
     """A mark for each of the newest partitions: those of RUN_STATES, `!` missed, `-` skipped, `.` waiting."""
     ((data,),) = cluster.sql("select data from serialized_dag where dag_id = :id", id=dag_id)
-    rules, now = Rules.from_json(data["dag"]["timetable"]["__var"]), time.time()
-    partitions = rules.grid.newest(rules.expected(now), len(marks))
+    config, now = ArrivalConfig.load(data["dag"]["timetable"]["__var"]), time.time()
+    partitions = config.grid.newest(config.expected(now), len(marks))
     marked = list(zip(marks[-len(partitions) :], partitions, strict=True))
-    cursor = Cursor(rules.cron, rules.zone)
-    cursor.closed = rules.expected(now) - spans_of(*(each for mark, each in marked if mark == "."))
+    cursor = Cursor(config.cron, config.zone)
+    cursor.closed = config.expected(now) - spans_of(*(each for mark, each in marked if mark == "."))
     cursor.missed = spans_of(*(each for mark, each in marked if mark == "!"))
     cursor.skipped = spans_of(*(each for mark, each in marked if mark == "-"))
-    path = Pattern(rules.paths[0])
+    path = Pattern(config.paths[0])
     waiting = [
         Waiting(each, "absent", f"nothing matches {path.as_written(each)}") for mark, each in marked if mark == "."
     ]
-    report = Report.of(Findings(waiting=waiting), rules, cursor, now, None)
+    report = PollReport.of(Findings(waiting=waiting), config, cursor, now, None)
     store = AssetStore(cluster, state_asset(dag_id))
-    store.set(CURSOR_KEY, cursor.to_json())
-    store.set(REPORT_KEY, report.to_json())
+    store.set(CURSOR_KEY, cursor.dump())
+    store.set(REPORT_KEY, report.dump())
     runs = [(Launch.of(each, 0, ""), RUN_STATES[mark]) for mark, each in marked if mark in RUN_STATES]
     cluster.sql(
         "insert into dag_run (dag_id, run_id, logical_date, run_after, state, run_type, log_template_id) "

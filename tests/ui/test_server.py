@@ -8,10 +8,9 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from dagwright.arrivals.cursor import spans_of
 from dagwright.arrivals.partitions import Grid
 from dagwright.arrivals.report import grown_line
-from dagwright.arrivals.stored import CURSOR_KEY, REPORT_KEY, state_asset
+from dagwright.arrivals.state import CURSOR_KEY, REPORT_KEY, spans_of, state_asset
 from tests.arrivals.world import at
 from tests.ui.site import DONE, FAILED, MARKUP, MISSED, PREFIX, SECRETS, TODAY, WAITING
 from tests.ui.stored import AssetStore

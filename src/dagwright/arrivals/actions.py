@@ -1,4 +1,4 @@
-"""An operator's skips and replays. They are left for the controller, which stays the cursor's only writer."""
+"""Users' skips and replays. They are left for the controller, which stays the cursor's only writer."""
 
 from __future__ import annotations
 
@@ -6,11 +6,21 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from dagwright.arrivals.cursor import Cursor, Request, read_requests, write_requests
+from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.partitions import Moment
-from dagwright.arrivals.rules import Rules
 from dagwright.arrivals.spans import Spans
-from dagwright.arrivals.stored import CURSOR_KEY, FIRST_KEY, REQUESTS_KEY, controller_id, state_asset
+from dagwright.arrivals.state import (
+    CURSOR_KEY,
+    FIRST_KEY,
+    REQUESTS_KEY,
+    Cursor,
+    PartitionRequest,
+    RequestQueue,
+    controller_id,
+    read_requests,
+    since_first,
+    state_asset,
+)
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.compat.database import stored_dags
 from dagwright.language.problems import suggest
@@ -23,7 +33,7 @@ class ActionError(ValueError):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ActionResult:
     """The keys of the partitions that the action applies to, and what keeps it from taking effect for now."""
 
     partitions: list[str]
@@ -32,7 +42,7 @@ class Outcome:
 
 def request(
     action: Literal["skip", "replay"], dag_id: str, first: Moment, last: Moment, dry_run: bool = False
-) -> Outcome:
+) -> ActionResult:
     with stored_dags() as database:
         found = database.with_timetable(ArrivalTimetable, [dag_id])
         if not found:
@@ -41,21 +51,21 @@ def request(
         if not (assets := database.active_assets([asset], lock=True)):
             raise ActionError(f"Airflow has not loaded the DAG {controller} yet. Try again in a moment.")
         state = database.asset_states(assets, [CURSOR_KEY, FIRST_KEY, REQUESTS_KEY])[asset]
-        rules = Rules.from_json(found[0].timetable).since(state.get(FIRST_KEY))
-        cursor = Cursor.load(state.get(CURSOR_KEY), rules)
+        config = since_first(ArrivalConfig.load(found[0].timetable), state.get(FIRST_KEY))
+        cursor = Cursor.restore(state.get(CURSOR_KEY), config)
         pending = [each for each in read_requests(state.get(REQUESTS_KEY)) if each.number > cursor.applied]
-        cursor.apply(pending, rules.grid)
-        low, high = _span(rules, first, last)
+        cursor.apply(pending, config.grid)
+        low, high = _span(config, first, last)
         concerned = ~cursor.closed | cursor.owed | cursor.grown if action == "skip" else cursor.closed
-        partitions = rules.grid.within(Spans.of([(low, high)]) & concerned)
+        partitions = config.grid.within(Spans.of([(low, high)]) & concerned)
         keys = [each.key for each in islice(partitions, _MOST_AT_ONCE + 1)]
         if len(keys) > _MOST_AT_ONCE:
             raise ActionError(f"That is more than {_MOST_AT_ONCE:,} partitions. Give a shorter range.")
         if keys and not dry_run:
-            pending.append(Request(cursor.applied + 1, action, low, high))
-            database.set_asset_state(assets[asset], REQUESTS_KEY, write_requests(pending))
+            pending.append(PartitionRequest(cursor.applied + 1, action, low, high))
+            database.set_asset_state(assets[asset], REQUESTS_KEY, RequestQueue(pending).dump())
         is_off = {dag_id: found[0].is_paused, controller: not database.scheduled([controller])}
-        return Outcome(keys, next((f"the DAG {name} is paused" for name, off in is_off.items() if off), None))
+        return ActionResult(keys, next((f"the DAG {name} is paused" for name, off in is_off.items() if off), None))
 
 
 def no_such_dag(dag_id: str) -> ActionError:
@@ -64,16 +74,16 @@ def no_such_dag(dag_id: str) -> ActionError:
     return ActionError(f"Airflow has no arrival DAG {dag_id!r}.{suggest(dag_id, known)}")
 
 
-def _span(rules: Rules, first: Moment, last: Moment) -> tuple[int, int]:
-    grid = rules.grid
+def _span(config: ArrivalConfig, first: Moment, last: Moment) -> tuple[int, int]:
+    grid = config.grid
     if grid.instants(last)[1] <= grid.instants(first)[0]:
         raise ActionError(f"The range ends ({last}) before it begins ({first}).")
     # Only what begins in the range: a skip from Saturday on must not take Friday's partition with it.
     low, high = grid.ceil(grid.instants(first)[0]), grid.ceil(grid.instants(last)[1])
     if low == high:
         raise ActionError(f"No partition begins then. That time belongs to {grid.holding(low - 1)}.")
-    if high <= rules.begins:
-        raise ActionError(f"The first partition is {grid.holding(rules.begins)}.")
-    if rules.ends is not None and low >= rules.ends:
-        raise ActionError(f"The last partition is {grid.holding(rules.ends - 1)}.")
-    return max(low, rules.begins), min(high, rules.ends or high)
+    if high <= config.begins:
+        raise ActionError(f"The first partition is {grid.holding(config.begins)}.")
+    if config.ends is not None and low >= config.ends:
+        raise ActionError(f"The last partition is {grid.holding(config.ends - 1)}.")
+    return max(low, config.begins), min(high, config.ends or high)

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from dagwright.arrivals.conditions import name_of
+from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.controller import Implied, make_controller
-from dagwright.arrivals.partitions import Grid, LatePartition, Moment, Partition, parse_moment, zone_name
-from dagwright.arrivals.patterns import Pattern, expand_ranges
-from dagwright.arrivals.rules import Rules
-from dagwright.arrivals.shared_paths import find_shared_path
+from dagwright.arrivals.partitions import Grid, LatePartition, Moment, Partition, parse_partition_date, zone_name
+from dagwright.arrivals.sources.condition import name_of
+from dagwright.arrivals.sources.patterns import Pattern, expand_ranges
+from dagwright.arrivals.sources.shared_paths import find_shared_path
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.compat.sdk import DAG
 from dagwright.language.extension import ArgumentError, ArgumentsOf, ScheduleType
@@ -57,9 +57,9 @@ class Arrival(ScheduleType):
     :param on_late: A function that gets each partition that is given up or overdue.
     :param settle: How long files must stay unchanged to count. Default: 5 s, or 0 for single objects in a bucket.
     :param on_change: Whether a partition runs again when its files change after its run.
-    :param poll: The time between looks.
+    :param poll: The time between polls.
     :param partition_key: Put the partition's key on the events of the tasks' outlets: true, or a strftime format.
-    :param controller_args: Operator arguments for the task that looks, such as queue or on_failure_callback.
+    :param controller_args: Operator arguments for the controller's tasks, such as queue or on_failure_callback.
     """
 
     def __init__(
@@ -89,7 +89,7 @@ class Arrival(ScheduleType):
         self._end = _moment("end", end)
         self._cron, self._is_named = _cron(every)
         paths = _paths(path, needs_date=condition is None)
-        self._rules = Rules(
+        self._config = ArrivalConfig(
             cron=self._cron,
             zone="UTC",
             begins=0,
@@ -119,32 +119,32 @@ class Arrival(ScheduleType):
         zone = timezone or getattr(self._start, "tzinfo", None) or dag.timezone
         timetable.timezone = ZoneInfo(zone) if isinstance(zone, str) else zone
         self.companions(dag)
-        dag.timezone = timetable.rules.grid.timezone  # type: ignore[assignment]
+        dag.timezone = timetable.config.grid.timezone  # type: ignore[assignment]
         return dag
 
     def timetable(self, timezone: tzinfo) -> ArrivalTimetable:
-        return ArrivalTimetable(timezone, self)
+        return ArrivalTimetable(timezone, self.condition)
 
     def companions(self, dag: DAG) -> list[DAG]:
         timetable: object = dag.timetable
         if not isinstance(timetable, ArrivalTimetable):
             raise ValueError(f"The schedule of DAG {dag.dag_id!r} must be this arrival's `timetable(...)`.")
-        timetable.rules = self._rules_for(dag, timetable.timezone)
+        timetable.config = self._config_for(dag, timetable.timezone)
         timetable.dag = dag
-        if not self.condition and (shared := find_shared_path(timetable.rules)):
+        if not self.condition and (shared := find_shared_path(timetable.config)):
             raise ArgumentError(shared, "path")
         _drop_start_date(dag)
         timetable.fit_tasks(dag)
         # `start` says how far back to go. With catch-up, the scheduler would look like a backfill to the timetable.
         dag.catchup = False
         implied: Implied = "nothing" if self._start else "start and weekday" if "{" in self._cron else "start"
-        return [make_controller(dag, timetable.rules, implied, self.condition, self.on_late, self.controller_args)]
+        return [make_controller(dag, timetable.config, implied, self.condition, self.on_late, self.controller_args)]
 
     def __repr__(self) -> str:
         # Airflow quotes this when it refuses `DAG(schedule=Arrival(...))`.
         return "<Arrival: make its DAG with `arrival.dag(dag_id, ...)`>"
 
-    def _rules_for(self, dag: DAG, timezone: tzinfo) -> Rules:
+    def _config_for(self, dag: DAG, timezone: tzinfo) -> ArrivalConfig:
         # Airflow gives a run after these dates no tasks, and calls that a success.
         of_tasks = [task.end_date for task in dag.tasks if task.end_date and task.end_date.year < MAXYEAR]
         of_last_task = max(of_tasks, default=None) if len(of_tasks) == len(dag.tasks) else None
@@ -163,18 +163,18 @@ class Arrival(ScheduleType):
         if ends is not None and ends <= begins:
             message = f"The schedule ends before its first partition, {grid.holding(begins)}."
             raise ArgumentError(message, "end" if self._end else "start")
-        return replace(self._rules, cron=grid.cron, zone=grid.zone, begins=begins, ends=ends)
+        return replace(self._config, cron=grid.cron, zone=grid.zone, begins=begins, ends=ends)
 
     def _refuse_unused_keys(self, has_settle: bool) -> None:
-        rules = self._rules
-        if not rules.paths and not self.condition:
+        config = self._config
+        if not config.paths and not self.condition:
             raise ArgumentError("An arrival needs a `path`, a `condition`, or both.")
-        for key, is_set in {"on_change": rules.rerun, "settle": has_settle, "conn_id": rules.conn_id}.items():
-            if is_set and not rules.paths:
+        for key, is_set in {"on_change": config.rerun, "settle": has_settle, "conn_id": config.conn_id}.items():
+            if is_set and not config.paths:
                 raise ArgumentError(f"`{key}` is about files, so it needs a `path`.", key)
-        if rules.due_at is not None and rules.late_after is not None:
+        if config.due_at is not None and config.late_after is not None:
             raise ArgumentError("Give `due_at` or `late_after`, not both.", "due_at")
-        if self.on_late and (rules.give_up_after, rules.late_after, rules.due_at) == (None, None, None):
+        if self.on_late and (config.give_up_after, config.late_after, config.due_at) == (None, None, None):
             message = "`on_late` would never be called. Add `due_at`, `late_after` or `give_up_after`."
             raise ArgumentError(message, "on_late")
 
@@ -246,7 +246,7 @@ def _cron(every: str) -> tuple[str, bool]:
 
 def _moment(key: str, value: Moment | str | None) -> Moment | None:
     try:
-        return None if value is None else parse_moment(value)
+        return None if value is None else parse_partition_date(value)
     except ValueError as error:
         raise ArgumentError(str(error), key) from None
 

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta, timezone
 from functools import partial
 from typing import Any, Literal
 
-from dagwright.arrivals.conditions import Condition, address_of
+from dagwright.arrivals.config import ArrivalConfig, digest
 from dagwright.arrivals.dag_runs import (
     AirflowFailException,
     AirflowTaskTimeout,
@@ -22,12 +22,21 @@ from dagwright.arrivals.dag_runs import (
 )
 from dagwright.arrivals.dispatcher import Dispatcher
 from dagwright.arrivals.findings import Findings
-from dagwright.arrivals.lookout import BATCH, Lookout, Past
+from dagwright.arrivals.messages import WaitOrder, Wakeup
 from dagwright.arrivals.partitions import LatePartition
-from dagwright.arrivals.report import Report
-from dagwright.arrivals.rules import Rules, digest
-from dagwright.arrivals.stored import FIRST_KEY, REPORT_KEY, UNPAUSED_KEY, controller_id, state_asset, versioned
-from dagwright.arrivals.trigger import LOOK_TIMEOUT, RETRY_REST, ArrivalTrigger
+from dagwright.arrivals.report import PollReport
+from dagwright.arrivals.scanner import BATCH, History, Scanner, sources_of
+from dagwright.arrivals.sources.condition import Condition, address_of
+from dagwright.arrivals.state import (
+    FIRST_KEY,
+    REPORT_KEY,
+    UNPAUSED_KEY,
+    FirstPartition,
+    controller_id,
+    since_first,
+    state_asset,
+)
+from dagwright.arrivals.trigger import BETWEEN_TASK_POLLS, POLL_TIMEOUT, ArrivalTrigger
 from dagwright.compat.asset_state import AssetState
 from dagwright.compat.sdk import DAG, Asset, BaseNotifier, BaseOperator, Context, TaskGroup
 from dagwright.compat.triggers import pack
@@ -43,6 +52,9 @@ _RUN_LENGTH = 24 * 3600
 _BETWEEN_FAILURES = 3600
 # A run also ends once it has got over this many failures, so that the next has short delays between retries again.
 _TRIES_PER_RUN = 2
+# The task polls for itself at least this often, in case the triggerer sees other data than it does.
+_LONGEST_WAIT = 1800
+_LONGEST_WAIT_IN_ERROR = 300
 # MySQL keeps a trigger's arguments in 64 KB.
 _MOST_ACTIVE = 1000
 # Where and as whom the DAG's own tasks run, which decides what files they can see; and who hears of a failure.
@@ -60,7 +72,7 @@ or that files grew after their run was made.
 
 def make_controller(
     dag: DAG,
-    rules: Rules,
+    config: ArrivalConfig,
     implied: Implied,
     condition: Condition | None,
     on_late: OnLate | None,
@@ -80,7 +92,7 @@ def make_controller(
     }
     state = Asset(name=state_asset(dag.dag_id), group="dagwright")
     # The trigger learns of an edit by the name of this group.
-    edition = "settings_" + digest([rules.to_json(), getattr(condition, "__module__", None), implied])
+    edition = "settings_" + digest([config.dump(), getattr(condition, "__module__", None), implied])
     with (
         DAG(
             controller_id(dag.dag_id),
@@ -108,7 +120,7 @@ def make_controller(
         ArrivalController(
             task_id="watch",
             target=dag.dag_id,
-            rules=rules,
+            config=config,
             implied=implied,
             edition=edition,
             condition=condition,
@@ -136,13 +148,13 @@ class KeepState(BaseOperator):
 
 
 class ArrivalController(BaseOperator):
-    """Only this task makes runs and writes the cursor. It looks for itself: a trigger merely tells it when to."""
+    """Only this task makes runs and writes the cursor. It polls for itself: a trigger merely tells it when to."""
 
     def __init__(
         self,
         *,
         target: str,
-        rules: Rules,
+        config: ArrivalConfig,
         implied: Implied,
         edition: str,
         condition: Condition | None,
@@ -151,30 +163,31 @@ class ArrivalController(BaseOperator):
     ) -> None:
         super().__init__(**kwargs)
         self.target = target
-        self.rules = rules
+        self.config = config
         self.implied = implied
         self.edition = edition
         self.condition = condition
         self.on_late = on_late
 
     def execute(self, context: Context) -> None:
-        self.dagwright_wake(context, {"began": time.time()})
+        self.dagwright_wake(context, Wakeup(time.time(), self.edition).dump())
 
-    # The prefix has `compat.late_reports` guard this task when it is woken soon after it deferred.
+    # Airflow stores this name. Its prefix has `compat.late_reports` guard a task that is woken soon after it deferred.
     def dagwright_wake(self, context: Context, event: dict[str, Any]) -> None:
+        wakeup = Wakeup.of_event(event)
         store = AssetState(state_asset(self.target))
-        self.rules = self._hold_start(store)
-        memory = event.get("memory") if event.get("edition") == self.edition else None
-        lookout = _TimedLookout(self.rules, context["dag"].folder, get_fs, self.condition, memory)
+        self.config = self._hold_start(store)
+        sources = sources_of(self.config, context["dag"].folder, get_fs, self.condition)
+        scanner = _TimedScanner(self.config, sources, wakeup.scan if wakeup.edition == self.edition else None)
         on_late = partial(_notify, self.on_late, context) if isinstance(self.on_late, BaseNotifier) else self.on_late
-        dispatcher = Dispatcher(lookout, store, DagRuns(self.target), on_late)
+        dispatcher = Dispatcher(scanner, store, DagRuns(self.target), on_late)
         findings = dispatcher.catch_up()
-        self._tell_unpaused(event.get("also_paused", []))
+        self._tell_unpaused(wakeup.also_paused)
 
         now = time.time()
-        before = Report.load(store.get(REPORT_KEY))
-        report = Report.of(findings, self.rules, dispatcher.cursor, now, before, dispatcher.paused)
-        store.set(REPORT_KEY, redact(report.to_json()))
+        before = PollReport.load_if_any(store.get(REPORT_KEY))
+        report = PollReport.of(findings, self.config, dispatcher.cursor, now, before, dispatcher.paused)
+        store.set(REPORT_KEY, redact(report.dump()))
         for line in report.lines:
             (self.log.error if line.startswith("Error") else self.log.info)("%s", line)
         if dispatcher.alarms:
@@ -183,27 +196,30 @@ class ArrivalController(BaseOperator):
             dispatcher.cursor.failed_at = now
             dispatcher.save()
             raise AirflowFailException("\n".join(report.errors))
-        if now < event["began"] + _RUN_LENGTH and context["ti"].try_number <= _TRIES_PER_RUN:
+        if now < wakeup.began + _RUN_LENGTH and context["ti"].try_number <= _TRIES_PER_RUN:
             paused_since = report.paused_since if dispatcher.stuck else None
             if paused_since:
                 store.delete(UNPAUSED_KEY)
-            self._wait(context, event, dispatcher, lookout, findings, paused_since)
+            self._defer(
+                context, Wakeup(wakeup.began, self.edition, scanner.state()), dispatcher, findings, paused_since
+            )
 
-    def _hold_start(self, store: AssetState) -> Rules:
+    def _hold_start(self, store: AssetState) -> ArrivalConfig:
         """A `start_date` such as `3 days` moves on, and must not take open partitions with it."""
-        first = store.get(FIRST_KEY)
+        stored = store.get(FIRST_KEY)
         if self.implied == "nothing":
-            if first:
+            if stored:
                 store.delete(FIRST_KEY)
-            return self.rules
-        rules, weekly = self.rules.since(first), self.rules.cron if self.implied == "start and weekday" else None
-        if weekly and first and first["weekly"] not in (None, weekly):
+            return self.config
+        config, before = since_first(self.config, stored), FirstPartition.load_if_any(stored)
+        first = FirstPartition(config.begins, config.cron if self.implied == "start and weekday" else None)
+        if first.weekly and before and before.weekly not in (None, first.weekly):
             raise ValueError(
                 f"The start_date of {self.target} has moved to another weekday. Give its arrival a `start`."
             )
-        if (held := versioned({"begins": rules.begins, "weekly": weekly})) != first:
-            store.set(FIRST_KEY, held)
-        return rules
+        if first != before:
+            store.set(FIRST_KEY, first.dump())
+        return config
 
     def _tell_unpaused(self, dag_ids: list[str]) -> None:
         for dag_id in dag_ids:
@@ -213,53 +229,42 @@ class ArrivalController(BaseOperator):
             except Exception:  # Another DAG's trouble, such as having been deleted, must not stop this one.
                 self.log.warning("Could not tell whether %s is still paused", dag_id, exc_info=True)
 
-    def _wait(
-        self,
-        context: Context,
-        event: dict[str, Any],
-        dispatcher: Dispatcher,
-        lookout: Lookout,
-        findings: Findings,
-        paused_since: float | None,
+    def _defer(
+        self, context: Context, wakeup: Wakeup, dispatcher: Dispatcher, findings: Findings, paused_since: float | None
     ) -> None:
-        now = time.time()
-        address = self.condition and address_of(self.condition)
-        # With a rest, the trigger does not look, but wakes the task after that many seconds.
-        rest: float | None
-        if paused_since:
-            rest = None
-        elif dispatcher.stuck:
-            rest = RETRY_REST
+        now, poll = time.time(), self.config.poll
+        address = address_of(self.condition) if self.condition else None
+        wake_after = max(_LONGEST_WAIT_IN_ERROR if findings.errors else _LONGEST_WAIT, poll)
+        first_poll_at = None
+        if dispatcher.stuck:
+            wake_after = wake_after if paused_since else BETWEEN_TASK_POLLS
         elif self.condition and not address:
-            rest = min(max(self.rules.poll, RETRY_REST), findings.settles_at - now)
+            wake_after = min(max(poll, BETWEEN_TASK_POLLS), findings.settles_at - now)
         else:
-            rest = None
-        orders = {
-            "target": self.target,
-            "run_id": context["run_id"],
-            "rules": self.rules.to_json(),
-            "folder": context["dag"].folder,
-            "condition": address,
-            "rest": rest,
-            "paused_since": paused_since,
-            "first_look": min(now + self.rules.poll, findings.settles_at),
-            "active": sorted(dispatcher.active.items())[:_MOST_ACTIVE],
-            "trouble": findings.trouble,
-            "disagreed": bool(event.get("disagrees")),
-            "false_edit": bool(event.get("edited")) and event["edition"] == self.edition,
-            "carried": {"began": event["began"], "edition": self.edition},
-            "memory": lookout.memory(),
-        }
-        self.defer(trigger=ArrivalTrigger(pack(json.dumps(versioned(orders)))), method_name="dagwright_wake")
+            first_poll_at = min(now + poll, findings.settles_at)
+        order = WaitOrder(
+            dag_id=self.target,
+            run_id=context["run_id"],
+            config=self.config.dump(),
+            folder=context["dag"].folder,
+            condition=address,
+            wakeup=wakeup,
+            wake_after=wake_after,
+            first_poll_at=first_poll_at,
+            health=findings.health,
+            paused_since=paused_since,
+            active_runs=dict(sorted(dispatcher.active.items())[:_MOST_ACTIVE]),
+        )
+        self.defer(trigger=ArrivalTrigger(pack(json.dumps(order.dump()))), method_name="dagwright_wake")
 
 
-class _TimedLookout(Lookout):
-    def look(self, past: Past, limit: int = BATCH) -> Findings:
+class _TimedScanner(Scanner):
+    def poll(self, history: History, limit: int = BATCH) -> Findings:
         try:
-            with timeout(LOOK_TIMEOUT):
-                return super().look(past, limit)
+            with timeout(POLL_TIMEOUT):
+                return super().poll(history, limit)
         except AirflowTaskTimeout:
-            return Findings(errors=[f"the store or the condition did not answer within {LOOK_TIMEOUT} s"])
+            return Findings(errors=[f"the store or the condition did not answer within {POLL_TIMEOUT} s"])
 
 
 def _notify(notifier: BaseNotifier, context: Context, late: LatePartition) -> None:

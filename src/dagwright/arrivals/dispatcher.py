@@ -7,14 +7,23 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, Protocol
 
-from dagwright.arrivals.conditions import call
-from dagwright.arrivals.cursor import Cursor, Launch, read_requests, spans_of
 from dagwright.arrivals.findings import Due, Findings, Waiting
-from dagwright.arrivals.fingerprints import Fingerprints
-from dagwright.arrivals.lookout import Lookout, Past
 from dagwright.arrivals.partitions import LatePartition
 from dagwright.arrivals.report import grown_line
-from dagwright.arrivals.stored import CURSOR_KEY, LISTED_KEY, REQUESTS_KEY, Store, unversioned
+from dagwright.arrivals.scanner import History, Scanner
+from dagwright.arrivals.sources.condition import call
+from dagwright.arrivals.state import (
+    CURSOR_KEY,
+    LISTED_KEY,
+    REQUESTS_KEY,
+    Cursor,
+    Fingerprints,
+    Launch,
+    ListedFiles,
+    Store,
+    read_requests,
+    spans_of,
+)
 
 log = logging.getLogger(__name__)
 
@@ -39,17 +48,17 @@ class Runs(Protocol):
 
 class Dispatcher:
     def __init__(
-        self, lookout: Lookout, store: Store, runs: Runs, on_late: Callable[[LatePartition], object] | None
+        self, scanner: Scanner, store: Store, runs: Runs, on_late: Callable[[LatePartition], object] | None
     ) -> None:
-        self._lookout = lookout
+        self._scanner = scanner
         self._store = store
         self._runs = runs
         self._on_late = on_late
         self._stored = store.get(CURSOR_KEY)
-        self.cursor = Cursor.load(self._stored, lookout.rules)
-        self._fingerprints = Fingerprints(store, lookout.rules, self.cursor)
+        self.cursor = Cursor.restore(self._stored, scanner.config)
+        self._fingerprints = Fingerprints(store, scanner.config, self.cursor)
         self.paused = False
-        # Whether the findings hold work that could not be done, so that looking again at once is of no use.
+        # Whether the findings hold work that could not be done, so that polling again at once is of no use.
         self.stuck = False
         # The runs that repeats wait for, by the instant that their partition begins.
         self.active: dict[int, str] = {}
@@ -57,13 +66,13 @@ class Dispatcher:
         self.alarms: list[str] = []
 
     def catch_up(self) -> Findings:
-        """Do all that can be done now, and return the last look's findings."""
+        """Do all that can be done now, and return the last poll's findings."""
         self._recover()
         while True:
-            self.cursor.apply(read_requests(self._store.get(REQUESTS_KEY)), self._lookout.rules.grid)
+            self.cursor.apply(read_requests(self._store.get(REQUESTS_KEY)), self._scanner.config.grid)
             self.save()
             self.active = {}
-            findings = self._lookout.look(Past(self.cursor, self._active_run, self._fingerprints.of))
+            findings = self._scanner.poll(History(self.cursor, self._active_run, self._fingerprints.of))
             self.paused = self._runs.is_paused()
             if findings.has_work and not self.paused:
                 self._act(findings)
@@ -72,14 +81,14 @@ class Dispatcher:
                 return findings
 
     def save(self) -> None:
-        if (data := self.cursor.to_json()) != self._stored:
+        if (data := self.cursor.dump()) != self._stored:
             self._store.set(CURSOR_KEY, data)
             self._stored = data
 
     def _recover(self) -> None:
         self._record_started([each for each in self.cursor.launching if self._runs.exists(each.run_id)])
         self.cursor.launching = []
-        self.cursor.fit(self._lookout.rules)
+        self.cursor.fit(self._scanner.config)
 
     def _record_started(self, launches: list[Launch]) -> None:
         self._fingerprints.record({each.begins: each.fingerprint for each in launches})
@@ -103,14 +112,14 @@ class Dispatcher:
         self._fingerprints.record(findings.baseline)
         for partition in findings.grown:
             self.alarms.append(grown_line(partition))
-            self.cursor.set_probation(partition.begins, None)
+            self.cursor.set_growth_check(partition.begins, None)
         self.cursor.grown |= spans_of(*findings.grown)
         self._launch_all(findings)
 
     def _launch_all(self, findings: Findings) -> None:
         self.cursor.launching = [each.launch for each in findings.due]
         for due in findings.due:
-            self.cursor.set_probation(due.partition.begins, due.probation, self._lookout.clock())
+            self.cursor.set_growth_check(due.partition.begins, due.growth_check, self._scanner.clock())
         self.save()
         started: list[Launch] = []
         for due in findings.due:
@@ -146,8 +155,8 @@ class Dispatcher:
 
     def _is_served(self, launch: Launch) -> bool:
         """Whether somebody else's run of this date can stand for ours."""
-        listed = self._store.get(f"{LISTED_KEY}/{launch.begins}")
-        if listed and unversioned(listed, "list of files")["fingerprint"] != launch.fingerprint:
+        listed = ListedFiles.load_if_any(self._store.get(f"{LISTED_KEY}/{launch.begins}"))
+        if listed and listed.fingerprint != launch.fingerprint:
             return False
         return not self._runs.has_failed(launch.logical_date)
 

@@ -1,4 +1,4 @@
-"""What one look found."""
+"""What one poll found."""
 
 from __future__ import annotations
 
@@ -6,15 +6,17 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from dagwright.arrivals.cursor import Launch, Probation
 from dagwright.arrivals.partitions import Partition
+from dagwright.arrivals.state import GrowthCheck, Launch
+
+Health = Literal["ok", "no folder", "error"]
 
 
 class Due(NamedTuple):
     partition: Partition
     launch: Launch
     files: list[str]
-    probation: Probation | None = None
+    growth_check: GrowthCheck | None = None
 
 
 class Waiting(NamedTuple):
@@ -31,7 +33,7 @@ class Findings:
     missed: list[Waiting] = field(default_factory=list)
     newly_overdue: list[Waiting] = field(default_factory=list)
     waiting: list[Waiting] = field(default_factory=list)
-    # Whether old partitions wait that `waiting` leaves out, because they take turns.
+    # Whether old partitions wait that `waiting` leaves out, because they are checked in rotation.
     has_more_waiting: bool = False
     changed: list[Partition] = field(default_factory=list)
     grown: list[Partition] = field(default_factory=list)
@@ -50,6 +52,8 @@ class Findings:
         return bool(self.due or self.missed or self.newly_overdue or self.changed or self.grown or self.baseline)
 
     @property
-    def trouble(self) -> list[bool]:
-        """What the task and the trigger see differently if they do not see the same world."""
-        return [bool(self.errors), any(each.cause == "no folder" for each in self.waiting)]
+    def health(self) -> Health:
+        """Whether the process that polled could see the data."""
+        if self.errors:
+            return "error"
+        return "no folder" if any(each.cause == "no folder" for each in self.waiting) else "ok"

@@ -87,7 +87,7 @@ class LatePartition(Partition):
     missed: bool
 
 
-def parse_moment(value: Moment | str) -> Moment:
+def parse_partition_date(value: Moment | str) -> Moment:
     """Read a date, which stands for that whole day, or a date and time. Raises ValueError."""
     moment = parse_date(value)
     if moment.year not in _YEARS:

@@ -1,16 +1,14 @@
-"""Why nothing is running, as the last look found it: for the log, and stored for whoever asks later."""
+"""Why nothing is running, as the last poll found it: for the log, and stored for whoever asks later."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
-from dagwright.arrivals.cursor import Cursor
+from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.findings import Findings, Waiting
 from dagwright.arrivals.partitions import Partition
-from dagwright.arrivals.rules import Rules
-from dagwright.arrivals.stored import unversioned, versioned
+from dagwright.arrivals.state import ArrivalRecord, Cursor
 
 PAUSED = "the DAG is paused"
 GROWN = "its files grew after its run was made"
@@ -20,7 +18,7 @@ _LONGEST_REASON = 1000
 
 
 @dataclass(frozen=True)
-class Report:
+class PollReport(ArrivalRecord):
     """`reasons` is by partition key. `lines` is the whole story in words."""
 
     lines: list[str]
@@ -32,8 +30,14 @@ class Report:
 
     @classmethod
     def of(
-        cls, findings: Findings, rules: Rules, cursor: Cursor, now: float, before: Report | None, paused: bool = False
-    ) -> Report:
+        cls,
+        findings: Findings,
+        config: ArrivalConfig,
+        cursor: Cursor,
+        now: float,
+        before: PollReport | None,
+        paused: bool = False,
+    ) -> PollReport:
         waiting = findings.waiting
         if paused:
             held = [Waiting(partition, "held", PAUSED) for partition in findings.resolved]
@@ -46,24 +50,17 @@ class Report:
         if len(waiting) > len(listed):
             lines.insert(_LISTED_AT_EACH_END, f"{len(waiting) - len(listed)} more partitions are waited for")
         if findings.has_more_waiting:
-            lines.insert(1, "Other old partitions are waited for too, and looked for in turns")
+            lines.insert(1, "Other old partitions are waited for too, and checked in rotation")
         errors = [error[:_LONGEST_REASON] for error in findings.errors[:5]]
         errors_since = ((before and before.errors_since) or now) if errors else None
         if errors_since:
-            since = datetime.fromtimestamp(errors_since, rules.grid.timezone).isoformat(" ", "seconds")
+            since = datetime.fromtimestamp(errors_since, config.grid.timezone).isoformat(" ", "seconds")
             lines += [f"Error since {since}: {error}" for error in errors]
         paused_since = ((before and before.paused_since) or now) if paused else None
-        grown = [grown_line(each) for each in rules.grid.newest(cursor.grown, _LISTED_AT_EACH_END)]
+        grown = [grown_line(each) for each in config.grid.newest(cursor.grown, _LISTED_AT_EACH_END)]
         return cls(
-            grown + (lines or [_idle_line(rules, cursor, now)]), reasons, errors, errors_since, paused_since, now
+            grown + (lines or [_idle_line(config, cursor, now)]), reasons, errors, errors_since, paused_since, now
         )
-
-    def to_json(self) -> dict[str, Any]:
-        return versioned(asdict(self))
-
-    @classmethod
-    def load(cls, data: dict[str, Any] | None) -> Report | None:
-        return cls(**unversioned(data, "report")) if data else None
 
 
 def _waiting_line(partition: Partition, reason: str) -> str:
@@ -74,11 +71,11 @@ def grown_line(partition: Partition) -> str:
     return f"{partition} may be incomplete: {GROWN}. Replay it, or skip it to accept the run"
 
 
-def _idle_line(rules: Rules, cursor: Cursor, now: float) -> str:
-    begins = max(rules.begins, rules.grid.after(now))
+def _idle_line(config: ArrivalConfig, cursor: Cursor, now: float) -> str:
+    begins = max(config.begins, config.grid.after(now))
     # Partitions can be skipped ahead of time.
     begins = (~cursor.closed).split(begins)[1].edges[0]
-    if rules.ends is not None and begins >= rules.ends:
-        return f"Nothing to wait for: {rules.grid.holding(rules.ends - 1)} was the last partition"
-    upcoming = rules.grid.holding(begins)
+    if config.ends is not None and begins >= config.ends:
+        return f"Nothing to wait for: {config.grid.holding(config.ends - 1)} was the last partition"
+    upcoming = config.grid.holding(begins)
     return f"Nothing to wait for until {upcoming} begins at {upcoming.start.isoformat(' ', 'minutes')}"

@@ -8,6 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import Any
 
 _NEVER = 2**62
 
@@ -74,3 +75,11 @@ class Spans:
     @classmethod
     def unpack(cls, text: str) -> Spans:
         return cls(tuple(accumulate(map(int, zlib.decompress(base64.b64decode(text)).split())))) if text else cls()
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        """A record stores it packed."""
+        from pydantic_core import core_schema
+
+        packing = core_schema.plain_serializer_function_ser_schema(cls.pack)
+        return core_schema.no_info_plain_validator_function(cls.unpack, serialization=packing)

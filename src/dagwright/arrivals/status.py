@@ -10,13 +10,23 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, Literal
 
-from dagwright.arrivals.cursor import RUN_ID_PREFIX, Cursor, read_requests
+from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.partitions import Grid, Moment, Partition
-from dagwright.arrivals.patterns import Pattern
-from dagwright.arrivals.report import GROWN, PAUSED, Report
-from dagwright.arrivals.rules import Rules
+from dagwright.arrivals.report import GROWN, PAUSED, PollReport
+from dagwright.arrivals.sources.patterns import Pattern
 from dagwright.arrivals.spans import Spans
-from dagwright.arrivals.stored import CURSOR_KEY, FIRST_KEY, REPORT_KEY, REQUESTS_KEY, controller_id, state_asset
+from dagwright.arrivals.state import (
+    CURSOR_KEY,
+    FIRST_KEY,
+    REPORT_KEY,
+    REQUESTS_KEY,
+    RUN_ID_PREFIX,
+    Cursor,
+    controller_id,
+    read_requests,
+    since_first,
+    state_asset,
+)
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.compat.database import StoredDag, StoredDags, StoredRun, stored_dags
 
@@ -78,7 +88,7 @@ def read_status(
         # Most DAGs show the same partitions, and then one query reads the runs of all.
         by_window: dict[tuple[Partition, ...], list[_Arrival]] = {}
         for arrival in arrivals:
-            by_window.setdefault(_window(arrival.rules.grid, arrival.expected, first, last, limit), []).append(arrival)
+            by_window.setdefault(_window(arrival.config.grid, arrival.expected, first, last, limit), []).append(arrival)
         for partitions, group in by_window.items():
             _fill_in(database, partitions, group)
     return [each.status(controller_id(each.dag.dag_id) in scheduled) for each in arrivals]
@@ -115,26 +125,26 @@ class _Arrival:
 
     def __init__(self, dag: StoredDag, state: Mapping[str, Any], now: float) -> None:
         self.dag = dag
-        self.rules = Rules.from_json(dag.timetable).since(state.get(FIRST_KEY))
-        self.expected = self.rules.expected(now)
+        self.config = since_first(ArrivalConfig.load(dag.timetable), state.get(FIRST_KEY))
+        self.expected = self.config.expected(now)
         self.partitions: list[PartitionStatus] = []
         self._now = now
-        self._cursor = Cursor.load(state.get(CURSOR_KEY), self.rules)
-        self._cursor.apply(read_requests(state.get(REQUESTS_KEY)), self.rules.grid)
+        self._cursor = Cursor.restore(state.get(CURSOR_KEY), self.config)
+        self._cursor.apply(read_requests(state.get(REQUESTS_KEY)), self.config.grid)
         self._owed = self._cursor.owed
-        self._report = Report.load(state.get(REPORT_KEY))
+        self._report = PollReport.load_if_any(state.get(REPORT_KEY))
 
     def status(self, is_watched: bool) -> ArrivalStatus:
-        rules, report = self.rules, self._report
+        config, report = self.config, self._report
         summary = ["The DAG is paused"] if self.dag.is_paused else []
         summary += filter(None, [self._stall(is_watched)])
         return ArrivalStatus(
             dag_id=self.dag.dag_id,
             controller_id=controller_id(self.dag.dag_id),
-            cron=rules.cron,
-            timezone=str(rules.grid.timezone.tzname(None) or rules.zone),
-            paths=rules.paths,
-            condition=rules.condition,
+            cron=config.cron,
+            timezone=str(config.grid.timezone.tzname(None) or config.zone),
+            paths=config.paths,
+            condition=config.condition,
             is_paused=self.dag.is_paused,
             looked_at=datetime.fromtimestamp(report.looked_at, timezone.utc) if report else None,
             summary=summary + (report.lines if report else []),
@@ -164,16 +174,16 @@ class _Arrival:
             return f"Nothing looks for data: the DAG {controller} is paused or missing"
         if self._report is None:
             return f"The DAG {controller} has not looked for data yet"
-        # While the DAG is paused and has work waiting, nothing looks.
+        # While the DAG is paused and has work waiting, nothing polls.
         is_resting = self.dag.is_paused and self._report.paused_since
-        if not is_resting and self._report.looked_at < self._now - _SILENCE - self.rules.poll:
+        if not is_resting and self._report.looked_at < self._now - _SILENCE - self.config.poll:
             when = datetime.fromtimestamp(self._report.looked_at, timezone.utc).isoformat(" ", "minutes")
-            return f"The last look was at {when}. Check the DAG {controller}, the scheduler and the triggerer"
+            return f"The last poll was at {when}. Check the DAG {controller}, the scheduler and the triggerer"
         return None
 
     @cached_property
     def _first_open(self) -> Partition | None:
-        return next(self.rules.grid.within(self.expected - self._cursor.closed), None)
+        return next(self.config.grid.within(self.expected - self._cursor.closed), None)
 
     def _reason(self, partition: Partition) -> str:
         if self._report and partition.key in self._report.reasons:
@@ -182,8 +192,8 @@ class _Arrival:
             return PAUSED
         if self._report is None:
             return "the controller has not looked yet"
-        if self.rules.strict and self._first_open and self._first_open.begins < partition.begins:
+        if self.config.strict and self._first_open and self._first_open.begins < partition.begins:
             return f"{self._first_open} comes first"
-        wanted = [_compiled(path).as_written(partition) for path in self.rules.paths]
-        wanted += [f"the condition {self.rules.condition}"] if self.rules.condition else []
+        wanted = [_compiled(path).as_written(partition) for path in self.config.paths]
+        wanted += [f"the condition {self.config.condition}"] if self.config.condition else []
         return f"it needs {' and '.join(wanted)}"

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from dagwright.arrivals.arrival import Arrival
-from dagwright.arrivals.cursor import is_repeat
+from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.dag_runs import AirflowFailException, DagRuns
-from dagwright.arrivals.local import plan_runs
-from dagwright.arrivals.stored import LISTED_KEY, state_asset, unversioned, versioned
+from dagwright.arrivals.run_plan import plan_runs
+from dagwright.arrivals.sources.condition import Condition
+from dagwright.arrivals.state import LISTED_KEY, ListedFiles, is_repeat, state_asset
 from dagwright.compat.asset_state import AssetState, AssetStateError
 
 log = logging.getLogger(__name__)
@@ -29,29 +30,29 @@ def refuse_replaced_run(context: dict[str, Any]) -> None:
         )
 
 
-def supply_files(arrival: Arrival, context: dict[str, Any]) -> None:
+def supply_files(config: ArrivalConfig, condition: Condition | None, context: dict[str, Any]) -> None:
     """Give a run that was triggered or backfilled its partition's files, the same to each task."""
     run = context["dag_run"]
     if "files" in (run.conf or {}):
         return
     store = AssetState(state_asset(run.dag_id))
     key = f"{LISTED_KEY}/{int((run.logical_date or run.run_after).timestamp())}"
-    before = unversioned(stored, "list of files") if (stored := store.get(key)) else {}
-    listed, started = before, str(run.start_date)
-    if before.get("started") != started:
-        plan = plan_runs(arrival, context["dag"], context["data_interval_start"])
+    listed = before = ListedFiles.load_if_any(store.get(key))
+    started = str(run.start_date)
+    if not listed or listed.started != started:
+        plan = plan_runs(config, condition, context["dag"].folder, context["data_interval_start"])
         if plan.errors:
             raise RuntimeError("; ".join(plan.errors))
         for note in plan.notes:
             log.warning("%s", note)
         found = plan.runs[0]
-        listed = {"run_id": run.run_id, "files": found.conf["files"], "fingerprint": found.fingerprint}
+        listed = ListedFiles(run.run_id, started, found.conf["files"], found.fingerprint)
         # Before it was cleared, the run may have moved its files away.
-        if not listed["files"] and before.get("run_id") == run.run_id and before["files"]:
-            listed = before
+        if not listed.files and before and before.run_id == run.run_id and before.files:
+            listed = replace(before, started=started)
         # Under `dag.test()`, Airflow may not know the asset.
         with suppress(AssetStateError):
-            store.set(key, versioned(listed | {"started": started}))
+            store.set(key, listed.dump())
     # An empty list would let a task that loops over the files succeed on nothing.
-    if listed["files"]:
-        run.conf = {**(run.conf or {}), "files": listed["files"]}
+    if listed.files:
+        run.conf = {**(run.conf or {}), "files": listed.files}

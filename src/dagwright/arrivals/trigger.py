@@ -1,53 +1,45 @@
-"""Waits in the triggerer until the controller's task has something to do."""
+"""Waits in the triggerer until the controller's task may have something to do. It decides nothing."""
 
 from __future__ import annotations
 
 import asyncio
-import contextvars
 import json
-import threading
 import time
-from collections.abc import AsyncIterator, Callable
-from concurrent.futures import Future
+from collections.abc import AsyncIterator
+from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
-from dagwright.arrivals import conditions
-from dagwright.arrivals.cursor import Cursor, read_requests
+from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.dag_runs import DagRuns, get_fs, has_task_group
-from dagwright.arrivals.fingerprints import Fingerprints
-from dagwright.arrivals.lookout import Lookout, Past
-from dagwright.arrivals.partitions import Partition
-from dagwright.arrivals.report import Report
-from dagwright.arrivals.rules import Rules
-from dagwright.arrivals.stored import (
+from dagwright.arrivals.messages import WaitOrder, Wakeup
+from dagwright.arrivals.report import PollReport
+from dagwright.arrivals.scanner import History, Scanner, sources_of
+from dagwright.arrivals.sources.condition import load
+from dagwright.arrivals.state import (
     CURSOR_KEY,
     REPORT_KEY,
     REQUESTS_KEY,
     UNPAUSED_KEY,
+    Cursor,
+    Fingerprints,
     controller_id,
+    read_requests,
     state_asset,
-    unversioned,
 )
+from dagwright.common.threads import in_thread
 from dagwright.compat.asset_state import AssetState
 from dagwright.compat.late_reports import before_resuming
 from dagwright.compat.triggers import BaseTrigger, TriggerEvent, unpack
 from dagwright.secrets.logs import redact
 
-T = TypeVar("T")
-
-LOOK_TIMEOUT = 300
-# The time between the task's own looks, where the triggerer cannot stand in for it.
-RETRY_REST = 30
-# The task looks for itself at least this often, in case the triggerer sees another world than it does.
-_LONGEST_WAIT = 1800
-_LONGEST_WAIT_IN_ERROR = 300
-# Requests are checked at every other look, within these bounds, and edits a third as often. The triggerer makes such
-# calls one by one, so they decide how many arrivals it can hold.
+POLL_TIMEOUT = 300
+# The time between the task's own polls, where the triggerer cannot stand in for it. No cause that may last, such as
+# a mount or a DAG file that differs between the two, wakes the task more often.
+BETWEEN_TASK_POLLS = 30
+# Requests are checked at every other poll, within these bounds. The triggerer makes such calls one by one, so they
+# decide how many arrivals it can hold.
 _BETWEEN_CHECKS = 2, 10
-_CHECKS_PER_EDIT_CHECK = 3
-# Where the task's DAG file differs from the one that Airflow parsed, the schedule looks edited at every check.
-_AFTER_FALSE_EDIT = 60
 _BETWEEN_REPORTS = 60
 _MOST_RUNS_ASKED_AFTER = 50
 # The longer a DAG has been paused, the less often a task asks whether it still is, within these bounds.
@@ -55,7 +47,10 @@ _BETWEEN_PAUSE_CHECKS = 3, 60
 
 
 class ArrivalTrigger(BaseTrigger):
-    """Writes nothing but the report, so it can be killed, or run twice, at any time."""
+    """Writes nothing but the report, so it can be killed, or run twice, at any time.
+
+    Airflow stores this class's path and its argument's name, so changing either breaks deferred tasks.
+    """
 
     def __init__(self, orders: str) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -65,134 +60,110 @@ class ArrivalTrigger(BaseTrigger):
         return f"{__name__}.{type(self).__name__}", {"orders": self.orders}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        vigil = _Vigil(unversioned(json.loads(unpack(self.orders)), "trigger"), self.log)
-        event = await vigil.keep()
+        wakeup = await Poller(WaitOrder.load(json.loads(unpack(self.orders))), self.log).wait()
         await before_resuming()
-        yield TriggerEvent(event)
+        yield TriggerEvent(wakeup.dump())
 
 
-class _Vigil:
+class Poller:
+    """Each `_wait_for` method returns a reason to wake the task, and the first one wins."""
+
     # Only a task can ask whether a DAG is paused, so one task asks for all that wait for it in this triggerer.
-    _paused: ClassVar[set[_Vigil]] = set()
+    _paused: ClassVar[set[Poller]] = set()
     _pause_checked_at = 0.0
 
-    def __init__(self, orders: dict[str, Any], log: Any) -> None:
-        self._orders = orders
+    def __init__(self, order: WaitOrder, log: Any) -> None:
+        self._order = order
         self._log = log
-        self._rules = Rules.from_json(orders["rules"])
-        self._store = AssetState(state_asset(orders["target"]))
-        self._active: dict[int, str] = dict(orders["active"])
-        self._memory = orders["memory"]
+        self._config = ArrivalConfig.load(order.config)
+        self._store = AssetState(state_asset(order.dag_id))
         self._began = time.time()
-        self._event = dict(orders["carried"])
+        self._wakeup = order.wakeup
 
-    async def keep(self) -> dict[str, Any]:
-        """Return the event for the task."""
-        cursor = Cursor.load(await self._store.aget(CURSOR_KEY), self._rules)
-        rest = self._orders["rest"]
-        waits = [asyncio.ensure_future(self._wait_for_news(cursor))]
-        if self._orders["paused_since"]:
-            waits.append(asyncio.ensure_future(self._wait_for_pause_check()))
-        elif rest is None:
-            waits.append(asyncio.ensure_future(self._wait_for_work(cursor)))
-        if rest is None:
-            has_errors = self._orders["trouble"][0]
-            rest = max(_LONGEST_WAIT_IN_ERROR if has_errors else _LONGEST_WAIT, self._rules.poll)
+    async def wait(self) -> Wakeup:
+        order = self._order
+        cursor = Cursor.restore(await self._store.aget(CURSOR_KEY), self._config)
+        causes = [self._wait_for_news(cursor), self._wait_for_edit()]
+        if order.paused_since:
+            causes.append(self._wait_for_pause_check(order.paused_since))
+        if order.first_poll_at is not None:
+            causes.append(self._wait_for_work(cursor, order.first_poll_at))
+        waits = [asyncio.ensure_future(each) for each in causes]
         try:
-            done, _ = await asyncio.wait(waits, timeout=max(rest, 0), return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(waits, timeout=max(order.wake_after, 0), return_when=asyncio.FIRST_COMPLETED)
         finally:
             for wait in waits:
                 wait.cancel()
-        cause = done.pop().result() if done else "it is time for a look of its own"
-        self._log.info("Waking the task: %s", cause)
-        return {**self._event, "memory": self._memory}
+        self._log.info("Waking the task: %s", done.pop().result() if done else "it is time for a poll of its own")
+        return self._wakeup
 
-    async def _wait_for_pause_check(self) -> str:
+    async def _wait_for_pause_check(self, paused_since: float) -> str:
         shortest, longest = _BETWEEN_PAUSE_CHECKS
         self._paused.add(self)
         try:
             while True:
                 await asyncio.sleep(shortest)
                 now = time.time()
-                rest = min(max((now - self._orders["paused_since"]) / 10, shortest), longest)
-                if now >= max(self._began, _Vigil._pause_checked_at) + rest:
-                    _Vigil._pause_checked_at = now
-                    self._event["also_paused"] = sorted(each._orders["target"] for each in self._paused - {self})
+                pause = min(max((now - paused_since) / 10, shortest), longest)
+                if now >= max(self._began, Poller._pause_checked_at) + pause:
+                    Poller._pause_checked_at = now
+                    others = sorted(each._order.dag_id for each in self._paused - {self})
+                    self._wakeup = replace(self._wakeup, also_paused=others)
                     return "it is time to ask whether the DAG is still paused"
         finally:
             self._paused.remove(self)
 
-    async def _wait_for_news(self, cursor: Cursor) -> str:
-        shortest, longest = _BETWEEN_CHECKS
-        edits_from = self._began + (_AFTER_FALSE_EDIT if self._orders["false_edit"] else 0)
-        controller = controller_id(self._orders["target"])
-        is_current = partial(has_task_group, controller, self._orders["run_id"], self._orders["carried"]["edition"])
+    async def _wait_for_edit(self) -> str:
+        order = self._order
+        is_current = partial(has_task_group, controller_id(order.dag_id), order.run_id, order.wakeup.edition)
         while True:
-            for _ in range(_CHECKS_PER_EDIT_CHECK):
-                await asyncio.sleep(min(max(2 * self._rules.poll, shortest), longest))
-                if news := await _in_own_thread(lambda: self._news(cursor)):
-                    return news
-            if time.time() > edits_from and not await _in_own_thread(is_current):
-                self._event["edited"] = True
+            await asyncio.sleep(BETWEEN_TASK_POLLS)
+            if not await in_thread(is_current):
                 return "the schedule was edited"
 
+    async def _wait_for_news(self, cursor: Cursor) -> str:
+        shortest, longest = _BETWEEN_CHECKS
+        while True:
+            await asyncio.sleep(min(max(2 * self._config.poll, shortest), longest))
+            if news := await in_thread(lambda: self._news(cursor)):
+                return news
+
     def _news(self, cursor: Cursor) -> str | None:
-        target = self._orders["target"]
         if any(request.number > cursor.applied for request in read_requests(self._store.get(REQUESTS_KEY))):
             return "partitions are to be skipped or replayed"
-        if self._orders["paused_since"] and self._store.get(UNPAUSED_KEY):
+        if self._order.paused_since and self._store.get(UNPAUSED_KEY):
             return "the DAG was unpaused"
-        run_ids = list(self._active.values())[:_MOST_RUNS_ASKED_AFTER]
-        return "an earlier run has ended" if DagRuns(target).count_active(run_ids) < len(run_ids) else None
+        run_ids = list(self._order.active_runs.values())[:_MOST_RUNS_ASKED_AFTER]
+        return "an earlier run has ended" if DagRuns(self._order.dag_id).count_active(run_ids) < len(run_ids) else None
 
-    async def _wait_for_work(self, cursor: Cursor) -> str:
-        condition = self._ask if self._orders["condition"] else None
-        lookout = Lookout(self._rules, self._orders["folder"], get_fs, condition, self._memory)
-        report = Report.load(await self._store.aget(REPORT_KEY))
-        past = Past(cursor, self._active.get, Fingerprints(self._store, self._rules, cursor).of)
-        next_look = self._orders["first_look"]
+    async def _wait_for_work(self, cursor: Cursor, poll_at: float) -> str:
+        order, config, address = self._order, self._config, self._order.condition
+        condition = (lambda partition: load(address)(partition)) if address else None
+        scanner = Scanner(config, sources_of(config, order.folder, get_fs, condition), order.wakeup.scan)
+        history = History(cursor, order.active_runs.get, Fingerprints(self._store, config, cursor).of)
+        report = PollReport.load_if_any(await self._store.aget(REPORT_KEY))
         while True:
-            await asyncio.sleep(next_look - time.time())
+            await asyncio.sleep(poll_at - time.time())
             now = time.time()
-            look = _in_own_thread(lambda: lookout.look(past, limit=1))
             try:
-                findings = await asyncio.wait_for(look, LOOK_TIMEOUT)
+                findings = await asyncio.wait_for(in_thread(partial(scanner.poll, history, limit=1)), POLL_TIMEOUT)
             except asyncio.TimeoutError:
-                return "a look got no answer"
-            self._memory = lookout.memory()
+                return "a poll got no answer"
+            self._wakeup = replace(self._wakeup, scan=scanner.state())
             if findings.has_work:
                 return "there is work"
-            if findings.trouble == self._orders["trouble"]:
-                report = await self._publish(Report.of(findings, self._rules, cursor, now, report), report)
-            # The task decides what is an error. If it goes on seeing things otherwise, it takes over at a slower pace.
-            elif not self._orders["disagreed"] or now > self._began + RETRY_REST:
-                self._event["disagrees"] = True
+            if findings.health == order.health:
+                report = await self._publish(PollReport.of(findings, config, cursor, now, report), report)
+            # An error or a recovery counts only if the task sees it too.
+            elif now >= self._began + BETWEEN_TASK_POLLS:
                 return "; ".join(findings.errors) or "a store or a condition answers differently now"
-            next_look = min(now + self._rules.poll, findings.settles_at)
+            poll_at = min(now + config.poll, findings.settles_at)
 
-    def _ask(self, partition: Partition) -> object:
-        return conditions.load(self._orders["condition"])(partition)
-
-    async def _publish(self, report: Report, before: Report | None) -> Report | None:
+    async def _publish(self, report: PollReport, before: PollReport | None) -> PollReport | None:
         if before and report == before and report.looked_at < before.looked_at + _BETWEEN_REPORTS:
             return before
         for line in report.lines:
             if not before or line not in before.lines:
                 self._log.info("%s", line)
-        await self._store.aset(REPORT_KEY, redact(report.to_json()))
+        await self._store.aset(REPORT_KEY, redact(report.dump()))
         return report
-
-
-async def _in_own_thread(function: Callable[[], T]) -> T:
-    """A call that hangs must neither use up the pool that all triggers share, nor keep the triggerer from exiting."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(function())
-            except Exception as error:
-                future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return await asyncio.wrap_future(future)

@@ -62,10 +62,10 @@ def why(dag_id: DagId, form: FormatOption = Format.TEXT) -> None:
 def _act(
     action: Literal["skip", "replay"], dag_id: str, first: str, last: str | None, dry_run: bool, form: Format
 ) -> None:
-    from dagwright.arrivals.partitions import parse_moment
+    from dagwright.arrivals.partitions import parse_partition_date
 
     try:
-        moments = parse_moment(first), parse_moment(last or first)
+        moments = parse_partition_date(first), parse_partition_date(last or first)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
     with airflow_database():

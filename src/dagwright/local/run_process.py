@@ -107,10 +107,9 @@ class Runner:
             if meant := misspelling_of(key, {name for holder in (dag, *dag.tasks) for name in holder.params or ()}):
                 self.send(Note(f"--conf has {key!r}, which is no param. Did you mean {meant!r}?"))
         if isinstance(dag.timetable, ArrivalTimetable):
-            from dagwright.arrivals.local import arrival_of, plan_runs  # Needs Airflow 3.3.
+            from dagwright.arrivals.run_plan import plan_runs  # Needs Airflow 3.3.
 
-            if (arrival := arrival_of(dag)) is not None:
-                return self.partitions(plan_runs(arrival, dag, date))
+            return self.partitions(plan_runs(dag.timetable.config, dag.timetable.condition, dag.folder, date))
         # In UTC, as `ds` is.
         moment = parse_moment(date, timezone.utc) if date else datetime.now(timezone.utc).replace(microsecond=0)
         name = date or f"{moment:%Y-%m-%d %H:%M} UTC"
@@ -142,7 +141,7 @@ class Runner:
     def partitions(self, plan: Any) -> Iterator[tuple[str, dict[str, Any]]]:
         for run in plan.runs:
             conf = run.conf | self.request.conf
-            yield run.partition.key, {"logical_date": run.logical_date, "run_after": run.run_after, "run_conf": conf}
+            yield run.partition.key, {"logical_date": run.logical_date, "run_after": run.logical_date, "run_conf": conf}
         for note in plan.notes:
             self.send(Note(note))
         for error in plan.errors:

@@ -14,7 +14,7 @@ from fastapi import Depends, FastAPI, HTTPException, Query, Request
 from fastapi.responses import FileResponse, RedirectResponse, Response
 
 from dagwright.arrivals.status import State as PartitionState
-from dagwright.arrivals.stored import FormatError
+from dagwright.common.records import FormatError
 from dagwright.offload.history import State as JobState
 from dagwright.offload.mailbox.pages import JournalError
 from dagwright.secrets.database import report_redactor

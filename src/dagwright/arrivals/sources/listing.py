@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from dagwright.arrivals.patterns import WILDCARD
+from dagwright.arrivals.sources.patterns import WILDCARD
 
 Kind = Literal["file", "folder", "link"]
 

@@ -5,16 +5,15 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from functools import lru_cache
 from typing import Any
 
 from dagwright.arrivals.partitions import Grid, Partition
 from dagwright.arrivals.spans import Spans
-from dagwright.arrivals.stored import unversioned, versioned
+from dagwright.common.records import Record
 
-_FORMAT_WITH_DUE_AT = 2
 _DAY = timedelta(days=1)
 _shared_grid = lru_cache(maxsize=256)(Grid)
 
@@ -24,8 +23,11 @@ def digest(value: object) -> str:
 
 
 @dataclass(frozen=True)
-class Rules:
+class ArrivalConfig(Record):
     """Partitions begin at `begins` or later, and before `ends`. Durations are seconds."""
+
+    FORMAT = 2
+    FORMAT_KEY = "version"
 
     cron: str
     zone: str | int
@@ -55,11 +57,6 @@ class Rules:
         latest = self.grid.after(now)
         return Spans.of([(self.begins, latest if self.ends is None else min(latest, self.ends))])
 
-    def since(self, first: dict[str, Any] | None) -> Rules:
-        """Reaching back to what is stored under FIRST_KEY, if anything is."""
-        begins = self.grid.ceil(unversioned(first, "first partition")["begins"]) if first else self.begins
-        return replace(self, begins=min(begins, self.begins))
-
     def late_from(self, partition: Partition) -> float:
         """The instant from which it is overdue."""
         if self.due_at is None:
@@ -73,14 +70,10 @@ class Rules:
             return partition.begins + self.due_at
         return (start + timedelta(seconds=self.due_at)).timestamp()
 
-    def to_json(self) -> dict[str, Any]:
-        fields = asdict(self) | {"paths": list(self.paths)}
-        if self.due_at is not None:
-            return versioned(fields, _FORMAT_WITH_DUE_AT)
-        del fields["due_at"]
-        return versioned(fields)
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Rules:
-        fields = unversioned(data, "schedule", _FORMAT_WITH_DUE_AT)
-        return cls(**fields | {"paths": tuple(fields["paths"])})
+    def dump(self) -> dict[str, Any]:
+        fields = super().dump()
+        if self.due_at is None:
+            # Format 1 has all else, so a process that is not upgraded yet can still read it.
+            del fields["due_at"]
+            fields["version"] = 1
+        return fields

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import fsspec
 
-from dagwright.arrivals.listing import File, Folder, Kind, Listing
-from dagwright.arrivals.patterns import WILDCARD, Pattern
+from dagwright.arrivals.sources.listing import File, Folder, Kind, Listing
+from dagwright.arrivals.sources.patterns import WILDCARD, Pattern
 
 # Gives the fsspec file system for a URL scheme and a connection id.
 Connect = Callable[[str, str | None], Any]

@@ -1,4 +1,4 @@
-"""Keeps a look's cost from growing with history: it covers the newest partitions, and older ones take turns."""
+"""Keeps a poll's cost from growing with history: it checks the newest partitions, and older ones in rotation."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.partitions import Partition
-from dagwright.arrivals.rules import Rules
 from dagwright.arrivals.spans import Spans
 
 # A turn grows with a `poll` beyond this, so that a round takes no longer.
@@ -26,19 +26,19 @@ class Share(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rota:
+class RoundRobin:
     """Both sizes count the partitions in a stretch of time, wanted or not, since a listing holds them all."""
 
     newest: int
     per_turn: int
 
-    def share(self, rules: Rules, wanted: Spans, turn: int, keep: Collection[int]) -> Share:
+    def share(self, config: ArrivalConfig, wanted: Spans, turn: int, keep: Collection[int]) -> Share:
         if not wanted:
             return Share([], [], [], 0, has_more=False)
-        grid = rules.grid
+        grid = config.grid
         older, newest = wanted.split(grid.floor(max(wanted.edges[0], wanted.edges[-1] - self.newest * grid.pace)))
         ahead = older.split(turn)[1] or older
-        length = int(self.per_turn * grid.pace * max(1, rules.poll / _USUAL_POLL))
+        length = int(self.per_turn * grid.pace * max(1, config.poll / _USUAL_POLL))
         turn_ends = grid.ceil(min(ahead.edges[0] + length, ahead.edges[-1])) if ahead else 0
         kept = {begins for begins in keep if begins in older}
         return Share(

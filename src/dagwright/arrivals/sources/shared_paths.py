@@ -13,9 +13,9 @@ from itertools import islice, pairwise
 
 from dateutil.relativedelta import relativedelta
 
+from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.partitions import Grid, Partition
-from dagwright.arrivals.patterns import WILDCARD, Pattern
-from dagwright.arrivals.rules import Rules
+from dagwright.arrivals.sources.patterns import WILDCARD, Pattern
 
 _DAY = 86400
 _IN_A_ROW = 32
@@ -26,13 +26,13 @@ _OWN_TIME = re.compile(r"\{\{ *ts(?:_nodash_with_tz)? *\}\}")
 _OWN_DAY = re.compile(r"\{\{ *(?:ds|ds_nodash|ts_nodash) *\}\}")
 
 
-def find_shared_path(rules: Rules) -> str | None:
+def find_shared_path(config: ArrivalConfig) -> str | None:
     """A message that names the two partitions, if there are any."""
-    is_daily = "T" not in rules.grid.holding(rules.begins).key
-    if any(_OWN_TIME.search(path) or (is_daily and _OWN_DAY.search(path)) for path in rules.paths):
+    is_daily = "T" not in config.grid.holding(config.begins).key
+    if any(_OWN_TIME.search(path) or (is_daily and _OWN_DAY.search(path)) for path in config.paths):
         return None
-    patterns = [Pattern(path) for path in rules.paths]
-    samples = {each.begins: each for each in _samples(rules, is_daily) if each.begins < (rules.ends or math.inf)}
+    patterns = [Pattern(path) for path in config.paths]
+    samples = {each.begins: each for each in _samples(config, is_daily) if each.begins < (config.ends or math.inf)}
     globs = sorted(([each.as_written(sample) for each in patterns], begins) for begins, sample in samples.items())
     for (wide, one), (narrow, other) in pairwise(globs):
         if all(map(_covers, wide, narrow)):
@@ -49,16 +49,16 @@ def _covers(wide: str, narrow: str) -> bool:
     return wide == narrow or (narrow.startswith(WILDCARD.split(wide)[0]) and fnmatchcase(narrow, wide))
 
 
-def _samples(rules: Rules, is_daily: bool) -> Iterator[Partition]:
-    grid = rules.grid
-    yield from islice(grid.between(rules.begins, math.inf), _IN_A_ROW)
-    first = datetime.fromtimestamp(rules.begins, grid.timezone)
+def _samples(config: ArrivalConfig, is_daily: bool) -> Iterator[Partition]:
+    grid = config.grid
+    yield from islice(grid.between(config.begins, math.inf), _IN_A_ROW)
+    first = datetime.fromtimestamp(config.begins, grid.timezone)
     for period in (*_PERIODS, *(relativedelta(months=count) for count in _PERIODS_OF_MONTHS)):
         yield grid.holding((first + period).timestamp())
     if not is_daily:
-        for since in (rules.begins, max(rules.begins, int(time.time()))):
+        for since in (config.begins, max(config.begins, int(time.time()))):
             for instant in _around_repeated_time(grid, since):
-                yield grid.holding(max(instant, rules.begins))
+                yield grid.holding(max(instant, config.begins))
 
 
 def _around_repeated_time(grid: Grid, since: int) -> tuple[int, ...]:

@@ -6,10 +6,10 @@ from datetime import date, timedelta
 
 import pytest
 
-from dagwright.arrivals import lookout
-from dagwright.arrivals.cursor import Cursor
-from dagwright.arrivals.rota import Rota
-from dagwright.arrivals.sightings import Survey
+from dagwright.arrivals import scanner
+from dagwright.arrivals.round_robin import RoundRobin
+from dagwright.arrivals.sources.files import FileSource
+from dagwright.arrivals.state import Cursor
 from tests.arrivals.test_model import step_through_crashes
 from tests.arrivals.world import DAY, World, at
 
@@ -19,8 +19,8 @@ ROUND = len(DAYS) // 5
 
 @pytest.fixture
 def world(tmp_path, monkeypatch):
-    monkeypatch.setattr(lookout, "_ROTAS", dict.fromkeys(lookout._ROTAS, Rota(5, 5)))
-    monkeypatch.setattr("dagwright.arrivals.fingerprints._PER_PAGE", 4)
+    monkeypatch.setattr(scanner, "_ROUND_ROBINS", dict.fromkeys(scanner._ROUND_ROBINS, RoundRobin(5, 5)))
+    monkeypatch.setattr("dagwright.arrivals.state._PER_PAGE", 4)
     return World(tmp_path, begins=at(DAYS[0]), ends=at(DAYS[-1]) + DAY, strict=False)
 
 
@@ -47,16 +47,16 @@ def test_every_late_file_change_and_replay_is_found_within_a_round(world, seed):
 
 
 @pytest.mark.parametrize("rerun", [False, True])
-def test_a_look_covers_few_partitions_and_the_report_stays_the_same(world, monkeypatch, rerun):
+def test_a_poll_covers_few_partitions_and_the_report_stays_the_same(world, monkeypatch, rerun):
     world.edit(rerun=rerun)
     world.land(*DAYS[1::2])
     assert sorted(go_round(world)) == DAYS[1::2]
-    sight, sighted, summaries = Survey.sight, [], set()
-    monkeypatch.setattr(Survey, "sight", lambda *arguments: sighted.append(1) or sight(*arguments))
+    read, partitions, summaries = FileSource._read, [], set()
+    monkeypatch.setattr(FileSource, "_read", lambda *arguments: partitions.append(1) or read(*arguments))
     for _ in range(ROUND):
-        sighted.clear()
+        partitions.clear()
         world.step()
-        assert len(sighted) <= 7 + 6 * rerun
+        assert 0 < len(partitions) <= 7 + 6 * rerun
         summaries.add(tuple(world.summary))
     ((oldest, others, *_),) = summaries
     assert oldest.startswith(f"Waiting for {DAYS[0]}")
@@ -80,10 +80,10 @@ def test_an_old_file_does_not_wait_for_another_turn_to_settle(world):
 
 def test_the_task_comes_upon_what_the_trigger_found(world):
     world.land(DAYS[30])
-    trigger = lookout.Lookout(world.rules, str(world.folder), None, None)
-    past = lookout.Past(Cursor.load(None, world.rules))
-    assert any(trigger.look(past, limit=1).due for _ in range(ROUND))
-    world.memory = trigger.memory()
+    trigger = world.scanner()
+    history = scanner.History(Cursor.restore(None, world.config))
+    assert any(trigger.poll(history, limit=1).due for _ in range(ROUND))
+    world.take_state(trigger)
     assert world.step() == [DAYS[30]]
 
 

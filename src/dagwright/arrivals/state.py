@@ -1,25 +1,78 @@
-"""The durable record of which partitions are dealt with. Only the controller's task writes it."""
+"""What an arrival keeps in Airflow's asset state store. The keys and the records' fields are a stored format."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
-from typing import Any, Literal, NamedTuple
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, Literal, NamedTuple, Protocol
 
+from dagwright.arrivals.config import ArrivalConfig, digest
 from dagwright.arrivals.partitions import Grid, Partition
-from dagwright.arrivals.rules import Rules, digest
 from dagwright.arrivals.spans import Spans
-from dagwright.arrivals.stored import unversioned, versioned
+from dagwright.common.records import Record
+
+CURSOR_KEY = "cursor"
+REQUESTS_KEY = "requests"
+REPORT_KEY = "report"
+FILES_KEY = "files"
+UNPAUSED_KEY = "unpaused"
+FIRST_KEY = "first"
+LISTED_KEY = "listed"
 
 RUN_ID_PREFIX = "arrival__"
-# For this many seconds after a run is made, its files are watched for growth; longer if all are empty.
-PROBATION = 3600
-EMPTY_PROBATION = 7 * 86400
-_MOST_ON_PROBATION = 100
+_MOST_GROWTH_CHECKS = 100
+_PER_PAGE = 500
+_PAGES_HELD = 8
 
 
-class Request(NamedTuple):
-    """An operator's wish for the partitions in a span. Numbers ascend, so each is applied once."""
+class Store(Protocol):
+    def get(self, key: str) -> Any: ...
+
+    def set(self, key: str, value: Any) -> None: ...
+
+
+class ArrivalRecord(Record):
+    FORMAT_KEY = "version"
+
+
+def controller_id(dag_id: str) -> str:
+    return f"{dag_id}__arrivals"
+
+
+def state_asset(dag_id: str) -> str:
+    return f"dagwright.arrivals.{dag_id}"
+
+
+@dataclass(frozen=True)
+class FirstPartition(ArrivalRecord):
+    """The earliest that the first partition has been, while a DAG's `start_date` decides it."""
+
+    begins: int
+    # The cron expression, if `start_date` also decides the weekday.
+    weekly: str | None
+
+
+def since_first(config: ArrivalConfig, stored: Mapping[str, Any] | None) -> ArrivalConfig:
+    """The config, reaching back to the stored `FirstPartition` if there is one."""
+    first = FirstPartition.load_if_any(stored)
+    return replace(config, begins=min(config.grid.ceil(first.begins), config.begins)) if first else config
+
+
+@dataclass(frozen=True)
+class ListedFiles(ArrivalRecord):
+    """What a triggered or backfilled run found. It is stored by the second of the run's logical date."""
+
+    run_id: str
+    started: str
+    files: list[str]
+    fingerprint: str | None
+
+
+class PartitionRequest(NamedTuple):
+    """A user's skip or replay of the partitions in a span. Numbers ascend, so each is applied once."""
 
     number: int
     action: Literal["skip", "replay"]
@@ -27,12 +80,13 @@ class Request(NamedTuple):
     high: int
 
 
-def read_requests(data: dict[str, Any] | None) -> list[Request]:
-    return [Request(*each) for each in unversioned(data, "requests")["requests"]] if data else []
+@dataclass(frozen=True)
+class RequestQueue(ArrivalRecord):
+    requests: list[PartitionRequest]
 
 
-def write_requests(requests: list[Request]) -> dict[str, Any]:
-    return versioned({"requests": [list(each) for each in requests]})
+def read_requests(stored: Mapping[str, Any] | None) -> list[PartitionRequest]:
+    return RequestQueue.load(stored).requests if stored else []
 
 
 class Launch(NamedTuple):
@@ -63,9 +117,10 @@ def is_repeat(run_id: str) -> bool:
     return run_id.startswith(RUN_ID_PREFIX) and "__again_" in run_id
 
 
-class Probation(NamedTuple):
-    """The bytes that a run was started with."""
+class GrowthCheck(NamedTuple):
+    """The bytes that a partition's run was started with. Until the given time, more raise an alarm."""
 
+    begins: int
     size: int
     until: int
 
@@ -75,7 +130,9 @@ def spans_of(*partitions: Partition | Launch) -> Spans:
 
 
 @dataclass
-class Cursor:
+class Cursor(ArrivalRecord):
+    """Which partitions are dealt with. Only the controller's task writes it."""
+
     cron: str
     zone: str | int
     # Started, skipped or missed.
@@ -86,7 +143,7 @@ class Cursor:
     overdue: Spans = field(default_factory=Spans)
     # Started with files that went on growing, until someone replays or skips them.
     grown: Spans = field(default_factory=Spans)
-    on_probation: dict[int, Probation] = field(default_factory=dict)
+    on_probation: list[GrowthCheck] = field(default_factory=list)
     # Partitions that are owed a further run, by the number that this run will carry.
     again: dict[int, Spans] = field(default_factory=dict)
     repeats: int = 0
@@ -99,31 +156,12 @@ class Cursor:
     failed_at: float = 0
 
     @classmethod
-    def load(cls, data: dict[str, Any] | None, rules: Rules) -> Cursor:
-        """Read the stored form, if there is one, and fit it to the rules as they are now."""
-        if data is None:
-            cursor = cls(rules.cron, rules.zone)
-        else:
-            fields = unversioned(data, "cursor")
-            fields |= {name: Spans.unpack(fields[name]) for name in _SPANS}
-            fields["again"] = {int(number): Spans.unpack(text) for number, text in fields["again"].items()}
-            fields["launching"] = [Launch(*each) for each in fields["launching"]]
-            fields["on_probation"] = {begins: Probation(*each) for begins, *each in fields["on_probation"]}
-            cursor = cls(**fields)
+    def restore(cls, stored: Mapping[str, Any] | None, config: ArrivalConfig) -> Cursor:
+        """The stored cursor, or a new one, fitted to the config as it is now."""
+        cursor = cls.load_if_any(stored) or cls(config.cron, config.zone)
         if not cursor.launching:
-            cursor.fit(rules)
+            cursor.fit(config)
         return cursor
-
-    def to_json(self) -> dict[str, Any]:
-        return versioned(
-            vars(self)
-            | {name: getattr(self, name).pack() for name in _SPANS}
-            | {
-                "again": {str(number): spans.pack() for number, spans in self.again.items()},
-                "launching": [list(each) for each in self.launching],
-                "on_probation": [[begins, *each] for begins, each in self.on_probation.items()],
-            }
-        )
 
     @property
     def started(self) -> Spans:
@@ -145,11 +183,11 @@ class Cursor:
         self.skipped -= spans
         self.missed -= spans
 
-    def set_probation(self, begins: int, probation: Probation | None, now: float = 0) -> None:
-        self.on_probation.pop(begins, None)
-        if probation:
-            current = [each for each in self.on_probation.items() if each[1].until > now]
-            self.on_probation = dict([*current, (begins, probation)][-_MOST_ON_PROBATION:])
+    def set_growth_check(self, begins: int, check: GrowthCheck | None, now: float = 0) -> None:
+        others = [each for each in self.on_probation if each.begins != begins]
+        if check:
+            others = [*(each for each in others if each.until > now), check]
+        self.on_probation = others[-_MOST_GROWTH_CHECKS:]
 
     def record_missed(self, spans: Spans) -> None:
         self._close(spans)
@@ -162,7 +200,7 @@ class Cursor:
             self.repeats = self.repeats % 999_999 + 1
             self.again[self.repeats] = spans
 
-    def apply(self, requests: list[Request], grid: Grid) -> None:
+    def apply(self, requests: list[PartitionRequest], grid: Grid) -> None:
         for request in requests:
             if request.number <= self.applied:
                 continue
@@ -179,14 +217,14 @@ class Cursor:
             self.skipped -= taken_back
             self.owe(self.closed & spans)
 
-    def fit(self, rules: Rules) -> None:
-        if (self.cron, self.zone) != (rules.cron, rules.zone):
-            self._regrid(rules.grid)
-        watching = digest([rules.paths, rules.conn_id, rules.cron, rules.zone, rules.rerun])
+    def fit(self, config: ArrivalConfig) -> None:
+        if (self.cron, self.zone) != (config.cron, config.zone):
+            self._regrid(config.grid)
+        watching = digest([config.paths, config.conn_id, config.cron, config.zone, config.rerun])
         if watching != self.watching:
             self.watching = watching
             self.watch_number += 1
-            self.on_probation = {}
+            self.on_probation = []
 
     def _close(self, spans: Spans) -> None:
         self.closed |= spans
@@ -202,7 +240,7 @@ class Cursor:
             return int(datetime.fromtimestamp(instant, old.timezone).replace(tzinfo=grid.timezone).timestamp())
 
         had_runs = self.started
-        for name in _SPANS:
+        for name in ("closed", "skipped", "missed", "overdue", "grown"):
             spans: Spans = getattr(self, name)
             setattr(self, name, spans.moved(same_wall_time, same_wall_time).moved(grid.ceil, grid.floor))
         owed, self.again = self.owed.moved(same_wall_time, same_wall_time), {}
@@ -211,4 +249,38 @@ class Cursor:
         self.cron, self.zone = grid.cron, grid.zone
 
 
-_SPANS = ("closed", "skipped", "missed", "overdue", "grown")
+@dataclass(frozen=True)
+class _FingerprintPage(ArrivalRecord):
+    watch_number: int
+    fingerprints: dict[int, str]
+
+
+class Fingerprints:
+    """What each partition last ran with, for `on_change: rerun`. Only the controller's task writes them.
+
+    Those taken under an earlier `cursor.watch_number` do not count.
+    """
+
+    def __init__(self, store: Store, config: ArrivalConfig, cursor: Cursor) -> None:
+        self._store = store
+        self._config = config
+        self._cursor = cursor
+        self._page = lru_cache(maxsize=_PAGES_HELD)(self._read)
+
+    def of(self, begins: int) -> str | None:
+        return self._page(self._key(begins), self._cursor.watch_number).fingerprints.get(begins)
+
+    def record(self, fingerprints: Mapping[int, str]) -> None:
+        if not self._config.rerun:
+            return
+        for key, group in groupby(sorted(fingerprints), self._key):
+            page = self._page(key, self._cursor.watch_number)
+            page.fingerprints.update({begins: fingerprints[begins] for begins in group})
+            self._store.set(key, page.dump())
+
+    def _key(self, begins: int) -> str:
+        return f"{FILES_KEY}/{begins // (_PER_PAGE * self._config.grid.pace)}"
+
+    def _read(self, key: str, watch_number: int) -> _FingerprintPage:
+        page = _FingerprintPage.load_if_any(self._store.get(key))
+        return page if page and page.watch_number == watch_number else _FingerprintPage(watch_number, {})

@@ -74,7 +74,7 @@ def cluster(home, postgres, ministack):
     env = ministack.env | {
         "ARRIVALS_HOME": str(home),
         "AIRFLOW_CONN_LAKE": json.dumps(lake),
-        "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "5",
+        "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "10",
         "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.4",
     }
     cluster = Cluster(home / "airflow", postgres.create_database(), env)

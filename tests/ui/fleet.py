@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 
 from dagwright.arrivals.config import ArrivalConfig
-from dagwright.arrivals.findings import Findings, Waiting
-from dagwright.arrivals.report import PollReport
+from dagwright.arrivals.report import Findings, PollReport, Waiting
 from dagwright.arrivals.sources.patterns import Pattern
 from dagwright.arrivals.state import CURSOR_KEY, REPORT_KEY, Cursor, Launch, spans_of, state_asset
 from tests.language.conftest import Folder

@@ -21,10 +21,9 @@ from dagwright.arrivals.dag_runs import (
     timeout,
 )
 from dagwright.arrivals.dispatcher import Dispatcher
-from dagwright.arrivals.findings import Findings
 from dagwright.arrivals.messages import WaitOrder, Wakeup
 from dagwright.arrivals.partitions import LatePartition
-from dagwright.arrivals.report import PollReport
+from dagwright.arrivals.report import Findings, PollReport
 from dagwright.arrivals.scanner import BATCH, History, Scanner, sources_of
 from dagwright.arrivals.sources.condition import Condition, address_of
 from dagwright.arrivals.state import (

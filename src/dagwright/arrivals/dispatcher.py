@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from datetime import datetime
-from typing import Any, Protocol
+from typing import TYPE_CHECKING
 
-from dagwright.arrivals.findings import Due, Findings, Waiting
 from dagwright.arrivals.partitions import LatePartition
-from dagwright.arrivals.report import grown_line
+from dagwright.arrivals.report import Due, Findings, Waiting, grown_line
 from dagwright.arrivals.scanner import History, Scanner
 from dagwright.arrivals.sources.condition import call
 from dagwright.arrivals.state import (
@@ -20,35 +18,20 @@ from dagwright.arrivals.state import (
     Fingerprints,
     Launch,
     ListedFiles,
-    Store,
     read_requests,
     spans_of,
 )
 
+if TYPE_CHECKING:
+    from dagwright.arrivals.dag_runs import DagRuns
+    from dagwright.compat.asset_state import AssetState
+
 log = logging.getLogger(__name__)
-
-
-class Runs(Protocol):
-    """The runs of the DAG that the data is for."""
-
-    dag_id: str
-
-    def is_paused(self) -> bool: ...
-
-    def create(self, run_id: str, logical_date: datetime, run_after: datetime, conf: dict[str, Any]) -> bool:
-        """False if a run with this id or this logical date exists."""
-
-    def exists(self, run_id: str) -> bool: ...
-
-    def has_failed(self, logical_date: datetime) -> bool: ...
-
-    def active_in_second(self, instant: int) -> str | None:
-        """The id of the last run whose logical date is in this second, unless that run has ended."""
 
 
 class Dispatcher:
     def __init__(
-        self, scanner: Scanner, store: Store, runs: Runs, on_late: Callable[[LatePartition], object] | None
+        self, scanner: Scanner, store: AssetState, runs: DagRuns, on_late: Callable[[LatePartition], object] | None
     ) -> None:
         self._scanner = scanner
         self._store = store

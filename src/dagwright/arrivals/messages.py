@@ -11,7 +11,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from dagwright.arrivals.findings import Health
+from dagwright.arrivals.report import Health
 from dagwright.arrivals.scanner import ScanState
 from dagwright.arrivals.sources.condition import FunctionAddress
 from dagwright.arrivals.state import ArrivalRecord

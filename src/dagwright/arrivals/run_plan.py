@@ -10,9 +10,8 @@ from typing import Any
 
 from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.dag_runs import get_fs
-from dagwright.arrivals.findings import Findings
 from dagwright.arrivals.partitions import Moment, Partition, parse_partition_date
-from dagwright.arrivals.report import PollReport
+from dagwright.arrivals.report import Findings, PollReport
 from dagwright.arrivals.scanner import History, Scanner, sources_of
 from dagwright.arrivals.sources.condition import Condition
 from dagwright.arrivals.state import Cursor, Launch, spans_of

@@ -11,8 +11,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from dagwright.arrivals.config import ArrivalConfig
-from dagwright.arrivals.findings import Due, Findings, Waiting
 from dagwright.arrivals.partitions import Partition
+from dagwright.arrivals.report import Due, Findings, Waiting
 from dagwright.arrivals.round_robin import RoundRobin, Share
 from dagwright.arrivals.settling import FileState, Settling
 from dagwright.arrivals.sources import Reader, Source, read_together

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from itertools import groupby
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from dagwright.arrivals.config import ArrivalConfig, digest
 from dagwright.arrivals.partitions import Grid, Partition
 from dagwright.arrivals.spans import Spans
 from dagwright.common.records import Record
+
+if TYPE_CHECKING:
+    from dagwright.compat.asset_state import AssetState
 
 CURSOR_KEY = "cursor"
 REQUESTS_KEY = "requests"
@@ -26,12 +29,6 @@ RUN_ID_PREFIX = "arrival__"
 _MOST_GROWTH_CHECKS = 100
 _PER_PAGE = 500
 _PAGES_HELD = 8
-
-
-class Store(Protocol):
-    def get(self, key: str) -> Any: ...
-
-    def set(self, key: str, value: Any) -> None: ...
 
 
 class ArrivalRecord(Record):
@@ -143,6 +140,7 @@ class Cursor(ArrivalRecord):
     overdue: Spans = field(default_factory=Spans)
     # Started with files that went on growing, until someone replays or skips them.
     grown: Spans = field(default_factory=Spans)
+    # The stored name of the growth checks.
     on_probation: list[GrowthCheck] = field(default_factory=list)
     # Partitions that are owed a further run, by the number that this run will carry.
     again: dict[int, Spans] = field(default_factory=dict)
@@ -261,7 +259,7 @@ class Fingerprints:
     Those taken under an earlier `cursor.watch_number` do not count.
     """
 
-    def __init__(self, store: Store, config: ArrivalConfig, cursor: Cursor) -> None:
+    def __init__(self, store: AssetState, config: ArrivalConfig, cursor: Cursor) -> None:
         self._store = store
         self._config = config
         self._cursor = cursor

@@ -58,10 +58,6 @@ class ArrivalTimetable(Timetable):
         self.description = f"When each partition's data is there, in {config.grid.timezone}"
 
     @property
-    def rules(self) -> ArrivalConfig:
-        return self.config
-
-    @property
     def grid(self) -> Grid:
         return self.config.grid
 
@@ -83,7 +79,7 @@ class ArrivalTimetable(Timetable):
         # The logical date of a repeat, or of a manual run, is later than its partition's start.
         for each in (dag, *dag.tasks):
             if each.end_date and each.end_date.year < MAXYEAR:
-                each.end_date = config.grid.holding(each.end_date.timestamp()).end.in_timezone("UTC") - _INSTANT
+                each.end_date = self.grid.holding(each.end_date.timestamp()).end.in_timezone("UTC") - _INSTANT
         starts, ends = [task.start_date for task in dag.tasks], [task.end_date for task in dag.tasks]
         if starts and all(each and each.timestamp() > config.begins for each in starts):
             raise ValueError("Every task's start_date is after the first partition. Give the arrival a later `start`.")

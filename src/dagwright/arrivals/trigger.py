@@ -34,8 +34,8 @@ from dagwright.compat.triggers import BaseTrigger, TriggerEvent, unpack
 from dagwright.secrets.logs import redact
 
 POLL_TIMEOUT = 300
-# The time between the task's own polls, where the triggerer cannot stand in for it. No cause that may last, such as
-# a mount or a DAG file that differs between the two, wakes the task more often.
+# The time between the task's own polls, where the triggerer cannot stand in for it. An error, a folder or a DAG file
+# that only one of the two has may last, so none of them wakes the task more often.
 BETWEEN_TASK_POLLS = 30
 # Requests are checked at every other poll, within these bounds. The triggerer makes such calls one by one, so they
 # decide how many arrivals it can hold.

@@ -82,4 +82,4 @@ class Chains:
 
 
 def _arrivals_format(dag: DAG) -> str | None:
-    return getattr(getattr(dag.timetable, "rules", None), "partition_key", None)
+    return getattr(getattr(dag.timetable, "config", None), "partition_key", None)

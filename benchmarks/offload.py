@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import psutil
 
 from tests.offload.relay import Relay
+from tests.offload.results import results_of
 from tests.support.cluster import Cluster
 from tests.support.ministack import Ministack
 from tests.support.postgres import Postgres
@@ -95,10 +96,8 @@ def timed_run(airflow, dag_id, count=1):
     if airflow.wait_for_run(dag_id, run_id, timeout=3600) != "success":
         raise SystemExit(f"{dag_id} failed: {airflow.task_states(dag_id, run_id)}")
     here = {"dag": dag_id, "run": run_id}
-    results = airflow.sql(
-        "select value from xcom where dag_id = :dag and run_id = :run and task_id = 'job' order by map_index", **here
-    )
-    if not dag_id.endswith("floor") and [value for (value,) in results] != [2 * number for number in range(count)]:
+    results = [value for task, value in results_of(airflow, dag_id, run_id).items() if task.partition("[")[0] == "job"]
+    if not dag_id.endswith("floor") and results != [2 * number for number in range(count)]:
         raise SystemExit(f"{dag_id} returned wrong results")
     [(span,)] = airflow.sql(
         "select max(task_instance.end_date) - min(dag_run.start_date) from task_instance "

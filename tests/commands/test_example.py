@@ -12,9 +12,10 @@ import httpx
 import pytest
 from cryptography.fernet import Fernet
 
+from dagwright.compat.version import AIRFLOW
 from tests.commands.conftest import CHECKOUT
 from tests.secrets.planted import ENVIRONMENT, FILES, Search, secret
-from tests.support.cluster import Cluster
+from tests.support.cluster import POLL, Cluster
 from tests.support.processes import kill_tree, spawn, wait_for
 
 DAYS = [f"2026-03-0{day}" for day in "1234"]
@@ -70,11 +71,11 @@ def test_on_a_scheduler_with_s3_sqs_and_planted_secrets(project, postgres, minis
 
     def runs_once_ended(number):
         def ended():
-            query = "select run_id, state from dag_run where dag_id = 'orders' order by 1"
-            rows = cluster.sql(query)
+            rows = sorted((each["dag_run_id"], each["state"]) for each in cluster.dag_runs("orders"))
             return sum(state in ("success", "failed") for _, state in rows) >= number and rows
 
-        return [(run_id[-10:], state) for run_id, state in wait_for(ended, f"{number} runs", timeout=400)]
+        cluster.wait_for_dag("orders")
+        return [(run_id[-10:], state) for run_id, state in wait_for(ended, f"{number} runs", 400, POLL)]
 
     arrive(*DAYS[:2], DAYS[3])
     settings = {"PYTHONPATH": str(project), "AIRFLOW__CORE__FERNET_KEY": Fernet.generate_key().decode()}
@@ -100,8 +101,9 @@ def test_on_a_scheduler_with_s3_sqs_and_planted_secrets(project, postgres, minis
     for file in project.rglob("*"):
         if file.is_file() and str(name := file.relative_to(project)) not in FILES:
             search.text(f"file {name}", file.read_text(errors="replace"))
-    # These two are Airflow's own doing, and docs/secrets.md lists them.
-    assert search.found - {("file scheduler.log", "printed")} == {("table xcom", "result")}, sorted(search.found)
+    # Later tasks need a result whole. docs/secrets.md says so.
+    assert search.found == {(f"table {'xcom_v2' if AIRFLOW >= (3, 4) else 'xcom'}", "result")}, sorted(search.found)
+    assert "'note': '***'" in (project / "scheduler.log").read_text()
     # Each route was really taken, and what is no secret stays readable.
     assert (shown["jobs"].count("ValueError: Refused ***") >= 5, "retrys" in shown["problems"]) == (True, True)
     assert "Refused *** or" in cluster.task_log("jobs", planted["jobs"], "callable")
@@ -116,6 +118,7 @@ def start_planted_dags(cluster, postgres):
     connection = {"connection_id": "warehouse", "conn_type": "postgres", "password": secret("connection")}
     cluster.api("POST", "/connections", connection | place)
     cluster.api("POST", "/variables", {"key": "report_password", "value": secret("variable")})
+    cluster.api("POST", "/variables", {"key": "db_pass", "value": secret("ourname")})
     return {dag_id: cluster.trigger(dag_id) for dag_id in ("jobs", "models")}
 
 

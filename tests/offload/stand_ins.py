@@ -57,7 +57,7 @@ class MemoryStore:
 
 
 class MemoryRows:
-    """A scheduler's access to a `MemoryStore`. It reads what was there when it was made, so writers can overtake it."""
+    """The sweep's access to a `MemoryStore`. It reads what was there when it was made, so writers can overtake it."""
 
     def __init__(self, store):
         self._store, self._values = store, dict(store.values)

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused, Unavailable
-from dagwright.offload.sender import Batcher
+from dagwright.offload.sender import Sender
 from tests.offload.stand_ins import until
 
 NEVER = 3600
@@ -25,12 +25,10 @@ class Recorder:
         async def queue():
             return self
 
-        self.batcher = Batcher(queue, size=size, linger=linger, senders=senders, longest_pause=0.01)
+        self.sender = Sender(queue, size=size, linger=linger, senders=senders, longest_pause=0.01)
 
     def submit(self, name, length=1, **options):
-        return asyncio.ensure_future(
-            self.batcher.send(Outgoing("x" * length, "g", name), self.delays.append, **options)
-        )
+        return asyncio.ensure_future(self.sender.send(Outgoing("x" * length, "g", name), self.delays.append, **options))
 
     def sizes(self):
         return [len(batch) for batch in self.batches]

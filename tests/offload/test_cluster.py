@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.offload.relay import Relay
-from tests.support.cluster import Cluster
+from tests.offload.results import results_of, tasks_on_workers
+from tests.support.cluster import POLL, Cluster
 from tests.support.processes import kill_tree, spawn, wait_for
 
 pytestmark = pytest.mark.cluster
@@ -63,8 +64,7 @@ class Site:
         return file.read_text().split() if file.exists() else []
 
     def results_of(self, dag_id):
-        query = "select task_id, map_index, value from xcom where dag_id = :dag and key = 'return_value'"
-        return {task if index < 0 else f"{task}[{index}]": v for task, index, v in self.airflow.sql(query, dag=dag_id)}
+        return results_of(self.airflow, dag_id)
 
     def history(self, *dag_ids):
         command = [sys.executable, "-c", LIST_JOBS, *dag_ids]
@@ -129,15 +129,14 @@ def test_results_reach_their_tasks_with_their_types(site, runs):
 
 
 def test_only_tasks_that_need_a_worker_get_one(site, runs):
-    query = "select distinct task_id from task_instance where dag_id = 'successes' and pid is not null"
-    assert {task for (task,) in site.airflow.sql(query)} == {
+    assert tasks_on_workers(site.airflow, "successes") == {
         *("everything_on_worker", "after_nothing", "called", "gathered", "make_work"),
         *("announced", "listed"),
     }
 
 
 def test_outlets_and_success_callbacks_work(site, runs):
-    assert site.airflow.sql("select source_task_id from asset_event") == [("announced",)]
+    assert [each["source_task_id"] for each in site.airflow.listed("/assets/events", "asset_events")] == ["announced"]
     assert (site.folder / "announced.note").exists()
 
 
@@ -217,19 +216,25 @@ def test_a_clear_makes_a_new_job_and_ignores_the_old_result(site):
 
     assert site.airflow.wait_for_run("cleared", run_id) == "success"
     assert site.results_of("cleared")["job"]["key"] == new
-    assert site.airflow.sql("select pid from task_instance where dag_id = 'cleared'") == [(None,)]
+    assert tasks_on_workers(site.airflow, "cleared") == set()
 
 
 def test_a_late_report_of_the_first_run_does_not_fail_the_second(site):
     run_id = site.airflow.trigger("late_report")
+    ids = {each["task_id"]: each["id"] for each in site.airflow.task_instances("late_report", run_id)}
+
+    def is_logged(phrase, task):
+        lines = (site.airflow.home / "scheduler.log").read_text().splitlines()
+        return any(phrase in line and (f"'{task}'" in line or ids[task] in line) for line in lines)
 
     def reports_were_read():
-        log = (site.airflow.home / "scheduler.log").read_text()
-        reported = [line for line in log.splitlines() if "Received executor event with state success" in line]
-        dropped = [line for line in log.splitlines() if "Dropped the late report" in line]
-        return any("'plain'" in line for line in reported) and any("'offloaded'" in line for line in dropped)
+        return is_logged("Received executor event with state success", "plain") and is_logged(
+            "Dropped the late", "offloaded"
+        )
 
     wait_for(reports_were_read, "both first runs' reports")
+    # Airflow 3.4 forgives a late report while the task is only queued.
+    assert [(site.folder / f"{task}.resumed").exists() for task in ids] == [True, True]
     (site.folder / "reports_read").touch()
     site.airflow.wait_for_run("late_report", run_id)
 
@@ -237,12 +242,13 @@ def test_a_late_report_of_the_first_run_does_not_fail_the_second(site):
     assert "task=offloaded" in links["extra_links"]["Offloaded job"]
     # The plain operator shows that this is Airflow's race, and that the test provokes it.
     assert site.airflow.task_states("late_report", run_id) == {"offloaded": "success", "plain": "failed"}
-    assert site.airflow.sql("select task_id from log where event = 'state mismatch'") == [("plain",)]
+    mismatches = site.airflow.listed("/eventLogs", "event_logs", event="state mismatch")
+    assert [each["task_id"] for each in mismatches] == ["plain"]
 
 
 def test_200_jobs_survive_kills_and_an_outage(site):
     def count(state):
-        return list(site.airflow.task_states("burst", run_id).values()).count(state)
+        return site.airflow.api("GET", "/dags/burst/dagRuns/~/taskInstances", state=state, limit=1)["total_entries"]
 
     def hosts():
         return site.airflow.sql("select distinct triggerer_id from trigger where triggerer_id is not null")
@@ -254,7 +260,7 @@ def test_200_jobs_survive_kills_and_an_outage(site):
     wait_for(lambda: len(hosts()) == 2, "both triggerers to hold jobs")
 
     (site.folder / "burst_gate0").touch()
-    wait_for(lambda: count("success"), "the first results")
+    wait_for(lambda: count("success"), "the first results", interval=POLL)
     site.airflow.kill("triggerer")
     kill_tree(doomed_worker)
     site.relay.down = True
@@ -265,11 +271,11 @@ def test_200_jobs_survive_kills_and_an_outage(site):
     site.relay.down = False
 
     assert site.airflow.wait_for_run("burst", run_id) == "success"
-    instances = site.airflow.sql("select task_id, map_index, id, try_number from task_instance where dag_id = 'burst'")
+    instances = [(each["task_id"], each["map_index"], each["id"]) for each in site.airflow.task_instances("burst")]
     assert len(instances) == 200
     assert site.results_of("burst") == {
         f"{task}[{index}]": {"name": f"burst{index + 190 * (task == 'ordinary')}", "key": f"{instance_id}.1"}
-        for task, index, instance_id, _ in instances
+        for task, index, instance_id in instances
     }
     assert {len(set(site.keys(f"burst{number}"))) for number in range(200)} == {1}
     assert "Reattached" in site.airflow.task_log("burst", run_id, "fast")
@@ -283,6 +289,6 @@ def test_only_history_outlasts_the_tasks(site, runs):
         return entries + [key for key in rows if key.startswith("body/")]
 
     wait_for(lambda: not unsettled(), "the mailbox to be swept")
-    assert not [log.name for log in site.airflow.home.glob("*.log") if "Dagwright's step" in log.read_text()]
+    assert not [log.name for log in site.airflow.home.glob("*.log") if "Dagwright could not" in log.read_text()]
     large = next(job for job in site.history("successes")["jobs"] if job["task_id"] == "large")
     assert (large["state"], len(large["result"])) == ("succeeded", 1000)

@@ -15,8 +15,7 @@ from dagwright.offload.exchange import Exchange, Job
 from dagwright.offload.mailbox.journal import Journal
 from dagwright.offload.mailbox.pages import JournalError, Owner
 from dagwright.offload.protocol import Result, result_message
-from dagwright.offload.queues import Incoming, Refused
-from dagwright.offload.queues.transport import open_queue
+from dagwright.offload.queues import Incoming, Refused, open_queue
 from dagwright.offload.settings import SettingError, Settings
 from tests.offload.relay import Relay
 from tests.offload.stand_ins import MemoryStore, until
@@ -169,11 +168,11 @@ async def test_a_restart_reattaches_and_a_late_duplicate_changes_nothing(bench):
     bench.answer(request, "first")
     assert await after == "first"
 
-    start(bench.triggerer(), make_job("keeps a collector running"))
+    start(bench.triggerer(), make_job("keeps a receiver running"))
     bench.answer(request, "duplicate", status=500)
     await until(lambda: bench.has_stored("duplicate"))
     assert await start(bench.triggerer(), job) == "first"
-    assert list(await bench.take(1)) == ["keeps a collector running"]
+    assert list(await bench.take(1)) == ["keeps a receiver running"]
 
 
 @both_kinds
@@ -287,10 +286,10 @@ async def test_a_triggerer_knows_that_it_was_cut_off(bench):
 @scenario
 async def test_a_job_whose_sending_was_never_recorded_is_found_by_its_key(bench):
     job = make_job()
-    start(bench.triggerer(), make_job("keeps a collector running"))
+    start(bench.triggerer(), make_job("keeps a receiver running"))
     request = Incoming("lost-id", "receipt", "{}", "score", {"dagwright.key": job.owner.key}, 1)
     open_queue(bench.results).send([result_message(request, Result("lost-id", 200, "found"))])
     await until(lambda: bench.has_stored("lost-id"))
     assert await start(bench.triggerer(), job) == "found"
-    assert list(await bench.take(1)) == ["keeps a collector running"]
+    assert list(await bench.take(1)) == ["keeps a receiver running"]
     assert bench.has_stored(f'"owner": ["{job.owner.instance_id}"')

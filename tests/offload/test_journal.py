@@ -157,14 +157,17 @@ def test_a_later_format_is_refused():
         asyncio.run(opened(store))
 
 
-def test_a_lost_key_costs_the_results_that_it_sealed_and_not_the_journal():
+def test_a_lost_key_costs_the_results_that_it_encrypted_and_not_the_journal():
     async def scenario():
         store = MemoryStore()
-        before = Journal(store, Clock(), seal=lambda text: f"old {text}")
+        before = Journal(store, Clock(), encrypt=lambda text: f"old {text}")
         await before.catch_up()
         await before.append([result("a")])
         after = Journal(
-            store, Clock(), seal=lambda text: f"new {text}", unseal=lambda text: text[4:] if text[:3] == "new" else None
+            store,
+            Clock(),
+            encrypt=lambda text: f"new {text}",
+            decrypt=lambda text: text[4:] if text[:3] == "new" else None,
         )
         await after.catch_up()
         await after.append([result("b", "x" * 5000)])

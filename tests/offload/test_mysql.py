@@ -1,6 +1,5 @@
 """Large and widely mapped jobs where Airflow's columns are smallest."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +8,7 @@ import pytest
 
 from dagwright.offload.settings import queue_environment
 from tests.offload.noise import noise
+from tests.offload.results import results_of, tasks_on_workers
 from tests.support.cluster import Cluster
 from tests.support.mariadb import MariaDB
 from tests.support.processes import wait_for
@@ -42,7 +42,8 @@ with DAG("wide"):
 def test_large_and_widely_mapped_jobs(tmp_path):
     root = Path(__file__).parents[2]
     with MariaDB() as database:
-        # Airflow's own upkeep of assets has a statement that MySQL takes and MariaDB does not, so it is put off.
+        # Airflow's own upkeep of assets has a statement that MySQL takes and MariaDB does not, so it is put off,
+        # and with it our sweep.
         settings = {"PYTHONPATH": f"{root}:{database.folder}", "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "3600"}
         cluster = Cluster(tmp_path, database.url, queue_environment(tmp_path) | settings)
         (cluster.dags / "jobs_dag.py").write_text(DAGS)
@@ -52,19 +53,18 @@ def test_large_and_widely_mapped_jobs(tmp_path):
             def have_ended():
                 assert cluster.processes["scheduler"].poll() is None, (tmp_path / "scheduler.log").read_text()[-3000:]
                 assert not cluster.sql("select 1 from task_instance where task_id = 'each' and pid is not null")
-                return not cluster.sql("select 1 from dag_run where state not in ('success', 'failed')")
+                return {each["state"] for each in cluster.dag_runs("~")} <= {"success", "failed"}
 
             wait_for(have_ended, "both runs", timeout=500, interval=1)
             assert [set(cluster.task_states(*run).values()) for run in runs.items()] == [{"success"}] * 2
-            rows = cluster.sql("select task_id, map_index, value from xcom where `key` = 'return_value'")
-            on_workers = cluster.sql("select distinct task_id from task_instance where pid is not null")
+            found = results_of(cluster, "large", are_text=True) | results_of(cluster, "wide", are_text=True)
+            on_workers = tasks_on_workers(cluster, "~")
             kept = "select count(*) from asset_state_store where `key` like 'body/%'"
             assert cluster.sql(kept) != [(0,)]
             subprocess.run([sys.executable, "-c", SWEEP], env=cluster.env, check=True)
             assert cluster.sql(kept) == [(0,)]
 
-    expected = {(task, -1): noise(NEAR_THE_LIMIT) for task in ("noise", "fast", "on_workers")}
-    expected |= {("written", -1): noise(70_000)} | {("each", index): path for index, path in enumerate(PATHS)}
-    found = {(task, index): json.loads(value) for task, index, value in rows}
+    expected = {task: noise(NEAR_THE_LIMIT) for task in ("noise", "fast", "on_workers")}
+    expected |= {"written": noise(70_000)} | {f"each[{index}]": path for index, path in enumerate(PATHS)}
     assert [place for place in expected if found.get(place) != expected[place]] == []
-    assert {task for (task,) in on_workers} == {"noise", "on_workers", "written"}
+    assert on_workers == {"noise", "on_workers", "written"}

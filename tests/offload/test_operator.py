@@ -7,13 +7,16 @@ from datetime import date, timedelta
 import pytest
 from airflow.listeners import hookimpl
 from airflow.sdk import DAG, Asset, Param, task_group
+from airflow.sdk.definitions.mappedoperator import MappedOperator
 from airflow.sdk.listener import get_listener_manager
 from airflow.serialization.serialized_objects import DagSerialization
 
 from dagwright import check, load_yaml_dags
+from dagwright.compat.patches import MAPPED_TASKS
+from dagwright.compat.version import AIRFLOW
 from dagwright.language.extension import ArgumentError
 from dagwright.offload import OffloadOperator
-from dagwright.offload.trigger_messages import JobOrder, load
+from dagwright.offload.trigger_messages import JobOrder, decode_message
 from tests.offload.noise import noise
 
 
@@ -31,7 +34,11 @@ def stored_order(dag, task_id="task"):
     """None if the task starts on a worker."""
     task = DagSerialization.from_dict(DagSerialization.to_dict(dag)).get_task(task_id)
     assert dag.get_task(task_id).inlets[-1].name == "dagwright_offload"
-    return load(JobOrder, task.start_trigger_args.trigger_kwargs["__var"]["order"]) if task.start_from_trigger else None
+    return (
+        decode_message(JobOrder, task.start_trigger_args.trigger_kwargs["__var"]["order"])
+        if task.start_from_trigger
+        else None
+    )
 
 
 def path(dag, task_id="task"):
@@ -65,6 +72,8 @@ CASES = {
         {"data": "{{ dag_run.conf.who }} {{ dag_run.run_type }}"},
         {"data": "{{ ds | no_such_filter }}"},
         {"data": {"day": date(2026, 3, 1)}},
+        {"data": {"ratio": float("nan")}},
+        {"data": {"\udc80": 1}},
         {"data": {"password": "hunter22"}},
         {"data": '{"db_pass": "hunter22"}'},
         {"data": noise(50_000)},
@@ -131,6 +140,23 @@ def test_a_subclass_has_the_link_to_its_job(mapped):
         Custom.partial(task_id="task").expand(job=["score"]) if mapped else Custom(task_id="task", job="score")
     task = DagSerialization.from_dict(DagSerialization.to_dict(dag)).get_task("task")
     assert [link.name for link in task.operator_extra_links] == ["Offloaded job"]
+
+
+@pytest.mark.parametrize("inlets", [None, [Asset("orders")]])
+def test_without_their_patch_mapped_tasks_start_on_a_worker_and_keep_the_mailbox(monkeypatch, inlets):
+    monkeypatch.setattr(MAPPED_TASKS, "problem", "It has moved.")
+    with DAG("dag") as dag:
+        task = offload(mapped=True, inlets=inlets)
+    assert (type(task), path(dag)) == (MappedOperator, "starts on a worker")
+    assert [each.name for each in task.inlets] == [*(each.name for each in inlets or ()), "dagwright_offload"]
+
+
+@pytest.mark.skipif(AIRFLOW < (3, 4), reason="Loops came with Airflow 3.4")
+def test_a_task_in_a_loop_and_a_reader_of_its_results_start_on_a_worker():
+    with DAG("dag") as dag:
+        task_group(group_id="loop")(lambda: offload(task_id="step")).loop(max_iterations=2)
+        offload(data={"all": dag.get_task("loop.step").output})
+    assert {path(dag, "loop.step"), path(dag)} == {"starts on a worker"}
 
 
 def test_a_large_dag_stays_out_of_the_triggerer():

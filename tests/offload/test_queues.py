@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused, Unavailable
-from dagwright.offload.queues.transport import open_queue, receive
+from dagwright.offload.background import receive
+from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused, Unavailable, open_queue
 from tests.offload.relay import Relay
 
 

@@ -5,13 +5,23 @@ from types import SimpleNamespace
 
 import pytest
 from airflow.sdk import DAG
+from airflow.sdk.execution_time.context import ConnectionAccessor, VariableAccessor
 from airflow.sdk.execution_time.task_runner import _serialize_rendered_fields
 from cryptography.fernet import Fernet
 
 from dagwright.offload import JobFailed, OffloadOperator
 from dagwright.offload.history import _describe
 from dagwright.offload.mailbox.pages import JobEntry, ResultEntry
-from dagwright.offload.trigger_messages import JobOrder, JobOutcome, hand_over, is_in_mailbox, load, make_job
+from dagwright.offload.protocol import marked_secrets, request_message
+from dagwright.offload.queues import Incoming
+from dagwright.offload.trigger_messages import (
+    JobOrder,
+    JobOutcome,
+    decode_message,
+    encode_message,
+    is_in_mailbox,
+    make_job,
+)
 from dagwright.secrets.logs import mask_values
 from tests.offload.noise import noise
 
@@ -48,10 +58,41 @@ def test_rendered_templates_mask_json_text_as_a_mapping(secret):
     assert (secret[-3:] in shown, "monday" in shown, json.loads(task.data)["api_key"]) == (False, True, secret)
 
 
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("{{ var.value.db_pass }}", "by-our-name-1"),
+        ("{{ var.value.get('db_url') }}", "in-a-url-2"),
+        ("{{ var.json.settings.db_pass }}", "in-json-3"),
+        ("{{ conn.shop.extra_dejson.db_pass }}", "in-an-extra-4"),
+    ],
+)
+def test_a_secret_that_airflow_does_not_know_is_masked_under_a_harmless_key(monkeypatch, template, secret):
+    monkeypatch.setenv("AIRFLOW_VAR_DB_PASS", "by-our-name-1")
+    monkeypatch.setenv("AIRFLOW_VAR_DB_URL", "postgresql://me:in-a-url-2@db")
+    monkeypatch.setenv("AIRFLOW_VAR_SETTINGS", '{"db_pass": "in-json-3"}')
+    monkeypatch.setenv("AIRFLOW_VAR_REGION", "harmless-5")
+    monkeypatch.setenv("AIRFLOW_CONN_SHOP", '{"conn_type": "generic", "extra": {"db_pass": "in-an-extra-4"}}')
+    variables = {"value": VariableAccessor(deserialize_json=False), "json": VariableAccessor(deserialize_json=True)}
+    with DAG("dag"):
+        task = OffloadOperator(task_id="t", job="score", data={"note": template, "region": "{{ var.value.region }}"})
+    task.render_template_fields({"var": variables, "conn": ConnectionAccessor()})
+    shown = _serialize_rendered_fields(task)["data"]
+    assert (secret in task.data["note"], secret in shown["note"], shown["region"]) == (True, False, "harmless-5")
+    assert secret in job_of(task.data).secrets
+
+
+def test_a_worker_learns_of_a_secret_in_any_spelling_and_behind_many_others():
+    mask_values(["zz/known only-here"])
+    job = job_of({"url": "https://host/?q=zz%2Fknown+only-here", "tokens": [f"named-{each}" for each in range(50)]})
+    sent = request_message("score", job.body, key="key", deadline=0, secrets=job.secrets)
+    assert "zz%2Fknown+only-here" in marked_secrets(Incoming("id", "receipt", sent.body, None, sent.attributes, 1))
+
+
 def test_a_resumed_task_masks_what_its_first_process_knew(use_key):
     error = {"message": "refused known-before-1", "traceback": None}
     body = json.dumps({"jobId": "j", "metadata": {"status": 500, "error": error}})
-    event, _ = hand_over(JobOutcome("answered", "score", body, ["known-before-1"]), "key")
+    event, _ = encode_message(JobOutcome("answered", "score", body, ["known-before-1"]), "key")
     task = OffloadOperator(task_id="t", job="score")
     with pytest.raises(JobFailed, match=r"status 500: refused \*\*\*$"):
         task.dagwright_take_result({}, event)
@@ -71,7 +112,7 @@ def test_a_result_that_no_task_masked_is_shown_only_if_the_request_had_no_secret
 @pytest.mark.parametrize("length", [10, 3_900, 25_000, 35_000, 1_040_000])
 def test_what_airflow_keeps_is_encrypted_and_fits_mysql(use_key, length):
     job = job_of({"value": noise(length)})
-    text, large = hand_over(JobOrder(True, True, job=vars(job)), job.owner.key)
+    text, large = encode_message(JobOrder(True, True, job=job), job.owner.key)
     assert len(Fernet(Fernet.generate_key()).encrypt(json.dumps({"order": text}).encode())) < 2**16
     assert (is_in_mailbox(text), noise(10) in (large or text)) == (large is not None, False)
-    assert load(JobOrder, large or text).job["body"] == job.body
+    assert decode_message(JobOrder, large or text).job.body == job.body

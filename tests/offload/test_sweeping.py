@@ -134,7 +134,7 @@ def test_racing_sweeps_lose_no_result_and_leave_nothing(seed):
             for name in bodies.keys() - acknowledged.keys():
                 del site.waiting[f"{name}.1"]
 
-    async def scheduler(work):
+    async def sweeper(work):
         while not work.done():
             rows, now = MemoryRows(site.store), site.clock.now
             for _ in range(chance.randrange(1, 150)):
@@ -143,7 +143,7 @@ def test_racing_sweeps_lose_no_result_and_leave_nothing(seed):
 
     async def night():
         work = asyncio.gather(*map(triggerer, "abc"))
-        await asyncio.gather(work, scheduler(work), scheduler(work))
+        await asyncio.gather(work, sweeper(work), sweeper(work))
 
     asyncio.run(night())
     site.store.failure_rate = 0

@@ -53,6 +53,7 @@ jobs:
     templates:
       offload: refuse
       data: {{a: "{{{{ var.value.report_password }}}}", b: "{{{{ conn.warehouse.password }}}}"}}
+    our_name: {{offload: refuse, data: {{note: "{{{{ var.value.db_pass }}}}"}}}}
     result: {{offload: repeat, data: {{token: '{secret("result")}'}}}}
     printed:
       operator: airflow.providers.standard.operators.python.PythonOperator

@@ -14,6 +14,7 @@ VALUE = "hunter2-x9"
     [
         *("DB_PASS", "DSN", "SENTRY_DSN", "PGPASSWORD", "MYSQL_PWD", "apiKey", "X-Api-Key", "GITHUBTOKEN", "dbPass"),
         *("API_TOKENS", "INPUT_TOKEN", "SECRET_ID", "DBT_ENV_SECRET_HOST", "SLACK_WEBHOOK_URL", "password2"),
+        *("DB_PASS_PROD", "PGPASS", "MYSQL_PWD_OLD", "passcode", "USER_JWT"),
     ],
 )
 def test_secret_names(name):
@@ -35,6 +36,10 @@ def test_every_name_that_airflow_hides_is_secret():
         ("idempotency_key", "0123456789abcdef0123456789abcdef"),
         ("max_tokens", 4096),
         ("use_proxy", True),
+        ("USE_PROXY", "1"),
+        ("options", "--password is required, as is Bearer authentication_of_any_kind"),
+        ("URL", "abfss://a-container-with-a-long-name-1@account.dfs.core.windows.net/"),
+        ("", {"name": "REGION", "value": VALUE}),
         ("API_TOKEN", ""),
         ("PWD", "/home/me"),
         ("GOOGLE_APPLICATION_CREDENTIALS", "/etc/key.json"),
@@ -56,6 +61,10 @@ def test_what_only_sounds_like_a_secret(name, value):
         ("KEY_FILE", "-----BEGIN PRIVATE KEY-----\nabcdefghi\n-----END PRIVATE KEY-----", "abcdefghi"),
         ("STRIPE_KEY", "sk_made_0123456789abcdefghijKLM", "sk_made_0123456789abcdefghijKLM"),
         ("Authorization", "Bearer abc.def", "abc.def"),
+        ("X-Auth", "Bearer abc.def.0123456789", "abc.def.0123456789"),
+        ("REPO", "https://made_0123456789abcdefghij@git.example/shop.git", "made_0123456789abcdefghij"),
+        ("command", "load --password hunter2 --fast", "hunter2"),
+        ("env", [{"name": "DB_PASS", "value": "hunter2"}], "hunter2"),
         ("", {"credentials": {"pin": 908172}}, "908172"),
     ],
 )
@@ -72,7 +81,23 @@ def test_airflows_setting_adds_names(monkeypatch, request):
 
 def test_the_quick_look_misses_no_name():
     rng = random.Random(1)
-    words = ["api", "key", "pass", "pw", "pwd", "conn", "str", "dsn", "proxies", "web", "hook", "url", "ssh", "a"]
+    words = [
+        "api",
+        "key",
+        "pass",
+        "pw",
+        "pwd",
+        "conn",
+        "str",
+        "dsn",
+        "proxies",
+        "web",
+        "hook",
+        "url",
+        "ssh",
+        "a",
+        "jwt",
+    ]
     names = (rng.choice(["_", "", "-"]).join(rng.sample(words, rng.randint(1, 3))) for _ in range(5000))
     for name in filter(policy.is_secret_name, names):
         secret = "".join(rng.choices(string.ascii_letters, k=12))

@@ -73,6 +73,11 @@ def test_a_secret_is_hidden_at_any_depth_of_json_whole_or_cut_short(redactor):
         assert "§" not in redactor.document(text[: rng.randrange(len(text))])
 
 
+def test_a_value_beside_its_name_is_hidden(redactor):
+    entries = [{"name": "DB_PASS", "value": "x1"}, {"name": "REGION", "value": "eu"}]
+    assert [each["value"] for each in redactor.data(entries)] == ["***", "eu"]
+
+
 def test_a_message_does_not_repeat_the_secret_of_its_line(redactor):
     problem = StoredProblem("d.yml", 3, 11, "'hunter2' is not a number.", "password: hunter2", f"{'':10}^^^^^^^")
     assert masked_problem(problem, redactor) == StoredProblem("d.yml", 3, 11, "'***' is not a number.", "password: ***")
@@ -97,7 +102,9 @@ def test_given_secrets_are_found_in_every_spelling(count):
             assert redactor.found_in(f"({spelled})") == {secret}
 
 
-@pytest.mark.parametrize("piece", ["token=", "key:", "pwd=/", "token: ", "://:", "\\"])
+@pytest.mark.parametrize(
+    "piece", ["token=", "key:", "pwd=/", "token: ", "://:", "\\", "bearer ", "--token ", "https://a"]
+)
 def test_repetitive_text_does_not_hang_the_search(piece):
     text = f"password=hunter2-x {piece * (300_000 // len(piece))} hunter2-x"
     assert "hunter2" not in Redactor(secrets_in(text)).text(text)
@@ -121,4 +128,6 @@ def test_a_listing_reads_back():
 
 def test_users_text_cannot_steer_a_terminal():
     problem = StoredProblem("a.yml", 1, 1, "\x1b[2J[bold]gone\r")
-    assert "a.yml:1:1: \\x1b[2J[bold]gone\\r" in as_text(Overview([], [], {}, [], [problem], ""), with_problems=True)
+    assert "a.yml:1:1: \\x1b[2J[bold]gone\\r" in as_text(
+        Overview([], [], {}, [], [problem], [], ""), with_problems=True
+    )

@@ -18,9 +18,7 @@ print(*sorted(set(sys.modules) - before))
 
 def test_loading_imports_nothing_but_the_plugin():
     done = subprocess.run([sys.executable, "-c", LOAD], capture_output=True, text=True, check=True)
-    ours = {
-        f"dagwright{name}" for name in ("", ".engine", ".engine.version", ".engine.web_plugin", ".ui", ".ui.plugin")
-    }
+    ours = {f"dagwright{name}" for name in ("", ".compat", ".compat.version", ".ui", ".ui.plugin")}
     assert set(done.stdout.splitlines()[-1].split()) <= ours
 
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from dagwright.offload.protocol import request_message
-from dagwright.offload.queues.transport import open_queue
+from dagwright.offload.queues import open_queue
 from dagwright.offload.settings import queue_environment
 from tests.support.processes import wait_for
 from tests.worker.running import running_worker

@@ -11,8 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from dagwright.offload.protocol import request_message
-from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused
-from dagwright.offload.queues.transport import open_queue
+from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused, open_queue
 from dagwright.worker import Worker, current_job
 from tests.offload.relay import Relay
 from tests.offload.stand_ins import QueueMaker

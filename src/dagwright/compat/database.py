@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from airflow.configuration import conf
 from airflow.models.asset import AssetModel
-from airflow.models.asset_state_store import AssetStateStoreModel
 from airflow.models.asset_state_store import AssetStateStoreModel as Row
 from airflow.models.dag import DagModel, DagTag
 from airflow.models.dag_version import DagVersion
@@ -23,6 +22,10 @@ from airflow.state.metastore import MetastoreBackend
 from airflow.utils.session import create_session
 from sqlalchemy import delete, func, make_url, or_, select, update
 from sqlalchemy.orm import Session, aliased
+
+_KEYS_PER_QUERY = 500
+# A worker that cannot find the DAG has a resuming task rescheduled. It then begins again, as the same try.
+_UNFINISHED = ("deferred", "scheduled", "queued", "running", "up_for_reschedule")
 
 # By DAG id, with the DAG's hash. A serialized DAG can hold megabytes, and a page asks every few seconds.
 _timetables: dict[str, tuple[str, dict[str, Any]]] = {}
@@ -89,11 +92,11 @@ class StoredDags:
 
     def asset_states(self, assets: Mapping[str, int], keys: Collection[str]) -> dict[str, dict[str, Any]]:
         """What `AssetState` has stored under these keys, by the asset's name."""
-        backend, store = get_state_backend(), AssetStateStoreModel
+        backend = get_state_backend()
         texts: dict[tuple[int, str], str | None]
         if type(backend) is MetastoreBackend:
-            query = select(store.asset_id, store.key, store.value)
-            rows = self._session.execute(query.where(store.asset_id.in_(assets.values()), store.key.in_(keys)))
+            query = select(Row.asset_id, Row.key, Row.value)
+            rows = self._session.execute(query.where(Row.asset_id.in_(assets.values()), Row.key.in_(keys)))
             texts = {(asset_id, key): value for asset_id, key, value in rows}
         else:
             texts = {
@@ -156,11 +159,6 @@ def docs_of_tagged(tag: str) -> dict[str, str]:
         return {each.dag_id: each.data["dag"].get("doc_md") or "" for each in stored if each and each.data}
 
 
-_KEYS_PER_QUERY = 500
-# A worker that cannot find the DAG has a resuming task rescheduled. It then begins again, as the same try.
-_UNFINISHED = ("deferred", "scheduled", "queued", "running", "up_for_reschedule")
-
-
 class Try(NamedTuple):
     instance_id: str
     number: int
@@ -205,7 +203,7 @@ class AssetRows:
             self._session.connection().execute(delete(Row).where(chosen))
 
     def unfinished_tries(self) -> list[Try]:
-        """Those of all DAGs."""
+        """Those of all DAGs. Airflow 3.4 keeps a row for each earlier try too, and leaves those out by itself."""
         columns = TaskInstance.id, TaskInstance.try_number, TaskInstance.next_method, TaskInstance.start_date
         rows = self._session.execute(select(*columns).where(TaskInstance.state.in_(_UNFINISHED)))
         return [Try(str(each), number, method, at.timestamp() if at else 0) for each, number, method, at in rows]

@@ -8,6 +8,7 @@ import math
 import re
 import zlib
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar
 
 from airflow.sdk.exceptions import AirflowNotFoundException, TaskDeferralTimeout
@@ -16,6 +17,7 @@ from airflow.triggers.base import BaseTrigger, TaskSuccessEvent, TriggerEvent
 
 from dagwright.compat.asset_state import runs_inline
 from dagwright.compat.sdk import BaseHook
+from dagwright.compat.version import AIRFLOW
 
 __all__ = ["BaseTrigger", "TaskDeferralTimeout", "TaskSuccessEvent", "TriggerEvent", "XComs"]
 
@@ -29,6 +31,13 @@ _CONCURRENT_CALLS = 4
 MAX_PACKED_CHARACTERS = 40_000
 _LONGEST_UNPACKED = 4_000
 _PACKED = "zlib:"
+
+# PostgreSQL refuses NUL, and a triggerer serves nobody while it tries again. UTF-8 has no lone surrogates.
+_UNSTORABLE_CHARACTER = re.compile("[\x00\ud800-\udfff]")
+# Airflow refuses a mapping with the first two, and reads one with the last as an encoded object.
+_RESERVED_KEYS = ({"__classname__"}, {"__id__"}, {"__type", "__var"})
+# Those of MessagePack, in which a task talks to its supervisor.
+_INTEGERS = range(-(2**63), 2**64)
 
 
 def pack(text: str) -> str:
@@ -60,6 +69,12 @@ def has_connection(conn_id: str) -> bool:
     except AirflowNotFoundException:
         return False
     return True
+
+
+def is_in_repeated_group(task: Any) -> bool:
+    """Whether it is in a mapped task group or, from Airflow 3.4 on, a loop. Then its id names several XComs."""
+    is_in_loop = AIRFLOW >= (3, 4) and import_module("airflow.sdk.definitions._internal.loop").get_enclosing_loop(task)
+    return bool(is_in_loop or task.get_closest_mapped_task_group())
 
 
 class XComs:
@@ -97,14 +112,6 @@ class XComs:
 def _result_key(instance: Any) -> dict[str, Any]:
     place = {name: getattr(instance, name) for name in ("dag_id", "run_id", "task_id", "map_index")}
     return {"key": XCom.XCOM_RETURN_KEY, **place}
-
-
-# PostgreSQL refuses NUL, and a triggerer serves nobody while it tries again. UTF-8 has no lone surrogates.
-_UNSTORABLE_CHARACTER = re.compile("[\x00\ud800-\udfff]")
-# Airflow refuses a mapping with the first two, and reads one with the last as an encoded object.
-_RESERVED_KEYS = ({"__classname__"}, {"__id__"}, {"__type", "__var"})
-# Those of MessagePack, in which a task talks to its supervisor.
-_INTEGERS = range(-(2**63), 2**64)
 
 
 def find_unstorable(data: Any) -> str | None:

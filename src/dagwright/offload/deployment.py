@@ -1,10 +1,9 @@
-"""The exchange of the triggerer that runs this code, made from Airflow's settings, connections and state store."""
+"""Reads Airflow's settings and AWS connections, and makes this triggerer's `Exchange` from them."""
 
 from __future__ import annotations
 
 import asyncio
 import time
-from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 from typing import Any
@@ -15,8 +14,7 @@ from dagwright.compat.triggers import XComs, call_airflow, has_connection
 from dagwright.offload.exchange import Exchange
 from dagwright.offload.mailbox.journal import Journal
 from dagwright.offload.mailbox.pages import ASSET_NAME
-from dagwright.offload.queues import Queue, QueueError, Refused, is_embedded
-from dagwright.offload.queues.transport import open_queue
+from dagwright.offload.queues import Queue, QueueError, Refused, is_embedded, open_queue
 from dagwright.offload.settings import Settings
 from dagwright.offload.trigger_messages import preview
 from dagwright.secrets.encryption import decrypt, encrypt
@@ -24,6 +22,8 @@ from dagwright.secrets.encryption import decrypt, encrypt
 _DEFAULT_CONNECTION = "aws_default"
 # Clients are made anew this often, so that a changed connection takes effect.
 _CLIENT_SECONDS = 60
+
+_opened: dict[tuple[str, str | None], tuple[Queue, float]] = {}
 
 
 def read_settings(*keys: str) -> Settings:
@@ -54,38 +54,28 @@ def _xcoms(loop: asyncio.AbstractEventLoop) -> XComs:
 
 @cache
 def _journal() -> Journal:
-    return Journal(AssetState(ASSET_NAME), preview=preview, seal=encrypt, unseal=decrypt)
-
-
-@dataclass
-class _Opened:
-    queue: Queue
-    at: float = field(default_factory=time.monotonic)
-
-
-_opened: dict[tuple[str, str | None], _Opened] = {}
+    return Journal(AssetState(ASSET_NAME), preview=preview, encrypt=encrypt, decrypt=decrypt)
 
 
 async def _open(url: str, conn_id: str | None) -> Queue:
     if is_embedded(url):
         return open_queue(url)
-    opened = _opened.get((url, conn_id))
-    if opened is None or time.monotonic() > opened.at + _CLIENT_SECONDS:
+    queue, opened_at = _opened.get((url, conn_id), (None, 0.0))
+    if queue is None or time.monotonic() > opened_at + _CLIENT_SECONDS:
         try:
-            opened = _Opened(await call_airflow(partial(_open_sqs, url, conn_id)))
+            queue = await call_airflow(partial(_open_sqs, url, conn_id))
         except QueueError:
             # A connection or credentials seem missing when their source is merely down.
-            if opened is None:
+            if queue is None:
                 raise
-            opened = _Opened(opened.queue)
-        _opened[url, conn_id] = opened
-    return opened.queue
+        _opened[url, conn_id] = queue, time.monotonic()
+    return queue
 
 
 def _open_sqs(url: str, conn_id: str | None) -> Queue:
     # Amazon's hook would pass over a misspelt connection and use the machine's own credentials.
     if has_connection(conn_id or _DEFAULT_CONNECTION):
-        return open_queue(url, partial(_connect, conn_id or _DEFAULT_CONNECTION))
+        return open_queue(url, connect=partial(_connect, conn_id or _DEFAULT_CONNECTION))
     if conn_id:
         raise Refused(f"There is no connection {conn_id!r}.")
     return open_queue(url)

@@ -1,4 +1,4 @@
-"""Sees jobs through from request to result. All the jobs of a triggerer share one exchange."""
+"""Sends a job and waits for its result. All the jobs of a triggerer share one exchange."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from dagwright.offload.background import pauses
 from dagwright.offload.mailbox.client import Mailbox
 from dagwright.offload.mailbox.journal import Journal, Position
 from dagwright.offload.mailbox.pages import PREVIEW_CHARACTERS, JobEntry, JournalError, Owner, ResultEntry, preview
 from dagwright.offload.protocol import request_message
 from dagwright.offload.queues import Queue, Refused, check_url, is_embedded
-from dagwright.offload.queues.transport import pauses
-from dagwright.offload.receiver import Collector
-from dagwright.offload.sender import Batcher
+from dagwright.offload.receiver import Receiver
+from dagwright.offload.sender import Sender
 from dagwright.offload.settings import SettingError, Settings, variable_name
 from dagwright.secrets.redaction import Redactor
 
@@ -47,8 +47,8 @@ class Exchange:
         self.settings = settings
         self._open_queue = open_queue
         self.mailbox = Mailbox(journal, settings.poke_interval_result_collect_secs)
-        self._batchers: dict[tuple[str, str | None], Batcher] = {}
-        self._collectors: dict[str | None, Collector] = {}
+        self._senders: dict[tuple[str, str | None], Sender] = {}
+        self._receivers: dict[str | None, Receiver] = {}
 
     async def run(self, job: Job, log: Any) -> str:
         """Return the result's body. Send the job first, unless the journal knows that it was sent.
@@ -58,9 +58,9 @@ class Exchange:
         return await asyncio.wait_for(self._run(job, log), job.deadline - time.time())
 
     async def _run(self, job: Job, log: Any) -> str:
-        warn = _Warner(log)
-        collector = self._collector(self.settings.aws_conn_id or job.aws_conn_id)
-        async with collector.running(warn):
+        warn = _TaskWarnings(log)
+        receiver = self._receiver(self.settings.aws_conn_id or job.aws_conn_id)
+        async with receiver.running(warn):
             await self.mailbox.refresh(warn)
             journal, key = self.mailbox.journal, job.owner.key
             if message_ids := journal.message_ids(key):
@@ -69,7 +69,7 @@ class Exchange:
                 log.info("Reattached to job %s, which was answered before its sending was recorded", job.name)
                 await self._record(job, warn)
             else:
-                message_ids = [await self._send(job, collector, warn, log)]
+                message_ids = [await self._send(job, receiver, warn, log)]
             place = await self.mailbox.result([*message_ids, key])
         body = await self._body(place, warn)
         if job.secrets:
@@ -77,7 +77,7 @@ class Exchange:
             await self.mailbox.record([shown], warn)
         return body
 
-    async def _body(self, place: Position, warn: _Warner) -> str:
+    async def _body(self, place: Position, warn: _TaskWarnings) -> str:
         backoff = pauses(self.settings.poke_interval_result_collect_secs)
         while True:
             try:
@@ -88,7 +88,7 @@ class Exchange:
                 warn(error)
                 await asyncio.sleep(next(backoff))
 
-    async def _send(self, job: Job, collector: Collector, warn: _Warner, log: Any) -> str:
+    async def _send(self, job: Job, receiver: Receiver, warn: _TaskWarnings, log: Any) -> str:
         url = self._request_url(job)
         message = request_message(
             job.name, job.body, key=job.owner.key, deadline=job.deadline, group=job.group, secrets=job.secrets
@@ -107,10 +107,10 @@ class Exchange:
                 record(problem=problem(error))
 
         try:
-            await collector.check()
-            batcher = self._batcher(url, job.aws_conn_id or self.settings.aws_conn_id)
+            await receiver.check()
+            sender = self._sender(url, job.aws_conn_id or self.settings.aws_conn_id)
             # However long batches may wait to fill, most of the job's time is left to the job.
-            message_id = await batcher.send(message, on_delay, patience=(job.deadline - time.time()) / 4)
+            message_id = await sender.send(message, on_delay, patience=(job.deadline - time.time()) / 4)
         except Refused as refusal:
             await record(problem=problem(refusal), refused=True)
             raise
@@ -118,7 +118,7 @@ class Exchange:
         log.info("Sent job %s to %s as message %s, with key %s", job.name, url, message_id, job.owner.key)
         return message_id
 
-    def _record(self, job: Job, warn: _Warner, **facts: Any) -> asyncio.Future[None]:
+    def _record(self, job: Job, warn: _TaskWarnings, **facts: Any) -> asyncio.Future[None]:
         entry = JobEntry(
             at=time.time(),
             owner=job.owner,
@@ -148,29 +148,29 @@ class Exchange:
             raise SettingError(f"No queue is configured. Set [dagwright] {key}, or {variable_name(key)}.")
         return str(value)
 
-    def _batcher(self, url: str, conn_id: str | None) -> Batcher:
-        if (url, conn_id) not in self._batchers:
-            self._batchers[url, conn_id] = Batcher(
+    def _sender(self, url: str, conn_id: str | None) -> Sender:
+        if (url, conn_id) not in self._senders:
+            self._senders[url, conn_id] = Sender(
                 partial(self._open_queue, url, conn_id),
                 size=self.settings.max_task_requests,
                 linger=self.settings.queue_wait_threshold_secs,
                 senders=self.settings.max_runs_dag_task_queuer,
                 longest_pause=self.settings.poke_interval_task_collect_secs,
             )
-        return self._batchers[url, conn_id]
+        return self._senders[url, conn_id]
 
-    def _collector(self, conn_id: str | None) -> Collector:
-        if conn_id not in self._collectors:
-            self._collectors[conn_id] = Collector(
+    def _receiver(self, conn_id: str | None) -> Receiver:
+        if conn_id not in self._receivers:
+            self._receivers[conn_id] = Receiver(
                 partial(self._open_queue, self._required("result_queue_url"), conn_id),
                 self.mailbox,
                 receivers=self.settings.max_runs_dag_job_collector,
                 longest_pause=self.settings.poke_interval_result_collect_secs,
             )
-        return self._collectors[conn_id]
+        return self._receivers[conn_id]
 
 
-class _Warner:
+class _TaskWarnings:
     """Tells one task's log of shared trouble, at most once a minute."""
 
     def __init__(self, log: Any) -> None:

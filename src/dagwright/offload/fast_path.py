@@ -3,46 +3,33 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import math
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from datetime import timedelta
 from typing import Any
 
 import jinja2
 from airflow.sdk.bases.operator import get_merged_defaults
 from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
 from airflow.sdk.definitions._internal.templater import Templater, create_template_env
-from airflow.sdk.definitions.mappedoperator import MappedOperator, OperatorPartial
 from airflow.sdk.definitions.xcom_arg import PlainXComArg
 from airflow.sdk.listener import get_listener_manager
-from airflow.triggers.base import StartTriggerArgs
 from jinja2 import meta, nodes
 
 from dagwright.compat.sdk import conf
+from dagwright.compat.triggers import is_in_repeated_group
 
 # What a triggerer's context holds just as a worker's does. Variables and connections may differ between machines.
 PORTABLE_NAMES = frozenset(
-    [
-        "dag_run",
-        "ti",
-        "task_instance",
-        "run_id",
-        "params",
-        "macros",
-        "logical_date",
-        "data_interval_start",
-        "data_interval_end",
-        "ds",
-        "ds_nodash",
-        "ts",
-        "ts_nodash",
-        "ts_nodash_with_tz",
-    ]
+    {"dag_run", "ti", "task_instance", "run_id", "params", "macros"}
+    | {"logical_date", "data_interval_start", "data_interval_end"}
+    | {"ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz"}
 )
-# Of these objects, only some fields are alike.
+# Of these objects, only some fields are the same.
 _INSTANCE_FIELDS = ("id", "dag_id", "run_id", "task_id", "map_index", "try_number")
 _PORTABLE_FIELDS = {"dag_run": ("conf", "dag_id", "run_id"), "ti": _INSTANCE_FIELDS, "task_instance": _INSTANCE_FIELDS}
+# A triggerer gets a copy of the whole DAG for each task that it starts, so a burst costs the square of the DAG's size:
+# 160 MB at this one.
+_MAX_DAG_TASKS = 200
 _MAX_DEPTH = 50
 _PULL = "dagwright:xcom"
 _TEMPLATER = Templater()
@@ -113,16 +100,22 @@ async def resolve_arguments(plan: Plan, context: Mapping[str, Any], map_index: i
 def _planned(value: Any, names: frozenset[str], depth: int) -> Any:
     if type(value) is PlainXComArg:
         upstream: Any = value.operator
-        if upstream.is_mapped or upstream.get_closest_mapped_task_group():
+        if upstream.is_mapped or is_in_repeated_group(upstream):
             raise NeedsWorker
         return {_PULL: [upstream.task_id, value.key]}
     if depth and type(value) is list:
         return [_planned(each, names, depth - 1) for each in value]
-    if depth and type(value) is dict and _PULL not in value and all(type(key) is str for key in value):
+    if depth and type(value) is dict and _PULL not in value and all(map(_is_plain_key, value)):
         return {key: _planned(each, names, depth - 1) for key, each in value.items()}
-    if value is None or type(value) in (bool, int, float) or (type(value) is str and _is_portable(value, names)):
+    if value is None or type(value) in (bool, int) or (type(value) is float and math.isfinite(value)):
+        return value
+    if type(value) is str and _is_portable(value, names):
         return value
     raise NeedsWorker
+
+
+def _is_plain_key(key: object) -> bool:
+    return type(key) is str and key.isprintable()
 
 
 def _is_portable(text: str, names: frozenset[str]) -> bool:
@@ -167,11 +160,6 @@ async def _pulled(value: Any, pull: Pull) -> Any:
     return value
 
 
-# A triggerer gets a copy of the whole DAG for each task that it starts, so a burst costs the square of the DAG's size:
-# 160 MB at this one.
-MAX_DAG_TASKS = 200
-
-
 def has_task_listeners() -> bool:
     hooks = get_listener_manager().hook
     listeners = [*hooks.on_task_instance_running.get_hookimpls(), *hooks.on_task_instance_success.get_hookimpls()]
@@ -179,12 +167,12 @@ def has_task_listeners() -> bool:
     return any(not listener.plugin_name.startswith("airflow.example_dags.") for listener in listeners)
 
 
-def starts_alike(task: Any) -> bool:
+def can_start_in_triggerer(task: Any) -> bool:
     """Whether nothing but its arguments needs a worker to start this task."""
     dag = task.get_dag()
     return not (
         dag is None
-        or len(dag.task_dict) > MAX_DAG_TASKS
+        or len(dag.task_dict) > _MAX_DAG_TASKS
         # The scheduler applies these limits only on the way to a worker.
         or task.pool != "default_pool"
         or task.max_active_tis_per_dag
@@ -195,13 +183,13 @@ def starts_alike(task: Any) -> bool:
         or task.map_index_template
         # Only a worker can find all the XComs of an earlier try.
         or _argument(task, "multiple_outputs")
-        or task.get_closest_mapped_task_group()
+        or is_in_repeated_group(task)
         # A run's conf is checked against the DAG's params only, and one that a task's refuse would stop the triggerer.
         or _params(task) != _params(dag)
     )
 
 
-def ends_alike(task: Any) -> bool:
+def can_end_in_triggerer(task: Any) -> bool:
     """Whether storing its result and marking it successful is all that a worker would do to end this task."""
     declared = task.dag.task_dict[task.task_id]
     return not (
@@ -219,11 +207,6 @@ def pushes_result(task: Any) -> bool:
     return _argument(task, "do_xcom_push") is not False
 
 
-def start_arguments(trigger: type, method: str, timeout: timedelta, **kwargs: str) -> StartTriggerArgs:
-    path = f"{trigger.__module__}.{trigger.__name__}"
-    return StartTriggerArgs(trigger_cls=path, trigger_kwargs=kwargs, next_method=method, timeout=timeout)
-
-
 def _argument(task: Any, name: str) -> Any:
     return task.partial_kwargs.get(name) if task.is_mapped else getattr(task, name)
 
@@ -234,73 +217,6 @@ def _hook(task: Any, name: str) -> Any:
 
 def _params(owner: Any) -> dict[str, Any]:
     return {name: (param.value, param.schema) for name in owner.params for param in [owner.params.get_param(name)]}
-
-
-class _Decided:
-    """An attribute that Airflow reads when it stores the DAG, by which time the task and its neighbours are final."""
-
-    def __init__(self, read: Callable[[StartTriggerArgs | None], Any]) -> None:
-        self._read = read
-
-    def __get__(self, task: Any, owner: type) -> Any:
-        return self._read(None if task is None else task.operator_class.start_in_trigger(task))
-
-    def __set__(self, task: Any, value: object) -> None:
-        """Copying a mapped task assigns every field."""
-
-
-class _Mapped(MappedOperator):
-    __slots__ = ()
-    start_from_trigger = _Decided(lambda start: start is not None)
-    start_trigger_args = _Decided(lambda start: start)
-
-
-class _Partial(OperatorPartial):
-    __slots__ = ()
-
-    def _expand(self, expand_input: Any, *, strict: bool) -> MappedOperator:
-        task = super()._expand(expand_input, strict=strict)
-        task.__class__ = _Mapped
-        self.operator_class.declare(task)  # type: ignore[attr-defined]
-        return task
-
-
-class MayStartInTrigger:
-    """Mix in before BaseOperator. The two class methods get the task, which may be a mapped one."""
-
-    start_from_trigger: Any = _Decided(lambda start: start is not None)
-    start_trigger_args: Any = _Decided(lambda start: start)
-
-    @classmethod
-    def start_in_trigger(cls, task: Any) -> StartTriggerArgs | None:
-        """What to start, or None if the task needs a worker."""
-        raise NotImplementedError
-
-    @classmethod
-    def declare(cls, task: Any) -> None:
-        """Do what must be done at parse time, when a mapped task's constructor does not run."""
-        raise NotImplementedError
-
-    @classmethod
-    def partial(cls, **kwargs: Any) -> OperatorPartial:
-        partial: OperatorPartial = super().partial(**kwargs)  # type: ignore[misc]
-        partial.__class__ = _Partial
-        return partial
-
-    def _validate_start_from_trigger_kwargs(self) -> None:
-        """Airflow calls this in the midst of construction, when nothing can be decided yet."""
-
-
-def inherit_plugin_links(task: Any, parent: type) -> None:
-    """Airflow gives a plugin's link only to the very class that it names. A subclass's worker can store it instead."""
-    from airflow.plugins_manager import get_operator_extra_links
-
-    def names_parent(link: Any) -> bool:
-        return (parent.__module__, parent.__name__) in {(each.__module__, each.__name__) for each in link.operators}
-
-    # A subclass that computes its links keeps them as they are.
-    with contextlib.suppress(AttributeError):
-        task.operator_extra_links = (*task.operator_extra_links, *filter(names_parent, get_operator_extra_links()))
 
 
 def take_context(trigger: Any, context: dict[str, Any]) -> dict[str, Any] | None:

@@ -54,7 +54,7 @@ class StrayResult:
     body: str
 
 
-def list_jobs(dag_ids: Collection[str] | None, limit: int = 1000) -> list[OffloadedJob]:
+def list_jobs(dag_ids: Collection[str] | None) -> list[OffloadedJob]:
     """The jobs of these DAGs, or of all for None: those in flight first, then the newest."""
     visible = None if dag_ids is None else set(dag_ids)
     jobs: dict[str, list[JobEntry]] = {}
@@ -74,7 +74,7 @@ def list_jobs(dag_ids: Collection[str] | None, limit: int = 1000) -> list[Offloa
         _describe(entries, _first_result(entries, answers), key in unfinished, shown.get(key))
         for key, entries in jobs.items()
     ]
-    return sorted(listed, key=lambda job: (job.state in IN_FLIGHT, job.submitted_at), reverse=True)[:limit]
+    return sorted(listed, key=lambda job: (job.state in IN_FLIGHT, job.submitted_at), reverse=True)
 
 
 def list_stray_results(limit: int = 1000) -> list[StrayResult]:

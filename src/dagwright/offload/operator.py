@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, ClassVar, NoReturn
 
+from airflow.sdk.definitions.mappedoperator import MappedOperator, OperatorPartial
+from airflow.triggers.base import StartTriggerArgs
+
 from dagwright.compat.asset_state import AssetState, runs_inline
+from dagwright.compat.patches import MAPPED_TASKS
 from dagwright.compat.sdk import Asset, BaseOperator, Context
 from dagwright.compat.triggers import MAX_PACKED_CHARACTERS, TaskDeferralTimeout, find_unstorable, pack
 from dagwright.language.extension import ArgumentError
@@ -25,13 +30,12 @@ from dagwright.offload.trigger_messages import (
     JOB_ARGUMENTS,
     JobOrder,
     JobOutcome,
-    dump,
-    hand_over,
+    decode_message,
+    encode_message,
     is_in_mailbox,
-    load,
     make_job,
 )
-from dagwright.secrets.logs import mask_in_logs, mask_values, redactor
+from dagwright.secrets.logs import mask_in_logs, mask_values, mask_when_read, redactor
 from dagwright.secrets.policy import secrets_in
 from dagwright.secrets.redaction import Redactor
 
@@ -49,7 +53,20 @@ class JobFailed(RuntimeError):
         self.status = status
 
 
-class OffloadOperator(fast_path.MayStartInTrigger, BaseOperator):
+class _ComputedWhenStored:
+    """An attribute that Airflow reads when it stores the DAG, by which time the task and its neighbours are final."""
+
+    def __init__(self, read: Callable[[StartTriggerArgs | None], Any] = lambda start: start) -> None:
+        self._read = read
+
+    def __get__(self, task: Any, owner: type) -> Any:
+        return self._read(None if task is None else _start_trigger_args(task))
+
+    def __set__(self, task: Any, value: object) -> None:
+        """Copying a mapped task assigns every field."""
+
+
+class OffloadOperator(BaseOperator):
     """Send a job to a queue, wait without a worker slot, and return the job's result.
 
     :param job: The job's name, as registered with the worker. Templated.
@@ -65,6 +82,8 @@ class OffloadOperator(fast_path.MayStartInTrigger, BaseOperator):
     template_fields: Sequence[str] = JOB_ARGUMENTS
     template_fields_renderers: ClassVar[dict[str, str]] = {"data": "json"}
     ui_color = "#d9e8f5"
+    start_from_trigger: Any = _ComputedWhenStored(bool)
+    start_trigger_args: Any = _ComputedWhenStored()
 
     def __init__(
         self,
@@ -92,49 +111,24 @@ class OffloadOperator(fast_path.MayStartInTrigger, BaseOperator):
         self.aws_conn_id = aws_conn_id
         self.group = group
         self.timeout = duration
-        self.declare(self)
+        self.inlets = _with_mailbox(self.inlets)
+        _inherit_plugin_links(self)
 
     @classmethod
-    def declare(cls, task: Any) -> None:
-        if task.is_mapped:
-            _check_written(**{name: task.partial_kwargs.get(name) for name in ("job", "group", "queue_url")})
-            _duration(task.partial_kwargs.get("timeout", DEFAULT_TIMEOUT))
-        # Airflow keeps an asset's state, which is the mailbox, only while some task names the asset.
-        if not any(isinstance(inlet, Asset) and inlet.name == ASSET_NAME for inlet in task.inlets):
-            task.inlets = [*task.inlets, Asset(ASSET_NAME, group="dagwright")]
-        if cls is not OffloadOperator:
-            fast_path.inherit_plugin_links(task, OffloadOperator)
+    def partial(cls, **kwargs: Any) -> OperatorPartial:
+        partial: OperatorPartial = super().partial(**kwargs)
+        partial.kwargs["inlets"] = _with_mailbox(partial.kwargs.get("inlets"))
+        # Without this, mapped tasks start on a worker, whose constructor checks their arguments.
+        if not MAPPED_TASKS.problem:
+            partial.__class__ = _Partial
+        return partial
 
-    @classmethod
-    def start_in_trigger(cls, task: Any) -> Any:
-        if not (fast_path.starts_alike(task) and cls._may_skip_worker()) or declared_argument(task, "python_callable"):
-            return None
-        try:
-            plan = plan_arguments(task, JOB_ARGUMENTS)
-            timeout = _duration(declared_argument(task, "timeout", DEFAULT_TIMEOUT))
-        except (NeedsWorker, ArgumentError):
-            return None
-        order = dump(JobOrder(fast_path.ends_alike(task), fast_path.pushes_result(task), plan=plan))
-        if len(order) * count_instances(plan) > _MAX_PLAN_CHARACTERS:
-            return None
-        # The plan is stored with the DAG, where secrets do not belong, and the scheduler must be able to write it.
-        if secrets_in(order) or redactor().found_in(order) or len(packed := pack(order)) > MAX_PACKED_CHARACTERS:
-            return None
-        return fast_path.start_arguments(OffloadTrigger, RESUME_METHOD, timeout, order=packed)
+    def _validate_start_from_trigger_kwargs(self) -> None:
+        """Airflow calls this in the midst of construction, when nothing can be decided yet."""
 
-    @classmethod
-    def _may_skip_worker(cls) -> bool:
-        # A subclass may do anything in its constructor or around the job.
-        if cls is not OffloadOperator:
-            return False
-        try:
-            mode = read_settings("fast_path").fast_path
-        except SettingError:
-            return False
-        return mode == "ignore_listeners" or (mode == "auto" and not fast_path.has_task_listeners())
-
-    def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
-        rendered = super().render_template(content, *args, **kwargs)
+    def render_template(self, content: Any, context: Context, *args: Any, **kwargs: Any) -> Any:
+        mask_when_read(context)
+        rendered = super().render_template(content, context, *args, **kwargs)
         if content is self.data:
             # Airflow stores the rendered fields before `execute`, and looks for secrets only by a mapping's keys.
             mask_in_logs(rendered)
@@ -145,29 +139,29 @@ class OffloadOperator(fast_path.MayStartInTrigger, BaseOperator):
 
     def dagwright_take_result(self, context: Context, event: str) -> Any:
         try:
-            report = load(JobOutcome, AssetState(ASSET_NAME).get(event) if is_in_mailbox(event) else event)
+            outcome = decode_message(JobOutcome, AssetState(ASSET_NAME).get(event) if is_in_mailbox(event) else event)
         except JournalError as error:
             raise JobFailed(f"Job {self.job or self.task_id} cannot go on. {error}") from None
-        mask_values(report.secrets)
-        masked = Redactor(report.secrets).text
-        if report.outcome == "needs worker":
+        mask_values(outcome.secrets)
+        masked = Redactor(outcome.secrets).text
+        if outcome.outcome == "needs worker":
             self._submit(context)
-        if report.outcome == "expired":
-            raise self._expiry(report.name)
-        if report.outcome == "refused":
+        if outcome.outcome == "expired":
+            raise self._expiry(outcome.name)
+        if outcome.outcome == "refused":
             raise JobFailed(
-                f"Job {report.name or self.job or self.task_id} could not be offloaded. {masked(report.text)}"
+                f"Job {outcome.name or self.job or self.task_id} could not be offloaded. {masked(outcome.text)}"
             )
-        result = read_result(report.text)
+        result = read_result(outcome.text)
         if result.status == Status.SUCCESS:
             if self.do_xcom_push and (part := find_unstorable(result.data)):
-                message = f"Job {report.name} succeeded, but an XCom cannot hold its result: it has {part}."
+                message = f"Job {outcome.name} succeeded, but an XCom cannot hold its result: it has {part}."
                 raise JobFailed(message, result.status)
             return result.data
         if result.traceback:
             self.log.error("The worker's traceback:\n%s", masked(result.traceback))
         reason = masked(result.message or "the worker gave no reason")
-        raise JobFailed(f"Job {report.name} failed with status {result.status}: {reason}", result.status)
+        raise JobFailed(f"Job {outcome.name} failed with status {result.status}: {reason}", result.status)
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
         try:
@@ -183,8 +177,8 @@ class OffloadOperator(fast_path.MayStartInTrigger, BaseOperator):
         except Refused as refusal:
             raise JobFailed(f"Job {arguments['job']!s:.200} could not be offloaded. {refusal}") from None
         # `dag.test()` resumes the task whatever the trigger says.
-        ends_task = not runs_inline() and self._may_skip_worker() and fast_path.ends_alike(self)
-        order, large = hand_over(JobOrder(ends_task, self.do_xcom_push, job=vars(job)), job.owner.key)
+        ends_task = not runs_inline() and _may_skip_worker(type(self)) and fast_path.can_end_in_triggerer(self)
+        order, large = encode_message(JobOrder(ends_task, self.do_xcom_push, job=job), job.owner.key)
         if large is not None:
             AssetState(ASSET_NAME).set(order, large)
         self.defer(trigger=OffloadTrigger(order), method_name=RESUME_METHOD, timeout=self._allowed_time())
@@ -192,6 +186,7 @@ class OffloadOperator(fast_path.MayStartInTrigger, BaseOperator):
     def _called(self, context: Context) -> dict[str, Any]:
         if self.python_callable is None:
             return {}
+        mask_when_read(context)
         parameters = inspect.signature(self.python_callable).parameters
         takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         made = self.python_callable(**{key: value for key, value in context.items() if takes_all or key in parameters})
@@ -208,6 +203,77 @@ class OffloadOperator(fast_path.MayStartInTrigger, BaseOperator):
         return JobFailed(
             f"Job {name} timed out: no result came within {self._allowed_time()}. It may still be running."
         )
+
+
+class _Mapped(MappedOperator):
+    __slots__ = ()
+    start_from_trigger = _ComputedWhenStored(bool)
+    start_trigger_args = _ComputedWhenStored()
+
+
+class _Partial(OperatorPartial):
+    __slots__ = ()
+
+    def _expand(self, expand_input: Any, *, strict: bool) -> MappedOperator:
+        """A mapped task's constructor does not run at parse time, so this does its part."""
+        task = super()._expand(expand_input, strict=strict)
+        task.__class__ = _Mapped
+        _check_written(**{name: task.partial_kwargs.get(name) for name in ("job", "group", "queue_url")})
+        _duration(task.partial_kwargs.get("timeout", DEFAULT_TIMEOUT))
+        _inherit_plugin_links(task)
+        return task
+
+
+def _start_trigger_args(task: Any) -> StartTriggerArgs | None:
+    """None if the task, which may be a mapped one, must start on a worker."""
+    can_start = fast_path.can_start_in_triggerer(task) and _may_skip_worker(task.operator_class)
+    if not can_start or declared_argument(task, "python_callable"):
+        return None
+    try:
+        plan = plan_arguments(task, JOB_ARGUMENTS)
+        timeout = _duration(declared_argument(task, "timeout", DEFAULT_TIMEOUT))
+    except (NeedsWorker, ArgumentError):
+        return None
+    order = JobOrder(fast_path.can_end_in_triggerer(task), fast_path.pushes_result(task), plan=plan).to_text()
+    if len(order) * count_instances(plan) > _MAX_PLAN_CHARACTERS:
+        return None
+    # The plan is stored with the DAG, where secrets do not belong, and the scheduler must be able to write it.
+    if secrets_in(order) or redactor().found_in(order) or len(packed := pack(order)) > MAX_PACKED_CHARACTERS:
+        return None
+    path, arguments = OffloadTrigger(packed).serialize()
+    return StartTriggerArgs(trigger_cls=path, trigger_kwargs=arguments, next_method=RESUME_METHOD, timeout=timeout)
+
+
+def _may_skip_worker(operator_class: type) -> bool:
+    # A subclass may do anything in its constructor or around the job.
+    if operator_class is not OffloadOperator:
+        return False
+    try:
+        mode = read_settings("fast_path").fast_path
+    except SettingError:
+        return False
+    return mode == "ignore_listeners" or (mode == "auto" and not fast_path.has_task_listeners())
+
+
+def _with_mailbox(inlets: Any) -> list[Any]:
+    """Airflow keeps an asset's state, which is the mailbox, only while some task names the asset."""
+    listed = list(inlets) if isinstance(inlets, list | tuple | set) else [inlets] if inlets else []
+    is_named = any(isinstance(inlet, Asset) and inlet.name == ASSET_NAME for inlet in listed)
+    return listed if is_named else [*listed, Asset(ASSET_NAME, group="dagwright")]
+
+
+def _inherit_plugin_links(task: Any) -> None:
+    """Airflow gives a plugin's link only to the very class that it names. A subclass's worker can store it instead."""
+    if task.operator_class is OffloadOperator:
+        return
+    from airflow.plugins_manager import get_operator_extra_links
+
+    def is_ours(link: Any) -> bool:
+        return (__name__, "OffloadOperator") in {(each.__module__, each.__name__) for each in link.operators}
+
+    # A subclass that computes its links keeps them as they are.
+    with contextlib.suppress(AttributeError):
+        task.operator_extra_links = (*task.operator_extra_links, *filter(is_ours, get_operator_extra_links()))
 
 
 def _check_written(**arguments: Any) -> None:

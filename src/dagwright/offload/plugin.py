@@ -1,4 +1,7 @@
-"""Offloading's part in Airflow's services. Every Airflow process imports this, whatever its version."""
+"""What starts with a triggerer (a warm-up and the mailbox's sweep) and with a scheduler (a mask for its output).
+
+Every Airflow process imports this, whatever its version.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ from airflow.plugins_manager import AirflowPlugin
 
 from dagwright.common.threads import start_thread
 from dagwright.compat.patches import TRIGGERER_API
-from dagwright.compat.version import HAS_STATE_STORES
+from dagwright.compat.version import AIRFLOW, HAS_STATE_STORES
 
 # The triggerer forks soon after it starts, and no other thread should hold a lock then.
 _FIRST_SWEEP_SECONDS = 10
@@ -28,8 +31,12 @@ log = logging.getLogger(__name__)
 @hookimpl
 def on_starting(component: object) -> None:
     if HAS_STATE_STORES and "triggerer" in sys.argv:
-        start_thread(_keep_sweeping)
         _warm_up()
+        start_thread(_keep_sweeping)
+    elif AIRFLOW >= (3, 1) and "scheduler" in sys.argv:
+        from dagwright.secrets.logs import mask_local_executor_output
+
+        mask_local_executor_output()
 
 
 def _warm_up() -> None:

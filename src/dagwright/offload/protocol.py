@@ -14,6 +14,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from dagwright.offload.queues import FORBIDDEN_CHARACTER, IDENTIFIER, Incoming, Outgoing, check_identifier
+from dagwright.secrets.redaction import spellings
 
 VERSION = "1"
 VERSION_ATTRIBUTE = "dagwright.version"
@@ -21,7 +22,7 @@ JOB_ATTRIBUTE = "dagwright.job"
 KEY_ATTRIBUTE = "dagwright.key"
 DEADLINE_ATTRIBUTE = "dagwright.deadline"
 SECRETS_ATTRIBUTE = "dagwright.secrets"
-_MOST_SECRETS = 20
+_MOST_SECRETS = 200
 MAX_DEPTH = 100
 _MAX_DIGITS = 4300
 
@@ -83,7 +84,7 @@ def request_message(
         KEY_ATTRIBUTE: key,
         DEADLINE_ATTRIBUTE: datetime.fromtimestamp(deadline, timezone.utc).isoformat(),
     }
-    forms = {form for secret in secrets[:_MOST_SECRETS] for form in (secret, encode_json(secret)[1:-1])}
+    forms = {form for secret in secrets[:_MOST_SECRETS] for form in (*spellings(secret), encode_json(secret)[1:-1])}
     if places := sorted(f"{start}-{start + len(form)}" for form in forms if (start := body.find(form)) >= 0):
         attributes[SECRETS_ATTRIBUTE] = ",".join(places)
     return Outgoing(body, group or name, key, attributes)

@@ -8,11 +8,12 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
+from dagwright.common.threads import in_thread
+from dagwright.offload.background import pauses, receive, spawn
 from dagwright.offload.mailbox.client import Mailbox
 from dagwright.offload.mailbox.pages import ResultEntry
 from dagwright.offload.protocol import KEY_ATTRIBUTE, MalformedResult, Status, read_result
 from dagwright.offload.queues import IDENTIFIER, LONG_POLL_SECONDS, MAX_BATCH, Incoming, Queue, QueueError, Refused
-from dagwright.offload.queues.transport import in_thread, pauses, receive, spawn
 
 log = logging.getLogger(__name__)
 
@@ -20,12 +21,12 @@ _HIDE_SECONDS = 20
 # After a batch with room to spare, a pause lets the next one fill.
 _FILL_SECONDS = 0.5
 _UNSTORED_BATCHES = 10
-_PARTING_SECONDS = 2
+_LAST_DELETE_SECONDS = 2
 # After a crash, results come a second time. They should not lie in the queue until the next job.
 _LINGER_SECONDS = 120
 
 
-class Collector:
+class Receiver:
     """Receives while any job is waiting and a little longer, whichever triggerer's results those turn out to be."""
 
     def __init__(
@@ -57,7 +58,7 @@ class Collector:
             self._lingers_until = time.monotonic() + _LINGER_SECONDS
         # Under `dag.test()` the event loop ends with the last job, which would leave its message undeleted.
         if self._storing and not self._listeners:
-            await asyncio.wait(self._storing, timeout=_PARTING_SECONDS)
+            await asyncio.wait(self._storing, timeout=_LAST_DELETE_SECONDS)
 
     async def check(self) -> None:
         """Raise `Refused` if results cannot be received, so that no job is sent in vain."""

@@ -10,8 +10,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from dagwright.common.threads import in_thread
+from dagwright.offload.background import pauses, spawn
 from dagwright.offload.queues import MAX_BATCH, MAX_BYTES, Outgoing, Queue, Refused, Unavailable
-from dagwright.offload.queues.transport import in_thread, pauses, spawn
 
 
 @dataclass
@@ -22,7 +23,7 @@ class _Waiting:
     on_delay: Callable[[Exception], None]
 
 
-class Batcher:
+class Sender:
     """Messages leave once `size` of them wait, their bytes fill a batch, or the oldest has waited `linger` seconds."""
 
     def __init__(

@@ -35,7 +35,7 @@ class Settings(BaseModel):
     max_runs_dag_task_queuer: PositiveInt = Field(1, description="Concurrent sends, per queue and triggerer.")
     max_runs_dag_job_collector: PositiveInt = Field(1, description="Concurrent receives, per triggerer.")
     poke_interval_task_collect_secs: _Pause = Field(10, description="The longest pause between tries to send.")
-    poke_interval_result_collect_secs: _Pause = Field(2, description="The longest pause between looks for results.")
+    poke_interval_result_collect_secs: _Pause = Field(2, description="The longest pause between polls for results.")
     history_secs: _Seconds = Field(
         86400, description="How long an ended job is listed, with the start of its request and result."
     )

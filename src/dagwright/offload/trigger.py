@@ -11,15 +11,22 @@ from typing import Any
 from dagwright.compat.asset_state import AssetState, AssetStateError
 from dagwright.compat.late_reports import before_resuming
 from dagwright.compat.triggers import BaseTrigger, QuietEvent, TaskSuccessEvent, TriggerEvent, find_unstorable
+from dagwright.offload.background import pauses
 from dagwright.offload.deployment import current_exchange, current_xcoms
 from dagwright.offload.exchange import Job
 from dagwright.offload.fast_path import resolve_arguments, take_context
-from dagwright.offload.mailbox.pages import ASSET_NAME, JournalError, Owner
+from dagwright.offload.mailbox.pages import ASSET_NAME, JournalError
 from dagwright.offload.protocol import Status, read_result
 from dagwright.offload.queues import Refused
-from dagwright.offload.queues.transport import pauses
 from dagwright.offload.settings import SettingError
-from dagwright.offload.trigger_messages import JobOrder, JobOutcome, dump, hand_over, is_in_mailbox, load, make_job
+from dagwright.offload.trigger_messages import (
+    JobOrder,
+    JobOutcome,
+    decode_message,
+    encode_message,
+    is_in_mailbox,
+    make_job,
+)
 from dagwright.secrets.encryption import is_encrypted
 from dagwright.secrets.logs import redact
 
@@ -41,35 +48,35 @@ class OffloadTrigger(BaseTrigger):
         self._context = take_context(self, context)
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        event = await self._see_through()
+        event = await self._run_job()
         if not isinstance(event, TaskSuccessEvent):
             await before_resuming()
         yield event
 
-    async def _see_through(self) -> TriggerEvent:
+    async def _run_job(self) -> TriggerEvent:
         store, text = AssetState(ASSET_NAME), self._order
         if is_in_mailbox(text):
-            text = await self._patiently(partial(store.aget, text))
+            text = await self._retrying(partial(store.aget, text))
         try:
-            order = load(JobOrder, text)
+            order = decode_message(JobOrder, text)
         except JournalError as error:
-            return QuietEvent(payload=dump(JobOutcome("refused", text=str(error))))
+            return QuietEvent(payload=JobOutcome("refused", text=str(error)).to_text())
         if (job := await self._job(order)) is None:
-            return QuietEvent(payload=dump(JobOutcome("needs worker")))
-        # A worker that has no Fernet key could not read an encrypted report.
+            return QuietEvent(payload=JobOutcome("needs worker").to_text())
+        # A worker that has no Fernet key could not read an encrypted outcome.
         encrypted = order.job is None or is_encrypted(text)
         # A plan may be large, and this coroutine long-lived.
         ends_task, pushes_result = order.ends_task, order.pushes_result
         del order, text
-        report = replace(await self._exchange(job), secrets=job.secrets)
-        if ends_task and report.outcome == "answered" and await self._succeed(report, pushes_result):
+        outcome = replace(await self._exchange(job), secrets=job.secrets)
+        if ends_task and outcome.outcome == "answered" and await self._succeed(outcome, pushes_result):
             return TaskSuccessEvent()
-        payload, large = hand_over(report, job.owner.key, encrypted=encrypted)
+        payload, large = encode_message(outcome, job.owner.key, encrypted=encrypted)
         if large is not None:
-            await self._patiently(partial(store.aset, payload, large))
+            await self._retrying(partial(store.aset, payload, large))
         return QuietEvent(payload=payload)
 
-    async def _patiently(self, call: Callable[[], Awaitable[Any]]) -> Any:
+    async def _retrying(self, call: Callable[[], Awaitable[Any]]) -> Any:
         backoff = pauses(_LONGEST_PAUSE)
         while True:
             try:
@@ -80,7 +87,7 @@ class OffloadTrigger(BaseTrigger):
 
     async def _job(self, order: JobOrder) -> Job | None:
         if order.job is not None:
-            return Job(**{**order.job, "owner": Owner(*order.job["owner"])})
+            return order.job
         instance: Any = self.task_instance
         context, self._context = self._context, {}
         if context is None:
@@ -105,11 +112,11 @@ class OffloadTrigger(BaseTrigger):
         except asyncio.TimeoutError:
             return JobOutcome("expired", job.name)
 
-    async def _succeed(self, report: JobOutcome, pushes_result: bool) -> bool:
-        result = read_result(report.text)
+    async def _succeed(self, outcome: JobOutcome, pushes_result: bool) -> bool:
+        result = read_result(outcome.text)
         if result.status != Status.SUCCESS or (pushes_result and find_unstorable(result.data)):
             return False
-        # An XCom belongs to no try, so a stale trigger could overwrite a later one's. Airflow ignores a stale event.
+        # Before Airflow 3.4 an XCom belongs to no try, so a stale trigger could overwrite a later one's.
         if current_exchange().mailbox.stalled_lately():
             return False
         instance: Any = self.task_instance
@@ -121,5 +128,5 @@ class OffloadTrigger(BaseTrigger):
         except Exception as error:
             self.log.info("A worker will end this task, as the triggerer could not: %s", type(error).__name__)
             return False
-        self.log.info("Job %s succeeded", report.name)
+        self.log.info("Job %s succeeded", outcome.name)
         return True

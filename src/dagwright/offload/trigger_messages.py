@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
+from dagwright.common.records import Record
 from dagwright.compat.triggers import MAX_PACKED_CHARACTERS, pack, unpack
 from dagwright.offload.exchange import Job
 from dagwright.offload.mailbox import pages
@@ -22,22 +23,30 @@ from dagwright.secrets.logs import redactor
 from dagwright.secrets.policy import secrets_in
 from dagwright.secrets.redaction import Redactor
 
-FORMAT = 2
 JOB_ARGUMENTS = ("job", "data", "queue_url", "aws_conn_id", "group")
+
+Message = TypeVar("Message", bound="_Message")
+
+
+class _Message(Record):
+    FORMAT = 2
+
+    def to_text(self) -> str:
+        return json.dumps(self.dump(), separators=(",", ":"))
 
 
 @dataclass(frozen=True)
-class JobOrder:
+class JobOrder(_Message):
     """Either a worker made the `job`, or the trigger makes it from the `plan` of the task's arguments."""
 
     ends_task: bool
     pushes_result: bool
-    job: dict[str, Any] | None = None
+    job: Job | None = None
     plan: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
-class JobOutcome:
+class JobOutcome(_Message):
     """`text` is the result's body, or why the job was not sent or cannot go on. `secrets` are the request's."""
 
     outcome: Literal["answered", "refused", "expired", "needs worker"]
@@ -46,26 +55,19 @@ class JobOutcome:
     secrets: Sequence[str] = ()
 
 
-Document = TypeVar("Document", JobOrder, JobOutcome)
-
-
-def dump(document: JobOrder | JobOutcome) -> str:
-    return json.dumps({"format": FORMAT, **vars(document)}, separators=(",", ":"))
-
-
-def hand_over(document: JobOrder | JobOutcome, job_key: str, *, encrypted: bool = True) -> tuple[str, str | None]:
+def encode_message(message: _Message, job_key: str, *, encrypted: bool = True) -> tuple[str, str | None]:
     """The text for Airflow to keep. If that is only a key of the mailbox, also the value to store there first."""
-    text = encrypt(pack(dump(document))) if encrypted else pack(dump(document))
+    text = encrypt(pack(message.to_text())) if encrypted else pack(message.to_text())
     if len(text) <= MAX_PACKED_CHARACTERS:
         return text, None
-    return f"{BODY_PREFIX}{type(document).__name__.lower()} {job_key}", text
+    return f"{BODY_PREFIX}{type(message).__name__.lower()} {job_key}", text
 
 
 def is_in_mailbox(text: str) -> bool:
     return text.startswith(BODY_PREFIX)
 
 
-def load(kind: type[Document], text: str | None) -> Document:
+def decode_message(kind: type[Message], text: str | None) -> Message:
     """Raises `JournalError` if the text is gone or cannot be decrypted."""
     if text is None:
         raise JournalError(f"Its request or result was deleted from the state of asset {pages.ASSET_NAME}.")
@@ -74,10 +76,7 @@ def load(kind: type[Document], text: str | None) -> Document:
             "Its request or result is encrypted with a Fernet key that is not known here. "
             "Airflow's workers and triggerers need the same [core] fernet_key."
         )
-    fields = json.loads(unpack(plain))
-    if (found := fields.pop("format", None)) not in (1, FORMAT):
-        raise ValueError(f"This task was deferred in format {found}; this Dagwright reads up to format {FORMAT}.")
-    return kind(**fields)
+    return kind.load(json.loads(unpack(plain)))
 
 
 def make_job(instance: Any, deadline: float, *, job: Any, data: Any, **routing: Any) -> Job:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from dagwright.compat.sdk import conf
 from dagwright.compat.version import AIRFLOW
 from dagwright.secrets import policy
-from dagwright.secrets.policy import add_secret_names
 from dagwright.secrets.redaction import Redactor, spellings
 
 if TYPE_CHECKING or AIRFLOW >= (3, 1):
@@ -21,9 +21,11 @@ elif AIRFLOW >= (3, 0):
 else:
     from airflow.utils.log.secrets_masker import _secrets_masker, mask_secret
 
-__all__ = ["mask_secret", "masked_values"]
+# Airflow compiles its pattern anew for each, and masks mappings by their keys in any case.
+_MOST_MASKED = 200
+_CONTEXT = 8
 
-add_secret_names(conf.get("core", "sensitive_var_conn_names", fallback="") or "")
+policy.add_secret_names(conf.get("core", "sensitive_var_conn_names", fallback="") or "")
 
 
 def masked_values() -> frozenset[str]:
@@ -33,11 +35,6 @@ def masked_values() -> frozenset[str]:
 
 def unescaped(pattern: str) -> str:
     return re.sub(r"\\(.)", r"\1", pattern, flags=re.DOTALL)
-
-
-# Airflow compiles its pattern anew for each, and masks mappings by their keys in any case.
-_MOST_MASKED = 200
-_CONTEXT = 8
 
 
 def mask_in_logs(value: Any, name: str = "") -> None:
@@ -58,6 +55,44 @@ def mask_values(secrets: Iterable[str]) -> None:
     if forms := {form for secret in sorted(secrets)[:_MOST_MASKED] for form in spellings(secret)}:
         for form in forms - masked_values():
             mask_secret(form)
+
+
+class _MaskingAccessor:
+    """Stands in for a context's `var.value`, `var.json` or `conn`."""
+
+    def __init__(self, accessor: Any, mask: Callable[[Any, str], None]) -> None:
+        self._accessor, self._mask = accessor, mask
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        self._mask(value := getattr(self._accessor, name), name)
+        return value
+
+    def get(self, name: str, *default: Any, **keywords: Any) -> Any:
+        self._mask(value := self._accessor.get(name, *default, **keywords), name)
+        return value
+
+
+def mask_when_read(context: Any) -> None:
+    """Mask the secrets of each Variable and connection that is read through this context. Airflow knows fewer names."""
+    if "conn" in context and not isinstance(context["conn"], _MaskingAccessor):
+        context["var"] = {kind: _MaskingAccessor(each, mask_in_logs) for kind, each in context["var"].items()}
+        context["conn"] = _MaskingAccessor(context["conn"], lambda found, _: mask_in_logs(getattr(found, "extra", "")))
+
+
+def mask_local_executor_output() -> None:
+    """For a scheduler. Its forked workers copy each task's log to its output, and mask only the log."""
+    import structlog
+    from airflow.sdk.log import mask_logs
+
+    scheduler = os.getpid()
+
+    def mask(logger: Any, method: str, event: Any) -> Any:
+        return event if os.getpid() == scheduler else mask_logs(logger, method, event)
+
+    # Loggers that exist already share this list. Its last processor writes the line.
+    structlog.get_config()["processors"].insert(-1, mask)
 
 
 def redactor() -> Redactor:

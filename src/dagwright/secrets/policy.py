@@ -13,10 +13,11 @@ from urllib.parse import unquote
 
 # These match a name's words, in lower case and joined by "_". They take in all the names that Airflow hides.
 _SECRET_NAME = re.compile(
-    r"pass_?(word|wd|phrase)|secret(?!ar)|token(?!i[sz])|authorization|bearer|auth_header|webhook_?ur[li]"
+    r"pass_?(word|wd|phrase|code)|secret(?!ar)|token(?!i[sz])|authorization|bearer|auth_header|webhook_?ur[li]"
     r"|conn(ection)?_?str(ing)?(_|$)|keyfile_(dict|json)|service_account"
     r"|(api|access|private|service|account|auth|client|encryption|fernet|licen[cs]e|master|signing|ssh|subscription)"
-    r"_?keys?(_|$)|(^|_)(dsn|proxy|proxies|credentials?)(_|$)|(^|_)(pass|pwd|pw)$"
+    r"_?keys?(_|$)|(^|_)(dsn|proxy|proxies|credentials?)(_|$)|(^|_)(pass|pw|jwt)$"
+    r"|(^|_)(pwd|(db|pg|\w*sql|smtp|s?ftp)_?pass)(_|$)"
 )
 _ONLY_ABOUT_ONE = re.compile(
     r"_((file)?path|file|dir|folder|names?|arn|bucket|table|schema|columns?|field|type|count|length|limit"
@@ -30,10 +31,10 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Text with none of these holds no secret, which spares most text the search.
 _HINTS = (
     *("pass", "pw", "secret", "token", "key", "auth", "bearer", "webhook", "conn"),
-    *("account", "dsn", "prox", "credential", "@", "sig"),
+    *("account", "jwt", "dsn", "prox", "credential", "@", "sig"),
 )
 
-_NOTHING = frozenset({"", "true", "false", "none", "null", "***"})
+_NOTHING = frozenset({"", "true", "false", "none", "null", "0", "1", "yes", "no", "on", "off", "***"})
 _GUESSABLE = re.compile(r".{,4}|[A-Za-z][a-z]{,9}|[0-9]{,6}", re.DOTALL)
 _RANDOM = re.compile(r"([a-z]+[_-]){,3}(?=.*[0-9])(?=.*[A-Za-z])[A-Za-z0-9]{20,}")
 _REFERENCE = re.compile(
@@ -44,6 +45,10 @@ _SCHEME = r"(?i:bearer|basic|token|apikey|digest) +"
 
 _SELF_EVIDENT = (
     re.compile(r'://[^\s/:"]*:([^\s/"]+)@'),
+    re.compile(r"https?://([\w-]{20,200})@"),
+    # These two need a digit, as a sentence may go on after the word.
+    re.compile(r"(?i)\bbearer +(?=[\w.~+/=-]{,200}?[0-9])([\w.~+/=-]{16,})"),
+    re.compile(r"""--(?:password|token|api-key|secret) +(?=\S{,200}?[0-9])([^\s$'"{<-][^\s'"]*)"""),
     re.compile(r"(?i)[?&](?:sig|(?:x-\w+-)?signature)=([\w%+/=-]{16,})"),
     re.compile(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|\Z)"),
 )
@@ -150,11 +155,17 @@ def scalars(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     while pending:
         name, value = pending.pop()
         if isinstance(value, Mapping):
-            pending += [(name if is_secret_name(name) else str(key), each) for key, each in value.items()]
+            pending += [(name if is_secret_name(name) else name_in(value, key), each) for key, each in value.items()]
         elif isinstance(value, list | tuple):
             pending += [(name, each) for each in value]
         elif isinstance(value, str | int | float):
             yield name, str(value)
+
+
+def name_in(mapping: Mapping[Any, Any], key: Any) -> str:
+    """A value's name: its key, except in `{name: DB_PASS, value: ...}`, as containers' environments are written."""
+    named = mapping.get("name" if key == "value" else "Name") if key in ("value", "Value") else None
+    return named if isinstance(named, str) else str(key)
 
 
 def secret_spans(text: str, *, is_yaml: bool = False) -> Iterator[tuple[int, int]]:

@@ -53,7 +53,7 @@ class Redactor:
         if isinstance(value, dict | list | tuple) and policy.is_secret_name(name) and policy.is_secret(name, value):
             return MASK
         if isinstance(value, dict):
-            return {self.data(key): self.data(each, str(key)) for key, each in value.items()}
+            return {self.data(key): self.data(each, policy.name_in(value, key)) for key, each in value.items()}
         if isinstance(value, list | tuple):
             return [self.data(each, name) for each in value]
         if not isinstance(value, str | int | float):

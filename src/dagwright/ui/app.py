@@ -15,13 +15,13 @@ from fastapi.responses import FileResponse, RedirectResponse, Response
 
 from dagwright.arrivals.status import State as PartitionState
 from dagwright.common.records import FormatError
+from dagwright.compat import patches
 from dagwright.offload.history import State as JobState
 from dagwright.offload.mailbox.pages import JournalError
 from dagwright.secrets.database import report_redactor
 from dagwright.ui.access import WebUser
 from dagwright.ui.arrivals import awaited, masked_arrival, read_arrivals, read_calendar, rhythm, trouble
 from dagwright.ui.jobs import read_jobs, read_strays, short_duration, show_jobs
-from dagwright.ui.plugin import root_path
 from dagwright.ui.problems import masked_problem, read_problems
 from dagwright.ui.view import View, page_of
 
@@ -104,7 +104,11 @@ def problems(user: User, view: ViewQuery) -> Response:
     found = [each for each in read_problems(user) if view.matches(each.file)]
     page = page_of(found, view.problems_page, _PROBLEMS_ON_A_PAGE)
     return _html(
-        "problems.html", view=view, page=page, problems=[masked_problem(each, redactor) for each in page.items]
+        "problems.html",
+        view=view,
+        page=page,
+        problems=[masked_problem(each, redactor) for each in page.items],
+        patch_problems=patches.problems(),
     )
 
 
@@ -112,7 +116,8 @@ def problems(user: User, view: ViewQuery) -> Response:
 def not_logged_in(request: Request, error: HTTPException) -> Response:
     if request.url.path.endswith("/"):
         back = f"{request.url.path}?{request.url.query}".removesuffix("?")
-        return RedirectResponse(f"{root_path()}/api/v2/auth/login?{urlencode({'next': back})}", headers=_HEADERS)
+        login = f"{request.scope['app_root_path']}/api/v2/auth/login"
+        return RedirectResponse(f"{login}?{urlencode({'next': back})}", headers=_HEADERS)
     return Response(error.detail, error.status_code, _HEADERS, "text/plain")
 
 

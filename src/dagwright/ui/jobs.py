@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -44,7 +43,7 @@ class ShownJob:
 
 def read_jobs(reader: Reader, wanted: Collection[str] | None) -> list[OffloadedJob]:
     """Not yet fit to show. Those in flight come first, then the newest."""
-    jobs = list_jobs(narrowed(reader, wanted), limit=sys.maxsize)
+    jobs = list_jobs(narrowed(reader, wanted))
     allowed = reader.with_tasks({job.dag_id for job in jobs})
     return [job for job in jobs if job.dag_id in allowed]
 

@@ -12,14 +12,6 @@ from airflow.plugins_manager import AirflowPlugin
 
 from dagwright.compat.version import HAS_STATE_STORES
 
-__all__ = ["AirflowPlugin", "root_path"]
-
-
-def root_path() -> str:
-    """The path of `[api] base_url`, without a final slash."""
-    return urlsplit(conf.get("api", "base_url", fallback="") or "").path.rstrip("/")
-
-
 _ROUTE = "dagwright"
 # Its colours stand out on the menu in both themes, chosen or not.
 _ICON = (
@@ -30,8 +22,13 @@ _ICON = (
 )
 
 
+def _root_path() -> str:
+    """The path of `[api] base_url`, without a final slash."""
+    return urlsplit(conf.get("api", "base_url", fallback="") or "").path.rstrip("/")
+
+
 def _page_path() -> str:
-    return f"{root_path()}/{_ROUTE}/"
+    return f"{_root_path()}/{_ROUTE}/"
 
 
 class JobLink:
@@ -45,7 +42,7 @@ class JobLink:
     def get_link(self, operator: object, *, ti_key: Any) -> str:
         task = {"dag": ti_key.dag_id, "run": ti_key.run_id, "task": ti_key.task_id, "index": ti_key.map_index}
         # Airflow opens in the page's frame whatever follows the page's route.
-        return f"{root_path()}/plugin/{_ROUTE}{_page_path()}?{urlencode(task)}"
+        return f"{_root_path()}/plugin/{_ROUTE}{_page_path()}?{urlencode(task)}"
 
 
 class StatusPlugin(AirflowPlugin):

@@ -12,12 +12,17 @@ from dagwright.compat.database import BundleFile, dags_by_file, docs_of_tagged, 
 from dagwright.compat.sdk import conf
 from dagwright.language.parse.discovery import SUFFIXES
 from dagwright.loader.bundle import PROBLEMS_ENDING
-from dagwright.loader.problem_dag import TAG
+from dagwright.loader.problem_dag import NESTED_PROBLEMS, TAG
 from dagwright.secrets.redaction import Redactor, redact_yaml_line
 from dagwright.ui.view import Reader
 
 WITHHELD = "This file has errors. To see them you must be allowed to read all its DAGs."
 
+_ENDINGS = (
+    *(f"{suffix}{rest}" for suffix in SUFFIXES for rest in ("", ".py", f"/{NESTED_PROBLEMS}")),
+    PROBLEMS_ENDING,
+    ".airflowignore",
+)
 # The reverse of `list_problems`.
 _PLACE = re.compile(r"^(?:OSError: )?(/.*?):(\d+):(\d+): ", re.MULTILINE)
 _EXCERPT = re.compile(r"\n *\d+ \| (.*)\n +\| ( *\^+)$", re.MULTILINE)
@@ -41,7 +46,7 @@ class StoredProblem:
 
 def read_problems(reader: Reader) -> list[StoredProblem]:
     """Not yet masked."""
-    found = [*_of_loaders(reader), *(_of_bundles(reader) if reader.reads_import_errors() else ())]
+    found = [*_of_loaders(reader), *(_of_import_errors(reader) if reader.reads_import_errors() else ())]
     # A mistake in a defaults file is reported by each file that uses it.
     return sorted(set(found), key=lambda each: (each.file, each.line or 0, each.column or 0, each.message))
 
@@ -61,13 +66,14 @@ def _of_loaders(reader: Reader) -> Iterator[StoredProblem]:
             yield from parse_listing(textwrap.dedent(doc.partition("\n\n")[2]), conf.get("core", "dags_folder") or "")
 
 
-def _of_bundles(reader: Reader) -> Iterator[StoredProblem]:
-    errors = import_errors([PROBLEMS_ENDING, *(f"{suffix}.py" for suffix in SUFFIXES)])
+def _of_import_errors(reader: Reader) -> Iterator[StoredProblem]:
+    """Those of `YamlBundle`'s stubs, and of `YamlImporter`."""
+    errors = import_errors(_ENDINGS)
     dags = dags_by_file() if errors else {}
-    for stub, text in errors.items():
-        name = stub.name.removesuffix(PROBLEMS_ENDING if stub.name.endswith(PROBLEMS_ENDING) else ".py")
-        # The stub that carries the errors of a file with good DAGs has none itself, so Airflow shows it to anyone.
-        in_file = dags.get(BundleFile(stub.bundle, f"{name}.py"), set())
+    for file, text in errors.items():
+        name = file.name.removesuffix(f"/{NESTED_PROBLEMS}").removesuffix(PROBLEMS_ENDING).removesuffix(".py")
+        # The entry that carries the errors of a file with good DAGs has none itself, so Airflow shows it to anyone.
+        in_file = {each for owner in (name, f"{name}.py") for each in dags.get(BundleFile(file.bundle, owner), ())}
         readable = in_file if reader.dag_ids is None else in_file.intersection(reader.dag_ids)
         if readable == in_file:
             yield from parse_listing(text, _bundle_folder(text, name)) or [

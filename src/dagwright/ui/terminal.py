@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dagwright.arrivals.status import ArrivalStatus
+from dagwright.compat import patches
 from dagwright.compat.database import database_name
 from dagwright.offload.history import StrayResult
 from dagwright.secrets.database import report_redactor
@@ -48,6 +49,7 @@ class Overview:
     job_counts: dict[str, int]
     stray_results: list[StrayResult]
     problems: list[StoredProblem]
+    patch_problems: list[str]
     database: str
 
     @property
@@ -65,6 +67,7 @@ def read_overview(dag_ids: Collection[str] | None, partitions: int, jobs: int) -
         job_counts=dict(Counter(job.state for job in found)),
         stray_results=[] if dag_ids else read_strays(reader, redactor, jobs),
         problems=[] if dag_ids else [masked_problem(each, redactor) for each in read_problems(reader)],
+        patch_problems=patches.problems(),
         database=database_name(),
     )
 
@@ -82,6 +85,9 @@ def as_text(overview: Overview, with_problems: bool) -> str:
     parts = [*_arrivals(overview.arrivals), "", *_jobs(overview)]
     if with_problems:
         parts += ["", *_problems(overview.problems)]
+    if overview.patch_problems:
+        parts += ["", Text("This Airflow version", "bold")]
+        parts += [_indented(_plain(problem, "yellow")) for problem in overview.patch_problems]
     parts += ["", _plain(f"Read from {overview.database}", "dim")]
     console = Console(highlight=False)
     if not console.is_terminal:

@@ -1,4 +1,4 @@
-"""Who is looking, and at what. The choice is the page's query string, so every view can be linked to."""
+"""Who reads the page, and their filters. These are the page's query string, so every view can be linked to."""
 
 from __future__ import annotations
 

@@ -9,10 +9,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from dagwright.common.threads import in_thread
+from dagwright.offload.background import pauses, receive, spawn
 from dagwright.offload.protocol import Status, job_name, result_message
 from dagwright.offload.queues import LONG_POLL_SECONDS, MAX_BATCH, Incoming, Queue, QueueError, Refused
-from dagwright.offload.queues.transport import in_thread, pauses, receive, spawn
-from dagwright.offload.sender import Batcher
+from dagwright.offload.sender import Sender
 from dagwright.worker.jobs import JobFunction, answer, failure, log
 
 _LONGEST_PAUSE = 10
@@ -32,7 +33,7 @@ class Server:
         self._requests = requests
         self._concurrency = concurrency
         self._visibility = visibility
-        self._results = Batcher(
+        self._results = Sender(
             result_queue,
             size=min(concurrency, MAX_BATCH),
             linger=_LINGER_SECONDS,

@@ -9,8 +9,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from dagwright.offload.queues import Refused, check_identifier
-from dagwright.offload.queues.transport import open_queue
+from dagwright.offload.queues import Refused, check_identifier, open_queue
 from dagwright.worker.jobs import JobFunction, log
 from dagwright.worker.server import Server
 

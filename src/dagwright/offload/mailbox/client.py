@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from dagwright.offload.background import pauses, spawn
 from dagwright.offload.mailbox.journal import Journal, Position
 from dagwright.offload.mailbox.pages import Entry, JournalError
-from dagwright.offload.queues.transport import pauses, spawn
 
 log = logging.getLogger(__name__)
 
@@ -19,8 +19,8 @@ _STALL_SECONDS = 10
 
 
 @dataclass
-class _Errand:
-    """Entries to append. With none, a wish to catch up."""
+class _Request:
+    """Entries to append. With none, a request to catch up."""
 
     entries: Sequence[Entry]
     done: asyncio.Future[None]
@@ -31,12 +31,12 @@ class Mailbox:
     def __init__(self, journal: Journal, longest_pause: float) -> None:
         self.journal = journal
         self._longest_pause = longest_pause
-        self._errands: list[_Errand] = []
+        self._requests: list[_Request] = []
         self._watches: dict[asyncio.Future[Position], Sequence[str]] = {}
         self._wake = asyncio.Event()
-        self._keeper: asyncio.Task[None] | None = None
-        self._looks = pauses(longest_pause)
-        self._look_at = 0.0
+        self._poller: asyncio.Task[None] | None = None
+        self._poll_pauses = pauses(longest_pause)
+        self._poll_at = 0.0
         self._turned_at = 0.0
         self._stalled_at = float("-inf")
 
@@ -52,10 +52,10 @@ class Mailbox:
         self, entries: Sequence[Entry], on_delay: Callable[[Exception], None] | None = None
     ) -> asyncio.Future[None]:
         """Done once the entries are stored. They are stored even if nobody waits for that."""
-        errand = _Errand(entries, asyncio.get_running_loop().create_future(), on_delay)
-        self._errands.append(errand)
-        self._stir()
-        return errand.done
+        request = _Request(entries, asyncio.get_running_loop().create_future(), on_delay)
+        self._requests.append(request)
+        self._wake_poller()
+        return request.done
 
     async def result(self, names: Sequence[str]) -> Position:
         """Wait for the first result that answers one of these message ids or job keys."""
@@ -63,24 +63,24 @@ class Mailbox:
             return place
         watch: asyncio.Future[Position] = asyncio.get_running_loop().create_future()
         self._watches[watch] = names
-        # Quick jobs are common, so look often at first.
-        self._looks = pauses(self._longest_pause)
-        self._look_at = min(self._look_at, time.monotonic() + next(self._looks))
-        self._stir()
+        # Quick jobs are common, so poll often at first.
+        self._poll_pauses = pauses(self._longest_pause)
+        self._poll_at = min(self._poll_at, time.monotonic() + next(self._poll_pauses))
+        self._wake_poller()
         try:
             return await watch
         finally:
             del self._watches[watch]
 
-    def _stir(self) -> None:
+    def _wake_poller(self) -> None:
         self._wake.set()
-        if self._keeper is None or self._keeper.done():
-            self._keeper = spawn(self._keep())
+        if self._poller is None or self._poller.done():
+            self._poller = spawn(self._poll())
 
-    async def _keep(self) -> None:
+    async def _poll(self) -> None:
         backoff = pauses(self._longest_pause)
         self._turned_at = time.monotonic()
-        while self._errands or self._watches:
+        while self._requests or self._watches:
             self._wake.clear()
             try:
                 await self._turn()
@@ -90,18 +90,18 @@ class Mailbox:
                 continue
             backoff = pauses(self._longest_pause)
             with contextlib.suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), self._look_at - time.monotonic())
+                await asyncio.wait_for(self._wake.wait(), self._poll_at - time.monotonic())
 
     async def _turn(self) -> None:
-        errands = list(self._errands)
-        if time.monotonic() >= self._look_at or not all(errand.entries for errand in errands):
+        requests = list(self._requests)
+        if time.monotonic() >= self._poll_at or not all(request.entries for request in requests):
             await self.journal.catch_up()
-            self._look_at = time.monotonic() + next(self._looks)
-        await self.journal.append([entry for errand in errands for entry in errand.entries])
-        del self._errands[: len(errands)]
-        for errand in errands:
-            if not errand.done.done():
-                errand.done.set_result(None)
+            self._poll_at = time.monotonic() + next(self._poll_pauses)
+        await self.journal.append([entry for request in requests for entry in request.entries])
+        del self._requests[: len(requests)]
+        for request in requests:
+            if not request.done.done():
+                request.done.set_result(None)
         self._wake_watchers()
 
     def _wake_watchers(self) -> None:
@@ -114,11 +114,11 @@ class Mailbox:
 
     def _report(self, error: Exception) -> None:
         log.warning("The offloading mailbox is out of reach; trying again: %s", error)
-        for errand in self._errands:
-            if errand.on_delay is None or errand.done.done():
+        for request in self._requests:
+            if request.on_delay is None or request.done.done():
                 continue
-            if isinstance(error, JournalError) and not errand.entries:
-                errand.done.set_exception(error)
+            if isinstance(error, JournalError) and not request.entries:
+                request.done.set_exception(error)
             else:
-                errand.on_delay(error)
-        self._errands = [errand for errand in self._errands if errand.entries or not errand.done.done()]
+                request.on_delay(error)
+        self._requests = [request for request in self._requests if request.entries or not request.done.done()]

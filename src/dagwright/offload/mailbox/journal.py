@@ -66,11 +66,11 @@ class Journal:
         store: Store,
         clock: Callable[[], float] = time.time,
         preview: Callable[[str], str] = str,
-        seal: Callable[[str], str] = str,
-        unseal: Callable[[str], str | None] = str,
+        encrypt: Callable[[str], str] = str,
+        decrypt: Callable[[str], str | None] = str,
     ) -> None:
-        """`preview` masks a result. Only users' text is sealed, so that a lost key costs that and not the journal."""
-        self._seal, self._unseal = seal, unseal
+        """`preview` masks a result. Only users' text is encrypted, so a lost key costs that and not the journal."""
+        self._encrypt, self._decrypt = encrypt, decrypt
         self._store = store
         self._preview = preview
         self._clock = clock
@@ -104,7 +104,7 @@ class Journal:
             body = entry.body if entry.whole else await self._store.aget(entry.body_key)
         if not isinstance(body, str):
             raise JournalError(f"The job's result was deleted from the state of asset {ASSET_NAME}.")
-        if (text := self._unseal(body)) is None:
+        if (text := self._decrypt(body)) is None:
             raise JournalError("The job's result is encrypted with a Fernet key that Airflow no longer has.")
         return text
 
@@ -116,10 +116,10 @@ class Journal:
             self._next += 1
         for number, page in sorted(self._pages.items()):
             if page.is_open and not (self._draft and self._draft.number == number):
-                is_last_look = is_abandoned(page.taken_at, self._clock())
+                is_last_read = is_abandoned(page.taken_at, self._clock())
                 if (stored := await self._store.aget(f"{PAGE_PREFIX}{number}")) is not None:
                     self._learn(number, stored)
-                page.is_open &= not is_last_look
+                page.is_open &= not is_last_read
 
     async def append(self, entries: Sequence[Entry]) -> None:
         """Store the entries. Call `catch_up` first if this process has been idle."""
@@ -155,7 +155,7 @@ class Journal:
         elif head == self._head:
             return
         self._head, self._next = head, max(self._next, head.first)
-        # Nobody writes to a page before `first`, so one look at it is enough.
+        # Nobody writes to a page before `first`, so one read of it is enough.
         kept = {number: self._pages.get(number) or _Page(taken_at=float("-inf")) for number in head.kept}
         self._pages = kept | {number: page for number, page in self._pages.items() if number >= head.first}
         self._sent = {key: sends for key, sends in self._sent.items() if any(n in self._pages for n, _ in sends)}
@@ -189,10 +189,10 @@ class Journal:
             shown = self._preview(entry.body)[:PREVIEW_CHARACTERS]
             if len(entry.body) > PREVIEW_CHARACTERS or _MASK in shown:
                 if entry.answers:
-                    await self._store.aset(entry.body_key, self._seal(entry.body))
+                    await self._store.aset(entry.body_key, self._encrypt(entry.body))
                 entry = entry.model_copy(update={"body": shown, "whole": False})
-        sealed = {entry.TEXT: self._seal(getattr(entry, entry.TEXT))}
-        return {"kind": entry.kind, **entry.model_dump(mode="json", exclude_defaults=True), **sealed}
+        encrypted = {entry.TEXT: self._encrypt(getattr(entry, entry.TEXT))}
+        return {"kind": entry.kind, **entry.model_dump(mode="json", exclude_defaults=True), **encrypted}
 
     def _learn(self, number: int, stored: dict[str, Any]) -> None:
         page = self._pages[number]

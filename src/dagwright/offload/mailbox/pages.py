@@ -8,7 +8,7 @@ Each page has one writer, who appends many entries with one call, and everyone f
     taken/N         when page N was taken; pages are taken in order, so the first gap is the end
     page/N          the entries; one that has been deleted leaves a null, so that the others keep their places
     body/ID NAMES   a result that is too large or too secret for a page, and the names of the job that it answers;
-                    also an order or a report that is too large for Airflow's own columns, and its job's key
+                    also a trigger's message that is too large for Airflow's own columns, and its job's key
 """
 
 from __future__ import annotations

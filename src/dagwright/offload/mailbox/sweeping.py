@@ -1,7 +1,7 @@
 """Deletes from the journal what no task needs any more.
 
-A scheduler does this, as it runs when no job does, and can see the tasks' states, list the keys and compare before it
-writes. What a waiting task may need stays, however old it is.
+A thread in each triggerer's main process does this. Unlike a trigger it has the database, so it can see the tasks'
+states, list the keys and compare before it writes. What a waiting task may need stays, however old it is.
 """
 
 from __future__ import annotations
@@ -93,7 +93,7 @@ def sweep(rows: Rows, waiting: Callable[[], Mapping[str, float]], now: float, hi
     kept = sorted(n for n in swept if n < first and any(each and "settled_at" not in each for each in swept[n]))
     moved = head.model_copy(update={"first": first, "kept": kept})
     if moved != head and not rows.replace(HEAD, moved.model_dump(), now):
-        return  # Another scheduler was quicker.
+        return  # Another triggerer was quicker.
 
     for number, left in sorted(swept.items()):
         key = f"{PAGE_PREFIX}{number}"

@@ -1,4 +1,4 @@
-"""What both kinds of queue offer, and SQS's limits, which both enforce."""
+"""The interface of a queue, SQS's limits, which every back end enforces, and opening a queue by its URL."""
 
 from __future__ import annotations
 
@@ -7,13 +7,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.util import find_spec
+from typing import Any
+
+from dagwright.registry import QUEUE_BACKENDS, QueueBackend, queue_backend
 
 MAX_BYTES = 1024 * 1024
 MAX_BATCH = 10
 LONG_POLL_SECONDS = 20
 FORBIDDEN_CHARACTER = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 IDENTIFIER = re.compile(r"[!-~]{1,128}")
-_URL = re.compile(r"https?://[^/ ]{1,300}/[^ ]{1,300}|sqlite:///.{1,4096}#[\w.-]{1,80}")
 
 
 class QueueError(Exception):
@@ -93,9 +96,17 @@ def is_embedded(url: str) -> bool:
     return url.startswith("sqlite:")
 
 
-def check_url(url: object) -> None:
-    if not isinstance(url, str) or not url.isprintable() or not _URL.fullmatch(url):
-        raise Refused(
-            f"{url!r:.200} is not a queue URL. Write https://sqs.REGION.amazonaws.com/ACCOUNT/NAME "
-            "or sqlite:///FILE#NAME."
-        )
+def check_url(url: object) -> QueueBackend:
+    if isinstance(url, str) and (backend := queue_backend(url)):
+        return backend
+    examples = " or ".join(each.example for each in QUEUE_BACKENDS.values())
+    raise Refused(f"{url!r:.200} is not a queue URL. Write {examples}.")
+
+
+def open_queue(url: str, **options: Any) -> Queue:
+    """`options` go to the back end's constructor."""
+    backend = check_url(url)
+    if backend.needs and find_spec(backend.needs) is None:
+        raise Refused(f"{url} needs {backend.needs}: pip install 'dagwright[{backend.extra}]'")
+    queue: Queue = backend.target(url, **options)
+    return queue

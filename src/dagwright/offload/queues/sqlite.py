@@ -15,7 +15,7 @@ from dagwright.offload.queues import Incoming, Outgoing, Queue, QueueError, Refu
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"DWRQ", "big")
 _DEDUPLICATION_SECONDS = 300
-_LOOK_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 _SCHEMA = (
     """create table message (
         position integer primary key, queue text not null, id text not null, grp text not null,
@@ -53,7 +53,7 @@ class EmbeddedQueue(Queue):
     def receive(self, limit: int, *, wait: int, hide: int) -> list[Incoming]:
         end = time.monotonic() + wait
         while not (messages := self._take(limit, hide)) and time.monotonic() < end:
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
         return messages
 
     def delete(self, messages: Sequence[Incoming]) -> None:

@@ -116,14 +116,19 @@ def warm_up() -> None:
 @functools.cache
 def _one_api(start: Callable[[], Any]) -> Any:
     server = start()
-    if type(server.transport).__module__.partition(".")[0] == "httpx":  # Its successor, httpx2, gets the path right.
-        server.transport.app = functools.partial(_with_wsgi_path, server.transport.app)
+    server.transport.app = functools.partial(_with_wsgi_path, server.transport.app)
     return server
 
 
 def _with_wsgi_path(app: Any, environ: dict[str, Any], start_response: Any) -> Any:
-    """WSGI wants a path's bytes as Latin-1. httpx gives the decoded text, which breaks any id that is not ASCII."""
-    return app(environ | {"PATH_INFO": environ["PATH_INFO"].encode().decode("latin-1")}, start_response)
+    """WSGI wants a path's bytes as Latin-1. An id that is not ASCII breaks unless exactly one party sees to that."""
+    path = environ["PATH_INFO"]
+    if AIRFLOW < (3, 4):  # Neither httpx nor Airflow does.
+        path = path.encode().decode("latin-1")
+    else:  # Airflow does, and so do later releases of httpx2.
+        with contextlib.suppress(UnicodeError):
+            path = path.encode("latin-1").decode()
+    return app(environ | {"PATH_INFO": path}, start_response)
 
 
 def label(instance: Any) -> str:

@@ -173,3 +173,12 @@ def test_a_loader_of_one_part_applies_the_defaults_that_the_commands_do(folder, 
 def test_env_does_not_empty_a_variable_that_is_left_to_the_shell(folder, monkeypatch, keys, settings, appends):
     monkeypatch.setenv("TARGET", "/data")
     assert folder.task(f"operator: BASH, {keys}", settings).append_env is appends
+
+
+@pytest.mark.parametrize("name", ["defaults.yaml", "default.yml", "Defaults.yaml"])
+def test_a_defaults_file_that_is_not_used_is_a_warning(folder, name):
+    folder.write("defaults.yml", "default_args: {retries: 1}")
+    unused = folder.write(name, "default_args: {retries: 2}")
+    problem = folder.problem("d: {tasks: {t: {operator: EMPTY}}}")
+    assert (problem.file, problem.severity, "defaults.yml" in problem.message) == (str(unused), "warning", True)
+    assert folder.load()["d"].get_task("t").retries == 1

@@ -147,3 +147,9 @@ def test_a_repeated_key_in_a_file_of_datasets_is_an_error(folder):
     folder.write("assets.yml", "datasets:\n  - name: a\n    uri: s3://lake/a\n    name: b\n    uri: s3://lake/b")
     problems = folder.problems("d:\n  schedule: {file: assets.yml, datasets: [a]}\n  tasks: {t: {operator: EMPTY}}")
     assert [(each.file, each.line) for each in problems] == [(str(folder.path / "assets.yml"), line) for line in (4, 5)]
+
+
+def test_a_dataset_name_with_two_uris_is_an_error(folder):
+    folder.write("assets.yml", "datasets:\n  - {name: a, uri: 's3://lake/a'}\n  - {name: a, uri: 's3://lake/b'}")
+    problem = folder.problem("d:\n  schedule: {file: assets.yml, datasets: [a]}\n  tasks: {t: {operator: EMPTY}}")
+    assert (problem.line, problem.message) == (3, "The dataset 'a' has another URI on line 2. Keep one.")

@@ -67,3 +67,12 @@ def test_other_dollar_signs_are_left_alone(folder, monkeypatch):
               data: {{price: {{$gte: US$5}}, $ref: $.a, field: $total, text: "{{{{ '$' }}}}NO_SUCH"}}
     """)
     assert dag.get_task("job").group == "a$B_C"
+
+
+@needs_airflow(3, 3)
+@pytest.mark.parametrize("key", ["data: {day: $NOT_SET_HERE}", "group: $NOT_SET_HERE"])
+def test_what_an_offloaded_task_inherits_is_judged_like_its_own_keys(folder, key):
+    problem = folder.problem(f"d:\n  default_args: {{{key}}}\n  tasks: {{t: {{offload: job}}}}")
+    assert (problem.severity, problem.line, "NOT_SET_HERE is not set" in problem.message) == ("error", 2, True)
+    overridden = f"d:\n  default_args: {{{key}}}\n  tasks: {{t: {{offload: job, data: {{}}, group: g}}}}"
+    assert folder.problem(overridden).severity == "warning"

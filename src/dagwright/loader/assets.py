@@ -79,14 +79,19 @@ def read_catalogue(file: Node) -> Catalogue:
     raise_all(error for document in documents for _, error in document.errors)
     listed = [expand_variables(document.root).get("datasets") for document in documents]
     entries = [(entry.get("name"), entry.get("uri")) for each in listed if each for entry in each.items()]
-    uris = {name.name("A name"): uri for name, uri in entries if name and uri}
+    uris: dict[str, list[Node]] = {}
+    for label, written in entries:
+        if label and written:
+            uris.setdefault(label.name("A name"), []).append(written)
 
     def look_up(name: str, node: Node) -> str:
         if name not in uris:
             raise SourceError(node.at, f"{path.name} has no dataset {name!r} with a URI.{suggest(name, uris)}")
-        uri = uris[name].name("A URI")
-        for match in unexpanded(uri, [uris[name].file]):
-            raise SourceError(uris[name].at, why_unexpanded(match))
+        first, uri = uris[name][0], uris[name][0].name("A URI")
+        for other in (each for each in uris[name] if each.text != uri):
+            raise SourceError(other.at, f"The dataset {name!r} has another URI on line {first.at.line}. Keep one.")
+        for match in unexpanded(uri, [first.file]):
+            raise SourceError(first.at, why_unexpanded(match))
         return uri
 
     return look_up

@@ -14,6 +14,8 @@ from dagwright.language.problems import SourceError
 from dagwright.language.values.imports import import_object
 from dagwright.loader import groups, operators
 from dagwright.loader.context import Built, DagContext, GroupContext, Task
+from dagwright.loader.overrides import signature_for
+from dagwright.loader.validation import refuse_unset_defaults
 from dagwright.registry import TASK_KINDS
 
 
@@ -27,8 +29,11 @@ def build_task(task: Task) -> Built:
         raise SourceError(twice.key_at, f"{kind.parameter!r} is already given on line {value.key_at.line}.")
     found = import_object(value.holding(kind.path))
     task.node = task.node.holding({kind.parameter: value, **task.node.value})
-    build = groups.build_from_class if issubclass(found, TaskGroup) else operators.build_from_class
-    return build(task, found)
+    if issubclass(found, TaskGroup):
+        return groups.build_from_class(task, found)
+    claimed = task.parent.default_args.claim(signature_for(found))
+    refuse_unset_defaults({key: entry for key, entry in claimed.items() if key not in task.node.value})
+    return operators.build_from_class(task, found)
 
 
 class Template(TaskTemplate):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from dagwright.compat import serialization
@@ -15,7 +16,7 @@ from dagwright.language.outline import Outline, first_kind
 from dagwright.language.parse.definitions import Definition
 from dagwright.language.parse.nodes import Node, PythonName
 from dagwright.language.parse.variables import has_unexpanded, unexpanded, why_unexpanded
-from dagwright.language.problems import ProblemReport, SourceError, Span, raise_all
+from dagwright.language.problems import ProblemReport, SourceError, SourceFile, Span, raise_all
 from dagwright.language.values import installed, legacy
 from dagwright.language.values.imports import USER_ERRORS, describe, import_object
 from dagwright.loader.context import DagContext, Purpose
@@ -112,7 +113,7 @@ def refuse_unset(definition: Definition, outline: Outline, report: ProblemReport
     """
     if not has_unexpanded(definition.files):
         return []
-    search = _Search(definition)
+    search = _Search(definition.files)
     found = [*search.text(definition.dag_id, definition.at, True, False), *search.node(outline.settings, False, False)]
     for member in outline.members:
         found += search.text(member.name, member.at, True, False)
@@ -124,9 +125,15 @@ def refuse_unset(definition: Definition, outline: Outline, report: ProblemReport
     return suspects
 
 
+def refuse_unset_defaults(inherited: Mapping[str, Node]) -> None:
+    """What one of our operators takes from `default_args` is judged like its own keys."""
+    for key, entry in inherited.items():
+        raise_all(error for error, is_error in _Search([entry.file]).entry(key, entry, True, False) if is_error)
+
+
+@dataclass
 class _Search:
-    def __init__(self, definition: Definition) -> None:
-        self.files = definition.files
+    files: Sequence[SourceFile]
 
     def task(self, node: Node) -> Found:
         kind = TASK_KINDS.get(first_kind(node) or "")

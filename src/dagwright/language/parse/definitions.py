@@ -60,6 +60,8 @@ def read_definitions(
     for document in documents:
         if is_named or recognition.holds_dags(document.root) or _inherits_tasks(document.root, defaults):
             yield from _definitions(document, defaults, report, budget)
+        elif path.stem.lower() in ("default", "defaults") and (meant := document.root.get("default_args")):
+            report.warn(meant.key_at, "These defaults apply to no DAG. Rename the file to 'defaults.yml'.")
 
 
 def given_definitions(config: Mapping[str, Any], defaults: Defaults, report: ProblemReport) -> Iterator[Definition]:

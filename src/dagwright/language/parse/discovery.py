@@ -40,6 +40,8 @@ def find_files(
         with report:
             rules = rules + _read_rules(folder, root, ignore_syntax)
             entries = _list(folder)
+        if sum(entry.name in FILE_NAMES for entry in entries) > 1:
+            report.warn(Span(SourceFile(folder / FILE_NAMES[1])), f"Only {FILE_NAMES[0]} applies here. Merge the two.")
         subfolders = []
         for entry in entries:
             if entry.is_dir():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from dagwright.compat.version import AIRFLOW
 from tests.offload.relay import Relay
 from tests.offload.results import results_of, tasks_on_workers
 from tests.support.cluster import POLL, Cluster
@@ -45,6 +46,8 @@ class Site:
             "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "12",
             "AIRFLOW__TRIGGERER__MAX_TRIGGER_TO_SELECT_PER_LOOP": "10",
         }
+        if AIRFLOW >= (3, 4):
+            self.env |= {"AIRFLOW__CORE__EXECUTOR": "tests.offload.executor.ForgetfulExecutor", "PYTHONPATH": str(ROOT)}
         services = ("api-server", "dag-processor", "scheduler", "triggerer", "triggerer:2")
         self.airflow = Cluster(home, database_url, self.env, services)
         shutil.copy(Path(__file__).with_name("cluster_dags.py"), self.airflow.dags)

@@ -16,7 +16,7 @@ demo: .venv/.demo
 test: lint .venvs/ministack/.ready
 	scripts/system-packages
 	$(BIN)/pytest -q -n 2 --dist loadfile --durations 15
-	scripts/test-versions 2.11
+	scripts/test-versions 3.4 2.11
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ from dagwright.language.problems import ProblemReport
 from dagwright.local.settings import FILE_NAME, read_settings
 from tests.commands.conftest import CHECKOUT
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [*sorted(CHECKOUT.glob("*.md")), *sorted((CHECKOUT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):

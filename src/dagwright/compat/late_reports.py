@@ -3,7 +3,7 @@
 A task is marked deferred before its worker process ends, and the executor's report of that end can be seconds late:
 the supervisor may sleep a whole heartbeat interval between the process's last output and its exit. The report names
 only the try, which the resumed run shares. Once the task is queued again (from Airflow 3.4 on, once it is running), the
-scheduler takes the report for the death of the second run.
+scheduler takes the report for the death of the second run. Only 3.4's LocalExecutor is safe: it counts its runs.
 
 No wait in a trigger rules that out, so this plugin drops such reports before the scheduler reads them. It concerns
 only tasks that resume in a method whose name begins with `RESUME_PREFIX`.

@@ -20,7 +20,7 @@ from dagwright.dbt.run.results import DbtError, NodeResult, was_blocked
 from dagwright.dbt.settings import as_thread_count, as_truth
 from dagwright.dbt.shared_build.decisions import FINISHED
 from dagwright.dbt.shared_build.reports import RERUN_KEY, EndHooksRun, Rerun
-from dagwright.secrets.logs import mask_in_logs, redactor
+from dagwright.secrets.logs import mask_in_logs, mask_when_read, redactor
 from dagwright.secrets.policy import secrets_in
 
 if TYPE_CHECKING:
@@ -100,8 +100,9 @@ class DbtOperator(BaseOperator):
             if isinstance(value, Mapping):
                 XComArg.apply_upstream_relationship(self, value)
 
-    def render_template(self, content: Any, *arguments: Any, **keywords: Any) -> Any:
-        rendered = super().render_template(content, *arguments, **keywords)
+    def render_template(self, content: Any, context: Any, *arguments: Any, **keywords: Any) -> Any:
+        mask_when_read(context)
+        rendered = super().render_template(content, context, *arguments, **keywords)
         if content is self.vars:
             # Airflow stores the rendered fields next, and knows fewer names for secrets.
             mask_in_logs(rendered)
@@ -307,7 +308,7 @@ class DbtDoneOperator(DbtEndHooksOperator):
 
 
 def _redacted(result: NodeResult) -> NodeResult:
-    """Airflow masks neither XComs nor what LocalExecutor copies from a log to the scheduler's output."""
+    """Airflow masks no XCom, and the task that logs a report has not seen the secrets that went into it."""
     secrets = redactor()
     return replace(
         result,

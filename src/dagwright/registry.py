@@ -3,8 +3,6 @@
 An entry names its code by import path, so this module imports neither Airflow nor any feature.
 """
 
-from __future__ import annotations
-
 import pkgutil
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """DAGs, edges, mapped groups and `DagBag`, where Airflow's public way is slow or differs between versions."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import re

@@ -1,7 +1,5 @@
 """How the installed Airflow differs from the newest, whose names the language uses on all of them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from dagwright.compat import moved_names

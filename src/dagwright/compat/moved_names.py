@@ -1,7 +1,5 @@
 """Import paths that Airflow or a provider has moved or removed. It reads Airflow's source, and does not import it."""
 
-from __future__ import annotations
-
 import ast
 import importlib.util
 import re

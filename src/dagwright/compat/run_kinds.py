@@ -1,7 +1,5 @@
 """What the scheduler gives the runs of each timetable: a logical date, a partition's key, or neither."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any

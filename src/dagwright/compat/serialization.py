@@ -3,8 +3,6 @@
 A failure there is the whole file's import error, which stops every DAG in it. So it is tried beforehand.
 """
 
-from __future__ import annotations
-
 import json
 import warnings
 from typing import TYPE_CHECKING, Any

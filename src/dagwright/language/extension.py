@@ -4,8 +4,6 @@ Either is an ordinary class. Its constructor's signature says which keys exist, 
 their values are read.
 """
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

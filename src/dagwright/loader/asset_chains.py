@@ -4,8 +4,6 @@ An event with a partition's key starts only partitioned DAGs, and one without st
 run puts its key on all its events, so keys travel down a chain.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any

@@ -1,7 +1,5 @@
 """`YamlBundle`: Airflow parses each YAML file alone, through a Python stub that stands for it."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

@@ -1,7 +1,5 @@
 """A task's keys become the arguments of a call: fixed ones, and those that it is mapped over."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`check`: every problem, with no database or server."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Many definitions become many DAGs. One error costs one DAG."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -31,11 +29,8 @@ class DagCollection:
     schedules: dict[str, Span] = field(default_factory=dict)
     """Where each checked DAG's schedule is written."""
     roots: set[Path] = field(default_factory=set)
-    _reloadable: set[str] = field(default_factory=set)
-
-    def begin_again(self) -> None:
-        """Loading one file a second time replaces its DAGs, and is no duplicate."""
-        self._reloadable = set(self.owners)
+    reloadable: set[str] = field(default_factory=set)
+    """Loading one file a second time replaces these DAGs, and makes no duplicates."""
 
     def files_in(self, folder: Path, suffixes: Iterable[str] = SUFFIXES) -> Iterator[Path]:
         return find_files(folder, self.report, tuple(suffixes), ignore_syntax())
@@ -75,8 +70,8 @@ class DagCollection:
             return True
         path, line = self.owners[dag_id]
         if (path, line) == (at.file.path, at.line):
-            if dag_id in self._reloadable:
-                self._reloadable.remove(dag_id)
+            if dag_id in self.reloadable:
+                self.reloadable.remove(dag_id)
                 return True
             self.report.error(at, f"The DAG id {dag_id!r} is made more than once. Put a for_each name into it.")
         else:

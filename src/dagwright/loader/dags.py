@@ -1,7 +1,5 @@
 """One definition becomes one DAG, or problems."""
 
-from __future__ import annotations
-
 import contextlib
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Tasks that are made from a Python function: `decorator:` and `component:`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache

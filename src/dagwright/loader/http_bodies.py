@@ -1,7 +1,5 @@
 """HttpOperator would send a mapping as a form, whatever the content type says. We send it as JSON."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 
@@ -34,9 +32,6 @@ class JsonBody(Shape):
         if isinstance(data, str) and any(opening in data for opening in ("{{", "{%", "{#")):
             return "{% filter tojson %}" + data + "{% endfilter %}"
         return json.dumps(data)
-
-    def schema(self) -> dict[str, Any]:
-        return {}
 
 
 def sends_json(task: Task, operator_class: type) -> bool:

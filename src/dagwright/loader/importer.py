@@ -1,7 +1,5 @@
 """`YamlImporter`: on Airflow 3.4, the YAML files of any bundle are DAG files."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Sequence
 from functools import lru_cache

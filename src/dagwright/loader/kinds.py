@@ -1,7 +1,5 @@
 """Builds a task by its kind, as the registry describes it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, cast
 

@@ -1,7 +1,5 @@
 """`load_yaml_dags`: YAML DAGs from a Python file in the DAGs folder."""
 
-from __future__ import annotations
-
 import itertools
 import logging
 import os
@@ -62,7 +60,7 @@ def load_yaml_dags(
     collection: DagCollection = globals_dict.setdefault(
         _COLLECTION, DagCollection(Purpose.START if wanted else Purpose.PUBLISH)
     )
-    collection.begin_again()
+    collection.reloadable = set(collection.owners)
     known = set(collection.report.problems)
     if file:
         definitions = collection.read([file], defaults, wanted, is_named=True)

@@ -1,7 +1,5 @@
 """`operator:` tasks, and the kinds that are an operator class of ours."""
 
-from __future__ import annotations
-
 import inspect
 from dataclasses import replace
 from functools import cache

@@ -1,7 +1,5 @@
 """What Airflow's annotations leave unsaid, as shapes for the arguments concerned."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any
 

@@ -3,8 +3,6 @@
 Raising them would be the loader file's import error, and that stops all its DAGs.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from datetime import datetime, timezone

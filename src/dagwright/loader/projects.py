@@ -1,7 +1,5 @@
 """Loading from a path alone, as the commands do: where its DAGs folder begins, and what can be imported there."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import os

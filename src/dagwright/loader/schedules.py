@@ -1,7 +1,5 @@
 """Every form of `schedule`."""
 
-from __future__ import annotations
-
 import re
 from datetime import date, datetime, timedelta, timezone
 from functools import lru_cache

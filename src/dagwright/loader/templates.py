@@ -1,7 +1,5 @@
 """Jinja in arguments: its syntax, the names and tasks that it uses, and the files that hold it."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re
@@ -63,7 +61,7 @@ def guarded(tree: nodes.Template) -> set[int]:
 
 
 def has_branches(tree: nodes.Template) -> bool:
-    return tree.find(nodes.If) is not None or tree.find(nodes.CondExpr) is not None or tree.find(nodes.Or) is not None
+    return any(tree.find_all((nodes.If, nodes.CondExpr, nodes.Or)))
 
 
 def keys_of(owner: str, tree: nodes.Template) -> Iterator[tuple[str, bool]]:

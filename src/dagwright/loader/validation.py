@@ -1,7 +1,5 @@
 """Checks of a whole DAG: what Airflow would refuse later, import paths that have moved, and unset variables."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re

@@ -1,7 +1,5 @@
 """What a DAG does differently after the move, although no key of it can say so."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from dagwright.language.parse.definitions import Definition

@@ -1,7 +1,5 @@
 """Import paths that have moved, and operators whose successors take other arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, partial

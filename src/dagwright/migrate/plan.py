@@ -1,7 +1,5 @@
 """What the rules want changed in one text, and what they leave to the user."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field

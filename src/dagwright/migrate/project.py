@@ -1,7 +1,5 @@
 """Migrates files and folders: which files belong to it, and what is reported."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

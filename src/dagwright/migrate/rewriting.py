@@ -1,7 +1,5 @@
 """One file's text before and after, and the diff between them."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field

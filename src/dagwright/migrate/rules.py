@@ -1,7 +1,5 @@
 """Finds the old forms. A key is renamed only where it has its old meaning, never in users' own data."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -32,9 +30,9 @@ class Rules:
     def document(self, root: Item, is_one_dag: bool) -> None:
         """A defaults file counts as one DAG."""
         used = [entry for entry in root.entries() if not is_anchor_key(entry.name)]
-        self.plan.count_uses(
-            part for entry in used for part in (entry.key, entry.value) if is_one_dag or _is_dag(entry)
-        )
+        # dag-factory passed over a top-level `task_groups`, so people kept anchors there.
+        used = [entry for entry in used if is_one_dag or entry.name != "task_groups"]
+        self.plan.count_uses(part for entry in used for part in (entry.key, entry.value))
         for item in root.walk():
             self._anywhere(item)
         block = root.get("default")
@@ -44,7 +42,7 @@ class Rules:
         if is_one_dag:
             self._dag(root, inherited if root.get("dag_id") else None)
         for entry in used if not is_one_dag else ():
-            if _is_dag(entry) and entry.name != "default":
+            if entry.name != "default":
                 self._dag(entry.value, inherited)
 
     def _anywhere(self, item: Item) -> None:
@@ -170,11 +168,6 @@ class Rules:
             rule = entry.value.target
             replace = partial(edits.replace_word, self.plan.text, rule, rule.text, new)
             self.plan.propose(f"Change this trigger rule to {new!r}.", (rule, replace))
-
-
-def _is_dag(entry: Entry) -> bool:
-    """dag-factory passed over a top-level `task_groups`, so people kept anchors there."""
-    return entry.name != "task_groups"
 
 
 def _is_null(value: Item) -> bool:

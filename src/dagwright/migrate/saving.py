@@ -1,7 +1,5 @@
 """Replaces files so that a crash or a full disk leaves each of them whole."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os

@@ -1,7 +1,5 @@
 """A DAG's tasks and edges in drawing order, as text and as a Mermaid flowchart."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

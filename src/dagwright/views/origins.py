@@ -1,7 +1,5 @@
 """Each effective value of a DAG, with the file and line that set it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

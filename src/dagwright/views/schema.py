@@ -1,7 +1,5 @@
 """The JSON Schema of a DAG file, from the same signatures and shapes that read one."""
 
-from __future__ import annotations
-
 import contextlib
 import warnings
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The `default` block and the `defaults.yml` hierarchy."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any

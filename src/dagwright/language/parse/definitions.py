@@ -1,7 +1,5 @@
 """A file becomes DAG definitions, with variables, defaults and `for_each` applied."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Iterator, Mapping

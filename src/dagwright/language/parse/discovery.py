@@ -1,7 +1,5 @@
 """Finds where a DAGs folder begins, and the YAML files in it that `.airflowignore` allows."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

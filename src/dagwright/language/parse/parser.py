@@ -1,7 +1,5 @@
 """YAML text becomes nodes. Built from the parser's events, so that limits apply before the cost is paid."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Tells DAG files from the other YAML that lives beside them."""
 
-from __future__ import annotations
-
 import re
 
 from dagwright.language.parse.defaults import is_anchor_key

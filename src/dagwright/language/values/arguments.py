@@ -1,7 +1,5 @@
 """A mapping becomes keyword arguments, checked against a signature."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path

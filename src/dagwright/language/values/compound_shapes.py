@@ -1,7 +1,5 @@
 """Shapes for values that hold others: collections, unions, records, callbacks and task definitions."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable, Iterable
@@ -166,6 +164,7 @@ FUNCTION = _Function()
 class OperatorArguments(Shape):
     wanted = "a mapping of operator arguments"
     native = (dict,)
+    json_types = "object"
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -176,18 +175,13 @@ class OperatorArguments(Shape):
         operator_class = import_object(node.holding(self.path))
         return slot.scope.read_keywords(operator_signature(operator_class), node.value, rendered_by(operator_class))
 
-    def schema(self) -> dict[str, Any]:
-        return {"type": "object"}
-
 
 class TaskDefinition(Shape):
     wanted = "a task definition"
     native = (dict,)
+    json_types = "object"
 
     def read(self, node: Node, slot: Slot) -> Any:
         if type(node.value) is not dict or slot.scope.make_template is None:
             raise self.mismatch(node, slot)
         return slot.scope.make_template(node)
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": "object"}

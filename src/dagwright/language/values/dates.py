@@ -1,7 +1,5 @@
 """Durations, dates and times of day as people type them. A form with two meanings, or none, raises ValueError."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """Python objects by import path, by file, or as a lambda's text."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import hashlib

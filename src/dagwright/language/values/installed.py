@@ -1,7 +1,5 @@
 """What the language asks about the installed Airflow. `compat` has the answers, and puts them here."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 

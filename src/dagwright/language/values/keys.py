@@ -1,7 +1,5 @@
 """The keys that the language adds to Airflow's own arguments. The checker and the JSON Schema both read them here."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path

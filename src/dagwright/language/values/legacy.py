@@ -1,7 +1,5 @@
 """Keys from dag-factory 0.x and Airflow 2."""
 
-from __future__ import annotations
-
 RENAMED = {
     "schedule_interval": "schedule",
     "retry_delay_sec": "retry_delay",

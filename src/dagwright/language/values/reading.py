@@ -93,15 +93,19 @@ class Shape(ABC):
     wanted = "a value"
     native: tuple[type, ...] = ()
     """The YAML values that fit as they are. In a union, such a fit wins over any conversion."""
+    json_types = ""
+    examples: tuple[str, ...] = ()
     reads_objects = False
     """Whether `read` also wants `__type__` mappings and Python objects, which otherwise bypass it."""
 
     @abstractmethod
     def read(self, node: Node, slot: Slot) -> Any: ...
 
-    @abstractmethod
     def schema(self) -> dict[str, Any]:
         """The JSON Schema of the values that `read` takes."""
+        types = self.json_types.split()
+        typed = {"type": types[0] if len(types) == 1 else types} if types else {}
+        return {**typed, "examples": list(self.examples)} if self.examples else typed
 
     def mismatch(self, node: Node, slot: Slot) -> Mismatch:
         hint = ""

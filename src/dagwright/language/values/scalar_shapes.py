@@ -1,7 +1,5 @@
 """Shapes for values that are written as one word or line."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping
@@ -23,14 +21,12 @@ from dagwright.language.values.reading import Shape, Slot
 class Text(Shape):
     wanted = "text"
     native = (str,)
+    json_types = "string number boolean"
 
     def read(self, node: Node, slot: Slot) -> Any:
         if (text := node.text) is None:
             raise self.mismatch(node, slot)
         return text
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": ["string", "number", "boolean"]}
 
 
 TEXT = Text()
@@ -38,8 +34,6 @@ TEXT = Text()
 
 class _Typed(Shape):
     """Quotes make no difference: "3" is 3 where a number is wanted."""
-
-    json_type: str
 
     def read(self, node: Node, slot: Slot) -> Any:
         value = node.value
@@ -52,14 +46,11 @@ class _Typed(Shape):
     def convert(self, value: Any, text: str) -> Any:
         raise NotImplementedError
 
-    def schema(self) -> dict[str, Any]:
-        return {"type": self.json_type}
-
 
 class WholeNumber(_Typed):
     wanted = "a whole number"
     native = (int,)
-    json_type = "integer"
+    json_types = "integer"
 
     def read(self, node: Node, slot: Slot) -> Any:
         # Providers write `int` for seconds and ratios too.
@@ -75,21 +66,18 @@ class Number(_Typed):
     wanted = "a number"
     # Airflow made `retry_exponential_backoff` a number, and still takes true for it.
     native = (int, float, bool)
-    json_type = "number"
+    json_types = "number boolean"
 
     def convert(self, value: Any, text: str) -> float | None:
         if isinstance(value, str) and re.fullmatch(r"-?[0-9.]*[0-9][eE][-+]?[0-9]+", value) and value.count(".") < 2:
             return float(value)
         return value if isinstance(value, int | float) else None
 
-    def schema(self) -> dict[str, Any]:
-        return {"type": ["number", "boolean"]}
-
 
 class Flag(_Typed):
     wanted = "true or false"
     native = (bool,)
-    json_type = "boolean"
+    json_types = "boolean"
 
     def convert(self, value: Any, text: str) -> bool | None:
         return bool(value) if isinstance(value, int) and value in (0, 1) else None
@@ -97,6 +85,8 @@ class Flag(_Typed):
 
 class Duration(Shape):
     wanted = "a duration such as 90, 5m or 1 day 2 hours"
+    json_types = "string number object"
+    examples = ("5m", "1 day 2 hours")
 
     def read(self, node: Node, slot: Slot) -> timedelta:
         if type(node.value) is list or isinstance(node.value, bool):
@@ -109,9 +99,6 @@ class Duration(Shape):
         except ValueError as error:
             raise SourceError(node.at, f"{slot.name}: {error}") from None
 
-    def schema(self) -> dict[str, Any]:
-        return {"type": ["string", "number", "object"], "examples": ["5m", "1 day 2 hours"]}
-
 
 def _as_decimal(node: Node) -> Any:
     return node.written if type(node.value) is int and (node.written or "").isdigit() else node.value
@@ -120,6 +107,8 @@ def _as_decimal(node: Node) -> Any:
 class Moment(Shape):
     wanted = "a date such as 2026-03-04"
     native: tuple[type, ...] = (datetime, date)
+    json_types = "string integer object"
+    examples = ("2026-03-04",)
 
     def read(self, node: Node, slot: Slot) -> Any:
         if node.text is None and not isinstance(node.value, date | dict):
@@ -129,9 +118,6 @@ class Moment(Shape):
         except ValueError as error:
             raise SourceError(node.at, f"{slot.name}: {error}") from None
 
-    def schema(self) -> dict[str, Any]:
-        return {"type": ["string", "integer", "object"], "examples": ["2026-03-04"]}
-
 
 def _as_written(node: Node) -> Any:
     return {key: entry.text for key, entry in node.value.items()} if type(node.value) is dict else node.text
@@ -139,6 +125,8 @@ def _as_written(node: Node) -> Any:
 
 class TimeOfDay(Shape):
     wanted = "a time of day such as 18:30"
+    json_types = "string object"
+    examples = ("18:30",)
 
     def read(self, node: Node, slot: Slot) -> time:
         if node.text is None and type(node.value) is not dict:
@@ -147,9 +135,6 @@ class TimeOfDay(Shape):
             return parse_time(_as_written(node))
         except ValueError as error:
             raise SourceError(node.at, f"{slot.name}: {error}") from None
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": ["string", "object"], "examples": ["18:30"]}
 
 
 class Day(Moment):
@@ -165,6 +150,7 @@ class Day(Moment):
 class Location(Shape):
     wanted = "a path"
     native = (str,)
+    json_types = "string"
 
     def __init__(self, as_text: bool, jinja_may_be_absolute: bool = True) -> None:
         self.as_text = as_text
@@ -180,9 +166,6 @@ class Location(Shape):
         if "{" not in text:
             path = os.path.normpath(path) + ("/" if text.endswith("/") and text != "/" else "")
         return path if self.as_text else Path(path)
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": "string"}
 
 
 class Choice(Shape):
@@ -208,18 +191,18 @@ class Choice(Shape):
 
 class Class(Shape):
     wanted = "the import path of a class"
+    json_types = "string"
 
     def read(self, node: Node, slot: Slot) -> Any:
         if not isinstance(node.value, str) or not isinstance(found := import_object(node), type):
             raise self.mismatch(node, slot)
         return found
 
-    def schema(self) -> dict[str, Any]:
-        return {"type": "string"}
-
 
 class Validated(Shape):
     """A standard type that pydantic reads from text, such as `Decimal` or `UUID`."""
+
+    json_types = "string number"
 
     def __init__(self, kind: type) -> None:
         self.adapter: TypeAdapter[Any] = TypeAdapter(kind)
@@ -230,6 +213,3 @@ class Validated(Shape):
             return self.adapter.validate_python(node.text or node.data())
         except ValidationError:
             raise self.mismatch(node, slot) from None
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": ["string", "number"]}

@@ -1,7 +1,5 @@
 """Values follow annotations: the shape that each annotation stands for."""
 
-from __future__ import annotations
-
 import collections.abc as abc
 import dataclasses
 import enum

@@ -1,7 +1,5 @@
 """Reads a node by its shape, or as the Python object that `__type__` and its relatives describe."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import math
@@ -83,9 +81,6 @@ class Anything(Shape):
         if type(node.value) is list:
             return read_each(node.value, self, slot)
         return (node.text or str(node.value)) if self.dates_as_text and isinstance(node.value, date) else node.value
-
-    def schema(self) -> dict[str, Any]:
-        return {}
 
 
 ANYTHING = Anything()

@@ -115,7 +115,7 @@ def report_backlog(cluster, days):
     floor = started - first
     print(f"  floor, Airflow working through the queue, 16 runs at a time: {floor:.1f} s; {started / floor:.2f}x that")
     sensor = days * SENSOR_INTERVAL
-    print(f"  one date per {SENSOR_INTERVAL} s look comes to {sensor} s: {sensor / started:.0f} times as long")
+    print(f"  one date per {SENSOR_INTERVAL} s poke comes to {sensor} s: {sensor / started:.0f} times as long")
 
 
 def idle_costs(cluster, seconds):

@@ -1,7 +1,5 @@
 """Users' skips and replays. They are left for the controller, which stays the cursor's only writer."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal

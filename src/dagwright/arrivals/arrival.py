@@ -17,8 +17,7 @@ from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.controller import Implied, make_controller
 from dagwright.arrivals.partitions import Grid, LatePartition, Moment, Partition, parse_partition_date, zone_name
 from dagwright.arrivals.sources.condition import name_of
-from dagwright.arrivals.sources.patterns import Pattern, expand_ranges
-from dagwright.arrivals.sources.shared_paths import find_shared_path
+from dagwright.arrivals.sources.patterns import Pattern, expand_ranges, find_shared_path
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.compat.sdk import DAG
 from dagwright.language.extension import ArgumentError, ArgumentsOf, ScheduleType

@@ -1,7 +1,5 @@
 """Starting another DAG's runs from a task, many at a time, and asking after them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import datetime, timezone
 from typing import Any

@@ -1,7 +1,5 @@
 """Keeps a poll's cost from growing with history: it checks the newest partitions, and older ones in rotation."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,11 +1,9 @@
 """What an arrival DAG would run now, for running it without a scheduler. Nothing is stored, and nobody is alerted."""
 
-from __future__ import annotations
-
 import sys
 import time
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timezone
 from typing import Any
 
 from dagwright.arrivals.config import ArrivalConfig
@@ -14,7 +12,7 @@ from dagwright.arrivals.partitions import Moment, Partition, parse_partition_dat
 from dagwright.arrivals.report import Findings, PollReport
 from dagwright.arrivals.scanner import History, Scanner, sources_of
 from dagwright.arrivals.sources.condition import Condition
-from dagwright.arrivals.state import Cursor, Launch, spans_of
+from dagwright.arrivals.state import Cursor, spans_of
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class PlannedRun:
 
     @property
     def logical_date(self) -> datetime:
-        return Launch.of(self.partition, 0, "").logical_date
+        return datetime.fromtimestamp(self.partition.begins, timezone.utc)
 
 
 @dataclass

@@ -1,7 +1,5 @@
 """Polls an arrival's sources: what is due, what is given up, and why the rest waits. It changes nothing."""
 
-from __future__ import annotations
-
 import json
 import math
 import time

@@ -1,7 +1,5 @@
 """`settle`: data counts only once it has stopped changing."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """What a worker does before it starts a task of an arrival DAG."""
 
-from __future__ import annotations
-
 import logging
 from contextlib import suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What a partition waits for. Each kind of dependency is a `Source`, and all of an arrival's must be ready."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence

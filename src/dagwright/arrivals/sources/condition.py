@@ -1,7 +1,5 @@
 """The source for `condition`: a user's function, which the triggerer finds again without loading the DAG."""
 
-from __future__ import annotations
-
 import asyncio
 import importlib.util
 import inspect

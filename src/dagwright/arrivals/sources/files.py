@@ -1,7 +1,5 @@
 """The source for `path`: whether every pattern matches a file, and which files those are."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Globs matched against folders, each of which is read once however many partitions ask for it."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping

@@ -1,7 +1,5 @@
 """Listings of local folders and of fsspec file systems."""
 
-from __future__ import annotations
-
 import math
 import os
 import stat

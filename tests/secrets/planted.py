@@ -58,7 +58,7 @@ jobs:
     printed:
       operator: airflow.providers.standard.operators.python.PythonOperator
       python_callable: include.calls.show
-      op_kwargs: {{note: $SHOP_TOKEN, url: "postgresql://me:Planted7printed7@db"}}
+      op_kwargs: {{note: $SHOP_TOKEN, url: "postgresql://me:Planted7url7@db"}}
 """,
     "dags/models.yml": """
 models:

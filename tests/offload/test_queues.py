@@ -156,14 +156,14 @@ def test_sqs_tells_refusal_from_outage(sqs, ministack, monkeypatch):
 def test_the_region_comes_from_the_url(host, region):
     regions = []
     client = SimpleNamespace(meta=SimpleNamespace(endpoint_url="http://127.0.0.1:9324"))
-    open_queue(f"https://{host}/1/orders", lambda region, _: regions.append(region) or client)
+    open_queue(f"https://{host}/1/orders", connect=lambda region, _: regions.append(region) or client)
     assert regions == [region]
 
 
 def test_a_local_url_is_not_sent_to_aws():
     client = SimpleNamespace(meta=SimpleNamespace(endpoint_url="https://sqs.us-east-1.amazonaws.com"))
     with pytest.raises(Refused, match="AWS_ENDPOINT_URL"):
-        open_queue("http://127.0.0.1:9324/1/orders", lambda *_: client)
+        open_queue("http://127.0.0.1:9324/1/orders", connect=lambda *_: client)
 
 
 @pytest.mark.parametrize(

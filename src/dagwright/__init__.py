@@ -1,10 +1,8 @@
 """Declarative pipelines for Apache Airflow."""
 
-from __future__ import annotations
+from typing import TYPE_CHECKING
 
-from typing import TYPE_CHECKING, Any
-
-from dagwright.common.lazy import import_name
+from dagwright.common.lazy import lazy_names
 
 if TYPE_CHECKING:
     from dagwright.language.problems import Problem
@@ -15,15 +13,11 @@ if TYPE_CHECKING:
 
 # Not YamlImporter: `import *` would fail before Airflow 3.4.
 __all__ = ["Problem", "YamlBundle", "check", "load_yaml_dags"]
-
-_HOMES = {
-    "Problem": "language.problems",
-    "YamlBundle": "loader.bundle",
-    "YamlImporter": "loader.importer",
-    "check": "loader.check",
-    "load_yaml_dags": "loader.load_yaml_dags",
-}
-
-
-def __getattr__(name: str) -> Any:
-    return import_name(__name__, _HOMES, name)
+__getattr__ = lazy_names(
+    __name__,
+    Problem="language.problems",
+    YamlBundle="loader.bundle",
+    YamlImporter="loader.importer",
+    check="loader.check",
+    load_yaml_dags="loader.load_yaml_dags",
+)

@@ -13,7 +13,7 @@ import yaml
 from typer.testing import CliRunner
 
 from dagwright.cli.migrate import migrate
-from dagwright.migrate import saving
+from dagwright.migrate import project
 from tests.language.conftest import schedule_of
 from tests.versions.marks import AIRFLOW
 
@@ -200,7 +200,7 @@ def test_if_one_file_cannot_be_written_none_is(folder, old, call):
 def test_a_file_that_was_edited_meanwhile_is_not_overwritten(folder):
     file = folder.write("d.yml", "edited")
     with pytest.raises(OSError, match="changed meanwhile"):
-        saving.replace_files({file: (b"read", b"migrated")})
+        project.replace_files({file: (b"read", b"migrated")})
     assert contents(folder) == {file: b"edited"}
 
 

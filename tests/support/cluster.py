@@ -8,7 +8,7 @@ from urllib.parse import quote
 import httpx
 import sqlalchemy
 
-from dagwright.local.services import SERVICES
+from dagwright.local.home import SERVICES
 from tests.support.processes import free_port, is_listening, kill_tree, spawn, wait_for
 
 AIRFLOW = Path(sys.executable).with_name("airflow")

@@ -1,10 +1,8 @@
 """One run per partition, started when that partition's data is there."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
-from dagwright.common.lazy import import_name
+from dagwright.common.lazy import lazy_names
 
 if TYPE_CHECKING:
     from dagwright.arrivals.arrival import Arrival
@@ -13,7 +11,7 @@ if TYPE_CHECKING:
 __all__ = ["Arrival", "LatePartition", "Partition"]
 
 # Resolved on first use, because the plugin puts this package into every Airflow process.
-_HOMES = {"Arrival": "arrival", "LatePartition": "partitions", "Partition": "partitions"}
+_import = lazy_names(__name__, Arrival="arrival", LatePartition="partitions", Partition="partitions")
 
 
 def __getattr__(name: str) -> Any:
@@ -21,4 +19,4 @@ def __getattr__(name: str) -> Any:
         from dagwright.compat.version import require
 
         require("An arrival schedule", (3, 3))
-    return import_name(__name__, _HOMES, name)
+    return _import(name)

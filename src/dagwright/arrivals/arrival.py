@@ -1,7 +1,5 @@
 """The `arrival` schedule: its keys, their checks, and the DAGs that it makes."""
 
-from __future__ import annotations
-
 import inspect
 import os
 import re

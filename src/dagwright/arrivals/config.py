@@ -1,7 +1,5 @@
 """An arrival's settings as plain data, which the task, the trigger and the command line all work from."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

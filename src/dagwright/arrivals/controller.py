@@ -1,7 +1,5 @@
 """The DAG beside an arrival DAG. Its task does what is due, then leaves the waiting to a trigger."""
 
-from __future__ import annotations
-
 import copy
 import json
 import time

@@ -4,8 +4,6 @@ Instants are whole seconds since the epoch: two aware datetimes of one zone comp
 wrong in the hour that a clock change repeats.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

@@ -9,6 +9,7 @@ from datetime import MAXYEAR, timedelta, tzinfo
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from airflow.plugins_manager import AirflowPlugin
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
 from dagwright.arrivals.config import ArrivalConfig
@@ -167,3 +168,8 @@ def _run_before_the_partition(find: Callable[..., Any], dag_run: Any, *args: Any
     if dag_run and dag_run.logical_date and is_repeat(dag_run.run_id):
         dag_run = SimpleNamespace(dag_id=dag_run.dag_id, logical_date=dag_run.logical_date.replace(microsecond=0))
     return find(dag_run, *args, **kwargs)
+
+
+class ArrivalsPlugin(AirflowPlugin):
+    name = "dagwright_arrivals"
+    timetables = [ArrivalTimetable]  # noqa: RUF012 (Airflow declares it as a list)

@@ -1,7 +1,5 @@
 """`dagwright check`."""
 
-from __future__ import annotations
-
 import enum
 from pathlib import Path
 from typing import Annotated

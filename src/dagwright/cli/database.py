@@ -1,7 +1,5 @@
 """What the commands that use Airflow's metadata database share: finding it, and explaining why it cannot be used."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """`dagwright dbt prepare`: ask dbt now, so that loading the DAGs needs neither dbt nor a warehouse."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`dagwright dev`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 
@@ -19,12 +17,12 @@ def dev(
 ) -> None:
     """Start a whole Airflow with its UI, on loopback, for a project's DAGs."""
     require_airflow()
-    from dagwright.local import services
+    from dagwright.local import home
     from dagwright.local.dev import CannotServe, DevServer
     from dagwright.local.processes import stop_on_termination
 
-    if not services.is_at_least(3, 0):
-        refuse(f"`dagwright dev` needs Airflow 3, and this is {services.airflow_version()}.")
+    if not home.is_at_least(3, 0):
+        refuse(f"`dagwright dev` needs Airflow 3, and this is {home.airflow_version()}.")
     folder = folder.resolve()
     stop_on_termination()
     try:

@@ -1,7 +1,5 @@
 """`dagwright init`."""
 
-from __future__ import annotations
-
 import json
 import shlex
 from pathlib import Path

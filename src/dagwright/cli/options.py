@@ -1,7 +1,5 @@
 """What the commands share: options, exit codes, and importing Airflow quietly."""
 
-from __future__ import annotations
-
 import enum
 import importlib.util
 import os

@@ -1,7 +1,5 @@
 """Problems on a terminal, as JSON, and as GitHub's annotations."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict, replace
 from pathlib import Path

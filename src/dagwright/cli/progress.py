@@ -1,7 +1,5 @@
 """A run's progress on a terminal: a line for each task that ends, and a spinner for the one at work."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections import Counter

@@ -1,7 +1,5 @@
 """`dagwright run`."""
 
-from __future__ import annotations
-
 import json
 from contextlib import closing
 from dataclasses import asdict

@@ -75,7 +75,7 @@ def explain(
 ) -> None:
     """Show each effective value, and the file and line that set it."""
     with without_collection(), quiet_airflow() as stdout:
-        from dagwright.loader.projects import find_definition
+        from dagwright.loader.check import find_definition
         from dagwright.views.origins import origins_of
 
         loaded, variables = _load_dag(file, dag, root)
@@ -126,8 +126,8 @@ def schema(
 
 def _load_dag(file: Path, dag_id: str | None, root: Path | None) -> tuple[DAG, dict[str, str]]:
     """With the environment variables that were expanded for it."""
+    from dagwright.loader.check import choose_dag, load_paths
     from dagwright.loader.context import Purpose
-    from dagwright.loader.projects import choose_dag, load_paths
 
     collection = load_paths([file], Purpose.CHECK, root, dag_id)
     try:

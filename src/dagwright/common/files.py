@@ -1,7 +1,6 @@
-"""Replacing a file so that no reader, and no crash, finds a part of it."""
+"""Where caches go, and replacing a file so that no reader, and no crash, finds a part of it."""
 
-from __future__ import annotations
-
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,3 +21,7 @@ def replacing(file: Path) -> Iterator[Path]:
 def write_atomically(file: Path, content: bytes) -> None:
     with replacing(file) as draft:
         draft.write_bytes(content)
+
+
+def cache_home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dagwright"

@@ -1,7 +1,5 @@
 """Making thousands of Airflow's objects without the garbage collector looking at them again and again."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager

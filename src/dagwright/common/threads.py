@@ -1,7 +1,5 @@
 """Blocking calls from asyncio."""
 
-from __future__ import annotations
-
 import asyncio
 import contextvars
 import threading

@@ -9,8 +9,6 @@ No wait in a trigger rules that out, so this plugin drops such reports before th
 only tasks that resume in a method whose name begins with `RESUME_PREFIX`.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import sys

@@ -4,8 +4,6 @@ A feature applies its patch with `Patch.wrap`. If the target has moved, that is 
 The tests check each target on each supported Airflow.
 """
 
-from __future__ import annotations
-
 import functools
 import inspect
 import logging

@@ -1,10 +1,8 @@
 """dbt projects as Airflow tasks."""
 
-from __future__ import annotations
+from typing import TYPE_CHECKING
 
-from typing import TYPE_CHECKING, Any
-
-from dagwright.common.lazy import import_name
+from dagwright.common.lazy import lazy_names
 
 if TYPE_CHECKING:
     from dagwright.dbt.graph.model import DbtNode, DbtResourceType
@@ -12,15 +10,11 @@ if TYPE_CHECKING:
     from dagwright.dbt.operators import DbtNodeOperator
 
 __all__ = ["DbtDag", "DbtNode", "DbtNodeOperator", "DbtResourceType", "DbtTaskGroup"]
-
-_HOMES = {
-    "DbtDag": "group",
-    "DbtNode": "graph.model",
-    "DbtNodeOperator": "operators",
-    "DbtResourceType": "graph.model",
-    "DbtTaskGroup": "group",
-}
-
-
-def __getattr__(name: str) -> Any:
-    return import_name(__name__, _HOMES, name)
+__getattr__ = lazy_names(
+    __name__,
+    DbtDag="group",
+    DbtTaskGroup="group",
+    DbtNodeOperator="operators",
+    DbtNode="graph.model",
+    DbtResourceType="graph.model",
+)

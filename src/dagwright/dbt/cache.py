@@ -1,7 +1,5 @@
 """Caches, locks and temporary folders. All are outside the project, which may be read-only."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import hashlib
@@ -14,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from dagwright.common.files import write_atomically
+from dagwright.common.files import cache_home, write_atomically
 
 # By topic: how many entries are kept, and for how many seconds after its last change each further one is spared.
 _ROOM = {
@@ -32,7 +30,7 @@ def digest(*values: Any) -> str:
 
 def cache_folder(topic: str) -> Path:
     """Return a folder that only this user can enter."""
-    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dagwright"
+    root = cache_home()
     with contextlib.suppress(OSError):
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not os.access(root, os.W_OK):

@@ -1,7 +1,5 @@
 """The warehouse behind an Airflow connection and `profile_args`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The time that microbatch models build in a run. Left to itself, dbt builds the latest batches whatever the run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Any, Literal, NamedTuple

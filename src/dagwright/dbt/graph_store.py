@@ -1,7 +1,5 @@
 """Finding a selection's graph: prepared in the project, cached, in a prebuilt manifest, or else by asking dbt."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

@@ -19,9 +19,8 @@ from dagwright.dbt.graph.model import Graph
 from dagwright.dbt.graph_store import GraphRequest, PrebuiltManifest
 from dagwright.dbt.operators import DbtPlan
 from dagwright.dbt.project import Project, Selection
-from dagwright.dbt.tasks.converters import as_function, by_resource_type
 from dagwright.dbt.tasks.group_cycles import break_group_cycles
-from dagwright.dbt.tasks.layout import Layout
+from dagwright.dbt.tasks.layout import Layout, as_function, by_resource_type
 from dagwright.dbt.tasks.stages import assign_processes
 from dagwright.language.extension import ArgumentError, ArgumentsOf, TaskTemplate
 from dagwright.language.parse.nodes import Node

@@ -1,7 +1,5 @@
 """A dbt profile from an Airflow connection and `profile_args`. The file holds no text of either, only variables."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import logging

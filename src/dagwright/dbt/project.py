@@ -1,7 +1,5 @@
 """Where a dbt project is, what is selected of it, and which dbt runs it."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -1,7 +1,5 @@
 """Checks of a dbt task's keys, which Python callers give without the YAML reader's help."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Waits in the triggerer until a shared dbt process has news for a task."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import AsyncIterator

@@ -1,7 +1,5 @@
 """A DAG's own keys become the DAG, still without tasks."""
 
-from __future__ import annotations
-
 import re
 import zoneinfo
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The edges between tasks: `dependencies`, and values such as `+task` that stand for another task's output."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

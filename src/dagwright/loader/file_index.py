@@ -1,7 +1,5 @@
 """For the bundle and the importer, which have Airflow parse each YAML file alone: what one must know of the others."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path

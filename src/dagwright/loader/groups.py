@@ -1,7 +1,5 @@
 """Task groups: plain, mapped with their `${{ item }}`, and the kinds that are a group class of ours."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A DAG's secrets reach its tasks, and neither their logs nor Airflow's database."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Mapping

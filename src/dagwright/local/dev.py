@@ -1,7 +1,5 @@
 """One `dagwright dev`: Airflow's servers for a project, and perhaps a worker."""
 
-from __future__ import annotations
-
 import fcntl
 import http.client
 import json
@@ -14,7 +12,7 @@ from pathlib import Path
 
 from dagwright.language.parse.discovery import find_files, has_loader, project_folder
 from dagwright.language.problems import ProblemReport
-from dagwright.local import services
+from dagwright.local import home
 from dagwright.local.home import dev_home, project_environment, with_import_path
 from dagwright.local.processes import Children
 from dagwright.local.settings import FILE_NAME
@@ -38,7 +36,7 @@ class DevServer:
         self.echo = echo
         self.children = Children(self.home / "logs")
         environment = with_import_path(project_environment(self.home, root), root)
-        environment |= services.server_settings(self.home, root, self.port, has_loader(root))
+        environment |= home.server_settings(self.home, root, self.port, has_loader(root))
         self.environment = environment | queue_environment(self.home, environment)
 
     def serve(self) -> None:
@@ -52,17 +50,17 @@ class DevServer:
             password = self._password()
             if failure := self._run("migrate", "airflow", "db", "migrate") or self._apply_settings():
                 raise CannotServe(failure)
-            for name, arguments in services.SERVICES.items():
+            for name, arguments in home.SERVICES.items():
                 # A task that starts before the API server answers fails.
                 while name == "scheduler" and not self._health():
                     self._pause()
                 self.children.start(name, "airflow", name, *arguments, env=self.environment)
-            while not services.is_healthy(self._health()):
+            while not home.is_healthy(self._health()):
                 self._pause()
-            self.echo(f"Airflow is at http://{services.HOST}:{self.port}")
-            if services.is_at_least(3, 3):
-                self.echo(f"Partitions, jobs and problems: http://{services.HOST}:{self.port}/plugin/dagwright")
-            self.echo(f"Log in as {services.USER} with the password {password}")
+            self.echo(f"Airflow is at http://{home.HOST}:{self.port}")
+            if home.is_at_least(3, 3):
+                self.echo(f"Partitions, jobs and problems: http://{home.HOST}:{self.port}/plugin/dagwright")
+            self.echo(f"Log in as {home.USER} with the password {password}")
             self.echo(f"Edits show within seconds. Logs are in {self.children.logs}. Ctrl-C stops everything.")
             self._follow_edits()
 
@@ -88,7 +86,7 @@ class DevServer:
 
     def _pause(self) -> None:
         time.sleep(_PAUSE_SECONDS)
-        for name in filter(self.children.has_ended, services.SERVICES):
+        for name in filter(self.children.has_ended, home.SERVICES):
             raise CannotServe(f"Airflow's {name} stopped:\n{self.children.log_tail(name)}")
 
     def _apply_settings(self) -> str | None:
@@ -103,16 +101,16 @@ class DevServer:
         return (self.children.log_tail(name) or f"{module} failed.") if has_failed else None
 
     def _password(self) -> str:
-        file = self.home / services.PASSWORDS_FILE
+        file = self.home / home.PASSWORDS_FILE
         if not file.exists():
-            file.write_text(json.dumps({services.USER: secrets.token_hex(8)}), encoding="utf-8")
-        return str(json.loads(file.read_text(encoding="utf-8"))[services.USER])
+            file.write_text(json.dumps({home.USER: secrets.token_hex(8)}), encoding="utf-8")
+        return str(json.loads(file.read_text(encoding="utf-8"))[home.USER])
 
     def _health(self) -> dict[str, dict[str, object]]:
         # Not urllib, which would ask the environment's proxy.
         try:
-            with closing(http.client.HTTPConnection(services.HOST, self.port, timeout=5)) as connection:
-                connection.request("GET", services.HEALTH_PATH)
+            with closing(http.client.HTTPConnection(home.HOST, self.port, timeout=5)) as connection:
+                connection.request("GET", home.HEALTH_PATH)
                 return dict(json.load(connection.getresponse()))
         except (OSError, ValueError, http.client.HTTPException):
             return {}
@@ -128,7 +126,7 @@ def _change_times(files: Iterable[Path]) -> dict[Path, int]:
 
 def _choose_port(wanted: int | None) -> int:
     for port in _USUAL_PORTS if wanted is None else [wanted]:
-        with suppress(OSError), socket.create_server((services.HOST, port)):
+        with suppress(OSError), socket.create_server((home.HOST, port)):
             return port
     raise CannotServe(f"Port {wanted or _USUAL_PORTS[0]} cannot be used. Choose another with --port.")
 

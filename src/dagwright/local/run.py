@@ -1,7 +1,5 @@
 """One `dagwright run`, from the command's side: its Airflow home, its processes, their events and the task logs."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import re

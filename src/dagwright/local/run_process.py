@@ -1,7 +1,5 @@
 """The process that holds Airflow for `dagwright run`. Its output is Airflow's log; events go out through a pipe."""
 
-from __future__ import annotations
-
 import atexit
 import fnmatch
 import itertools
@@ -16,16 +14,16 @@ from pathlib import Path
 from typing import Any
 
 from dagwright.arrivals.timetable import ArrivalTimetable
+from dagwright.common.files import cache_home
 from dagwright.compat import patches, run_kinds
 from dagwright.compat.sdk import DAG
 from dagwright.language.parse.discovery import project_folder
 from dagwright.language.problems import misspelling_of, suggest
 from dagwright.language.values.dates import parse_moment
 from dagwright.loader.asset_chains import Chains
+from dagwright.loader.check import choose_dag, load_partitioned, load_paths
 from dagwright.loader.context import Purpose
-from dagwright.loader.projects import choose_dag, load_partitioned, load_paths
 from dagwright.local import dag_test
-from dagwright.local.home import cache_folder
 from dagwright.local.run import Event, Failure, Loaded, Note, Request, RunEnded, RunStarted, TaskChanged
 from dagwright.local.settings import apply_settings
 from dagwright.secrets.logs import masked_values
@@ -44,7 +42,7 @@ class Runner:
         if not dag_test.watch_tasks(self.around_task):
             self.send(Failure(str(patches.LOCAL_TASKS.problem)))
             return
-        dag_test.create_database(self.home / "airflow.db", cache_folder())
+        dag_test.create_database(self.home / "airflow.db", cache_home())
         try:
             if (dag := self.load()) is None:
                 self.send(Failure("Nothing was run."))

@@ -1,7 +1,5 @@
 """The files of a new project."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from importlib.metadata import distribution
@@ -9,11 +7,11 @@ from pathlib import Path
 
 from dagwright.language.parse.discovery import find_files, has_loader
 from dagwright.language.problems import ProblemReport
-from dagwright.local import services
+from dagwright.local import home
 
 SCHEMA_FILE = "dagwright.schema.json"
 EXAMPLE = "dags/hello.yml"
-IMPORTER_LINE = f"ENV {services.IMPORTER_SETTING}='{services.IMPORTERS}'"
+IMPORTER_LINE = f"ENV {home.IMPORTER_SETTING}='{home.IMPORTERS}'"
 
 _TEMPLATE = Path(__file__).with_name("template")
 _EXAMPLE_FILES = (EXAMPLE, "include/greetings.py")
@@ -31,7 +29,7 @@ def missing_files(project: Path) -> Iterator[tuple[str, str]]:
         # Packaging tools and git would act on hidden files under their real names.
         name = source.relative_to(_TEMPLATE).as_posix().replace("dot.", ".")
         if source.is_file() and source.suffix != ".pyc" and name not in left_out:
-            text = source.read_text(encoding="utf-8").replace("@AIRFLOW_VERSION@", services.airflow_version())
+            text = source.read_text(encoding="utf-8").replace("@AIRFLOW_VERSION@", home.airflow_version())
             if name == "Dockerfile" and uses_importer:
                 text += f"{IMPORTER_LINE}\n"
             yield name, text.replace("@REQUIREMENT@", requirement())
@@ -39,7 +37,7 @@ def missing_files(project: Path) -> Iterator[tuple[str, str]]:
 
 def needs_importer(project: Path) -> bool:
     dags = project / "dags"
-    return services.has_importers() and not (dags.is_dir() and has_loader(dags))
+    return home.has_importers() and not (dags.is_dir() and has_loader(dags))
 
 
 def add_file(path: Path, text: str) -> bool:

@@ -3,8 +3,6 @@
 As a program, it applies the file of the project that its argument names.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

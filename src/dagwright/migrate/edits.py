@@ -1,7 +1,5 @@
 """Edits to YAML text that leave every other character as it is."""
 
-from __future__ import annotations
-
 import bisect
 import itertools
 import json

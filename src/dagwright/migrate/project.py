@@ -1,15 +1,18 @@
-"""Migrates files and folders: which files belong to it, and what is reported."""
+"""Migrates files and folders: which files belong to it, saving them, and what is reported."""
 
 import contextlib
+import errno
 import os
 import re
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import yaml
 
+from dagwright.common.files import replacing
 from dagwright.compat.moved_names import installed_major
 from dagwright.language.parse import recognition
 from dagwright.language.parse.defaults import FILE_NAMES, Defaults
@@ -19,7 +22,6 @@ from dagwright.language.parse.parser import parse, read_file
 from dagwright.language.problems import Problem, ProblemReport, SourceError, SourceFile, Span
 from dagwright.migrate.behaviour import changes_of
 from dagwright.migrate.rewriting import Rewrite, rewrite, unified_diff
-from dagwright.migrate.saving import replace_files
 
 _LOADER = re.compile(r"[ \t]*(?:from|import) dagfactory\b")
 _NEW_LOADER = (
@@ -161,3 +163,31 @@ def _defaults_above(file: Path, root: Path) -> Iterator[Path]:
 def _default_args(defaults: SourceFile) -> list[str]:
     found = [document.root.get("default_args") for document in parse(defaults)]
     return [key for each in found if each and type(each.value) is dict for key in each.value]
+
+
+def replace_files(contents: Mapping[Path, tuple[bytes, bytes]]) -> None:
+    """Each file comes with its expected and its new content. None is touched until all new ones are on disk."""
+    with contextlib.ExitStack() as drafts:
+        for path, (_, new) in contents.items():
+            try:
+                _fill(drafts.enter_context(replacing(real := path.resolve())), real, new)
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(path)) from None
+        for path, (expected, _) in contents.items():
+            if path.read_bytes() != expected:
+                raise OSError(errno.EBUSY, "It was changed meanwhile", str(path))
+
+
+def _fill(draft: Path, original: Path, content: bytes) -> None:
+    status = original.stat()
+    if not (status.st_mode & 0o222 and os.access(original, os.W_OK)):
+        raise OSError(errno.EACCES, "It is read-only")
+    draft.touch(0o600)
+    with draft.open("wb") as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())
+    with contextlib.suppress(PermissionError):
+        os.chown(draft, status.st_uid, status.st_gid)
+    shutil.copystat(original, draft)  # Also extended attributes, which hold access lists.
+    draft.touch()

@@ -1,10 +1,8 @@
 """Tasks that outside workers carry out."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
-from dagwright.common.lazy import import_name
+from dagwright.common.lazy import lazy_names
 
 if TYPE_CHECKING:
     from dagwright.offload.operator import JobFailed, OffloadOperator
@@ -17,4 +15,4 @@ def __getattr__(name: str) -> Any:
         from dagwright.compat.version import require
 
         require("Offloading", (3, 3))
-    return import_name(__name__, dict.fromkeys(__all__, "operator"), name)
+    return lazy_names(__name__, JobFailed="operator", OffloadOperator="operator")(name)

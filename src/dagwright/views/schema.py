@@ -15,13 +15,13 @@ from dagwright.language.values.imports import import_object
 from dagwright.language.values.keys import GroupKeys, MemberKeys, TaskKeys
 from dagwright.language.values.shapes import shape_of
 from dagwright.language.values.signatures import Signature, signature_of
+from dagwright.loader.check import read_paths
 from dagwright.loader.collection import DagCollection
 from dagwright.loader.context import Purpose
 from dagwright.loader.dag_arguments import dag_signature
 from dagwright.loader.functions import undecorated
 from dagwright.loader.groups import group_signature
 from dagwright.loader.overrides import signature_for
-from dagwright.loader.projects import read_paths
 from dagwright.registry import SCHEDULE_TYPES, TASK_KINDS, Feature
 
 Schema = dict[str, Any]

@@ -1,7 +1,5 @@
 """A `path`: a template that gives each partition a glob, and the check that no two partitions share one."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

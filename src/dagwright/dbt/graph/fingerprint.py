@@ -1,7 +1,5 @@
 """What a graph was made from, so that a stale one is recognised. Paths are relative: a project may be moved."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

@@ -1,7 +1,5 @@
 """Tells the project hooks that can run once, anywhere, from those that belong to the dbt process around them."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

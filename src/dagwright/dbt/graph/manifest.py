@@ -1,7 +1,5 @@
 """From dbt's manifest to the compact graph, with each node's task id and selector."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections import Counter

@@ -6,10 +6,10 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields
 from enum import Enum
-from functools import reduce
-from operator import or_
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
+
+from dagwright.dbt.graph.ordering import union
 
 
 class DbtResourceType(str, Enum):
@@ -171,7 +171,7 @@ class Graph:
         bits = {unique_id: 1 << position for position, unique_id in enumerate(among)}
         found: dict[str, int] = {}
         for unique_id, before in self.waits_for.items():
-            found[unique_id] = reduce(or_, (found[each] | bits.get(each, 0) for each in before), 0)
+            found[unique_id] = union(found[each] | bits.get(each, 0) for each in before)
         return found
 
     def as_data(self) -> dict[str, Any]:

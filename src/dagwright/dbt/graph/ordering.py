@@ -1,7 +1,5 @@
 """The order that `dbt build` keeps: parents first, and tests before whatever descends from all that they test."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import reduce
@@ -47,13 +45,13 @@ def nearest(waits_for: Mapping[str, list[str]], strict: Mapping[str, bool]) -> I
         if node in strict:
             yield node, earlier
             handed_on[node] = [node]
-            implies[node] = _union(implies[each] | 1 << positions[each] for each in earlier) if strict[node] else 0
+            implies[node] = union(implies[each] | 1 << positions[each] for each in earlier) if strict[node] else 0
         else:
-            implied = _union(implies[each] for each in earlier)
+            implied = union(implies[each] for each in earlier)
             handed_on[node] = [each for each in earlier if not implied >> positions[each] & 1]
 
 
-def _union(bit_sets: Iterator[int]) -> int:
+def union(bit_sets: Iterator[int]) -> int:
     return reduce(or_, bit_sets, 0)
 
 
@@ -81,7 +79,7 @@ def _first_blocked(parents: Mapping[str, list[str]], order: list[str], tests: li
     blocked_by = {}
     for node in order:
         inherited = [ancestors[parent] for parent in parents[node]]
-        mine = ancestors[node] = _union(ancestors[parent] | bits.get(parent, 0) for parent in parents[node])
+        mine = ancestors[node] = union(ancestors[parent] | bits.get(parent, 0) for parent in parents[node])
         # A test that no parent is blocked by needs an ancestor that even the parent with the most of them lacks.
         gained = mine & ~max(inherited, key=int.bit_count, default=0)
         candidates = set()

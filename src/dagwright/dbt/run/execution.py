@@ -1,7 +1,5 @@
 """Having dbt run exactly the given nodes, and following their results as they come."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence

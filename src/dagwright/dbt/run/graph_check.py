@@ -1,7 +1,5 @@
 """Compares the DAG's graph with what dbt finds in the run itself, where the target, vars and env are the true ones."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace

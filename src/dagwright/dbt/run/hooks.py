@@ -4,8 +4,6 @@ dbt runs all of them in every process and has no switch for that. So it is given
 real files, beside a dbt_project.yml that has fewer hooks.
 """
 
-from __future__ import annotations
-
 import json
 import shutil
 import tempfile

@@ -1,7 +1,5 @@
 """What dbt reported about nodes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field

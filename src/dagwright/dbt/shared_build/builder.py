@@ -1,7 +1,5 @@
 """The task that runs one dbt process for many node tasks."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException

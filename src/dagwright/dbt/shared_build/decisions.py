@@ -5,8 +5,6 @@ a task can see. A clear is recognised by the run's `clear_number` alone. The tas
 clear has come between, since Airflow 3.4 empties it on a clear and 3.3 does not.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
 from typing import Protocol

@@ -1,7 +1,5 @@
 """Folders may depend on each other in a cycle, and task groups must not. So some tasks leave their folder's group."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter

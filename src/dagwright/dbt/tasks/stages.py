@@ -1,7 +1,5 @@
 """Decides which dbt processes a project's tasks get, and where its hooks run."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter

@@ -1,7 +1,5 @@
 """`for_each`, and the placeholders `${{ name }}` and `${{ name.key }}` that it fills."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

@@ -1,7 +1,5 @@
 """`$NAME` and `${NAME}`, expanded after parsing so that a value can never change a file's structure."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Sequence

@@ -116,3 +116,13 @@ def test_what_airflow_keeps_is_encrypted_and_fits_mysql(use_key, length):
     assert len(Fernet(Fernet.generate_key()).encrypt(json.dumps({"order": text}).encode())) < 2**16
     assert (is_in_mailbox(text), noise(10) in (large or text)) == (large is not None, False)
     assert decode_message(JobOrder, large or text).job.body == job.body
+
+
+def test_a_secret_that_begins_with_another_is_masked_whole():
+    from airflow.sdk._shared.secrets_masker import redact
+
+    pairs = [(f"zq{number}-first-part", f"zq{number}-first-part-x9/rest{number}") for number in range(10)]
+    for pair in pairs:
+        for secret in pair:
+            mask_values([secret])
+    assert {redact(longer).replace("*", "") for _, longer in pairs} == {""}

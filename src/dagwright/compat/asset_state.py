@@ -1,7 +1,5 @@
 """Airflow's asset state store by asset name, from tasks and triggers, also under `dag.test()`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any

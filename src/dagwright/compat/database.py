@@ -1,7 +1,5 @@
 """Every use of Airflow's tables: DAGs, runs, import errors and asset state. For commands and servers, not tasks."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager

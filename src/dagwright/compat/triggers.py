@@ -1,7 +1,5 @@
 """What a trigger may ask of Airflow besides the asset state store, and which values an XCom can hold."""
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import math

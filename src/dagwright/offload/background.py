@@ -1,7 +1,5 @@
 """What the triggerer's and the worker's event loops share: background tasks, backoff, and a cancellable long poll."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import contextvars

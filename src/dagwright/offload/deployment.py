@@ -1,7 +1,5 @@
 """Reads Airflow's settings and AWS connections, and makes this triggerer's `Exchange` from them."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from functools import cache, lru_cache, partial

@@ -1,7 +1,5 @@
 """The fast path: which tasks a trigger can start or end without a worker, and their arguments in a form for it."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Collection, Mapping

@@ -1,7 +1,5 @@
 """Offloaded jobs, in flight and recent, read from Airflow's metadata database."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone

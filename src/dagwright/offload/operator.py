@@ -1,7 +1,5 @@
 """The task that an outside worker carries out."""
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 import time

@@ -3,8 +3,6 @@
 Every Airflow process imports this, whatever its version.
 """
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import math

@@ -1,7 +1,5 @@
 """Ergo's wire protocol. What Dagwright adds travels in message attributes, which Ergo's workers ignore."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence

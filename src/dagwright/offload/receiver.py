@@ -1,7 +1,5 @@
 """Moves messages from the result queue into the mailbox: stored first, deleted second."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """Sends one queue's messages in batches, and tries again through outages."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

@@ -1,7 +1,5 @@
 """Waits for one task's job in the triggerer."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace

@@ -4,8 +4,6 @@ Each is one JSON text, because Airflow's own encoding gives some keys in users' 
 if it is long, encrypted if it holds a request or result, and left in the mailbox if it is still too long.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass

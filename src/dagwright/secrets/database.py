@@ -1,7 +1,5 @@
 """The secrets that the API server and the command line can know without asking a secrets backend."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Encrypts text with Airflow's Fernet key, for stores that Airflow's API shows to more users than a DAG's own."""
 
-from __future__ import annotations
-
 from airflow.sdk.crypto import FernetProtocol, get_fernet
 from airflow.sdk.exceptions import AirflowException
 from cryptography.fernet import InvalidToken

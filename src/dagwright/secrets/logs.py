@@ -6,6 +6,8 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import takewhile
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 from dagwright.compat.sdk import conf
@@ -53,7 +55,10 @@ def mask_in_logs(value: Any, name: str = "") -> None:
 def mask_values(secrets: Iterable[str]) -> None:
     """For values that are known to be secret."""
     if forms := {form for secret in sorted(secrets)[:_MOST_MASKED] for form in spellings(secret)}:
-        for form in forms - masked_values():
+        known = sorted(forms | (masked := masked_values()))
+        # Airflow may match a secret that another begins with, and would leave that one's end.
+        ends = {b[len(a) :] for n, a in enumerate(known) for b in takewhile(methodcaller("startswith", a), known[n:])}
+        for form in (forms | {end for end in ends if not policy.is_guessable(end)}) - masked:
             mask_secret(form)
 
 

@@ -1,7 +1,5 @@
 """The one judgement of what is secret: by a value's name, or by what the value holds."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """The one way to take secrets out of text and data."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Keeps secrets out of the copy of a DAG that Airflow stores. A task builds its DAG anew, and gets the true values."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cache

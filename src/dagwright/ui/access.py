@@ -1,7 +1,5 @@
 """Who is asking the API server, and what its auth manager lets them read."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The page's routes. A frame loads at once, and its script asks for each section as HTML."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from functools import partial

@@ -1,7 +1,5 @@
 """The arrival DAGs that a reader may see, and the calendar of one DAG's partitions."""
 
-from __future__ import annotations
-
 from calendar import monthrange
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The offloaded jobs that a reader may see."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection
 from dataclasses import dataclass, replace

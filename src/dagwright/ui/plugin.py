@@ -1,7 +1,5 @@
 """Adds the page to Airflow. Every Airflow process imports this, so the rest is imported only by the API server."""
 
-from __future__ import annotations
-
 import logging
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """The errors in YAML files that a reader may see, as the DAG processor last found them."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The page's content as text and as JSON."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass

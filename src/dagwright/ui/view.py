@@ -1,7 +1,5 @@
 """Who reads the page, and their filters. These are the page's query string, so every view can be linked to."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date

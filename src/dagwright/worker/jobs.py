@@ -1,7 +1,5 @@
 """Turns a request into a call of a registered function, and what that did into a result."""
 
-from __future__ import annotations
-
 import asyncio
 import contextvars
 import functools

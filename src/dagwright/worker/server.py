@@ -1,7 +1,5 @@
 """Receives requests, keeps them hidden while their jobs run, sends each result, and only then deletes the request."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import threading

@@ -1,7 +1,5 @@
 """The jobs that a process offers."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import signal

@@ -1,7 +1,5 @@
 """Lets all of a triggerer's jobs share the journal: one call to the store serves everyone who is waiting for it."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """One triggerer's view of the durable record of jobs and results that all of them share. It never deletes."""
 
-from __future__ import annotations
-
 import json
 import time
 import uuid

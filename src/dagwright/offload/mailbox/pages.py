@@ -11,8 +11,6 @@ Each page has one writer, who appends many entries with one call, and everyone f
                     also a trigger's message that is too large for Airflow's own columns, and its job's key
 """
 
-from __future__ import annotations
-
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, TypeAdapter

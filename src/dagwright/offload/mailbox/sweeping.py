@@ -4,8 +4,6 @@ A thread in each triggerer's main process does this. Unlike a trigger it has the
 states, list the keys and compare before it writes. What a waiting task may need stays, however old it is.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, Protocol

@@ -1,7 +1,5 @@
 """The interface of a queue, SQS's limits, which every back end enforces, and opening a queue by its URL."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """A `Queue` in an SQLite file, for one machine."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 import time

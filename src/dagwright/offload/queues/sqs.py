@@ -1,7 +1,5 @@
 """Amazon SQS as a `Queue`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

@@ -22,7 +22,7 @@ from dagwright.offload.trigger_messages import (
     is_in_mailbox,
     make_job,
 )
-from dagwright.secrets.logs import mask_values
+from dagwright.secrets.logs import mask_values, redactor
 from tests.offload.noise import noise
 
 INSTANCE = SimpleNamespace(id=uuid.uuid4(), dag_id="d", run_id="r", task_id="t", map_index=-1, try_number=1)
@@ -126,3 +126,4 @@ def test_a_secret_that_begins_with_another_is_masked_whole():
         for secret in pair:
             mask_values([secret])
     assert {redact(longer).replace("*", "") for _, longer in pairs} == {""}
+    assert not redactor().found_in("other-x9/rest1")

@@ -148,9 +148,9 @@ class ArrivalTimetable(Timetable):
                     context["outlet_events"][outlet].add_partitions(partition.start.strftime(self.config.partition_key))
 
 
-def _amended_context(make: Callable[[Any], Any], instance: Any) -> Any:
+def _amended_context(make: Callable[..., Any], instance: Any, *args: Any, **kwargs: Any) -> Any:
     """Airflow takes `ds` from the logical date in UTC. Tasks, callbacks and triggers all get their context here."""
-    context = make(instance)
+    context = make(instance, *args, **kwargs)
     if isinstance(timetable := instance.task.dag.timetable, ArrivalTimetable):
         timetable.amend_context(context)
     return context

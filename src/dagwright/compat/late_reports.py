@@ -33,14 +33,14 @@ async def before_resuming() -> None:
         await asyncio.sleep(_UNGUARDED_SECONDS)
 
 
-def _without_late_reports(process: Callable[..., int], scheduler: Any, executor: Any, session: Any) -> int:
+def _without_late_reports(process: Callable[..., int], self: Any, executor: Any, session: Any, **others: Any) -> int:
     try:
         for key in _late_reports(executor, session):
             del executor.event_buffer[key]
             log.info("Dropped the late report of the run that deferred %s", key)
     except Exception:  # It would stop the scheduler.
         log.exception("Dagwright could not look for late reports")
-    return process(scheduler, executor=executor, session=session)
+    return process(self, executor=executor, session=session, **others)
 
 
 def _late_reports(executor: Any, session: Any) -> list[Any]:

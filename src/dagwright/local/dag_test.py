@@ -114,8 +114,8 @@ def warm_up() -> None:
 
 
 @functools.cache
-def _one_api(start: Callable[[], Any]) -> Any:
-    server = start()
+def _one_api(start: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    server = start(*args, **kwargs)
     server.transport.app = functools.partial(_with_wsgi_path, server.transport.app)
     return server
 

@@ -42,10 +42,10 @@ def _warm_up() -> None:
     from dagwright.offload.deployment import read_settings
     from dagwright.offload.queues import is_embedded
 
-    def with_api(run: Callable[[Any], None], supervisor: Any) -> None:
+    def with_api(run: Callable[..., None], supervisor: Any, *args: Any, **kwargs: Any) -> None:
         with contextlib.suppress(Exception):  # It would stop the triggerer.
             supervisor.client.get("health/ping")
-        run(supervisor)
+        run(supervisor, *args, **kwargs)
 
     if url := read_settings("result_queue_url").result_queue_url:
         TRIGGERER_API.wrap(with_api)

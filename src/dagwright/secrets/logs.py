@@ -26,6 +26,8 @@ else:
 # Airflow compiles its pattern anew for each, and masks mappings by their keys in any case.
 _MOST_MASKED = 200
 _CONTEXT = 8
+# Masked in logs, and no secrets themselves.
+_ends: set[str] = set()
 
 policy.add_secret_names(conf.get("core", "sensitive_var_conn_names", fallback="") or "")
 
@@ -55,10 +57,12 @@ def mask_in_logs(value: Any, name: str = "") -> None:
 def mask_values(secrets: Iterable[str]) -> None:
     """For values that are known to be secret."""
     if forms := {form for secret in sorted(secrets)[:_MOST_MASKED] for form in spellings(secret)}:
-        known = sorted(forms | (masked := masked_values()))
-        # Airflow may match a secret that another begins with, and would leave that one's end.
+        masked = masked_values()
+        # Before 3.4, Airflow may match a secret that another begins with, and would leave that one's end.
+        known = sorted(forms | masked) if AIRFLOW < (3, 4) else []
         ends = {b[len(a) :] for n, a in enumerate(known) for b in takewhile(methodcaller("startswith", a), known[n:])}
-        for form in (forms | {end for end in ends if not policy.is_guessable(end)}) - masked:
+        _ends.update(end for end in ends - masked if not policy.is_guessable(end))
+        for form in (forms | _ends) - masked:
             mask_secret(form)
 
 
@@ -102,7 +106,7 @@ def mask_local_executor_output() -> None:
 
 def redactor() -> Redactor:
     """Knows what this process masks in its logs, and the secrets in its environment."""
-    return _redactor(masked_values())
+    return _redactor(masked_values() - _ends)
 
 
 def redact(value: Any) -> Any:

@@ -27,8 +27,8 @@ def conceal_when_stored(dag: DAG, secrets: Mapping[str, str]) -> None:
         raise ValueError(STORED_DAG.problem)
 
 
-def _concealed(serialize: Callable[[type, DAG], Any], cls: type, dag: DAG) -> Any:
-    stored, secrets = serialize(cls, dag), getattr(dag, _ATTRIBUTE, None)
+def _concealed(serialize: Callable[..., Any], cls: type, dag: DAG, *args: Any, **kwargs: Any) -> Any:
+    stored, secrets = serialize(cls, dag, *args, **kwargs), getattr(dag, _ATTRIBUTE, None)
     if not secrets:
         return stored
     redactor = Redactor(secrets)

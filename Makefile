@@ -15,8 +15,8 @@ demo: .venv/.demo
 
 test: lint .venvs/ministack/.ready
 	scripts/system-packages
-	$(BIN)/pytest -q -n 2 --dist loadfile --durations 15
-	scripts/test-versions 3.4 2.11
+	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder --durations 15
+	scripts/test-versions --quick 3.4 2.11
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -25,6 +25,19 @@ os.environ |= {
 }
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share an Airflow run in one process. They go first, so that quick ones fill the gaps at the end."""
+
+    def group(item):
+        return "ui" if item.path.parent.name == "ui" else f"{item.path.parent.name}.{item.path.stem}"
+
+    slow = {group(item) for item in items if item.get_closest_marker("cluster")}
+    items.sort(key=lambda item: group(item) not in slow)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:

@@ -1,5 +1,6 @@
-"""Whole runs on one real Airflow. All of them start at once, and each test follows one."""
+"""Whole runs on one real Airflow. The runs start at once, and each test follows one."""
 
+import inspect
 import json
 import subprocess
 from collections import Counter
@@ -29,6 +30,7 @@ pytestmark = pytest.mark.cluster
 
 PASSWORD = "s3cret-{{ not jinja }}"
 HELPERS = """
+import inspect
 import json
 from pathlib import Path
 
@@ -56,7 +58,10 @@ def dag_file(dag_id, project, before=None, dag=None, **settings):
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory, postgres):
+def world(request, tmp_path_factory, postgres):
+    # Only the DAGs that the selected tests name are started.
+    tests = [item for item in request.session.items if item.module is request.module]
+    named = " ".join(inspect.getsource(item.function) + item.name for item in tests)
     home = tmp_path_factory.mktemp("dbt")
     tricky, steered = copy_project("tricky", home), copy_project("steered", home)
     warehouse = Database(postgres)
@@ -130,6 +135,8 @@ def world(tmp_path_factory, postgres):
     steering["unlucky"] = Steering(postgres, failures=1)
     files |= dag_file("unlucky", unlucky, env=steering["unlucky"].env, **settings["hooked"])
     dag_ids = [name.removesuffix(".py") for name in files if name.endswith(".py")]
+    dag_ids = [dag_id for dag_id in dag_ids if f"world.{dag_id}" in named or f"[{dag_id}]" in named]
+    files = {name: text for name, text in files.items() if name.partition(".")[0] in dag_ids}
 
     backlog = Database(postgres)
     days = {
@@ -145,16 +152,17 @@ def world(tmp_path_factory, postgres):
         "backfilled": {"schedule": "@daily", "start_date": "2026-03-01", "end_date": "2026-03-02"},
     }
     for dag_id, schedule in schedules.items():
-        files |= dag_file(dag_id, daily, dag=schedule, profile_args=target, vars={"day": "{{ ds }}"})
+        if f"[{dag_id}]" in named:
+            files |= dag_file(dag_id, daily, dag=schedule, profile_args=target, vars={"day": "{{ ds }}"})
 
-    trials = {(seed, mode): Trial(seed, mode, home, postgres) for seed, mode in TRIALS}
+    trials = {(seed, mode): Trial(seed, mode, home, postgres) for seed, mode in TRIALS if f"[{seed}-{mode}]" in named}
     for trial in trials.values():
         files |= trial.files
     write_files(cluster.dags, files)
     write_files(home, {"helpers.py": HELPERS})
     subprocess.run([DAGWRIGHT, "dbt", "prepare", cluster.dags], env=cluster.env, check=True)
 
-    with ThreadPoolExecutor(len(trials)) as pool, cluster:
+    with ThreadPoolExecutor(len(TRIALS)) as pool, cluster:
         cluster.api("POST", "/pools", {"name": "narrow", "slots": 1, "include_deferred": True})
         for dag_id in dag_ids:
             cluster.trigger(dag_id, dag_run_id="r", logical_date="2026-03-01T00:00:00Z")

@@ -51,10 +51,11 @@ def cluster(tmp_path):
 
 
 def test_a_schedule_runs_dbt_and_an_asset_starts_the_next_dag(cluster):
-    runs = "select run_id from dag_run where dag_id = :id"
+    # Airflow 2 runs here without its web server, and so without an API.
+    ended = "select state from dag_run where dag_id = :id and state in ('success', 'failed')"
     for dag_id, state in (("nightly", "success"), ("fed", "success"), ("dagwright_problems__load", "failed")):
-        run_id = wait_for(lambda dag_id=dag_id: cluster.sql(runs, id=dag_id), f"a run of {dag_id}")[0][0]
-        assert cluster.wait_for_run(dag_id, run_id) == state, cluster.task_states(dag_id, run_id)
+        found = wait_for(lambda dag_id=dag_id: cluster.sql(ended, id=dag_id), f"a run of {dag_id}", timeout=400)
+        assert found[0][0] == state, cluster.sql("select task_id, state from task_instance")
     assert [(cluster.home / name).read_text() for name in ("noted", "shown")] == ["21\n", "board\n"]
     assert duckdb_tables(cluster.home / "shop/warehouse.duckdb") == {"a": [(7,)]}
-    assert cluster.import_errors() == {}
+    assert cluster.sql("select stacktrace from import_error") == []

@@ -2,21 +2,25 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := .venvs/uv/bin/uv
 INSTALL := $(UV) pip install --quiet --compile-bytecode
-PROJECT := --constraint constraints.txt --editable '.[airflow,sqs,dbt]'
+PROJECT := --constraint constraints.txt --editable '.[airflow,sqs,redis,dbt]'
 
 export DO_NOT_TRACK := 1
 # Airflow takes twice as long to import without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench soak constraints
+.PHONY: demo test test-long lint bench soak constraints
 
 demo: .venv/.demo
 	$(BIN)/python examples/shop/demo.py
 
 test: lint .venvs/ministack/.ready
 	scripts/system-packages
-	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder --durations 15
+	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder --durations 15 -m "not long"
 	scripts/test-versions --quick 3.4 2.11
+
+test-long: .venv/.test .venvs/ministack/.ready
+	scripts/system-packages
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m long
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.ministack import Ministack
 from tests.support.postgres import Postgres
+from tests.support.redis import RedisServer
 
 # Set before anything imports Airflow, so that no test touches a developer's own installation or AWS account.
 _scratch = tempfile.mkdtemp(prefix="dagwright-tests-")
@@ -41,6 +42,12 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    with RedisServer() as server:
         yield server
 
 

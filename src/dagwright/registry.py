@@ -51,6 +51,8 @@ class QueueBackend(Entry):
     example: str
     needs: str | None = None
     extra: str | None = None
+    limits: str = "dagwright.offload.queues.SQS_LIMITS"
+    carries_cancellations: bool = True
 
 
 TASK_KINDS = {
@@ -97,6 +99,15 @@ QUEUE_BACKENDS = {
         example="https://sqs.REGION.amazonaws.com/ACCOUNT/NAME",
         needs="boto3",
         extra="sqs",
+        carries_cancellations=False,
+    ),
+    "redis": QueueBackend(
+        "dagwright.offload.queues.redis.RedisQueue",
+        pattern=r"rediss?://([^/?# ]{0,1000}@)?[^/?#@ ]{1,300}(/[0-9]{0,9})?(\?[^# ]{1,2000})?#[\w.:-]{1,80}",
+        example="redis://HOST:6379/0#NAME",
+        needs="redis",
+        extra="redis",
+        limits="dagwright.offload.queues.REDIS_LIMITS",
     ),
     "sqlite": QueueBackend(
         "dagwright.offload.queues.sqlite.EmbeddedQueue",

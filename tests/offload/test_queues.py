@@ -23,10 +23,10 @@ def bodies(messages):
     return [each.body for each in messages]
 
 
-@pytest.fixture(params=["embedded", "sqs"])
+@pytest.fixture(params=["embedded", "sqs", "redis_server"])
 def new_url(request, tmp_path):
-    if request.param == "sqs":
-        return request.getfixturevalue("sqs").create
+    if request.param != "embedded":
+        return request.getfixturevalue(request.param).create
     return lambda suffix="": f"sqlite:///{tmp_path}/queues.db#{uuid.uuid4().hex}{suffix}"
 
 
@@ -74,10 +74,14 @@ def test_a_deleted_message_is_gone_and_a_stale_receipt_is_harmless(queue):
 
 
 @pytest.mark.parametrize("body", ["", "nul \x00", "\ufffe"])
-def test_a_bad_message_fails_alone(queue, body):
-    before, bad, after = queue.send([message("before"), message(body), message("after")])
-    assert isinstance(bad, Refused)
-    assert [each.id for each in queue.receive(10, wait=1, hide=60)] == [before, after]
+def test_a_message_that_the_back_end_forbids_fails_alone(queue, body):
+    before, odd, after = queue.send([message("before"), message(body), message("after")])
+    received = {each.id: each.body for each in queue.receive(10, wait=1, hide=60)}
+    if queue.limits.refusal(message(body)):
+        assert isinstance(odd, Refused)
+    else:
+        assert received.pop(odd) == body
+    assert list(received) == [before, after]
 
 
 def test_the_largest_message_passes(queue):

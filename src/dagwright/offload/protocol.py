@@ -1,14 +1,18 @@
-"""Ergo's wire protocol. What Dagwright adds travels in message attributes, which Ergo's workers ignore."""
+"""Ergo's wire protocol. What Dagwright adds travels in message attributes, which Ergo's workers ignore.
+
+A worker uses an addition only if the request's attributes ask for it, so whoever sent a request can read its answers.
+"""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from enum import IntEnum
 from typing import Any
 
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_jsonable_python
 
 from dagwright.offload.queues import FORBIDDEN_CHARACTER, IDENTIFIER, Incoming, Outgoing, check_identifier
@@ -20,6 +24,10 @@ JOB_ATTRIBUTE = "dagwright.job"
 KEY_ATTRIBUTE = "dagwright.key"
 DEADLINE_ATTRIBUTE = "dagwright.deadline"
 SECRETS_ATTRIBUTE = "dagwright.secrets"
+UPDATES_ATTRIBUTE = "dagwright.updates"
+STORE_ATTRIBUTE = "dagwright.store"
+# A request whose data is in the store goes by a name that no worker has, so one that cannot fetch it answers 404.
+STORED_PREFIX = "needs-dagwright-store:"
 _MOST_SECRETS = 200
 MAX_DEPTH = 100
 _MAX_DIGITS = 4300
@@ -40,15 +48,34 @@ class MalformedResult(ValueError):
     """A message on the result queue that names no job."""
 
 
+class Update(BaseModel):
+    """What a job has done since its last update. It travels in a status 0 result, and the last in the final result.
+
+    Each delivery of a request numbers its updates from 0, without gaps. A queue may repeat or reorder them.
+    `lines` are masked and may be thinned out. `events` are for programs, and none is left out.
+    """
+
+    model_config = ConfigDict(frozen=True, defer_build=True, strict=True)
+
+    delivery: int = Field(ge=0, lt=2**31)
+    sequence: int = Field(ge=0, lt=2**31)
+    lines: list[str] = []
+    progress: float | None = Field(default=None, ge=0, le=1)
+    note: str | None = None
+    events: list[Any] = []
+
+
 @dataclass(frozen=True)
 class Result:
-    """`job_id` is the request's message id."""
+    """`job_id` is the request's message id. If `stored`, the whole result is in the store, under the job's key."""
 
     job_id: str
     status: int
     data: Any = None
     message: str | None = None
     traceback: str | None = None
+    update: Update | None = None
+    stored: bool = False
 
 
 def encode_json(value: Any, *, allow_nan: bool = False) -> str:
@@ -73,8 +100,17 @@ def encode_data(data: Any) -> str:
 
 
 def request_message(
-    name: str, body: str, *, key: str, deadline: float, group: str | None = None, secrets: Sequence[str] = ()
+    name: str,
+    body: str,
+    *,
+    key: str,
+    deadline: float,
+    group: str | None = None,
+    secrets: Sequence[str] = (),
+    updates: bool = False,
+    store_url: str | None = None,
 ) -> Outgoing:
+    """`updates` asks for status 0 results. `store_url` says where large results and cancellations may go."""
     check_identifier(name, "job's name")
     attributes = {
         VERSION_ATTRIBUTE: VERSION,
@@ -82,10 +118,26 @@ def request_message(
         KEY_ATTRIBUTE: key,
         DEADLINE_ATTRIBUTE: datetime.fromtimestamp(deadline, timezone.utc).isoformat(),
     }
+    if updates:
+        attributes[UPDATES_ATTRIBUTE] = "1"
+    if store_url:
+        attributes[STORE_ATTRIBUTE] = store_url
     forms = {form for secret in secrets[:_MOST_SECRETS] for form in (*spellings(secret), encode_json(secret)[1:-1])}
     if places := sorted(f"{start}-{start + len(form)}" for form in forms if (start := body.find(form)) >= 0):
         attributes[SECRETS_ATTRIBUTE] = ",".join(places)
     return Outgoing(body, group or name, key, attributes)
+
+
+def stored_request(request: Outgoing) -> Outgoing:
+    """What to send in place of a request whose body has been put in the store, under its key."""
+    name = request.attributes[JOB_ATTRIBUTE]
+    alias = STORED_PREFIX + name
+    group = alias[:128] if request.group == name else request.group
+    return replace(request, body="{}", group=group, attributes={**request.attributes, JOB_ATTRIBUTE: alias})
+
+
+def is_stored(request: Incoming) -> bool:
+    return request.attributes.get(JOB_ATTRIBUTE, "").startswith(STORED_PREFIX)
 
 
 def marked_secrets(request: Incoming) -> set[str]:
@@ -99,18 +151,29 @@ def marked_secrets(request: Incoming) -> set[str]:
 
 
 def job_name(request: Incoming) -> str:
-    return request.attributes.get(JOB_ATTRIBUTE) or request.group or ""
+    return request.attributes.get(JOB_ATTRIBUTE, "").removeprefix(STORED_PREFIX) or request.group or ""
+
+
+def job_key(request: Incoming) -> str:
+    return request.attributes.get(KEY_ATTRIBUTE, request.id)
 
 
 def result_message(request: Incoming, result: Result) -> Outgoing:
     """Raises ValueError for data that is not JSON."""
     name = job_name(request)[:128]
     error = None if result.message is None else {"message": result.message, "traceback": result.traceback}
-    metadata = {"status": result.status, "error": error}
+    metadata: dict[str, Any] = {"status": result.status, "error": error}
+    deduplication_id = request.id
+    if update := result.update:
+        metadata["update"] = {name: value for name, value in update if value not in (None, [])}
+        if result.status == Status.UNFINISHED:
+            deduplication_id = f"{request.id[:100]}.{update.delivery}.{update.sequence}"
+    if result.stored:
+        metadata["stored"] = True
     body = encode_json({"taskId": name, "jobId": result.job_id, "data": result.data, "metadata": metadata})
     key = request.attributes.get(KEY_ATTRIBUTE, "")
     attributes = {KEY_ATTRIBUTE: key} if IDENTIFIER.fullmatch(key) else {}
-    return Outgoing(body, name if IDENTIFIER.fullmatch(name) else "unnamed", request.id, attributes)
+    return Outgoing(body, name if IDENTIFIER.fullmatch(name) else "unnamed", deduplication_id, attributes)
 
 
 def read_result(body: str) -> Result:
@@ -130,7 +193,17 @@ def read_result(body: str) -> Result:
     given = metadata.get("error")
     details = given if isinstance(given, dict) else {"message": given}
     message, traceback = _text(details.get("message")), _text(details.get("traceback"))
-    return Result(job_id, metadata["status"], document.get("data"), message, traceback)
+    update, stored = _update(metadata.get("update")), metadata.get("stored") is True
+    return Result(job_id, metadata["status"], document.get("data"), message, traceback, update, stored)
+
+
+def _update(fields: Any) -> Update | None:
+    """An update that cannot be read costs only itself."""
+    try:
+        update = Update.model_validate(fields) if fields else None
+    except ValidationError:
+        return None
+    return update and update.model_copy(update={"lines": [*map(_text, update.lines)], "note": _text(update.note)})
 
 
 def _plain(value: Any) -> Any:

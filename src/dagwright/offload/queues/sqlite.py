@@ -4,15 +4,23 @@ import json
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from dagwright.offload.queues import Incoming, Outgoing, Queue, QueueError, Refused, Unavailable
+from dagwright.offload.queues import (
+    CANCELLATION_SECONDS,
+    DEDUPLICATION_SECONDS,
+    Incoming,
+    Outgoing,
+    Queue,
+    QueueError,
+    Refused,
+    Unavailable,
+)
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"DWRQ", "big")
-_DEDUPLICATION_SECONDS = 300
 _POLL_SECONDS = 0.05
 _SCHEMA = (
     """create table message (
@@ -28,6 +36,8 @@ _SCHEMA = (
     f"pragma application_id = {_APPLICATION_ID}",
     f"pragma user_version = {FORMAT}",
 )
+# Made by the first cancellation. Version 0.1.0 ignores it, so its workers can go on using the same file.
+_CANCELLED = "create table if not exists cancelled (queue text, key text, at real not null, primary key (queue, key))"
 _DELIVERABLE = """
     select position, id, body, grp, attributes, deliveries from message indexed by message_order
     where queue = :queue and visible_at <= :now
@@ -45,7 +55,7 @@ class EmbeddedQueue(Queue):
 
     def send(self, messages: Sequence[Outgoing]) -> list[str | QueueError]:
         with self._transaction() as database:
-            database.execute("delete from recent where sent_at < ?", [time.time() - _DEDUPLICATION_SECONDS])
+            database.execute("delete from recent where sent_at < ?", [time.time() - DEDUPLICATION_SECONDS])
             return [self._insert(database, message) for message in messages]
 
     def receive(self, limit: int, *, wait: int, hide: int) -> list[Incoming]:
@@ -63,10 +73,22 @@ class EmbeddedQueue(Queue):
             rows = [(time.time() + seconds, each.receipt) for each in messages]
             database.executemany("update message set visible_at = ? where receipt = ?", rows)
 
+    def cancel(self, keys: Collection[str]) -> None:
+        with self._transaction() as database:
+            database.execute(_CANCELLED)
+            database.execute("delete from cancelled where at < ?", [time.time() - CANCELLATION_SECONDS])
+            rows = [(self._name, key, time.time()) for key in keys]
+            database.executemany("insert or replace into cancelled values (?, ?, ?)", rows)
+
+    def cancelled(self, keys: Collection[str]) -> set[str]:
+        with self._transaction() as database:
+            if not database.execute("select 1 from sqlite_master where name = 'cancelled'").fetchone():
+                return set()
+            query = "select 1 from cancelled where queue = ? and key = ?"
+            return {key for key in keys if database.execute(query, [self._name, key]).fetchone()}
+
     def _insert(self, database: sqlite3.Connection, message: Outgoing) -> str | QueueError:
-        try:
-            message.check()
-        except Refused as refusal:
+        if refusal := self.limits.refusal(message):
             return refusal
         message_id = str(uuid.uuid4())
         if self._fifo:

@@ -34,10 +34,7 @@ def test_a_patch_that_does_not_fit_is_on_the_page_and_in_status(monkeypatch):
 def test_a_files_errors_are_for_those_who_may_read_all_its_dags(monkeypatch, stored_as, dags_in, readable, expected):
     listing = list_problems([Problem("/checkout/team/a.yml", 3, 5, "error", "Wrong.")])
 
-    def import_errors(endings):
-        return {BundleFile("git", stored_as): listing} if stored_as.endswith(tuple(endings)) else {}
-
-    monkeypatch.setattr(problems, "import_errors", import_errors)
+    monkeypatch.setattr(problems, "import_errors", lambda: {BundleFile("git", stored_as): listing})
     monkeypatch.setattr(problems, "dags_by_file", lambda: {BundleFile("git", dags_in): {"one", "two"}})
     monkeypatch.setattr(problems, "docs_of_tagged", lambda _: {})
     found = problems.read_problems(SimpleNamespace(dag_ids=readable, reads_import_errors=lambda: True))

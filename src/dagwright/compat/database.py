@@ -7,18 +7,21 @@ from datetime import datetime, timezone
 from typing import Any, NamedTuple
 
 from airflow.configuration import conf
+from airflow.exceptions import ParamValidationError
 from airflow.models.asset import AssetModel
 from airflow.models.asset_state_store import AssetStateStoreModel as Row
 from airflow.models.dag import DagModel, DagTag
 from airflow.models.dag_version import DagVersion
+from airflow.models.dagcode import DagCode
 from airflow.models.dagrun import DagRun
 from airflow.models.errors import ParseImportError
+from airflow.models.log import Log
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.taskinstance import TaskInstance
 from airflow.state import AssetScope, get_state_backend
 from airflow.state.metastore import MetastoreBackend
 from airflow.utils.session import create_session
-from sqlalchemy import delete, func, make_url, or_, select, update
+from sqlalchemy import delete, func, make_url, select, update
 from sqlalchemy.orm import Session, aliased
 
 _KEYS_PER_QUERY = 500
@@ -110,6 +113,19 @@ class StoredDags:
     def set_asset_state(self, asset_id: int, key: str, value: Any) -> None:
         get_state_backend().set(AssetScope(asset_id=asset_id), key, json.dumps(value), session=self._session)
 
+    def conf_problem(self, dag_id: str, run_conf: Mapping[str, Any]) -> str | None:
+        """Why the DAG's params would make Airflow refuse a run with this conf."""
+        try:
+            if stored := SerializedDagModel.get(dag_id, session=self._session):
+                stored.dag.params.deep_merge(run_conf).validate()
+        except ParamValidationError as error:
+            return str(error).partition("\n")[0]
+        return None
+
+    def audit(self, event: str, dag_id: str, user: str, details: Mapping[str, Any]) -> None:
+        """Add to Airflow's audit log. The entry stands or falls with this transaction."""
+        self._session.add(Log(event, owner=user, owner_display_name=user, extra=json.dumps(details), dag_id=dag_id))
+
 
 @contextmanager
 def stored_dags() -> Iterator[StoredDags]:
@@ -129,12 +145,8 @@ class BundleFile(NamedTuple):
     name: str
 
 
-def import_errors(endings: Collection[str]) -> dict[BundleFile, str]:
-    """The errors of the files whose names have one of these endings."""
-    error = ParseImportError
-    query = select(error.bundle_name, error.filename, error.stacktrace).where(
-        or_(*(error.filename.iendswith(ending, autoescape=True) for ending in endings))
-    )
+def import_errors() -> dict[BundleFile, str]:
+    query = select(ParseImportError.bundle_name, ParseImportError.filename, ParseImportError.stacktrace)
     with create_session(scoped=False) as session:
         return {BundleFile(bundle or "", name or ""): text or "" for bundle, name, text in session.execute(query)}
 
@@ -147,6 +159,18 @@ def dags_by_file() -> dict[BundleFile, set[str]]:
         for bundle, name, dag_id in session.execute(query):
             files.setdefault(BundleFile(bundle, name or ""), set()).add(dag_id)
     return files
+
+
+def loaded_dags() -> set[str]:
+    with create_session(scoped=False) as session:
+        return set(session.scalars(select(DagModel.dag_id).where(~DagModel.is_stale)))
+
+
+def last_source(dag_id: str) -> str:
+    """The text of the DAG's file, when it last loaded."""
+    query = select(DagCode.source_code).where(DagCode.dag_id == dag_id).order_by(DagCode.last_updated.desc())
+    with create_session(scoped=False) as session:
+        return session.scalar(query.limit(1)) or ""
 
 
 def docs_of_tagged(tag: str) -> dict[str, str]:

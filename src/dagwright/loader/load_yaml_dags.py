@@ -14,11 +14,12 @@ from dagwright.language.parse.definitions import given_definitions
 from dagwright.language.parse.discovery import SUFFIXES, find_root, has_defaults
 from dagwright.loader.collection import DagCollection, put_on_path
 from dagwright.loader.context import Purpose
-from dagwright.loader.problem_dag import ProblemsFound, list_problems, problem_dag, problem_dag_id
+from dagwright.loader.problem_dag import ProblemsFound, list_problems, problem_dag, problem_dag_id, unchanged_since
 
 log = logging.getLogger(__name__)
 
 _COLLECTION = "_dagwright_collection"
+_CALLS = "_dagwright_calls"
 
 
 def load_yaml_dags(
@@ -76,10 +77,13 @@ def load_yaml_dags(
         for problem in collection.report.problems:
             if problem not in known:
                 log.log(logging.ERROR if problem.severity == "error" else logging.WARNING, "%s", problem.describe())
-    if not wanted and (errors := collection.report.errors):
+    globals_dict[_CALLS] = globals_dict.get(_CALLS, 0) + 1
+    errors = collection.report.errors
+    since = unchanged_since(f"{problems_id} {caller} {globals_dict[_CALLS]}", errors)
+    if not wanted and errors:
         if conf.getboolean("dag_factory", "strict_mode", fallback=False):
             raise ProblemsFound(f"\n{list_problems(errors)}")
-        globals_dict[problems_id] = problem_dag(problems_id, errors)
+        globals_dict[problems_id] = problem_dag(problems_id, errors, since)
         by_file = itertools.groupby(errors, lambda each: each.file)
         errors_of_inspecting_bag().update({name: list_problems(list(found)) for name, found in by_file})
 

@@ -3,14 +3,21 @@
 Raising them would be the loader file's import error, and that stops all its DAGs.
 """
 
+import hashlib
 import os
 import re
+import time
+from contextlib import suppress
 from datetime import datetime, timezone
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from dagwright.compat.sdk import DAG, BaseOperator
+import pendulum
+from airflow.timetables.events import EventsTimetable
+
+from dagwright.common.files import write_atomically
+from dagwright.compat.sdk import DAG, BaseOperator, conf, get_parsing_context
 from dagwright.language.problems import Problem
 
 TAG = "dagwright-problems"
@@ -19,6 +26,9 @@ NESTED_PROBLEMS = "problems"
 _MOST_LISTED = 200
 # MySQL keeps an import error in 64 KB.
 _MOST_BYTES = 50_000
+_DAY = 86400
+# An address or a time in a message would make each parse's errors new ones.
+_NUMBER = re.compile(r"\w*\d\w*")
 
 
 class ProblemsFound(Exception):
@@ -51,7 +61,27 @@ def problem_dag_id(loader: str | None, dags_folder: Path) -> str:
     return "dagwright_problems__" + re.sub(r"[^\w-]", ".", name.removesuffix(".py"))[-200:]
 
 
-def problem_dag(dag_id: str, errors: list[Problem]) -> DAG:
+def unchanged_since(call: str, errors: list[Problem]) -> float:
+    """When this call of a loader began to find these errors. Each parse is a new process, so a file remembers it."""
+    note = Path(conf.get("logging", "base_log_folder") or "").expanduser() / "dagwright_problems" / _digest(call)
+    found = _digest([(each.file, each.source_line, _NUMBER.sub("", each.message)) for each in errors]).encode()
+    with suppress(OSError):
+        # A worker may find other errors than the DAG processor, and the two would start runs without end.
+        if not get_parsing_context().dag_id and found != (note.read_bytes() if note.exists() else None):
+            note.unlink(missing_ok=True)
+            if errors:
+                note.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(note, found)
+        return note.stat().st_mtime
+    return time.time() // _DAY * _DAY
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+def problem_dag(dag_id: str, errors: list[Problem], since: float = 0) -> DAG:
+    """It runs, and fails, once for each time in `since`."""
     listing = list_problems(errors)
     # Indented, it is a code block that no text inside can close.
     block = "\n".join(f"    {line}" for line in listing.splitlines())
@@ -60,7 +90,8 @@ def problem_dag(dag_id: str, errors: list[Problem]) -> DAG:
         dag_id,
         description=f"{count} in YAML files. {errors[0]}"[:1000],
         doc_md=f"The DAGs with these errors are not loaded. This DAG goes away when they are fixed.\n\n{block}\n",
-        schedule="@once",
+        schedule=EventsTimetable([pendulum.from_timestamp(since)], description="When the errors change"),
+        catchup=True,
         start_date=datetime(2020, 1, 1, tzinfo=timezone.utc),
         is_paused_upon_creation=False,
         tags=[TAG],

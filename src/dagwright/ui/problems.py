@@ -66,7 +66,7 @@ def _of_loaders(reader: Reader) -> Iterator[StoredProblem]:
 
 def _of_import_errors(reader: Reader) -> Iterator[StoredProblem]:
     """Those of `YamlBundle`'s stubs, and of `YamlImporter`."""
-    errors = import_errors(_ENDINGS)
+    errors = {file: text for file, text in import_errors().items() if file.name.lower().endswith(_ENDINGS)}
     dags = dags_by_file() if errors else {}
     for file, text in errors.items():
         name = file.name.removesuffix(f"/{NESTED_PROBLEMS}").removesuffix(PROBLEMS_ENDING).removesuffix(".py")

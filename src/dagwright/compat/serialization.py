@@ -3,8 +3,10 @@
 A failure there is the whole file's import error, which stops every DAG in it. So it is tried beforehand.
 """
 
+import copy
 import json
 import warnings
+from collections.abc import Set
 from typing import TYPE_CHECKING, Any
 
 from airflow import settings
@@ -22,7 +24,11 @@ def serializer() -> Any:
     return DagSerialization
 
 
-def serialize(dag: DAG) -> dict[str, Any]:
+def serialize(dag: DAG, without: Set[str] = frozenset()) -> dict[str, Any]:
+    """The tasks `without` are only named, by their groups and their neighbours."""
+    if without:
+        dag = copy.copy(dag)
+        dag.task_dict = {task_id: task for task_id, task in dag.task_dict.items() if task_id not in without}
     stored: dict[str, Any] = serializer().to_dict(dag)
     json.dumps(stored)
     return stored

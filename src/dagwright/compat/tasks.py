@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from dagwright.compat.version import AIRFLOW
 
@@ -41,6 +42,19 @@ def object_storage_path(url: str, conn_id: str | None) -> Any:
         from airflow.io.path import ObjectStoragePath
 
     return ObjectStoragePath(url, conn_id=conn_id)
+
+
+def add_outlets(task: Any, context: Any, assets: list[Any]) -> None:
+    """For a running task: have its success announce assets that its DAG does not declare."""
+    if assets and AIRFLOW >= (3, 0):
+        from airflow.sdk import AssetAlias
+
+        # Airflow 3 passes over an asset that no DAG declares, unless it comes through an alias.
+        alias = AssetAlias(quote(f"{task.dag_id}.{task.task_id}").replace(".", "__")[:1500])
+        for asset in assets:
+            context["outlet_events"][alias].add(asset)
+        assets = [alias]
+    task.outlets = [*task.outlets, *assets]
 
 
 def task_states(dag_id: str, run_id: str, *task_ids: str, map_index: int | None = -1) -> dict[str, str | None]:

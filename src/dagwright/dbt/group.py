@@ -154,6 +154,8 @@ class _DbtTasks:
         if not layout.tasks:
             raise _nothing_selected(project, graph)
         assign_processes(layout, build_args or {})
+        # For the loader, which tries whether Airflow can store the DAG.
+        self.repeated_task_ids = [task_id for alike in layout.alike.values() for task_id in alike[1:]]
         if group_by_folder:
             break_group_cycles(group, layout.tasks)
 

@@ -54,13 +54,25 @@ def validate_dags(dags: list[DAG], context: DagContext, definition: Definition) 
             or secrets
             or untried
         ):
-            stored = serialization.serialize(dag)
+            stored = serialization.serialize(dag, without=_repeated_tasks(context))
             refuse_stored(stored, context.outline, definition, context.report)
             _refuse_unstorable(stored, context)
             _classes_serialized.update(untried)
     except USER_ERRORS as error:
         at = locate_error(error, "", context.outline.settings.value, definition.at).at
         context.report.error(at, f"Airflow refuses the DAG {dag.dag_id!r}: {describe(error)}")
+
+
+def _repeated_tasks(context: DagContext) -> set[str]:
+    """A kind's group may name its tasks that differ from another only in what cannot fail: ids, edges and URIs."""
+    groups = (
+        built.node
+        for member, built in context.built.items()
+        if context.purpose is not Purpose.CHECK
+        and (kind := TASK_KINDS.get(first_kind(member.node) or ""))
+        and not kind.is_built_in
+    )
+    return {task_id for group in groups for task_id in getattr(group, "repeated_task_ids", ())}
 
 
 def _check_cycles(context: DagContext, definition: Definition) -> None:

@@ -27,6 +27,14 @@ class FailureWithoutTask(DbtError):
         self.unique_ids = unique_ids
 
 
+@dataclass(frozen=True)
+class Table:
+    """As OpenLineage names a dataset, such as `postgres://db:5432` and `shop.public.orders`."""
+
+    namespace: str
+    name: str
+
+
 @dataclass
 class NodeResult:
     unique_id: str
@@ -38,6 +46,9 @@ class NodeResult:
     # Pairs of dbt's log level and text.
     lines: list[list[str]] = field(default_factory=list)
     compiled_sql: str = ""
+    # The node's own table, and those of its parents.
+    table: Table | None = None
+    reads: list[Table] = field(default_factory=list)
 
     @property
     def failed(self) -> bool:

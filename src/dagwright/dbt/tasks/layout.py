@@ -46,6 +46,8 @@ class Layout:
     converters: Mapping[str, Callable[..., Any]]
     # Every task that was made, by id.
     tasks: dict[str, Any] = field(default_factory=dict)
+    # By resource type: the tasks that were made from the same arguments, and that no converter has seen.
+    alike: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._pieces: dict[str, _Piece] = {}
@@ -116,6 +118,8 @@ class Layout:
         if node.resource_type not in self.converters:
             task = self._stock(node, group)
             self.tasks[task.task_id] = task
+            if not node.meta.get("dagwright"):
+                self.alike.setdefault(node.resource_type, []).append(task.task_id)
             self._pieces[node.unique_id] = _Piece([task], [task], task.trigger_rule == "all_success")
         elif made := self._convert(node, group):
             self.tasks |= made

@@ -116,6 +116,22 @@ LOCAL_TASKS = Patch(
     without="That command is refused; `dagwright dev` works.",
     since=(2, 9),
 )
+# So that `dagwright run` can give a run its partition, leave tasks out, and go on with a kept run.
+LOCAL_RUNS = Patch(
+    "airflow.models.dagrun:get_or_create_dagrun" if AIRFLOW >= (3, 1) else "airflow.models.dag:_get_or_create_dagrun",
+    ("dag", "session"),
+    without="That command is refused; `dagwright dev` works.",
+    since=(2, 9),
+)
+# So that a task fails, and does not get None, when it asks for the result of one that `dagwright run` left out.
+LOCAL_PULLS = Patch(
+    "airflow.sdk.execution_time.task_runner:RuntimeTaskInstance.xcom_pull"
+    if AIRFLOW >= (3, 0)
+    else "airflow.models.taskinstance:TaskInstance.xcom_pull",
+    ("task_ids", "dag_id", "default"),
+    without="That command runs only whole DAGs.",
+    since=(2, 9),
+)
 # So that `dagwright run` starts one API for all tasks, and takes ids that are not ASCII.
 LOCAL_API = Patch(
     "airflow.sdk.execution_time.supervisor:in_process_api_server",

@@ -6,9 +6,15 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.dbt_loading import compare_loading, compare_sizes
-from benchmarks.dbt_running import compare_runs
+from benchmarks.dbt_running import compare_runs, compare_single, compare_slow_models
 
-PARTS = ("dag", "scale", "run", "floor", "watcher", "local")
+PARTS = {
+    "dag": compare_loading,
+    "scale": compare_sizes,
+    "single": compare_single,
+    "run": compare_runs,
+    "slow": compare_slow_models,
+}
 
 
 def main():
@@ -17,6 +23,11 @@ def main():
     parser.add_argument("--dag-models", type=int, default=2000)
     parser.add_argument("--scale-nodes", type=int, default=1000, help="measured beside ten times as many")
     parser.add_argument("--run-models", type=int, default=100)
+    parser.add_argument("--single-models", type=int, default=1000)
+    parser.add_argument("--slow-models", type=int, default=8)
+    parser.add_argument("--slow-seconds", type=float, default=3)
+    parser.add_argument("--tests-per-model", type=int, choices=(0, 1, 2), default=2, help="in the parts that run dbt")
+    parser.add_argument("--no-cosmos", dest="cosmos", action="store_false", help="in the parts that run dbt")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--parallelism", type=int, default=32, help="Airflow's worker slots; 32 is its default")
     parser.add_argument("--patience", type=float, default=3.1, help="stop a Cosmos run after this many times ours")
@@ -26,12 +37,9 @@ def main():
         os.environ |= {"DO_NOT_TRACK": "1", "AIRFLOW__COSMOS__ENABLE_TELEMETRY": "false", "TMPDIR": folder}
         os.environ |= {"AIRFLOW_HOME": str(home / "idle"), "XDG_CACHE_HOME": str(home / "cache")}
         os.environ |= {"AIRFLOW__COSMOS__CACHE_DIR": str(home / "cosmos"), "AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR"}
-        if "dag" in options.parts:
-            compare_loading(home, options.dag_models, options.repeats)
-        if "scale" in options.parts:
-            compare_sizes(home, options.scale_nodes)
-        if set(options.parts) - {"dag", "scale"}:
-            compare_runs(home, options)
+        for name in options.parts:
+            (home / name).mkdir()
+            PARTS[name](home / name, options)
 
 
 if __name__ == "__main__":

@@ -6,13 +6,14 @@ import os
 import random
 import resource
 import statistics
-import subprocess
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from types import SimpleNamespace
 
+from benchmarks.dbt_running import prepare
 from benchmarks.dbt_workload import cosmos_dag, floor_dag, judged, model_parents, our_dag, write_layered_project
-from tests.dbt.support import DAGWRIGHT, dbt, made_up_manifest, write_files
+from tests.dbt.support import dbt, made_up_manifest, write_files
 
 CONVERTER = (
     "node_converters={{'model': lambda node, task_id, default: {other} if int(node.name[1:]) % {nth} == 0 "
@@ -61,29 +62,49 @@ def load(text, stored=False):
     )
 
 
-def compare_loading(home, models, repeats):
-    project = write_layered_project(home / "large", models)
-    write_files(home, {"prepared.py": our_dag(project), "prepared.yml": "dag: {tasks: [{task_id: w, dbt: large}]}"})
-    subprocess.run([DAGWRIGHT, "dbt", "prepare", home / "prepared.py"], check=True, capture_output=True)
+def load_cold(text):
+    os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp()
+    return load(text)
+
+
+def compare_loading(home, options):
+    project = write_layered_project(home / "large", models := options.dag_models)
+    manifest = str(project / "target/manifest.json")
+    prepare(home, our_dag(project))
     dbt(project, "parse")
-    contenders = {
-        "Dagwright, prepared": our_dag(project),
-        "Dagwright, prepared, through YAML": "from dagwright import load_yaml_dags\n"
-        f"load_yaml_dags(globals(), config_filepath={str(home / 'prepared.yml')!r})",
-        "Dagwright, from the manifest": our_dag(project, f"manifest={str(project / 'target/manifest.json')!r}"),
+
+    def in_yaml(name, keys=""):
+        write_files(home, {name: f"dag: {{tasks: [{{task_id: w, dbt: large, {keys}}}]}}"})
+        return f"from dagwright import load_yaml_dags\nload_yaml_dags(globals(), config_filepath={str(home / name)!r})"
+
+    others = {
         "Cosmos, from the manifest": cosmos_dag(project),
         "Cosmos, tests inside the models' tasks": cosmos_dag(project, tests="BUILD"),
         "Plain operators, same edges": floor_dag(models),
     }
-    print(f"Building the DAG for {models} models: CPU time after imports, median of {repeats} new processes")
+    ours = {
+        "YAML, prepared": in_yaml("prepared.yml"),
+        "DbtDag, prepared": our_dag(project),
+        "YAML, from the manifest": in_yaml("manifest.yml", f"manifest: {json.dumps(manifest)}"),
+        "DbtDag, from the manifest": our_dag(project, f"manifest={manifest!r}"),
+    }
+
+    def measure(how, text):
+        loads = [apart(how, text) for _ in range(options.repeats)]
+        return statistics.median(each.seconds for each in loads), loads[0].tasks
+
+    print(f"Building the DAG for {models} models: CPU time after imports, median of {options.repeats} new processes")
     seconds = {}
-    for name, text in contenders.items():
-        loads = [apart(load, text) for _ in range(repeats)]
-        seconds[name] = statistics.median(each.seconds for each in loads)
-        print(f"  {name:40} {seconds[name]:6.2f} s  {loads[0].tasks} tasks", flush=True)
-    prepared, in_yaml, _, cosmos, inline, _ = seconds.values()
-    print(f"  Against Cosmos: {judged(cosmos / prepared, 10)}; with its tests inside: {inline / prepared:.1f}x")
-    print(f"  Through YAML: {judged(cosmos / in_yaml, 10)}")
+    for name, text in others.items():
+        seconds[name], tasks = measure(load, text)
+        print(f"  {name:42} {seconds[name]:6.2f} s  {tasks} tasks", flush=True)
+    cosmos = seconds["Cosmos, from the manifest"]
+    for name, text in ours.items():
+        apart(load, text)
+        for cache, how in (("cached", load), ("nothing cached", load_cold)):
+            taken, tasks = measure(how, text)
+            ratio = judged(cosmos / taken, 10)
+            print(f"  {f'{name}, {cache}':42} {taken:6.2f} s  {tasks} tasks  against Cosmos: {ratio}", flush=True)
 
 
 def write_manifest(folder, models, chain=False, joint=False, ephemeral=False):
@@ -138,7 +159,8 @@ def growth(small, large, digits=2):
     return f"{small:6.{digits}f} {large:6.{digits}f} {f'{large / small:.1f}x' if small else '':>6}"
 
 
-def compare_sizes(home, nodes):
+def compare_sizes(home, options):
+    nodes = options.scale_nodes
     sizes = (nodes // 2, nodes * 5)
     print(f"Building the DAG for {nodes} and {nodes * 10} nodes, half of them tests. Linear growth is 10x.")
     columns = ("CPU seconds", "peak MB added", "serialized MB", "first load, seconds")

@@ -37,6 +37,7 @@ _classes_serialized: set[type] = set()
 def validate_dags(dags: list[DAG], context: DagContext, definition: Definition) -> None:
     dag = context.dag
     untried = {each for each in set(map(type, dag.task_dict.values())) - _classes_serialized if not _is_standard(each)}
+    generated = _generated_groups(context)
     secrets, concealed = secret_variables(context.report), stand_ins(definition, context.report)
     try:
         for each in dags:
@@ -53,8 +54,10 @@ def validate_dags(dags: list[DAG], context: DagContext, definition: Definition) 
             or context.scope.unstorable
             or secrets
             or untried
+            or generated
         ):
-            stored = serialization.serialize(dag, without=_repeated_tasks(context))
+            repeated = {task_id for group in generated for task_id in getattr(group, "repeated_task_ids", ())}
+            stored = serialization.serialize(dag, without=set() if context.purpose is Purpose.CHECK else repeated)
             refuse_stored(stored, context.outline, definition, context.report)
             _refuse_unstorable(stored, context)
             _classes_serialized.update(untried)
@@ -63,16 +66,17 @@ def validate_dags(dags: list[DAG], context: DagContext, definition: Definition) 
         context.report.error(at, f"Airflow refuses the DAG {dag.dag_id!r}: {describe(error)}")
 
 
-def _repeated_tasks(context: DagContext) -> set[str]:
-    """A kind's group may name its tasks that differ from another only in what cannot fail: ids, edges and URIs."""
-    groups = (
-        built.node
-        for member, built in context.built.items()
-        if context.purpose is not Purpose.CHECK
-        and (kind := TASK_KINDS.get(first_kind(member.node) or ""))
-        and not kind.is_built_in
-    )
-    return {task_id for group in groups for task_id in getattr(group, "repeated_task_ids", ())}
+def _generated_groups(context: DagContext) -> list[Any]:
+    """The groups that a kind has filled, from more than the file's plain data.
+
+    Each may have `repeated_task_ids`: tasks that differ from another only in what cannot fail, such as ids and edges.
+    """
+    groups = ((member, built.node) for member, built in context.built.items() if isinstance(built.node, TaskGroup))
+    return [
+        group
+        for member, group in groups
+        if (kind := TASK_KINDS.get(first_kind(member.node) or "")) and not kind.is_built_in
+    ]
 
 
 def _check_cycles(context: DagContext, definition: Definition) -> None:

@@ -8,7 +8,7 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -26,7 +26,7 @@ DOCS_KEY = "dbt_docs"
 _PARTS = ".dagwright"
 # In the `env` of run_results.json's metadata, where dbt takes any names: the run, and the parts that are merged in.
 _RUN, _MERGED = "dagwright_run", "dagwright_parts"
-# dbt compares the setting `where` for tests too, and uses it nowhere in this form. A unit test has only a checksum.
+# The mark goes into the setting `where`, which dbt 1 compares for tests too. Of a unit test it compares the checksum.
 _UNBUILT = "dagwright: not built"
 _SECTIONS = ("nodes", "unit_tests", "functions")
 _INLINED = re.compile(r'"(MANIFEST|CATALOG)\.JSON INLINE DATA"')
@@ -78,19 +78,24 @@ class Artifacts:
         if not (target / MANIFEST).exists():
             return
         run, own = digest(run), self._results_in(target) or _NO_RESULTS
-        owed = [each for each in due if each.partition(".")[0] in BUILT | TESTS]
         manifest = (target / MANIFEST).read_bytes()
-        if {entry["unique_id"] for entry in own["results"]}.issuperset(owed):
+        nodes = _runnable(json.loads(manifest))
+        owed, ran = [each for each in due if each in nodes], {entry["unique_id"] for entry in own["results"]}
+        kept = self._kept_results()
+        if _run_of(kept) != run:
+            kept = _NO_RESULTS
+        if kept is _NO_RESULTS and ran.issuperset(owed):
             self._remove_parts(self.folder.names(_PARTS))
-            self._keep(manifest, _merged([own], run, owed, ()))
+            merges: Iterable[dict[str, Any]] = [_merged([own], run, owed, ())]
         else:
-            for results in self._merges(own, run, owed):
-                self._keep(manifest, results)
-
-    def _keep(self, manifest: bytes, results: dict[str, Any]) -> None:
-        self.folder.write(RESULTS, json.dumps(results).encode())
-        left = [entry["unique_id"] for entry in results["results"] if not NodeResult("", entry["status"]).passed]
-        self.folder.write(MANIFEST, _marked(manifest, left) if left else manifest)
+            # A deployment in the middle of the run may have changed what another process has built.
+            before = _runnable(_parsed(self.folder.read(MANIFEST))) if kept is not _NO_RESULTS else {}
+            changed = [each for each in before.keys() & nodes.keys() - ran if _differ(before[each], nodes[each])]
+            merges = self._merges(own | {"results": [*own["results"], *map(skipped, changed)]}, kept, run, owed)
+        for results in merges:
+            self.folder.write(RESULTS, json.dumps(results).encode())
+            left = {entry["unique_id"] for entry in results["results"] if not NodeResult("", entry["status"]).passed}
+            self.folder.write(MANIFEST, _marked(manifest, left) if left & nodes.keys() else manifest)
 
     def keep_command(self, target: Path) -> bool:
         """Return whether the command has generated docs. It never replaces the state that a build has left."""
@@ -107,13 +112,10 @@ class Artifacts:
             self.folder.write(DOCS, self._docs_page(target).encode())
         return has_docs
 
-    def _merges(self, own: dict[str, Any], run: str, owed: list[str]) -> Iterator[dict[str, Any]]:
+    def _merges(self, own: dict[str, Any], kept: dict[str, Any], run: str, owed: list[str]) -> Iterator[dict[str, Any]]:
         """Object storage has no locks. Whoever may have overwritten a fuller merge then finds the parts it lacked."""
         self._remove_parts([name for name in self.folder.names(_PARTS) if not name.startswith(run)])
         self.folder.write(f"{_PARTS}/{run}-{time.time_ns()}-{uuid.uuid4().hex[:8]}.json", json.dumps(own).encode())
-        kept = self._kept_results()
-        if _run_of(kept) != run:
-            kept = _NO_RESULTS
         merged, is_written = set(_marks(kept).get(_MERGED, "").split()), False
         while True:
             names = sorted(name for name in self.folder.names(_PARTS) if name.startswith(run) and name not in merged)
@@ -195,15 +197,26 @@ def _merged(documents: list[dict[str, Any]], run: str, owed: list[str], parts: C
     return latest | merged
 
 
+def _runnable(manifest: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    return {
+        unique_id: entry
+        for section in _SECTIONS
+        for unique_id, entry in (manifest.get(section) or {}).items()
+        if entry["resource_type"] in BUILT | TESTS and (entry.get("config") or {}).get("materialized") != "ephemeral"
+    }
+
+
+def _differ(before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+    return not _is_marked(before) and before.get("checksum") != now.get("checksum")
+
+
 def _marked(manifest: bytes, unbuilt: Collection[str]) -> bytes:
     document = json.loads(manifest)
-    for section in _SECTIONS:
-        entries = document.get(section) or {}
-        for entry in map(entries.get, entries.keys() & unbuilt):
-            if section == "unit_tests":
-                entry["checksum"] = _UNBUILT
-            else:
-                entry["unrendered_config"] = (entry.get("unrendered_config") or {}) | {"where": _UNBUILT}
+    for unique_id, entry in _runnable(document).items():
+        if unique_id in unbuilt and isinstance(entry.get("checksum"), str):
+            entry["checksum"] = _UNBUILT
+        elif unique_id in unbuilt:
+            entry["unrendered_config"] = (entry.get("unrendered_config") or {}) | {"where": _UNBUILT}
     return json.dumps(document).encode()
 
 
@@ -229,7 +242,7 @@ class State(NamedTuple):
 
 
 def write_state(files: Mapping[str, str], into: Path) -> State:
-    """In the copy that is compared, unbuilt nodes are absent. So `state:new` and `state:modified.body` find them."""
+    """In the copy that is compared, unbuilt nodes are absent. So `state:new` and dbt 2 find them too."""
     whole = into / "state"
     _write_files(whole, files)
     if _UNBUILT not in files[MANIFEST]:

@@ -1,7 +1,6 @@
 """Whatever lies on a queue, those who read it go on."""
 
 import asyncio
-import contextvars
 import json
 import random
 from datetime import date
@@ -12,11 +11,12 @@ from pydantic import BaseModel
 
 from dagwright.compat.triggers import find_unstorable
 from dagwright.offload.mailbox.journal import Journal
-from dagwright.offload.protocol import Status, read_result
+from dagwright.offload.protocol import Status, read_result, result_message
 from dagwright.offload.queues import FORBIDDEN_CHARACTER, Incoming
 from dagwright.offload.receiver import result_entry
 from dagwright.offload.trigger_messages import preview
-from dagwright.worker.jobs import JobFunction, answer
+from dagwright.worker.current import Reporter
+from dagwright.worker.jobs import Caller, JobFunction
 from tests.offload.stand_ins import MemoryStore
 
 PIECES = [
@@ -73,9 +73,9 @@ def job(order: Order, tags: dict[str, float], anything: Any = None):
 
 
 def test_any_request_gets_an_answer_that_a_queue_takes():
-    jobs, outcomes = {"job": JobFunction(job)}, set()
+    caller, outcomes = Caller({"job": JobFunction(job)}, owns_process=False), set()
     for request in mutations(REQUEST, 1500, ["dagwright.key", "dagwright.job", "dagwright.deadline"]):
-        _, message = contextvars.Context().run(answer, request, jobs, loop=None)
+        message = result_message(request, caller.answer(request, Reporter(print, None)))
         message.check()
         result = read_result(message.body)
         assert result.job_id == request.id

@@ -1,18 +1,25 @@
-"""The contract that SQS and the embedded queue share, and what is particular to each."""
+"""The contract that SQS, Redis and the embedded queue share, and what is particular to each."""
 
 import asyncio
+import random
 import sqlite3
+import subprocess
 import threading
+import traceback
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
+import boto3
 import pytest
 
 from dagwright.offload.background import receive
-from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused, Unavailable, open_queue
+from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused, Unavailable, check_url, open_queue, public_url
 from tests.offload.relay import Relay
+from tests.support.processes import free_port
+from tests.support.redis import RedisServer
 
 
 def message(body="{}", group="jobs", deduplication_id=None, **attributes):
@@ -148,20 +155,54 @@ def test_sqs_tells_refusal_from_outage(sqs, ministack, monkeypatch):
     assert relay.calls == {"SendMessageBatch": 3}
 
 
+class Intercepted(Exception):
+    pass
+
+
+def intercepted_call(url, fault=Intercepted, **options):
+    """Receive through a real client whose request is stopped before it leaves."""
+
+    def stop(request, **_):
+        raise fault(request)
+
+    def connect(region, config):
+        client = boto3.client("sqs", region_name=region or "ap-south-1", config=config, **options)
+        client.meta.events.register("before-send", stop)
+        return client
+
+    open_queue(url, connect=connect).receive(1, wait=0, hide=1)
+
+
+VPC = "vpce-abc-123.sqs.eu-west-2.vpce.amazonaws.com"
+
+
 @pytest.mark.parametrize(
-    ("host", "region"),
+    ("host", "configured", "reached", "region"),
     [
-        ("sqs.eu-west-2.amazonaws.com", "eu-west-2"),
-        ("us-gov-east-1.queue.amazonaws.com", "us-gov-east-1"),
-        ("vpce-1a.sqs.cn-north-1.vpce.amazonaws.com.cn", "cn-north-1"),
-        ("127.0.0.1:9324", None),
+        ("sqs.eu-west-2.amazonaws.com", None, None, "eu-west-2"),
+        ("sqs.cn-north-1.amazonaws.com.cn", None, None, "cn-north-1"),
+        ("sqs.eusc-de-east-1.amazonaws.eu", None, None, "eusc-de-east-1"),
+        ("sqs-fips.us-east-2.amazonaws.com", None, None, "us-east-2"),
+        ("sqs.us-west-2.api.aws", None, None, "us-west-2"),
+        (VPC, None, None, "eu-west-2"),
+        ("queue.amazonaws.com", None, "sqs.us-east-1.amazonaws.com", "us-east-1"),
+        ("us-gov-east-1.queue.amazonaws.com", None, "sqs.us-gov-east-1.amazonaws.com", "us-gov-east-1"),
+        ("sqs.eu-west-2.amazonaws.com", f"https://{VPC}", VPC, "eu-west-2"),
+        (VPC, "http://127.0.0.1:9324", "127.0.0.1:9324", "eu-west-2"),
+        ("127.0.0.1:9324", "http://127.0.0.1:9324", None, "ap-south-1"),
     ],
 )
-def test_the_region_comes_from_the_url(host, region):
-    regions = []
-    client = SimpleNamespace(meta=SimpleNamespace(endpoint_url="http://127.0.0.1:9324"))
-    open_queue(f"https://{host}/1/orders", connect=lambda region, _: regions.append(region) or client)
-    assert regions == [region]
+def test_the_endpoint_and_the_region_come_from_the_url(host, configured, reached, region):
+    with pytest.raises(Intercepted) as caught:
+        intercepted_call(f"https://{host}/1/orders", endpoint_url=configured)
+    [request] = caught.value.args
+    assert urlsplit(request.url).netloc == (reached or host)
+    assert f"/{region}/sqs/".encode() in request.headers["Authorization"]
+
+
+def test_credentials_that_are_renewed_too_late_are_worth_another_try():
+    with pytest.raises(Unavailable):
+        intercepted_call("http://127.0.0.1:9324/1/orders", RuntimeError, endpoint_url="http://127.0.0.1:9324")
 
 
 def test_a_local_url_is_not_sent_to_aws():
@@ -198,3 +239,125 @@ def test_the_embedded_queue_keeps_nothing_of_a_deleted_message(tmp_path):
 def test_the_embedded_queue_needs_its_folder(tmp_path):
     with pytest.raises(Refused, match="does not exist"):
         open_queue(f"sqlite:///{tmp_path}/absent/queues.db#jobs").send([message()])
+
+
+def test_a_stale_receipt_does_not_show_a_message_that_another_receiver_has(new_url):
+    queue = open_queue(new_url())
+    queue.send([message()])
+    stale = queue.receive(1, wait=1, hide=0)
+    assert queue.receive(1, wait=1, hide=60)
+    queue.hide(stale, 0)
+    assert queue.receive(1, wait=0, hide=60) == []
+
+
+def test_a_fifo_group_goes_on_in_order_once_it_is_free(new_url):
+    queue = open_queue(new_url(".fifo"))
+    queue.send([message("a1", "a"), message("a2", "a"), message("a3", "a")])
+    first = queue.receive(1, wait=1, hide=60)
+    assert queue.receive(10, wait=0, hide=60) == []
+    queue.delete(first)
+    assert [(each.body, each.deliveries) for each in queue.receive(10, wait=1, hide=60)] == [("a2", 1), ("a3", 1)]
+
+
+def test_a_cancellation_is_no_message_and_belongs_to_its_queue(new_url):
+    url = new_url()
+    queue = open_queue(url)
+    if not check_url(url).carries_cancellations:
+        with pytest.raises(Refused, match="store_url"):
+            queue.cancel(["a"])
+        return
+    assert queue.cancelled(["a"]) == set()
+    queue.cancel(["a", "b"])
+    queue.cancel(["a"])
+    assert (open_queue(url).cancelled(["a", "c"]), open_queue(new_url()).cancelled(["a"])) == ({"a"}, set())
+    assert queue.receive(10, wait=0, hide=60) == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_redis_does_what_the_embedded_queue_does(redis_server, tmp_path, seed):
+    chance, suffix = random.Random(seed), ".fifo" * (seed % 2)
+    url = redis_server.create(suffix)
+    queues, held = [open_queue(url), open_queue(f"sqlite:///{tmp_path}/q.db#jobs{suffix}")], []
+    for step in range(120):
+        action = chance.choice(["send", "send", "receive", "receive", "delete", "hand back"])
+        if action == "send":
+            sent = message(str(step), chance.choice("abc"), str(chance.randrange(60)))
+            assert all(isinstance(queue.send([sent])[0], str) for queue in queues)
+        elif action == "receive":
+            limit = chance.randint(1, 3)
+            pairs = list(zip(*(queue.receive(limit, wait=0, hide=600) for queue in queues), strict=True))
+            assert all((ours.body, ours.deliveries) == (theirs.body, theirs.deliveries) for ours, theirs in pairs)
+            held += pairs
+        elif held:
+            for queue, each in zip(queues, held.pop(chance.randrange(len(held))), strict=True):
+                queue.delete([each]) if action == "delete" else queue.hide([each], 0)
+
+
+def test_redis_keeps_nothing_of_deleted_messages_and_survives_a_flush(redis_server):
+    url = redis_server.create(".fifo")
+    queue, name = open_queue(url), url.rpartition("#")[2]
+    for _ in range(2):
+        queue.send([message(group=group) for group in "aab"])
+        queue.delete(received := queue.receive(10, wait=0, hide=60))
+        [group] = redis_server.client.xinfo_groups(name)
+        assert (len(received), redis_server.count(url), group["pending"], group["consumers"]) == (3, 0, 0, 1)
+        redis_server.client.delete(name)
+        redis_server.client.script_flush()
+        queue.hide(received, 0)
+        queue.delete(received)
+
+
+def test_redis_passes_over_entries_that_are_not_messages(redis_server):
+    url = redis_server.create()
+    queue, name = open_queue(url), url.rpartition("#")[2]
+    redis_server.client.xadd(name, {"other": "program"})
+    redis_server.client.xadd(name, {"id": "1", "group": "g", "attributes": "[", "body": b"\xff"})
+    queue.send([message("ours")])
+    assert bodies(queue.receive(10, wait=0, hide=60)) == ["\ufffd", "ours"]
+
+
+def test_redis_tells_refusal_from_outage_and_shows_no_password(redis_server):
+    redis_server.client.set("taken", "by another program")
+    url, password = redis_server.url, redis_server.password
+    for bad, kind, phrase in [
+        (url.replace(password, f"{password}-not") + "#jobs", Refused, "invalid username-password"),
+        (url.replace(f":{password}@", "") + "#jobs", Refused, "(?i)authentication"),
+        (url.replace("/0", "/99") + "#jobs", Refused, "DB index"),
+        (f"{url}#taken", Refused, "WRONGTYPE"),
+        (f"{url}?colour=red#jobs", Refused, "an option"),
+        (url, Refused, "is not a queue URL"),
+        (url.replace(password, f"{password}/#?x") + "#jobs", Refused, "%2F"),
+        (url.replace(f":{redis_server.port}", f":{free_port()}") + "#jobs", Unavailable, "(?i)refused"),
+    ]:
+        with pytest.raises(kind, match=phrase) as caught:
+            open_queue(bad).receive(1, wait=0, hide=1)
+        assert password not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("redis://me:p@ss#w/rd@host/0#a", "redis://me:***@host/0#a"),
+        ("redis://hunter2@host#a", "redis://***@host#a"),
+        ("rediss://host/0?password=hunter2&db=1#a", "rediss://host/0?password=***&db=1#a"),
+        (":hunter2@host#a", "***@host#a"),
+        ("sqlite:////home/a@b/q.db#a", "sqlite:////home/a@b/q.db#a"),
+    ],
+)
+def test_a_url_is_shown_without_its_password(url, shown):
+    assert public_url(url) == shown
+
+
+def test_rediss_checks_the_servers_certificate(tmp_path):
+    certificate, key, port = tmp_path / "certificate", tmp_path / "key", free_port()
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
+    files = ["-keyout", key, "-out", certificate]
+    subprocess.run([*make.split(), "subjectAltName=IP:127.0.0.1", *files], check=True, capture_output=True)
+    tls = ["--tls-port", port, "--tls-cert-file", certificate, "--tls-key-file", key, "--tls-auth-clients", "no"]
+    with RedisServer(*tls) as server:
+        url = f"rediss://:{server.password}@127.0.0.1:{port}/0"
+        with pytest.raises(Refused, match="certificate"):
+            open_queue(f"{url}#jobs").send([message()])
+        queue = open_queue(f"{url}?ssl_ca_certs={certificate}#jobs")
+        queue.send([message("safe")])
+        assert bodies(queue.receive(1, wait=0, hide=60)) == ["safe"]

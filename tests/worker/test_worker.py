@@ -1,62 +1,23 @@
 import asyncio
 import json
+import logging
 import sys
-import threading
 import time
-import uuid
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pytest
 from pydantic import BaseModel
 
-from dagwright.offload.protocol import request_message
 from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused, open_queue
 from dagwright.worker import Worker, current_job
 from tests.offload.relay import Relay
-from tests.offload.stand_ins import QueueMaker
 from tests.support.processes import wait_for
+from tests.worker.client import Client, Gate
 
 
 class Order(BaseModel):
     id: int
     day: date
-
-
-class Client:
-    """Runs a worker in a thread, and is the Airflow side of its queues."""
-
-    def __init__(self, request_url, result_url):
-        self.urls = request_url, result_url
-        self.requests, self.results = map(open_queue, self.urls)
-        self.worker = Worker(concurrency=3, visibility=60)
-        self.pool = ThreadPoolExecutor(1)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.worker.stop()
-        self.worker.stop()
-        self.pool.shutdown()
-
-    def start(self):
-        self.running = self.pool.submit(self.worker.run, *self.urls)
-
-    def submit(self, name, body="{}", **options):
-        options = {"key": uuid.uuid4().hex, "deadline": time.time() + 600} | options
-        return self.requests.send([request_message(name, body, **options)])[0]
-
-    def result(self):
-        [message] = wait_for(lambda: self.results.receive(1, wait=1, hide=60), "a result", 60, 0)
-        self.results.delete([message])
-        return json.loads(message.body)
-
-    def ask(self, name, body="{}", **options):
-        message_id = self.submit(name, body, **options)
-        result = self.result()
-        assert (result["taskId"], result["jobId"]) == (name, message_id)
-        return result
 
 
 @pytest.fixture
@@ -80,18 +41,11 @@ def test_an_error_repeats_no_secret_of_the_request_or_the_worker(client, monkeyp
     assert "api_key: Missing required argument" in client.ask("login")["metadata"]["error"]["message"]
 
 
-@pytest.fixture
-def sqs(ministack, monkeypatch):
-    for name, value in ministack.env.items():
-        monkeypatch.setenv(name, value)
-    return QueueMaker(ministack.client("sqs"))
-
-
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
+@pytest.fixture(scope="module", params=[True, False], ids=["processes", "threads"])
+def served(request, tmp_path_factory):
     file = tmp_path_factory.mktemp("worker") / "q.db"
     with Client(f"sqlite:///{file}#requests", f"sqlite:///{file}#results") as client:
-        job = client.worker.job
+        job, client.worker.processes = client.worker.job, request.param
 
         @job("next_order")
         def following(order: Order, step: int = 1) -> Order:
@@ -149,6 +103,7 @@ def test_a_job_gets_validated_arguments_and_returns_json(served, name, body, dat
         ("exit", "{}", 500, "SystemExit: gone"),
         ("async_exit", "{}", 500, "SystemExit: gone"),
         ("huge", "{}", 500, "too large: 1,048,"),
+        ("huge", "{}", 500, "[dagwright] store_url"),
         ("huge_error", "{}", 500, "KeyError: 'xxx"),
         ("opaque", "{}", 500, "result is not JSON"),
         ("lazy", "{}", 500, "ZeroDivisionError"),
@@ -171,33 +126,32 @@ def test_ergos_own_requests_are_served(served):
     assert served.result()["data"] == message_id
 
 
-def test_concurrency_is_bounded(client):
-    gate, started = threading.Event(), []
-    client.worker.job("wait")(lambda: started.append(1) or gate.wait())
+def test_concurrency_is_bounded(client, tmp_path):
+    gate = Gate(tmp_path)
+    client.worker.job("wait")(lambda: gate.wait())
     for _ in range(5):
         client.submit("wait")
     client.start()
-    wait_for(lambda: len(started) == 3, "three jobs", interval=0.01)
+    wait_for(lambda: len(gate.arrivals()) == 3, "three jobs", interval=0.01)
     left = client.requests.receive(10, wait=0, hide=0)
-    gate.set()
+    gate.open()
     assert len(left) == 2
     assert len({client.result()["jobId"] for _ in range(5)}) == 5
 
 
-def test_heartbeats_hide_a_long_job_even_if_it_blocks_the_async_loop(client):
-    started, gate = threading.Event(), threading.Event()
+def test_heartbeats_hide_a_long_job_even_if_it_blocks_the_async_loop(client, tmp_path):
+    gate = Gate(tmp_path)
 
     @client.worker.job
     async def block():
-        started.set()
         gate.wait()
 
     client.worker.visibility, client.worker.concurrency = 3, 1
     client.submit("block")
     client.start()
-    started.wait()
+    gate.await_arrival()
     stolen = client.requests.receive(1, wait=4, hide=0)
-    gate.set()
+    gate.open()
     assert stolen == []
     assert client.result()["metadata"]["status"] == 200
 
@@ -207,6 +161,7 @@ def test_the_result_is_sent_before_the_request_is_deleted(sqs, ministack, monkey
     requests, results = sqs.create(suffix), sqs.create(suffix)
     with Client(requests, results) as client, Relay(ministack.port) as relay:
         monkeypatch.setenv("AWS_ENDPOINT_URL", relay.url)
+        client.worker.processes = False
         client.worker.job("cut")(lambda: setattr(relay, "down", True))
         client.submit("cut")
         client.start()
@@ -248,3 +203,23 @@ def test_mistakes_in_registration_are_refused():
         worker.job("two words")(lambda: 3)
     with pytest.raises(RuntimeError, match="only inside a job"):
         current_job()
+
+
+def test_in_threads_jobs_share_memory_and_still_report(client, caplog):
+    caplog.set_level(logging.INFO)
+    client.worker.processes, seen = False, []
+
+    @client.worker.job
+    def note(api_key: str):
+        seen.append(api_key)
+        logging.getLogger("mine").info("using %s", api_key)
+        current_job().progress(0.5, "half")
+        current_job().emit({"n": 1})
+
+    client.start()
+    client.submit("note", '{"api_key": "named-key-1"}', updates=True)
+    story = client.story()
+    assert (seen, story.lines, story.events) == (["named-key-1"], ["INFO using ***"], [{"n": 1}])
+    assert story.progress == [(0.5, "half")]
+    with pytest.raises(ValueError, match="must be stoppable"):
+        client.worker.job("alone", exclusive=True)

@@ -33,9 +33,18 @@ def worker(
         ),
     ],
     concurrency: Annotated[int | None, typer.Option(min=1, help="How many jobs run at once.")] = None,
+    store_url: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            envvar="AIRFLOW__DAGWRIGHT__STORE_URL",
+            help="Airflow's store_url, if this machine knows it by another path.",
+        ),
+    ] = None,
 ) -> None:
     """Serve offloaded jobs until SIGTERM or Ctrl-C, then finish those that are running."""
     from dagwright.offload.queues import Refused, check_url
+    from dagwright.worker.job_process import LOG_FORMAT
 
     try:
         for url in (request_queue, result_queue):
@@ -44,10 +53,11 @@ def worker(
         raise typer.BadParameter(str(refusal)) from None
     found = _load(target)
     found.concurrency = concurrency or found.concurrency
+    found.import_path = target
     # After the import, so that a module's own logging set-up wins.
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.basicConfig(level=logging.INFO, format=LOG_FORMAT)
     try:
-        found.run(request_queue, result_queue)
+        found.run(request_queue, result_queue, store_url=store_url)
     except (Refused, ValueError) as error:
         typer.echo(str(error), err=True)
         raise typer.Exit(1) from None

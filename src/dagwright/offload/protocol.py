@@ -48,6 +48,10 @@ class MalformedResult(ValueError):
     """A message on the result queue that names no job."""
 
 
+class Json(str):
+    """A result's data that `encode_json` has written already."""
+
+
 class Update(BaseModel):
     """What a job has done since its last update. It travels in a status 0 result, and the last in the final result.
 
@@ -170,7 +174,9 @@ def result_message(request: Incoming, result: Result) -> Outgoing:
             deduplication_id = f"{request.id[:100]}.{update.delivery}.{update.sequence}"
     if result.stored:
         metadata["stored"] = True
-    body = encode_json({"taskId": name, "jobId": result.job_id, "data": result.data, "metadata": metadata})
+    data = result.data if isinstance(result.data, Json) else encode_json(result.data)
+    start = encode_json({"taskId": name, "jobId": result.job_id}).removesuffix("}")
+    body = f'{start},"data":{data},"metadata":{encode_json(metadata)}}}'
     key = request.attributes.get(KEY_ATTRIBUTE, "")
     attributes = {KEY_ATTRIBUTE: key} if IDENTIFIER.fullmatch(key) else {}
     return Outgoing(body, name if IDENTIFIER.fullmatch(name) else "unnamed", deduplication_id, attributes)
@@ -185,7 +191,7 @@ def read_result(body: str) -> Result:
     job_id = document.get("jobId") if isinstance(document, dict) else None
     if not isinstance(job_id, str) or not IDENTIFIER.fullmatch(job_id):
         raise MalformedResult("It has no jobId.")
-    if _is_too_deep(document):
+    if is_too_deep(document):
         return Result(job_id, Status.WORKER_FAULT, message=f"The result is nested more than {MAX_DEPTH} levels deep.")
     metadata = document.get("metadata")
     if not isinstance(metadata, dict) or type(metadata.get("status")) is not int or abs(metadata["status"]) >= 2**31:
@@ -220,7 +226,7 @@ def _text(value: Any) -> str | None:
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
 
 
-def _is_too_deep(document: Any) -> bool:
+def is_too_deep(document: Any) -> bool:
     level = [document]
     for _ in range(MAX_DEPTH + 1):
         children = (child for each in level for child in (each.values() if isinstance(each, dict) else each))

@@ -35,7 +35,7 @@ class Store:
 
     def __init__(self, url: str, key: str | None = None, filesystem: Any = None) -> None:
         scheme, separator, rest = url.partition("://")
-        self._fernet = _fernet(key) if key else None
+        self._fernet = fernet_of(key) if key else None
         self._files: _Folder | _Bucket
         if not separator or scheme == "file":
             path = Path(unquote(rest) if separator else url).expanduser()
@@ -184,7 +184,7 @@ def _name(key: str) -> str:
     return f"{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:32]}.dagwright"
 
 
-def _fernet(keys: str) -> Any:
+def fernet_of(keys: str) -> Any:
     try:
         from cryptography.fernet import Fernet, MultiFernet
 

@@ -1,6 +1,6 @@
 """Serves offloaded jobs. Imports no Airflow."""
 
-from dagwright.worker.jobs import RunningJob, current_job
+from dagwright.worker.current import JobCancelled, RunningJob, current_job
 from dagwright.worker.worker import Worker
 
-__all__ = ["RunningJob", "Worker", "current_job"]
+__all__ = ["JobCancelled", "RunningJob", "Worker", "current_job"]

@@ -4,4 +4,7 @@ import typer
 
 from dagwright.cli.worker import worker
 
-typer.run(worker)
+# Typer's tracebacks can show variables, such as a URL with its password.
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.command()(worker)
+app()

@@ -1,14 +1,13 @@
 """Turns a request into a call of a registered function, and what that did into a result."""
 
 import asyncio
-import contextvars
 import functools
 import inspect
 import json
-import logging
+import os
+import threading
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
@@ -16,50 +15,33 @@ from pydantic import ConfigDict, ValidationError, validate_call
 
 from dagwright.offload.protocol import (
     DEADLINE_ATTRIBUTE,
-    KEY_ATTRIBUTE,
+    Json,
     Result,
     Status,
+    encode_json,
+    job_key,
     job_name,
     marked_secrets,
-    result_message,
 )
-from dagwright.offload.queues import Incoming, Outgoing
+from dagwright.offload.queues import Incoming
 from dagwright.secrets.policy import environment_secrets, secrets_in
 from dagwright.secrets.redaction import Redactor
+from dagwright.worker.current import JobCancelled, Reporter, RunningJob, running
 
-log = logging.getLogger("dagwright.worker")
+STORE_KEY_VARIABLE = "AIRFLOW__DAGWRIGHT__STORE_KEY"
 
 _MESSAGE_CHARACTERS = 4_000
 _TRACEBACK_CHARACTERS = 16_000
-
-
-@dataclass(frozen=True)
-class RunningJob:
-    """`key` is the same for every delivery of a job, and new for each try of its task."""
-
-    name: str
-    key: str
-    deadline: datetime | None
-    deliveries: int
-
-
-_current: contextvars.ContextVar[RunningJob] = contextvars.ContextVar("job")
-
-
-def current_job() -> RunningJob:
-    """The job that the calling code is part of."""
-    try:
-        return _current.get()
-    except LookupError:
-        raise RuntimeError("current_job() works only inside a job.") from None
+_SHORTEST_SECRET_LINE = 8
 
 
 class JobFunction:
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], exclusive: bool = False) -> None:
         @functools.wraps(function, updated=())
         def collect(*args: Any, **kwargs: Any) -> Callable[[], Any]:
             return functools.partial(function, *args, **kwargs)
 
+        self.exclusive = exclusive
         # Validated apart from the call, so that a ValidationError from inside the job is not blamed on the request.
         self._collect = validate_call(config=ConfigDict(arbitrary_types_allowed=True, defer_build=True))(collect)
 
@@ -67,58 +49,93 @@ class JobFunction:
         return self._collect(**data) if isinstance(data, dict) else self._collect(data)
 
 
-def answer(request: Incoming, jobs: Mapping[str, JobFunction], loop: asyncio.AbstractEventLoop) -> tuple[int, Outgoing]:
-    """The result's status and message. Blocks until the job is done. Async jobs run on `loop`."""
-    result = _run(request, jobs, loop)
-    try:
-        return result.status, result_message(request, result)
-    except ValueError as error:
-        result = failure(request, Status.JOB_RAISED, f"The job ran, but its result is not JSON: {error}")
-    except BaseException as error:  # Writing a result can run more of the job's code, such as a generator.
-        result = _raised(request, Status.JOB_RAISED, error)
-    return result.status, result_message(request, result)
+class Caller:
+    """Calls jobs in this process. Async ones share an event loop, so their clients last from one job to the next."""
+
+    def __init__(self, jobs: Mapping[str, JobFunction], *, owns_process: bool) -> None:
+        self._jobs = jobs
+        self._owns_process = owns_process
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._starting = threading.Lock()
+
+    def answer(self, request: Incoming, reporter: Reporter) -> Result:
+        """Block until the job is done. The result's data is `Json`."""
+        job = RunningJob(job_name(request), job_key(request), deadline_of(request), request.deliveries)
+        if job.name not in self._jobs:
+            message = f"The worker has no job {job.name!r}, only {', '.join(self._jobs)}."
+            return failure(request, Status.UNKNOWN_JOB, message)
+        try:
+            data = json.loads(request.body)
+        except (ValueError, RecursionError) as error:
+            return failure(request, Status.UNREADABLE, f"The job's data is not JSON: {error}")
+        try:
+            call = self._jobs[job.name].bind(data)
+        except ValidationError as error:
+            problems = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()]
+            return failure(request, Status.BAD_REQUEST, f"The data does not fit the job. {'; '.join(problems)}")
+        except Exception as error:
+            return _raised(request, Status.WORKER_FAULT, error)
+        with running(job, reporter, owns_process=self._owns_process):
+            try:
+                value = call()
+                return self._wait_for(request, value) if inspect.isawaitable(value) else _success(request, value)
+            except BaseException as error:
+                return _raised(request, Status.JOB_RAISED, error)
+
+    def close(self) -> None:
+        loop, self._loop = self._loop, None
+        if loop:
+            loop.call_soon_threadsafe(loop.stop)
+
+    def _wait_for(self, request: Incoming, value: Awaitable[Any]) -> Result:
+        with self._starting:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                threading.Thread(target=_run_loop, args=[self._loop], daemon=True).start()
+        outcome = asyncio.run_coroutine_threadsafe(_awaited(request, value), self._loop)
+        try:
+            result = outcome.result()
+        except JobCancelled:
+            self._loop.call_soon_threadsafe(lambda: [task.cancel() for task in asyncio.all_tasks()])
+            result = outcome.result()
+        return _success(request, result.data) if result.status == Status.SUCCESS else result
 
 
-def _run(request: Incoming, jobs: Mapping[str, JobFunction], loop: asyncio.AbstractEventLoop) -> Result:
-    job = RunningJob(
-        job_name(request), request.attributes.get(KEY_ATTRIBUTE, request.id), _deadline(request), request.deliveries
-    )
-    if job.name not in jobs:
-        return failure(request, Status.UNKNOWN_JOB, f"The worker has no job {job.name!r}, only {', '.join(jobs)}.")
-    if job.deadline and job.deadline < datetime.now(timezone.utc):
-        return failure(request, Status.CANCELLED, f"The job was not run, as its deadline passed at {job.deadline}.")
-    try:
-        data = json.loads(request.body)
-    except (ValueError, RecursionError) as error:
-        return failure(request, Status.UNREADABLE, f"The job's data is not JSON: {error}")
-    try:
-        call = jobs[job.name].bind(data)
-    except ValidationError as error:
-        problems = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()]
-        return failure(request, Status.BAD_REQUEST, f"The data does not fit the job. {'; '.join(problems)}")
-    except Exception as error:
-        return _raised(request, Status.WORKER_FAULT, error)
-    _current.set(job)
-    try:
-        value = call()
-        if inspect.isawaitable(value):
-            return asyncio.run_coroutine_threadsafe(_awaited(request, value), loop).result()
-    except BaseException as error:
-        return _raised(request, Status.JOB_RAISED, error)
-    return Result(request.id, Status.SUCCESS, value)
+def redactor_for(request: Incoming) -> Redactor:
+    """The job may know secrets that Airflow does not, and what it says goes into logs on both sides."""
+    secrets = marked_secrets(request) | secrets_in(request.body) | environment_secrets()
+    secrets.update(key.strip() for key in os.environ.get(STORE_KEY_VARIABLE, "").split(","))
+    # Output is masked as it comes, which may be a line at a time.
+    lines = {line.strip() for secret in secrets if "\n" in secret or "\r" in secret for line in secret.splitlines()}
+    return Redactor(secrets | {line for line in lines if len(line) >= _SHORTEST_SECRET_LINE})
 
 
 def failure(request: Incoming, status: Status, message: str, details: str | None = None) -> Result:
-    # The job may know secrets that Airflow does not, and its error goes into logs on both sides.
-    masked = Redactor(marked_secrets(request) | secrets_in(request.body) | environment_secrets()).text
-    message, details = masked(message), details and masked(details)
-    log.warning("Job %s (%s) failed: %s", job_name(request), request.id, details or message)
-    return Result(
-        request.id,
-        status,
-        message=message[:_MESSAGE_CHARACTERS],
-        traceback=_shortened(details, _TRACEBACK_CHARACTERS) if details else None,
-    )
+    masked = redactor_for(request).text
+    shown = _shortened(masked(details), _TRACEBACK_CHARACTERS) if details else None
+    return Result(request.id, status, message=masked(message)[:_MESSAGE_CHARACTERS], traceback=shown)
+
+
+def deadline_of(request: Incoming) -> datetime | None:
+    try:
+        return datetime.fromisoformat(request.attributes[DEADLINE_ATTRIBUTE]).astimezone(timezone.utc)
+    except (KeyError, ValueError, OverflowError):
+        return None
+
+
+def _success(request: Incoming, value: Any) -> Result:
+    # Writing a result can run more of the job's code, such as a generator.
+    try:
+        return Result(request.id, Status.SUCCESS, Json(encode_json(value)))
+    except ValueError as error:
+        return failure(request, Status.JOB_RAISED, f"The job ran, but its result is not JSON: {error}")
+
+
+def _run_loop(loop: asyncio.AbstractEventLoop) -> None:
+    try:
+        loop.run_forever()
+    finally:
+        loop.close()
 
 
 async def _awaited(request: Incoming, value: Awaitable[Any]) -> Result:
@@ -136,10 +153,3 @@ def _raised(request: Incoming, status: Status, error: BaseException) -> Result:
 
 def _shortened(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length // 2]}\n[...]\n{text[-length // 2 :]}"
-
-
-def _deadline(request: Incoming) -> datetime | None:
-    try:
-        return datetime.fromisoformat(request.attributes[DEADLINE_ATTRIBUTE]).astimezone(timezone.utc)
-    except (KeyError, ValueError, OverflowError):
-        return None

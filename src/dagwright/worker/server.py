@@ -1,89 +1,153 @@
 """Receives requests, keeps them hidden while their jobs run, sends each result, and only then deletes the request."""
 
 import asyncio
-import contextlib
-import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
+from enum import Enum, auto
 from functools import partial
+from typing import Any, TypeVar
 
 from dagwright.common.threads import in_thread
 from dagwright.offload.background import pauses, receive, spawn
-from dagwright.offload.protocol import Status, job_name, result_message
-from dagwright.offload.queues import LONG_POLL_SECONDS, MAX_BATCH, Incoming, Queue, QueueError, Refused
+from dagwright.offload.protocol import STORE_ATTRIBUTE, Result, Status, is_stored, job_key, job_name, result_message
+from dagwright.offload.queues import (
+    LONG_POLL_SECONDS,
+    Incoming,
+    Outgoing,
+    Queue,
+    QueueError,
+    Refused,
+    TooLarge,
+    Unavailable,
+)
 from dagwright.offload.sender import Sender
-from dagwright.worker.jobs import JobFunction, answer, failure, log
+from dagwright.offload.store import Store
+from dagwright.worker.current import log
+from dagwright.worker.feed import Feed
+from dagwright.worker.jobs import JobFunction, deadline_of, failure
+from dagwright.worker.runners import Died, Runner
 
+T = TypeVar("T")
+
+GRACE_SECONDS = 3
+# Such a job usually has work elsewhere to call off, as dbt has its queries.
+_EXCLUSIVE_GRACE_SECONDS = 5
+# Deployments and lost machines also cost deliveries, and are not the job's fault.
+_SPARE_DELIVERIES = 10
+_TICK_SECONDS = 1
 _LONGEST_PAUSE = 10
-_LINGER_SECONDS = 0.02
+_STORE_TRIES = 8
+_WARN_SECONDS = 60
+_SMALL_BODY = 100_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """`store_of` opens the store that a request names, or the one that this worker has in its place."""
+
+    concurrency: int
+    visibility: int
+    max_deliveries: int
+    store_of: Callable[[str], Store]
+    cancels_by_queue: bool
+
+
+class _Reason(Enum):
+    CANCELLED = auto()
+    SHUTDOWN = auto()
+    CUT_OFF = auto()
+
+
+@dataclass(eq=False)
+class _Job:
+    """`request` has the newest receipt. `feed` is there while the job runs."""
+
+    request: Incoming
+    is_exclusive: bool
+    stop: asyncio.Future[float]
+    started: float = field(default_factory=time.monotonic)
+    reason: _Reason | None = None
+    feed: Feed | None = None
+    lapse: asyncio.TimerHandle | None = None
+
+    def halt(self, reason: _Reason, grace: float) -> None:
+        if not self.stop.done():
+            self.reason = reason
+            self.stop.set_result(grace)
 
 
 class Server:
-    """Jobs run in other threads, so that none of them can stall the heartbeats."""
+    """Nothing here blocks or runs a job's code, so no job can stall the heartbeats."""
 
     def __init__(
-        self, jobs: Mapping[str, JobFunction], requests: Queue, results: Queue, *, concurrency: int, visibility: int
+        self, functions: Mapping[str, JobFunction], runner: Runner, requests: Queue, results: Queue, options: Options
     ) -> None:
         async def result_queue() -> Queue:
             return results
 
-        self._jobs = jobs
+        self._functions = functions
+        self._runner = runner
         self._requests = requests
-        self._concurrency = concurrency
-        self._visibility = visibility
+        self._options = options
         self._results = Sender(
-            result_queue,
-            size=min(concurrency, MAX_BATCH),
-            linger=_LINGER_SECONDS,
-            senders=4,
-            longest_pause=_LONGEST_PAUSE,
+            result_queue, size=results.limits.batch, linger=0, senders=2, longest_pause=_LONGEST_PAUSE
         )
-        self._running: dict[asyncio.Task[None], Incoming] = {}
+        self._jobs: dict[str, _Job] = {}
+        self._running: set[_Job] = set()
+        self._answered: list[_Job] = []
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._changed = asyncio.Event()
+        self._has_answered = asyncio.Event()
         self._stopping = asyncio.Event()
-        self._abandoning = asyncio.Event()
+        self._is_abandoning = False
         self._fault: BaseException | None = None
-        self._job_loop = asyncio.new_event_loop()
+        self._quiet_until = 0.0
 
     def stop(self) -> None:
         """Take no more jobs and finish those that run. Called again, hand them back to the queue instead."""
         if self._stopping.is_set():
-            self._abandoning.set()
+            self._is_abandoning = True
+            self._changed.set()
         elif self._running:
             log.info("Stopping after %d running jobs. Signal again to hand them back.", len(self._running))
         self._stopping.set()
 
     async def serve(self) -> None:
         """Return once stopped. Raise `Refused` if a queue cannot be used."""
-        threading.Thread(target=self._run_job_loop, daemon=True).start()
-        taking, beating = spawn(self._take_requests()), spawn(self._beat())
-        taking.add_done_callback(self._note_fault)
+        taking = self._spawn(self._take_requests())
+        for work in (self._beat, self._send_updates, self._watch_for_cancellations, self._delete_answered):
+            self._spawn(work())
         await self._stopping.wait()
         taking.cancel()
-        abandoned = spawn(self._abandoning.wait())
-        while self._running and not abandoned.done():
-            await asyncio.wait([abandoned, *self._running], return_when=asyncio.FIRST_COMPLETED)
-        unfinished = list(self._running.values())
-        for task in (abandoned, beating, *self._running):
+        await self._until(lambda: not self._jobs or self._is_abandoning)
+        for job in self._running:
+            job.halt(_Reason.SHUTDOWN, GRACE_SECONDS)
+        for task in self._tasks:
             task.cancel()
-        await self._in_batches(partial(self._requests.hide, seconds=0), unfinished)
-        self._job_loop.call_soon_threadsafe(self._job_loop.stop)
+        # First the jobs end, then others may have them.
+        await self._runner.close()
+        unanswered = [job for job in self._jobs.values() if job not in self._answered]
+        await self._in_batches(self._requests.delete, self._answered)
+        await self._in_batches(partial(self._requests.hide, seconds=0), unanswered)
         if self._fault:
             raise self._fault
 
-    def _run_job_loop(self) -> None:
-        with contextlib.closing(self._job_loop):
-            self._job_loop.run_forever()
-
     async def _take_requests(self) -> None:
+        def room() -> int:
+            # A job's place is free while its result is on the way, but results must not pile up in an outage.
+            concurrency = self._options.concurrency
+            return min(concurrency - len(self._running), 4 * concurrency - len(self._jobs), self._requests.limits.batch)
+
+        await self._runner.open()
         backoff = pauses(_LONGEST_PAUSE)
         reached = False
         while True:
-            while len(self._running) >= self._concurrency:
-                await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
-            room = min(self._concurrency - len(self._running), MAX_BATCH)
+            await self._until(lambda: room() > 0)
             try:
                 wait = LONG_POLL_SECONDS if reached else 0
-                requests = await receive(self._requests, room, wait=wait, hide=self._visibility)
+                requests = await receive(self._requests, room(), wait=wait, hide=self._options.visibility)
             except QueueError as error:
                 # A queue that worked before is more likely to come back than one that never did.
                 if isinstance(error, Refused) and not reached:
@@ -92,49 +156,255 @@ class Server:
                 await asyncio.sleep(next(backoff))
                 continue
             backoff, reached = pauses(_LONGEST_PAUSE), True
-            for request in requests:
-                self._begin(request)
+            if new := [job for request in requests if (job := self._admit(request))]:
+                self._spawn(self._begin(new))
 
-    def _begin(self, request: Incoming) -> None:
+    def _admit(self, request: Incoming) -> _Job | None:
         # A job whose heartbeats failed is delivered again, perhaps to this worker. Only the new receipt is valid.
-        task = next((task for task, running in self._running.items() if running.id == request.id), None)
-        if task is None:
-            task = spawn(self._serve_one(request))
-            task.add_done_callback(self._running.pop)
-            task.add_done_callback(self._note_fault)
-        self._running[task] = request
+        if job := self._jobs.get(request.id):
+            job.request = request
+            return None
+        function = self._functions.get(job_name(request))
+        job = _Job(request, bool(function and function.exclusive), asyncio.get_running_loop().create_future())
+        self._jobs[request.id] = job
+        self._running.add(job)
+        self._note_hidden(job, job.started)
+        return job
 
-    async def _serve_one(self, request: Incoming) -> None:
-        started = time.monotonic()
-        status, message = await in_thread(partial(answer, request, self._jobs, self._job_loop))
+    async def _begin(self, jobs: Sequence[_Job]) -> None:
+        await self._halt_cancelled(jobs, tries=3)
+        for job in jobs:
+            self._spawn(self._serve(job))
+
+    async def _serve(self, job: _Job) -> None:
+        request, feed = job.request, Feed(job.request, self._send)
         try:
-            await self._results.send(message, _warn)
-        except Refused as refusal:
-            status = Status.JOB_RAISED
-            result = failure(request, status, f"The job ran, but its result could not be sent. {refusal}")
-            await self._results.send(result_message(request, result), _warn)
-        log.info("Job %s (%s): %d in %.2f s", job_name(request), request.id, status, time.monotonic() - started)
-        latest = [running for running in self._running.values() if running.id == request.id]
-        await self._in_batches(self._requests.delete, latest)
+            result = await self._outcome(job, feed)
+            self._free(job)
+            if result:
+                result = await self._answer(job, feed, result)
+            elif update := await feed.end():
+                await feed.send(update)
+        except Exception:
+            self._forget(job)
+            await self._in_batches(partial(self._requests.hide, seconds=0), [job])
+            raise
+        if result is None:
+            self._forget(job)
+            await self._in_batches(partial(self._requests.hide, seconds=0), [job])
+            return
+        if result.message is not None:
+            log.warning("Job %s (%s) failed: %s", job_name(request), request.id, result.traceback or result.message)
+        log.info(
+            "Job %s (%s): %d in %.2f s", job_name(request), request.id, result.status, time.monotonic() - job.started
+        )
+        self._answered.append(job)
+        self._has_answered.set()
+
+    async def _outcome(self, job: _Job, feed: Feed) -> Result | None:
+        """None if the request is to be delivered again."""
+        if result := self._reason_not_to_start(job) or await self._prepare(feed):
+            return result
+        request, cause = feed.request, None
+        if not job.reason:
+            job.feed = feed
+            try:
+                result = await self._runner.run(feed, job.stop)
+            except Died as death:
+                cause = str(death)
+        if result and (result.status == Status.SUCCESS or not job.reason):
+            return result
+        if job.reason is _Reason.CANCELLED:
+            return Result(request.id, Status.CANCELLED, message="The job was stopped, as its task cancelled it.")
+        if job.reason:
+            notice = "The job was stopped, as its worker lost contact with the queue."
+        else:
+            notice = f"The job's process {cause}, in delivery {request.deliveries} of {self._options.max_deliveries}."
+            if request.deliveries >= self._options.max_deliveries:
+                return failure(request, Status.JOB_RAISED, notice, feed.last_words + notice)
+        log.warning("Job %s (%s) goes back to the queue. %s", job_name(request), request.id, notice)
+        feed.write(f"{notice} It goes back to the queue.")
+        return None
+
+    def _reason_not_to_start(self, job: _Job) -> Result | None:
+        request = job.request
+        if job.reason is _Reason.CANCELLED:
+            return Result(request.id, Status.CANCELLED, message="The job was not run, as its task cancelled it.")
+        if (deadline := deadline_of(request)) and deadline < datetime.now(timezone.utc):
+            message = f"The job was not run, as its deadline passed at {deadline}."
+            return Result(request.id, Status.CANCELLED, message=message)
+        if request.deliveries > self._options.max_deliveries + _SPARE_DELIVERIES:
+            message = (
+                f"The job was delivered {request.deliveries - 1} times, and each time its whole worker ended first. "
+                "It may use up the memory of the worker's machine or container."
+            )
+            return Result(request.id, Status.JOB_RAISED, message=message)
+        return None
+
+    async def _prepare(self, feed: Feed) -> Result | None:
+        """Fetch the job's data if it is in the store. Return the failure if that cannot be done."""
+        request = feed.request
+        if is_stored(request):
+            try:
+                body = await _patiently(lambda: self._store(request).get("requests", job_key(request)), _STORE_TRIES)
+            except QueueError as error:
+                return failure(request, Status.WORKER_FAULT, f"The job's data could not be fetched. {error}")
+            feed.request = replace(request, body=body)
+        if len(feed.request.body) > _SMALL_BODY:
+            # Searching it for secrets, at the job's first line of output, would stall the loop.
+            await in_thread(lambda: feed.redactor)
+        return None
+
+    async def _answer(self, job: _Job, feed: Feed, result: Result) -> Result:
+        """Send the result, or else the failure to send it. Return which it was."""
+        request, update = job.request, await feed.end()
+        if update and len(result.data or "") > _SMALL_BODY:
+            await feed.send(update)
+            update = feed.next_update()
+        try:
+            if feed.lost_events and result.status == Status.SUCCESS:
+                raise Refused(f"Some of its events were lost. {feed.lost_events}")
+            await self._send_or_store(request, replace(result, update=update))
+        except QueueError as error:
+            result = failure(request, Status.JOB_RAISED, f"The job ran, but its result could not be sent. {error}")
+            bare = update and update.model_copy(update={"lines": [], "events": []})
+            await self._send(result_message(request, replace(result, update=bare)))
+        return result
+
+    async def _send_or_store(self, request: Incoming, result: Result) -> None:
+        message = result_message(request, result)
+        try:
+            await self._send(message)
+        except TooLarge:
+            if STORE_ATTRIBUTE not in request.attributes:
+                raise
+            await _patiently(lambda: self._store(request).put("results", job_key(request), message.body), _STORE_TRIES)
+            await self._send(
+                result_message(request, Result(request.id, result.status, update=result.update, stored=True))
+            )
+
+    async def _send(self, message: Outgoing) -> None:
+        await self._results.send(message, _warn)
+
+    def _store(self, request: Incoming) -> Store:
+        return self._options.store_of(request.attributes.get(STORE_ATTRIBUTE, ""))
+
+    async def _delete_answered(self) -> None:
+        while True:
+            await self._has_answered.wait()
+            self._has_answered.clear()
+            answered = self._answered[:]
+            await self._in_batches(self._requests.delete, answered)
+            del self._answered[: len(answered)]
+            for job in answered:
+                self._forget(job)
 
     async def _beat(self) -> None:
-        hide = partial(self._requests.hide, seconds=self._visibility)
-        while True:
-            await asyncio.sleep(self._visibility / 3)
-            # Not awaited: a call that hangs must not delay the next beat.
-            spawn(self._in_batches(hide, list(self._running.values())))
+        async def hide(jobs: Sequence[_Job]) -> None:
+            asked = time.monotonic()
+            if await self._in_batches(partial(self._requests.hide, seconds=self._options.visibility), jobs):
+                for job in self._running.intersection(jobs):
+                    self._note_hidden(job, asked)
 
-    async def _in_batches(self, call: Callable[[Sequence[Incoming]], None], requests: list[Incoming]) -> None:
-        for start in range(0, len(requests), MAX_BATCH):
+        while True:
+            await asyncio.sleep(self._options.visibility / 3)
+            jobs, size = list(self._jobs.values()), self._requests.limits.batch
+            for start in range(0, len(jobs), size):
+                # Not awaited: a call that hangs must not delay the next beat.
+                self._spawn(hide(jobs[start : start + size]))
+
+    def _note_hidden(self, job: _Job, since: float) -> None:
+        """An exclusive job outlasts one missed heartbeat, and has ended before another worker can get its request."""
+        if job.is_exclusive:
+            if job.lapse:
+                job.lapse.cancel()
+            visibility = self._options.visibility
+            left, grace = since + 0.8 * visibility - time.monotonic(), min(_EXCLUSIVE_GRACE_SECONDS, visibility / 8)
+            job.lapse = asyncio.get_running_loop().call_later(left, job.halt, _Reason.CUT_OFF, grace)
+
+    async def _send_updates(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            # The result of a quick job brings all that it has to say.
+            settled = time.monotonic() - _TICK_SECONDS / 4
+            for job in self._running:
+                if job.feed and job.feed.is_due and job.started < settled:
+                    self._spawn(job.feed.flush())
+
+    async def _watch_for_cancellations(self) -> None:
+        while self._runner.can_stop:
+            await asyncio.sleep(_TICK_SECONDS)
+            await self._halt_cancelled([job for job in self._running if not job.reason], tries=1)
+
+    async def _halt_cancelled(self, jobs: Sequence[_Job], tries: int) -> None:
+        by_store: dict[str | None, list[_Job]] = {}
+        for job in jobs:
+            if self._options.cancels_by_queue:
+                by_store.setdefault(None, []).append(job)
+            elif url := job.request.attributes.get(STORE_ATTRIBUTE):
+                by_store.setdefault(url, []).append(job)
+        for url, group in by_store.items():
             try:
-                await in_thread(partial(call, requests[start : start + MAX_BATCH]))
+                keys = await _patiently(partial(self._cancelled, url, [job_key(job.request) for job in group]), tries)
+            except QueueError as error:
+                if time.monotonic() > self._quiet_until:
+                    self._quiet_until = time.monotonic() + _WARN_SECONDS
+                    log.warning("Jobs go on, though they may have been cancelled: %s", error)
+                continue
+            for job in group:
+                if job_key(job.request) in keys:
+                    job.halt(_Reason.CANCELLED, _EXCLUSIVE_GRACE_SECONDS if job.is_exclusive else GRACE_SECONDS)
+
+    def _cancelled(self, store_url: str | None, keys: Sequence[str]) -> set[str]:
+        return (self._options.store_of(store_url) if store_url else self._requests).cancelled(keys)
+
+    async def _in_batches(self, call: Callable[[Sequence[Incoming]], None], jobs: Sequence[_Job]) -> bool:
+        size, is_done = self._requests.limits.batch, True
+        for start in range(0, len(jobs), size):
+            try:
+                await in_thread(partial(call, [job.request for job in jobs[start : start + size]]))
             except QueueError as error:
                 log.warning("A request may be delivered again: %s", error)
+                is_done = False
+        return is_done
 
-    def _note_fault(self, task: asyncio.Task[None]) -> None:
+    def _free(self, job: _Job) -> None:
+        if job.lapse:
+            job.lapse.cancel()
+        self._running.discard(job)
+        self._changed.set()
+
+    def _forget(self, job: _Job) -> None:
+        self._free(job)
+        del self._jobs[job.request.id]
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self._changed.clear()
+            await self._changed.wait()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = spawn(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._note_end)
+        return task
+
+    def _note_end(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
         if not task.cancelled() and task.exception():
             self._fault = self._fault or task.exception()
             self._stopping.set()
+
+
+async def _patiently(call: Callable[[], T], tries: int) -> T:
+    backoff = pauses(_LONGEST_PAUSE)
+    for _ in range(tries - 1):
+        try:
+            return await in_thread(call)
+        except Unavailable as error:
+            _warn(error)
+            await asyncio.sleep(next(backoff))
+    return await in_thread(call)
 
 
 def _warn(error: Exception) -> None:

@@ -2,18 +2,21 @@
 
 import asyncio
 import contextlib
+import os
 import signal
 import threading
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar, overload
 
-from dagwright.offload.queues import Refused, check_identifier, open_queue
-from dagwright.worker.jobs import JobFunction, log
-from dagwright.worker.server import Server
+from dagwright.offload.queues import LONGEST_HIDE_SECONDS, Refused, check_identifier, check_url, open_queue, public_url
+from dagwright.offload.store import Store, fernet_of
+from dagwright.worker.current import log
+from dagwright.worker.jobs import STORE_KEY_VARIABLE, JobFunction
+from dagwright.worker.runners import Runner, Threads
+from dagwright.worker.server import GRACE_SECONDS, Options, Server
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_LONGEST_VISIBILITY = 12 * 3600
 
 
 class Worker:
@@ -21,21 +24,35 @@ class Worker:
 
     :param concurrency: How many jobs run at once.
     :param visibility: For how many seconds each heartbeat hides a request. After a crash, its job waits that long.
+    :param max_deliveries: A job whose process dies goes back to the queue, until it has been delivered this often.
+    :param processes: Whether each running job has a process of its own. If not, jobs share this one, as threads.
     """
 
-    def __init__(self, *, concurrency: int = 10, visibility: int = 30) -> None:
+    def __init__(
+        self, *, concurrency: int = 10, visibility: int = 30, max_deliveries: int = 3, processes: bool = True
+    ) -> None:
         self.concurrency = concurrency
         self.visibility = visibility
-        self._jobs: dict[str, JobFunction] = {}
+        self.max_deliveries = max_deliveries
+        self.processes = processes
+        self.jobs: dict[str, JobFunction] = {}
+        # MODULE:NAME, if a new Python gets these very jobs by importing it.
+        self.import_path: str | None = None
         self._stop: Callable[[], object] | None = None
         self._stop_wanted = False
 
     @overload
     def job(self, name: Function, /) -> Function: ...
     @overload
-    def job(self, name: str | None = None) -> Callable[[Function], Function]: ...
-    def job(self, name: Any = None) -> Any:
-        """Register a plain or async function under a name, by default its own."""
+    def job(self, name: str | None = None, *, exclusive: bool = False) -> Callable[[Function], Function]: ...
+    def job(self, name: Any = None, *, exclusive: bool = False) -> Any:
+        """Register a plain or async function under a name, by default its own.
+
+        An `exclusive` job is stopped if its worker loses contact with the queue, before another worker can get it.
+        """
+
+        if exclusive and not self.processes:
+            raise ValueError("An exclusive job must be stoppable, and with Worker(processes=False) no job is.")
 
         def register(function: Function) -> Function:
             chosen = function.__name__ if name is None or callable(name) else name
@@ -43,23 +60,35 @@ class Worker:
                 check_identifier(chosen, "job's name")
             except Refused as refusal:
                 raise ValueError(str(refusal)) from None
-            if chosen in self._jobs:
+            if chosen in self.jobs:
                 raise ValueError(f"The worker already has a job {chosen!r}.")
-            self._jobs[chosen] = JobFunction(function)
+            self.jobs[chosen] = JobFunction(function, exclusive)
             return function
 
         return register(name) if callable(name) else register
 
-    def run(self, request_queue: str, result_queue: str) -> None:
-        """Serve until `stop` or, in the main thread, SIGTERM or SIGINT. Raises `Refused` for an unusable queue."""
-        if not self._jobs:
+    def run(self, request_queue: str, result_queue: str, *, store_url: str | None = None) -> None:
+        """Serve until `stop` or, in the main thread, SIGTERM or SIGINT. Raises `Refused` for an unusable queue.
+
+        `store_url` is needed only if this machine knows the store by another path than Airflow does.
+        """
+        if not self.jobs:
             raise ValueError("The worker has no jobs. Register some with @worker.job.")
         if request_queue == result_queue:
             raise ValueError("Requests and results need separate queues.")
-        if self.concurrency < 1 or not 1 <= self.visibility <= _LONGEST_VISIBILITY:
-            raise ValueError(f"Concurrency must be at least 1, and visibility 1 to {_LONGEST_VISIBILITY} seconds.")
+        if self.concurrency < 1 or not 1 <= self.visibility <= LONGEST_HIDE_SECONDS:
+            raise ValueError(f"Concurrency must be at least 1, and visibility 1 to {LONGEST_HIDE_SECONDS} seconds.")
+        if self.max_deliveries < 1:
+            raise ValueError("max_deliveries must be at least 1.")
+        options = Options(
+            self.concurrency,
+            self.visibility,
+            self.max_deliveries,
+            _store_opener(store_url or os.environ.get("AIRFLOW__DAGWRIGHT__STORE_URL", "").strip()),
+            check_url(request_queue).carries_cancellations,
+        )
         try:
-            asyncio.run(self._serve(request_queue, result_queue))
+            asyncio.run(self._serve(self._runner(), request_queue, result_queue, options))
         finally:
             self._stop, self._stop_wanted = None, False
 
@@ -71,15 +100,37 @@ class Worker:
             with contextlib.suppress(RuntimeError):
                 stop()
 
-    async def _serve(self, request_queue: str, result_queue: str) -> None:
-        queues = open_queue(request_queue), open_queue(result_queue)
-        server = Server(self._jobs, *queues, concurrency=self.concurrency, visibility=self.visibility)
-        loop = asyncio.get_running_loop()
-        self._stop = lambda: loop.call_soon_threadsafe(server.stop)
-        if self._stop_wanted:
-            return
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGINT):
-                loop.add_signal_handler(number, server.stop)
-        log.info("Serving %s from %s", ", ".join(self._jobs), request_queue)
-        await server.serve()
+    def _runner(self) -> Runner:
+        if not self.processes:
+            return Threads(self.jobs)
+        from dagwright.worker.processes import Processes  # Not at the top: it needs Unix.
+
+        # If this worker dies, its jobs end well before their requests can be delivered again.
+        return Processes(self.jobs, self.import_path, self.concurrency, min(GRACE_SECONDS, self.visibility / 3))
+
+    async def _serve(self, runner: Runner, request_queue: str, result_queue: str, options: Options) -> None:
+        try:
+            server = Server(self.jobs, runner, open_queue(request_queue), open_queue(result_queue), options)
+            loop = asyncio.get_running_loop()
+            self._stop = lambda: loop.call_soon_threadsafe(server.stop)
+            if self._stop_wanted:
+                return
+            if threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGTERM, signal.SIGINT):
+                    loop.add_signal_handler(number, server.stop)
+            log.info("Serving %s from %s", ", ".join(self.jobs), public_url(request_queue))
+            await server.serve()
+        finally:
+            await runner.close()
+
+
+def _store_opener(own_url: str) -> Callable[[str], Store]:
+    key = os.environ.get(STORE_KEY_VARIABLE, "").strip()
+    if key:
+        fernet_of(key)  # A wrong key is reported now, not at the first large job.
+
+    @lru_cache(maxsize=16)
+    def store_of(url: str) -> Store:
+        return Store(own_url or url, key)
+
+    return store_of

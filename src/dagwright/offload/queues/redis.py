@@ -9,7 +9,7 @@ import re
 import time
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import redis
@@ -125,10 +125,12 @@ class RedisQueue(Queue):
         self._shown = public_url(url)
         self._fifo = self._name.endswith(".fifo")
         self.limits = limits_of(url)
+        # Before version 6, the library took a certificate made for any host.
+        tls: dict[str, Any] = {"ssl_check_hostname": True} if url.startswith("rediss:") else {}
         try:
             # Callers retry, each within its own deadline.
             self._client = redis.Redis.from_url(
-                server, socket_connect_timeout=5, socket_timeout=10, retry=Retry(NoBackoff(), 0), protocol=2
+                server, socket_connect_timeout=5, socket_timeout=10, retry=Retry(NoBackoff(), 0), protocol=2, **tls
             )
             self._client.connection_pool.make_connection()
         except (ValueError, TypeError, redis.RedisError):
@@ -153,7 +155,7 @@ class RedisQueue(Queue):
             reply = self._run(_RECEIVE, [self._name], limit, _IDLE_MS, _IDLE_MS - hide * 1000, int(self._fifo))
             if isinstance(found := json.loads(reply.decode(errors="replace")), list):
                 return [
-                    Incoming(message_id, f"{position} {deliveries}", body, group, json.loads(attributes), deliveries)
+                    Incoming(message_id, f"{position} {deliveries}", body, group, _attributes(attributes), deliveries)
                     for position, deliveries, message_id, group, attributes, body in found
                 ]
             if (left := int((end - time.monotonic()) * 1000)) <= 0:
@@ -189,6 +191,13 @@ class RedisQueue(Queue):
                 _LASTING_FAULT.search(str(error)) if isinstance(error, redis.ResponseError) else "VERIFY" in str(error)
             )
             raise (Refused if lasting else Unavailable)(f"{self._shown}: {error}") from None
+
+
+def _attributes(text: str) -> dict[str, str]:
+    """Another program may have written them."""
+    with suppress(ValueError, AttributeError, RecursionError):
+        return {name: value for name, value in json.loads(text).items() if isinstance(value, str)}
+    return {}
 
 
 def _packed(value: Any) -> bytes:

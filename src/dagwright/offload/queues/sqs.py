@@ -11,13 +11,27 @@ from botocore import exceptions
 from botocore.config import Config
 from botocore.parsers import ResponseParserError
 
-from dagwright.offload.queues import LONG_POLL_SECONDS, Incoming, Outgoing, Queue, QueueError, Refused, Unavailable
+from dagwright.offload.queues import (
+    LONG_POLL_SECONDS,
+    Incoming,
+    Outgoing,
+    Queue,
+    QueueError,
+    Refused,
+    TooLarge,
+    Unavailable,
+)
 
 # Makes a boto3 client from a region, if the queue's URL names one, and our options.
 Connect = Callable[[str | None, Config], Any]
 
-_AWS_HOST = re.compile(r"\.(amazonaws\.com(\.cn)?|api\.aws)$")
-_REGION = re.compile(r"(?:^|\.)([a-z]{2,4}(?:-[a-z]+)+-\d+)\.")
+_AWS_HOST = re.compile(
+    r"\.((amazonaws|api\.amazonwebservices)\.(com|com\.cn|eu)|api\.aws|c2s\.ic\.gov|sc2s\.sgov\.gov)$"
+)
+# These name only a region, so AWS's own settings choose the endpoint. The second form is older, and VPCs lack it.
+_PLAIN_HOST = re.compile(r"(sqs\.[\w-]+|([\w-]+\.)?queue)\.amazonaws\.com(\.cn)?")
+_REGION = re.compile(r"(?:^|\.)(?!vpce-)([a-z]{2,4}(?:-[a-z]+)+-\d+)\.")
+_TOO_LARGE = re.compile(r"must be shorter than|BatchRequestTooLong")
 _PASSING_CODE = re.compile(r"Throttl|OverLimit|LimitExceeded|Expired|Timeout|Unavailable|Internal")
 _LASTING_FAULTS = (
     exceptions.NoCredentialsError,
@@ -40,14 +54,23 @@ class SqsQueue(Queue):
     def __init__(self, url: str, connect: Connect | None = None) -> None:
         self._url = url
         host = urlsplit(url).hostname or ""
-        region = _REGION.search(host) if _AWS_HOST.search(host) else None
+        found = _REGION.search(host) if _AWS_HOST.search(host) else None
+        region = found[1] if found else "us-east-1" if host == "queue.amazonaws.com" else None
         # Callers retry, each within its own deadline.
         config = Config(connect_timeout=5, read_timeout=LONG_POLL_SECONDS + 10, retries={"total_max_attempts": 1})
         with self._classified():
-            self._client = (connect or _connect_from_environment)(region[1] if region else None, config)
-        if not _AWS_HOST.search(host) and _AWS_HOST.search(urlsplit(self._client.meta.endpoint_url).hostname or ""):
+            self._client = (connect or _connect_from_environment)(region, config)
+        endpoint = urlsplit(self._client.meta.endpoint_url).hostname or ""
+        if not _AWS_HOST.search(endpoint):
+            return
+        if not _AWS_HOST.search(host):
             raise Refused(
                 f"{url} is not at AWS. Name its server in AWS_ENDPOINT_URL, or as endpoint_url in the connection."
+            )
+        if not _PLAIN_HOST.fullmatch(host) and (".vpce." in host or ".vpce." not in endpoint):
+            # boto3 pays no heed to the URL's host, which here is a VPC, FIPS or dual-stack endpoint.
+            self._client.meta.events.register(
+                "before-sign.sqs", lambda request, **_: setattr(request, "url", f"https://{host}/")
             )
 
     def send(self, messages: Sequence[Outgoing]) -> list[str | QueueError]:
@@ -97,8 +120,10 @@ class SqsQueue(Queue):
 
     def _error(self, fault: dict[str, Any], ours: bool) -> QueueError:
         code = str(fault.get("Code"))
+        if _TOO_LARGE.search(text := f"{self._url}: {code}: {fault.get('Message')}"):
+            return TooLarge(f"{text} Set [dagwright] store_url to pass larger ones.")
         kind = Refused if ours and not _PASSING_CODE.search(code) else Unavailable
-        return kind(f"{self._url}: {code}: {fault.get('Message')}")
+        return kind(text)
 
     @contextmanager
     def _classified(self) -> Iterator[None]:
@@ -109,7 +134,8 @@ class SqsQueue(Queue):
             raise self._error(error.response["Error"], status < 500 and status not in (408, 429)) from error
         except _LASTING_FAULTS as error:
             raise Refused(f"{self._url}: {error}") from error
-        except (exceptions.BotoCoreError, ResponseParserError) as error:
+        except (exceptions.BotoCoreError, ResponseParserError, RuntimeError) as error:
+            # botocore raises RuntimeError if it renews credentials and gets expired ones.
             raise Unavailable(f"{self._url}: {error}") from error
 
 

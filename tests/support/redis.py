@@ -3,8 +3,6 @@ import tempfile
 import uuid
 from pathlib import Path
 
-import redis
-
 from tests.support.processes import free_port, is_listening, kill_tree, spawn, wait_for
 
 
@@ -17,6 +15,8 @@ class RedisServer:
         self.settings = settings
 
     def __enter__(self):
+        import redis  # Not at the top: the environments of older Airflows lack it.
+
         self.folder = Path(tempfile.mkdtemp(prefix="dagwright-redis-"))
         self.port = free_port()
         self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"

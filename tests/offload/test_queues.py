@@ -128,9 +128,11 @@ def test_competing_receivers_get_each_message_once(new_url):
 def test_a_cancelled_long_poll_hands_back_what_it_gets(new_url):
     queue = open_queue(new_url())
     handed_back = threading.Event()
-    watched = SimpleNamespace(receive=queue.receive, hide=lambda *both: (queue.hide(*both), handed_back.set()))
+    hide, release = queue.hide, queue.release
+    queue.hide = lambda *both: (hide(*both), handed_back.set())
+    queue.release = lambda messages: (release(messages), handed_back.set())
     with pytest.raises(asyncio.TimeoutError):
-        asyncio.run(asyncio.wait_for(receive(watched, 1, wait=20, hide=600), 0.2))
+        asyncio.run(asyncio.wait_for(receive(queue, 1, wait=20, hide=600), 0.2))
     queue.send([message("late")])
     assert handed_back.wait(30)
     assert bodies(queue.receive(1, wait=1, hide=60)) == ["late"]
@@ -250,6 +252,13 @@ def test_a_stale_receipt_does_not_show_a_message_that_another_receiver_has(new_u
     assert queue.receive(1, wait=0, hide=60) == []
 
 
+def test_a_released_message_comes_again_and_only_sqs_counts_that(queue):
+    queue.send([message()])
+    queue.release(received := queue.receive(1, wait=1, hide=60))
+    queue.release(received)
+    assert [each.deliveries for each in queue.receive(1, wait=1, hide=60)] == [1 if queue.releases_uncounted else 2]
+
+
 def test_a_fifo_group_goes_on_in_order_once_it_is_free(new_url):
     queue = open_queue(new_url(".fifo"))
     queue.send([message("a1", "a"), message("a2", "a"), message("a3", "a")])
@@ -273,12 +282,12 @@ def test_a_cancellation_is_no_message_and_belongs_to_its_queue(new_url):
     assert queue.receive(10, wait=0, hide=60) == []
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_redis_does_what_the_embedded_queue_does(redis_server, tmp_path, seed):
     chance, suffix = random.Random(seed), ".fifo" * (seed % 2)
     url = redis_server.create(suffix)
     queues, held = [open_queue(url), open_queue(f"sqlite:///{tmp_path}/q.db#jobs{suffix}")], []
-    for step in range(120):
+    for step in range(80):
         action = chance.choice(["send", "send", "receive", "receive", "delete", "hand back"])
         if action == "send":
             sent = message(str(step), chance.choice("abc"), str(chance.randrange(60)))

@@ -223,3 +223,19 @@ def test_in_threads_jobs_share_memory_and_still_report(client, caplog):
     assert story.progress == [(0.5, "half")]
     with pytest.raises(ValueError, match="must be stoppable"):
         client.worker.job("alone", exclusive=True)
+
+
+def test_requests_fetched_ahead_run_once_each_or_go_back_uncounted(redis_server, gate):
+    with Client(redis_server.create(), redis_server.create()) as client:
+        client.worker.job("quick")(lambda number: [number, current_job().deliveries])
+        client.worker.job("slow")(lambda: gate.wait())
+        for number in range(300):
+            client.submit("quick", str(number))
+        for _ in range(10):
+            client.submit("slow")
+        client.start()
+        assert sorted(client.result()["data"] for _ in range(300)) == [[number, 1] for number in range(300)]
+        left = []
+        wait_for(lambda: left.extend(client.requests.receive(10, wait=1, hide=60)) or len(left) == 7, "the rest", 40, 0)
+        wait_for(lambda: len(gate.arrivals()) == 3, "three slow jobs", 40, 0.01)
+        assert {each.deliveries for each in left} == {1}

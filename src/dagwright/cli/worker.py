@@ -37,7 +37,6 @@ def worker(
         str | None,
         typer.Option(
             metavar="URL",
-            envvar="AIRFLOW__DAGWRIGHT__STORE_URL",
             help="Airflow's store_url, if this machine knows it by another path.",
         ),
     ] = None,

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
@@ -37,6 +38,9 @@ _EXCLUSIVE_GRACE_SECONDS = 5
 # Deployments and lost machines also cost deliveries, and are not the job's fault.
 _SPARE_DELIVERIES = 10
 _TICK_SECONDS = 1
+_LINGER_SECONDS = 0.01
+# A worker whose jobs are quick takes as many ahead as it has just ended in this time.
+_AHEAD_SECONDS = 0.1
 _LONGEST_PAUSE = 10
 _STORE_TRIES = 8
 _WARN_SECONDS = 60
@@ -62,7 +66,7 @@ class _Reason(Enum):
 
 @dataclass(eq=False)
 class _Job:
-    """`request` has the newest receipt. `feed` is there while the job runs."""
+    """`request` has the newest receipt. `feed` is there once the job runs."""
 
     request: Incoming
     is_exclusive: bool
@@ -92,10 +96,14 @@ class Server:
         self._requests = requests
         self._options = options
         self._results = Sender(
-            result_queue, size=results.limits.batch, linger=0, senders=2, longest_pause=_LONGEST_PAUSE
+            result_queue, size=results.limits.batch, linger=_LINGER_SECONDS, senders=2, longest_pause=_LONGEST_PAUSE
         )
         self._jobs: dict[str, _Job] = {}
+        # Of those: the ones without an outcome yet; of these, the ones with a place, and those in line for one.
+        self._unfinished: set[_Job] = set()
         self._running: set[_Job] = set()
+        self._in_line: deque[_Job] = deque()
+        self._ended_at: deque[float] = deque(maxlen=requests.limits.batch if requests.releases_uncounted else 0)
         self._answered: list[_Job] = []
         self._tasks: set[asyncio.Task[Any]] = set()
         self._changed = asyncio.Event()
@@ -121,7 +129,9 @@ class Server:
             self._spawn(work())
         await self._stopping.wait()
         taking.cancel()
-        await self._until(lambda: not self._jobs or self._is_abandoning)
+        while self._jobs and not self._is_abandoning:
+            self._changed.clear()
+            await self._changed.wait()
         for job in self._running:
             job.halt(_Reason.SHUTDOWN, GRACE_SECONDS)
         for task in self._tasks:
@@ -135,19 +145,16 @@ class Server:
             raise self._fault
 
     async def _take_requests(self) -> None:
-        def room() -> int:
-            # A job's place is free while its result is on the way, but results must not pile up in an outage.
-            concurrency = self._options.concurrency
-            return min(concurrency - len(self._running), 4 * concurrency - len(self._jobs), self._requests.limits.batch)
-
         await self._runner.open()
         backoff = pauses(_LONGEST_PAUSE)
         reached = False
         while True:
-            await self._until(lambda: room() > 0)
+            while not (room := self._room()):
+                self._changed.clear()
+                await self._changed.wait()
             try:
-                wait = LONG_POLL_SECONDS if reached else 0
-                requests = await receive(self._requests, room(), wait=wait, hide=self._options.visibility)
+                wait = LONG_POLL_SECONDS if reached and not self._ended_at else 0
+                requests = await receive(self._requests, room, wait=wait, hide=self._options.visibility)
             except QueueError as error:
                 # A queue that worked before is more likely to come back than one that never did.
                 if isinstance(error, Refused) and not reached:
@@ -158,6 +165,18 @@ class Server:
             backoff, reached = pauses(_LONGEST_PAUSE), True
             if new := [job for request in requests if (job := self._admit(request))]:
                 self._spawn(self._begin(new))
+            else:
+                # The jobs that come after a lull may be slow ones.
+                self._ended_at.clear()
+
+    def _room(self) -> int:
+        """How many requests to ask for."""
+        while self._ended_at and self._ended_at[0] < time.monotonic() - _AHEAD_SECONDS:
+            self._ended_at.popleft()
+        places, ahead = self._options.concurrency, len(self._ended_at)
+        # A job's place is free while its result is on the way, but results must not pile up in an outage.
+        room = min(places + ahead - len(self._unfinished), 4 * (places + ahead) - len(self._jobs))
+        return min(room, self._requests.limits.batch) if room > ahead // 2 else 0
 
     def _admit(self, request: Incoming) -> _Job | None:
         # A job whose heartbeats failed is delivered again, perhaps to this worker. Only the new receipt is valid.
@@ -167,13 +186,26 @@ class Server:
         function = self._functions.get(job_name(request))
         job = _Job(request, bool(function and function.exclusive), asyncio.get_running_loop().create_future())
         self._jobs[request.id] = job
-        self._running.add(job)
+        self._unfinished.add(job)
         self._note_hidden(job, job.started)
         return job
 
     async def _begin(self, jobs: Sequence[_Job]) -> None:
         await self._halt_cancelled(jobs, tries=3)
-        for job in jobs:
+        self._in_line += jobs
+        self._advance()
+        if self._in_line:
+            # If slow jobs have taken the places, another worker may be quicker.
+            await asyncio.sleep(2 * _AHEAD_SECONDS)
+            late = [job for job in jobs if job in self._unfinished and job not in self._running]
+            for job in late:
+                self._in_line.remove(job)
+                self._forget(job)
+            await self._in_batches(self._requests.release, late)
+
+    def _advance(self) -> None:
+        while self._in_line and len(self._running) < self._options.concurrency:
+            self._running.add(job := self._in_line.popleft())
             self._spawn(self._serve(job))
 
     async def _serve(self, job: _Job) -> None:
@@ -303,7 +335,7 @@ class Server:
         async def hide(jobs: Sequence[_Job]) -> None:
             asked = time.monotonic()
             if await self._in_batches(partial(self._requests.hide, seconds=self._options.visibility), jobs):
-                for job in self._running.intersection(jobs):
+                for job in self._unfinished.intersection(jobs):
                     self._note_hidden(job, asked)
 
         while True:
@@ -371,17 +403,16 @@ class Server:
     def _free(self, job: _Job) -> None:
         if job.lapse:
             job.lapse.cancel()
-        self._running.discard(job)
+        self._unfinished.discard(job)
+        if job in self._running:
+            self._running.remove(job)
+            self._ended_at.append(time.monotonic())
+            self._advance()
         self._changed.set()
 
     def _forget(self, job: _Job) -> None:
         self._free(job)
         del self._jobs[job.request.id]
-
-    async def _until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
-            self._changed.clear()
-            await self._changed.wait()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = spawn(work)

@@ -106,6 +106,7 @@ class Queue(ABC):
     """Calls block, may come from any thread, take at most `limits.batch` messages and raise `QueueError`."""
 
     limits = SQS_LIMITS
+    releases_uncounted = False
 
     @abstractmethod
     def send(self, messages: Sequence[Outgoing]) -> list[str | QueueError]:
@@ -122,6 +123,10 @@ class Queue(ABC):
     @abstractmethod
     def hide(self, messages: Sequence[Incoming], seconds: int) -> None:
         """Keep received messages from others for this long from now. Zero hands them back."""
+
+    def release(self, messages: Sequence[Incoming]) -> None:
+        """Hand back messages that were not used. If `releases_uncounted`, that delivery does not count."""
+        self.hide(messages, 0)
 
     def cancel(self, keys: Collection[str]) -> None:
         """Tell this queue's workers to drop the jobs with these keys, if its back end `carries_cancellations`."""

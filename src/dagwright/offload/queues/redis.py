@@ -95,7 +95,8 @@ for _, receipt in ipairs(cjson.decode(ARGV[1])) do
     local position, deliveries = string.match(receipt, '(.*) (.*)')
     local each = redis.pcall('XPENDING', KEYS[1], 'dagwright', position, position, 1)[1]
     if each and each[4] == tonumber(deliveries) then
-        redis.call('XCLAIM', KEYS[1], 'dagwright', each[2], 0, position, 'IDLE', ARGV[2], 'JUSTID')
+        local idle, count = ARGV[2], deliveries - ARGV[3]
+        redis.call('XCLAIM', KEYS[1], 'dagwright', each[2], 0, position, 'IDLE', idle, 'RETRYCOUNT', count, 'JUSTID')
     end
 end
 """
@@ -119,6 +120,8 @@ redis.call('EXPIRE', KEYS[1], ARGV[2])
 
 class RedisQueue(Queue):
     """`redis://HOST:PORT/DB#NAME`. The stream is made on first use. A name that ends in `.fifo` acts as on SQS."""
+
+    releases_uncounted = True
 
     def __init__(self, url: str) -> None:
         server, _, self._name = url.rpartition("#")
@@ -168,7 +171,10 @@ class RedisQueue(Queue):
         self._run(_DELETE, [self._name], _packed([(each.receipt, self._fifo and each.group) for each in messages]))
 
     def hide(self, messages: Sequence[Incoming], seconds: int) -> None:
-        self._run(_HIDE, [self._name], _packed([each.receipt for each in messages]), _IDLE_MS - seconds * 1000)
+        self._run(_HIDE, [self._name], _packed([each.receipt for each in messages]), _IDLE_MS - seconds * 1000, 0)
+
+    def release(self, messages: Sequence[Incoming]) -> None:
+        self._run(_HIDE, [self._name], _packed([each.receipt for each in messages]), _IDLE_MS, 1)
 
     def cancel(self, keys: Collection[str]) -> None:
         self._run(_CANCEL, [f"{self._name}:cancelled"], _packed(list(keys)), CANCELLATION_SECONDS)

@@ -48,6 +48,8 @@ _DELIVERABLE = """
 class EmbeddedQueue(Queue):
     """`sqlite:///FILE#NAME`. File and queue are made on first use. A name that ends in `.fifo` acts as on SQS."""
 
+    releases_uncounted = True
+
     def __init__(self, url: str) -> None:
         file, _, self._name = url.removeprefix("sqlite:///").rpartition("#")
         self._path = Path(file).absolute()
@@ -72,6 +74,13 @@ class EmbeddedQueue(Queue):
         with self._transaction() as database:
             rows = [(time.time() + seconds, each.receipt) for each in messages]
             database.executemany("update message set visible_at = ? where receipt = ?", rows)
+
+    def release(self, messages: Sequence[Incoming]) -> None:
+        with self._transaction() as database:
+            database.executemany(
+                "update message set visible_at = 0, deliveries = deliveries - 1, receipt = null where receipt = ?",
+                [[each.receipt] for each in messages],
+            )
 
     def cancel(self, keys: Collection[str]) -> None:
         with self._transaction() as database:

@@ -29,12 +29,17 @@ def check(
     report_format: Annotated[CheckFormat, typer.Option("--format", help="How to write the report.")] = CheckFormat.TEXT,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     root: RootOption = None,
+    env: Annotated[str | None, typer.Option(metavar="NAME", help="Only this environment; by default each.")] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Leave out this file or folder; '*' is a wildcard.")
+    ] = None,
 ) -> None:
     """Find every problem in YAML DAGs, without a database or server."""
     with without_collection(), quiet_airflow() as stdout:
         from dagwright.loader.check import check_paths
 
-        collection = check_paths(paths or [Path()], root)
+        ignored = [part.strip() for each in ignore or () for part in each.split(",") if part.strip()]
+        collection = check_paths(paths or [Path()], root, env, ignored)
         problems, errors = collection.report.problems, len(collection.report.errors)
         _PRINTERS[report_format](problems, stdout)
         if report_format is not CheckFormat.JSON:

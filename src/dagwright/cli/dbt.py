@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, RootOption, quiet_airflow
+from dagwright.cli.options import PROBLEMS_FOUND, EnvOption, Format, FormatOption, RootOption, quiet_airflow
 from dagwright.cli.problems import as_json, count, print_text
+from dagwright.language.parse.environments import VARIABLE
 from dagwright.language.problems import Problem
 
 app = typer.Typer(help="Work with the dbt projects that DAGs use.", no_args_is_help=True)
@@ -19,13 +20,16 @@ def prepare(
     path: Annotated[Path, typer.Argument(exists=True, help="A DAG file, in YAML or Python, or a folder of them.")],
     root: RootOption = None,
     form: FormatOption = Format.TEXT,
+    env: EnvOption = None,
 ) -> None:
     """Store each dbt task's graph in its project's .dagwright folder. Deploy that folder with the project."""
+    if env:  # A loader file in the folder must choose it too.
+        os.environ[VARIABLE] = env
     with quiet_airflow() as output:
         from dagwright.dbt.graph_store import preparing
 
         with preparing() as prepared:
-            problems = _load_dags(path.absolute(), root)
+            problems = _load_dags(path.absolute(), root, env)
 
     if form is Format.JSON:
         graphs = [{"file": str(file), "nodes": len(graph.nodes)} for file, graph in prepared.items()]
@@ -41,14 +45,14 @@ def prepare(
         raise typer.Exit(PROBLEMS_FOUND)
 
 
-def _load_dags(path: Path, root: Path | None) -> list[Problem]:
+def _load_dags(path: Path, root: Path | None, env: str | None) -> list[Problem]:
     from dagwright.compat.dags import import_dag_files
     from dagwright.language.parse.discovery import find_root, import_folders
     from dagwright.loader.check import check
     from dagwright.loader.collection import put_on_path
 
     is_python = path.is_file() and path.suffix == ".py"
-    problems = [] if is_python else check(path, root=root)
+    problems = [] if is_python else check(path, root=root, env=env)
     if is_python or path.is_dir():
         put_on_path(*import_folders(root or find_root(path.parent if is_python else path)))
         problems += [Problem(file, 1, 1, "error", error) for file, error in import_dag_files(path).items()]

@@ -44,6 +44,9 @@ def _yaml_file(path: Path) -> Path:
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to write the report.")]
 DagOption = Annotated[str | None, typer.Option("--dag", metavar="ID", help="Which DAG, if the file holds several.")]
+EnvOption = Annotated[
+    str | None, typer.Option("--env", metavar="NAME", help="The environment; by default the configured one.")
+]
 FileArgument = Annotated[
     Path, typer.Argument(exists=True, dir_okay=False, callback=_yaml_file, help="A YAML file of DAGs.")
 ]

@@ -15,6 +15,7 @@ import typer
 from dagwright.cli.options import (
     PROBLEMS_FOUND,
     DagOption,
+    EnvOption,
     FileArgument,
     Format,
     FormatOption,
@@ -46,13 +47,14 @@ def graph(
     dag: DagOption = None,
     picture: Annotated[Picture, typer.Option("--format", help="How to draw it.")] = Picture.TEXT,
     root: RootOption = None,
+    env: EnvOption = None,
 ) -> None:
     """Draw a DAG's tasks and their order."""
     with without_collection(), quiet_airflow() as stdout:
         from dagwright.views.graph import boxes_of, draw_mermaid, draw_text
         from dagwright.views.svg import draw_svg
 
-        loaded, _ = _load_dag(file, dag, root)
+        loaded, _ = _load_dag(file, dag, root, env)
         boxes = boxes_of(loaded)
         match picture:
             case Picture.TEXT:
@@ -72,14 +74,15 @@ def explain(
     reveal: RevealOption = False,
     report_format: FormatOption = Format.TEXT,
     root: RootOption = None,
+    env: EnvOption = None,
 ) -> None:
     """Show each effective value, and the file and line that set it."""
     with without_collection(), quiet_airflow() as stdout:
         from dagwright.loader.check import find_definition
         from dagwright.views.origins import origins_of
 
-        loaded, variables = _load_dag(file, dag, root)
-        if (definition := find_definition(file, loaded.dag_id, root)) is None:
+        loaded, variables = _load_dag(file, dag, root, env)
+        if (definition := find_definition(file, loaded.dag_id, root, env)) is None:
             refuse(f"{loaded.dag_id!r} is made by a schedule, not written in a file.")
         origins = list(origins_of(definition, loaded, None if reveal else variables))
         from_here = functools.cache(relative_path)
@@ -100,11 +103,14 @@ def _as_text(origins: list[Origin]) -> str:
     def shown(origin: Origin) -> str:
         return f"  {origin.key}: {origin.text}"
 
+    def place(origin: Origin) -> str:
+        return f"{origin.file}:{origin.line}" + (f" (environment {origin.environment})" if origin.environment else "")
+
     width = max((len(text) for text in map(shown, origins) if len(text) <= _WIDEST_ALIGNED), default=0)
     sections = [
         [
             typer.style(f"{holder} {name}", bold=True),
-            *(f"{shown(each):<{width}}  {typer.style(f'{each.file}:{each.line}', dim=True)}" for each in members),
+            *(f"{shown(each):<{width}}  {typer.style(place(each), dim=True)}" for each in members),
         ]
         for (holder, name), members in itertools.groupby(origins, lambda each: (each.holder, each.name))
     ]
@@ -117,19 +123,19 @@ def schema(
         typer.Argument(exists=True, help="Include the arguments of the operators and components used in these."),
     ] = None,
 ) -> None:
-    """Print the JSON Schema of a DAG file, for an editor's completion and checks."""
+    """Print the JSON Schema of the YAML files, for an editor's completion and checks."""
     with quiet_airflow() as stdout:
         from dagwright.views.schema import project_schema
 
         typer.echo(json.dumps(project_schema(paths or []), indent=1), stdout)
 
 
-def _load_dag(file: Path, dag_id: str | None, root: Path | None) -> tuple[DAG, dict[str, str]]:
+def _load_dag(file: Path, dag_id: str | None, root: Path | None, env: str | None) -> tuple[DAG, dict[str, str]]:
     """With the environment variables that were expanded for it."""
     from dagwright.loader.check import choose_dag, load_paths
     from dagwright.loader.context import Purpose
 
-    collection = load_paths([file], Purpose.CHECK, root, dag_id)
+    collection = load_paths([file], Purpose.CHECK, root, dag_id, env)
     try:
         dag = choose_dag(collection, dag_id, file)
     except ValueError as error:

@@ -8,16 +8,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from dagwright.language.components import names_a_file, use_component
 from dagwright.language.parse import limits
 from dagwright.language.parse.definitions import Definition
-from dagwright.language.parse.for_each import Budget, Substitution, combinations
+from dagwright.language.parse.for_each import Substitution, combinations
 from dagwright.language.parse.nodes import Node
-from dagwright.language.problems import ProblemReport, SourceError, Span, closest, suggest
+from dagwright.language.problems import Abandoned, PassedOver, ProblemReport, SourceError, Span, closest, suggest
 from dagwright.language.values.keys import EXPAND_KEYS
 from dagwright.language.values.values import unwrap_list
 from dagwright.registry import TASK_KINDS
 
 _LONGEST_CYCLE_SHOWN = 20
+_PLACING_KEYS = frozenset({"parent_group_name", "task_group_name"})
 
 
 @dataclass(eq=False, slots=True)
@@ -32,6 +34,10 @@ class Member:
     names: tuple[str, ...] = ()
     """The `for_each` names that were in scope."""
     parent: Member | None = None
+    use: Member | None = None
+    """The use of a component that it belongs to. Names are looked for only within it."""
+    left_out_by: Node | None = None
+    """Its `only_in`, or that of a group around it, if it does not exist in this environment."""
 
     @property
     def at(self) -> Span:
@@ -62,36 +68,44 @@ class Outline:
     groups: list[Member]
     """Each after its parent."""
     tasks: list[Member]
-    _by_name: dict[str, list[Member]] = field(default_factory=dict)
+    left_out: list[Member]
+    _by_name: dict[tuple[object, str], list[Member]] = field(default_factory=dict)
     _by_parent: dict[tuple[Member | None, str], Member] = field(default_factory=dict)
     _suggestions_left: int = 30
 
     def __post_init__(self) -> None:
-        for member in self.members:
-            for name in (member.name, member.full_name) if member.parent else (member.name,):
-                self._by_name.setdefault(name, []).append(member)
-                self._by_parent.setdefault((member.parent, name), member)
+        for member in (*self.members, *self.left_out):
+            self._by_name.setdefault((member.use, member.name), []).append(member)
+            self._by_parent.setdefault((member.parent, member.name), member)
+            name = member.name
+            for outer in member.ancestors if member.parent else ():
+                name = f"{outer.name}.{name}"
+                # Its path from the top of a file, or from a component's use.
+                if outer.parent is outer.use or outer is member.use:
+                    self._by_name.setdefault((outer.use, name), []).append(member)
+                    self._by_parent.setdefault((member.parent, name), member)
 
     @property
     def members(self) -> list[Member]:
         return [*self.groups, *self.tasks]
 
-    def has(self, name: str) -> bool:
-        return name in self._by_name
+    def has(self, name: str, at: Node) -> bool:
+        return (at.file.use, name) in self._by_name
 
-    def suggest(self, name: str) -> str:
+    def suggest(self, name: str, at: Node) -> str:
         """Each suggestion looks at every name, so a DAG with very many wrong ones gets only the first."""
         self._suggestions_left -= 1
-        return suggest(name, self._by_name) if self._suggestions_left >= 0 else ""
+        names = (each for use, each in self._by_name if use is at.file.use)
+        return suggest(name, names) if self._suggestions_left >= 0 else ""
 
     def find(self, name: str, origin: Member, at: Node) -> Member | None:
-        """By short name or full name. If several share it, the one nearest to `origin`."""
-        found = self._by_name.get(name, [])
+        """By short name or full name, in the file that `at` is in. If several share it, the nearest to `origin`."""
+        found = self._by_name.get((at.file.use, name), ())
         if len(found) < 2:
             return found[0] if found else None
         itself = (origin, *origin.ancestors)
         for inner in itself:
-            if (near := self._by_parent.get((inner.parent, name), inner)) is not inner:
+            if inner.use is at.file.use and (near := self._by_parent.get((inner.parent, name), inner)) is not inner:
                 return near
         others = [member for member in found[: len(itself) + 2] if member not in itself]
         if len(others) == 1:
@@ -126,56 +140,126 @@ def kind_of(task: Node, named_by: Member | Node) -> str:
 
 def read_outline(definition: Definition, report: ProblemReport) -> Outline:
     body = definition.body()
-    names, budget = tuple(definition.names), definition.budget
-    groups = list(_members(body.get("task_groups"), "group_name", names, budget, report))
-    tasks = list(_members(body.get("tasks"), "task_id", names, budget, report))
-    if len(tasks) > limits.TASKS:
-        raise SourceError(definition.at, f"This DAG has more than the limit of {limits.TASKS:,} tasks.")
-    groups = _unique(groups, report)
-    by_name = {group.name: group for group in groups}
-    has_groups = bool((listed := body.get("task_groups")) and listed.value)
-    for member in (*groups, *tasks):
-        _drop_ignored_keys(member, has_groups, report)
-        with report:
-            _attach(member, by_name)
-    for group in groups:
-        with report:
-            _refuse_deep_nesting(group)
-    groups.sort(key=lambda group: len(group.ancestors))
-    members = _unique([*groups, *tasks], report)
-    return Outline(body.without("tasks", "task_groups"), groups, [each for each in members if not each.is_group])
+    settings = body.without("tasks", "task_groups")
+    names = tuple(definition.names)
+    reader = _Reader(definition, report)
+    try:
+        definition.environment.refuse_unfilled(settings)
+        reader.read(body, (*names, "values") if definition.environment.dag.get("values") else names, None, 0)
+    except Abandoned as abandoned:
+        raise abandoned.error from None
+    if reader.has_gaps:  # They are reported, and all that names a missing member would seem wrong too.
+        raise PassedOver(definition.at, "")
+    return Outline(settings, reader.groups, reader.tasks, reader.left_out)
 
 
-def _members(
-    listed: Node | None, name_key: str, names: tuple[str, ...], budget: Budget, report: ProblemReport
-) -> Iterator[Member]:
-    if listed is None:
-        return
-    listed = unwrap_list(listed)
-    if type(listed.value) not in (list, dict) or name_key in listed.value:
-        section = "tasks" if name_key == "task_id" else "task_groups"
-        hint = " Start each with '- '." if type(listed.value) is dict else ""
-        report.error(listed.key_at, f"{section!r} must be a list, or a mapping by name.{hint}")
-        return
-    for key, node in listed.value.items() if type(listed.value) is dict else ((None, each) for each in listed.value):
-        with report:
-            yield from _copies(key, node, name_key, names, budget)
+class _Reader:
+    """Collects the members of a DAG, and of each component that it uses."""
 
+    def __init__(self, definition: Definition, report: ProblemReport) -> None:
+        self.definition = definition
+        self.environment = definition.environment
+        self.report = report
+        self.groups: list[Member] = []
+        self.tasks: list[Member] = []
+        self.left_out: list[Member] = []
+        self.has_gaps = False
 
-def _copies(key: Any, node: Node, name_key: str, names: tuple[str, ...], budget: Budget) -> Iterator[Member]:
-    is_group = name_key == "group_name"
-    if is_group and node.value is None and key is not None:
-        node = node.holding({})
-    if type(node.value) is not dict:
-        raise SourceError(node.at, f"A {'group' if is_group else 'task'} must be a mapping, not {node.shown()}.")
-    name = None if key is None else node.key_text(key)
-    if "for_each" not in node.value:
-        yield _member(name, node, name_key, names)
-        return
-    for combination in combinations(node, budget):
-        substitution = Substitution(combination, budget)
-        copy = substitution.apply(node.without("for_each"))
-        yield _member(name and substitution.text(name, node), copy, name_key, (*names, *combination))
+    def read(self, body: Node, names: tuple[str, ...], use: Member | None, depth: int) -> None:
+        for member in self._structure(body, names):
+            if use is not None:
+                member.use, member.parent = use, member.parent or use
+            keys = member.node.value
+            if member.parent or "only_in" in keys or "component" in keys or self.environment.has_unfilled:
+                with self.report:
+                    self._add(member, depth)
+            else:
+                (self.groups if member.is_group else self.tasks).append(member)
+            if self.definition.budget.values < 0:
+                break
+
+    def _add(self, member: Member, depth: int) -> None:
+        try:
+            member.left_out_by = member.parent.left_out_by if member.parent else None
+            if not self.environment.holds(member.node):
+                member.left_out_by = member.node.value["only_in"]
+            if member.left_out_by:
+                self.left_out.append(member)
+                return
+            self.environment.refuse_unfilled(member.node)
+            if self.environment.has_unfilled:
+                self.environment.fill_text(member.name, member.label)
+            if member.is_group or not names_a_file(member.node):
+                (self.groups if member.is_group else self.tasks).append(member)
+                return
+            if depth >= limits.REFERENCES or len(member.ancestors) >= limits.NESTING:
+                raise SourceError(member.at, f"Components are nested deeper than the limit of {limits.REFERENCES}.")
+            is_named_by_key = member.label is member.node
+            member.node, content = use_component(member.node, member, self.definition)
+        except SourceError:
+            self.has_gaps = True
+            raise
+        member.is_group, member.label = True, member.node if is_named_by_key else member.label
+        self.groups.append(member)
+        self.read(content, (*member.names, "inputs"), member, depth + 1)
+
+    def _structure(self, body: Node, names: tuple[str, ...]) -> list[Member]:
+        """One file's groups, each after its parent, and then its tasks."""
+        report = self.report
+        groups = _unique(list(self._members(body.get("task_groups"), "group_name", names)), report)
+        tasks = list(self._members(body.get("tasks"), "task_id", names))
+        if len(self.tasks) + len(tasks) > limits.TASKS:
+            raise Abandoned(
+                SourceError(self.definition.at, f"This DAG has more than the limit of {limits.TASKS:,} tasks.")
+            )
+        by_name = {group.name: group for group in groups}
+        has_groups = bool((listed := body.get("task_groups")) and listed.value)
+        for member in (*groups, *tasks):
+            if member.is_group or not _PLACING_KEYS.isdisjoint(member.node.value) or member.label is member.node:
+                _drop_ignored_keys(member, has_groups, report)
+                with report:
+                    _attach(member, by_name)
+        for group in groups:
+            with report:
+                _refuse_deep_nesting(group)
+        groups.sort(key=lambda group: len(group.ancestors))
+        return _unique([*groups, *tasks], report)
+
+    def _members(self, listed: Node | None, name_key: str, names: tuple[str, ...]) -> Iterator[Member]:
+        if listed is None:
+            return
+        listed = unwrap_list(listed)
+        if type(listed.value) not in (list, dict) or name_key in listed.value:
+            self.environment.refuse_unfilled(listed)
+            section = "tasks" if name_key == "task_id" else "task_groups"
+            hint = " Start each with '- '." if type(listed.value) is dict else ""
+            self.report.error(listed.key_at, f"{section!r} must be a list, or a mapping by name.{hint}")
+            return
+        entries = listed.value.items() if type(listed.value) is dict else ((None, each) for each in listed.value)
+        for key, node in entries:
+            with self.report:
+                yield from self._copies(key, node, name_key, names)
+
+    def _copies(self, key: Any, node: Node, name_key: str, names: tuple[str, ...]) -> Iterator[Member]:
+        is_group = name_key == "group_name"
+        if is_group and node.value is None and key is not None:
+            node = node.holding({})
+        if type(node.value) is not dict:
+            raise SourceError(node.at, f"A {'group' if is_group else 'task'} must be a mapping, not {node.shown()}.")
+        name = None if key is None else node.key_text(key)
+        if (for_each := node.value.get("for_each")) is None:
+            yield _member(name, node, name_key, names)
+            return
+        try:
+            self.environment.refuse_unfilled(for_each)
+        except SourceError:
+            if self.environment.may_hold(node):
+                raise
+            return
+        for combination in combinations(node, self.definition.budget):
+            substitution = Substitution(combination, self.definition.budget)
+            copy = substitution.apply(node.without("for_each"))
+            yield _member(name and substitution.text(name, node), copy, name_key, (*names, *combination))
 
 
 def _member(key: str | None, node: Node, name_key: str, names: tuple[str, ...]) -> Member:

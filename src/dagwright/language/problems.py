@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
+import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from dagwright.secrets import policy
 from dagwright.secrets.redaction import Redactor, redact_yaml_line, with_names
+
+if TYPE_CHECKING:
+    from dagwright.language.parse.policies import Guard
 
 Severity = Literal["error", "warning"]
 
@@ -26,6 +31,20 @@ class SourceFile:
     text: str = ""
     variables: dict[str, str] = field(default_factory=dict)
     """The environment variables that were expanded in it."""
+    unexpanded: set[str] = field(default_factory=set)
+    """Those that have no value, as they are written."""
+    guard: Guard | None = None
+    """The policies that limit it."""
+    use: object = None
+    """In a component's file, stands for one use of it."""
+    via: Span | None = None
+    """The other line that a problem concerns: where the component is used, or where it takes an input."""
+
+    def view(self, **changes: Any) -> SourceFile:
+        """The same file, as some of its nodes see it."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
 
     @cached_property
     def lines(self) -> list[str]:
@@ -98,6 +117,21 @@ class SourceError(Exception):
         return [self, *self.others]
 
 
+class PassedOver(SourceError):
+    """Ends work on a DAG, and is no problem itself."""
+
+    @property
+    def all(self) -> list[SourceError]:
+        return []
+
+
+class Abandoned(Exception):
+    """Carries an error past the reports on its way, where the rest of the DAG cannot be judged."""
+
+    def __init__(self, error: SourceError) -> None:
+        self.error = error
+
+
 def raise_all(errors: Iterable[SourceError]) -> None:
     """Raise the first, if any, with the rest attached, so that all are reported at once."""
     if found := [each for error in errors for each in error.all]:
@@ -113,7 +147,8 @@ class ProblemReport:
     def __init__(self) -> None:
         self.error_count = 0
         self._problems: dict[Problem, None] = {}
-        self._files: dict[SourceFile, None] = {}
+        self._files: Iterable[SourceFile] = ()
+        self._in_components: set[tuple[str, int, str]] = set()
 
     def __enter__(self) -> None:
         pass
@@ -140,12 +175,30 @@ class ProblemReport:
 
     def conceal(self, files: Iterable[SourceFile]) -> None:
         """Keep these files' variables out of later messages, wherever those point: a value may be a secret."""
-        self._files = dict.fromkeys(files)
+        self._files = files
 
     def variables(self) -> dict[str, str]:
         return {name: value for file in self._files for name, value in file.variables.items()}
 
+    def include(self, problem: Problem) -> None:
+        self.error_count += problem.severity == "error"
+        self._problems[problem] = None
+
     def _add(self, at: Span, severity: Severity, message: str) -> None:
+        """What concerns a component is told at each use. If it lies in the component, it is also told there, once."""
+        places = [at]
+        while (via := places[-1].file.via) is not None:
+            places.append(via)
+        use = next((place for place in places if place.file.use is None), at)
+        inner = dict.fromkeys(_seen_from(use, place) for place in places if place.file.use is not None)
+        if use is not at and (mistake := (str(at), at.column, message)) not in self._in_components:
+            self._in_components.add(mistake)
+            self._add_at(at, severity, f"{message} (Used at {_seen_from(at, use)}.)")
+        if use is not at:  # The message may quote a line of the component.
+            message = at.file.redactor.known(message)
+        self._add_at(use, severity, f"{message} (In the component {', from '.join(inner)}.)" if inner else message)
+
+    def _add_at(self, at: Span, severity: Severity, message: str) -> None:
         written, secrets = redact_yaml_line(at.file.lines, at.line - 1) if at.line <= len(at.file.lines) else ("", ())
         written = at.file.redactor.known(written)
         message = with_names(message, self.variables() | at.file.variables)
@@ -153,6 +206,10 @@ class ProblemReport:
         if len(message) > _LONGEST_MESSAGE:
             message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 4 :]}"
         self._problems[Problem(str(at.file.path), at.line, at.column, severity, message, written, at.width)] = None
+
+
+def _seen_from(here: Span, there: Span) -> str:
+    return f"{os.path.relpath(there.file.path, here.file.path.parent)}:{there.line}"
 
 
 def closest(word: object, choices: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -10,10 +10,11 @@ from typing import Any
 from dagwright.common.files import write_atomically
 from dagwright.compat.sdk import conf, get_parsing_context
 from dagwright.compat.version import require
-from dagwright.language.parse.defaults import Defaults
+from dagwright.language.parse.folder import DagsFolder
 from dagwright.language.parse.parser import read_file
+from dagwright.language.parse.policies import Policies
 from dagwright.language.problems import ProblemReport, SourceError
-from dagwright.loader.collection import DagCollection, may_make
+from dagwright.loader.collection import DagCollection, chosen, may_make
 from dagwright.loader.context import Purpose
 from dagwright.loader.file_index import FileIndex, Owners, load_file
 from dagwright.loader.problem_dag import ProblemsFound, list_problems
@@ -34,6 +35,8 @@ class Stub:
     name: str
     taken: Owners
     """This file's ids that an earlier file also defines."""
+    stamp: str = ""
+    """Changes with the files that this one uses, so that Airflow sees the stub change."""
 
     @property
     def path(self) -> Path:
@@ -46,6 +49,7 @@ class Stub:
     def write(self) -> None:
         text = ""
         with contextlib.suppress(SourceError):  # The stub's own parse reports it.
+            Policies().guard_of(self.root / self.name)  # What a refused link leads to is not shown.
             text = "\n".join(read_file(self.root / self.name).lines)
         write_if_changed(self.path, self._source(text))
 
@@ -63,7 +67,7 @@ class Stub:
             f"# Dagwright shows Airflow this DAG file. To change it, edit the YAML:\n#\n#   {self.name!a}\n"
             f"{shown}\n"
             "from dagwright.loader.bundle import load_stub\n\n"
-            f"load_stub(globals(), {str(self.root)!a}, {self.name!a}, {self.taken!a})\n"
+            f"load_stub(globals(), {str(self.root)!a}, {self.name!a}, {self.taken!a}, {self.stamp!a})\n"
         )
 
 
@@ -111,7 +115,7 @@ class YamlBundle(BaseDagBundle):
             raise FileNotFoundError(f"The folder of the bundle {self.name!r} does not exist: {self.root}")
         report, kept = ProblemReport(), set()
         for file, taken in self._index.scan(report):
-            (stub := self._stub(file, taken)).write()
+            (stub := self._stub(file, taken, self._index.stamp_of(file))).write()
             kept |= {stub.path, stub.problems_path}
         if report.errors:
             kept.add(path := self.path / f"folder{PROBLEMS_ENDING}")
@@ -122,21 +126,21 @@ class YamlBundle(BaseDagBundle):
     def _prepare_for_task(self, dag_id: str) -> None:
         """A worker may have no stubs yet. It needs one, so it does not pay for the rest."""
         collection = DagCollection(Purpose.START)
-        for definition in collection.read(collection.files_in(self.root), Defaults(self.root), dag_id):
-            if may_make(definition, dag_id):
+        for definition in collection.read(collection.files_in(self.root), DagsFolder(self.root, chosen()), dag_id):
+            if may_make(definition, dag_id) and not definition.is_left_out:
                 if not (stub := self._stub(definition.at.file.path, {})).path.exists():
                     stub.write()
-                if definition.dag_id == dag_id:
+                if definition.dag_id == dag_id and not definition.guard:
                     return
 
-    def _stub(self, file: Path, taken: Owners) -> Stub:
-        return Stub(self.path, self.root, file.relative_to(self.root).as_posix(), taken)
+    def _stub(self, file: Path, taken: Owners, stamp: str = "") -> Stub:
+        return Stub(self.path, self.root, file.relative_to(self.root).as_posix(), taken, stamp)
 
 
-def load_stub(namespace: dict[str, Any], root: str, name: str, taken: Owners) -> None:
+def load_stub(namespace: dict[str, Any], root: str, name: str, taken: Owners, stamp: str = "") -> None:
     """What a stub runs."""
     here = Path(namespace["__file__"])
-    stub = Stub(here.parents[name.count("/")], Path(root), name, taken)
+    stub = Stub(here.parents[name.count("/")], Path(root), name, taken, stamp)
     collection = load_file(stub.root, stub.root / name, taken)
     errors = collection.report.errors
     is_main = here == stub.path

@@ -9,12 +9,14 @@ from pathlib import Path
 from dagwright.common.garbage import without_collection
 from dagwright.compat.dags import configured_defaults
 from dagwright.compat.sdk import DAG, conf
-from dagwright.language.parse.defaults import Defaults
 from dagwright.language.parse.definitions import Definition, read_definitions
 from dagwright.language.parse.discovery import SUFFIXES, find_files
+from dagwright.language.parse.environments import Choice
+from dagwright.language.parse.folder import DagsFolder
 from dagwright.language.problems import ProblemReport, Span
 from dagwright.loader.context import Purpose
 from dagwright.loader.dags import build_dags
+from dagwright.loader.ownership import Ownership
 
 
 @dataclass
@@ -29,6 +31,11 @@ class DagCollection:
     schedules: dict[str, Span] = field(default_factory=dict)
     """Where each checked DAG's schedule is written."""
     roots: set[Path] = field(default_factory=set)
+    left_out: set[str] = field(default_factory=set)
+    """The ids that `only_in` leaves out of this environment."""
+    folders: list[DagsFolder] = field(default_factory=list)
+    unvaried: dict[tuple[str, Path, int], list[DAG]] = field(default_factory=dict)
+    """What was built and is the same in every environment. The collections of several environments may share it."""
     reloadable: set[str] = field(default_factory=set)
     """Loading one file a second time replaces these DAGs, and makes no duplicates."""
 
@@ -36,26 +43,46 @@ class DagCollection:
         return find_files(folder, self.report, tuple(suffixes), ignore_syntax())
 
     def read(
-        self, files: Iterable[Path], defaults: Defaults, wanted: str | None = None, is_named: bool = False
+        self, files: Iterable[Path], folder: DagsFolder, wanted: str | None = None, is_named: bool = False
     ) -> Iterator[Definition]:
         for path in files:
-            yield from read_definitions(path, defaults, self.report, wanted, is_named)
+            yield from read_definitions(path, folder, self.report, [wanted] if wanted else (), is_named)
 
-    def add(self, definitions: Iterable[Definition], root: Path, wanted: str | None = None) -> None:
-        """With `wanted`, only that DAG is built, and reading stops at its definition."""
+    def add(self, definitions: Iterable[Definition], folder: DagsFolder, wanted: str | None = None) -> None:
+        """With `wanted`, only that DAG is built, and reading stops at its definition.
+
+        DAGs under a policy come last, when it is known whether another folder owns their ids.
+        """
         configured_defaults.cache_clear()
-        self.roots.add(root)
+        self.roots.add(folder.root)
+        self.folders.append(folder)
+        ownership, limited = Ownership(folder), []
         with without_collection():
             for definition in definitions:
-                if wanted and not may_make(definition, wanted):
+                ownership.note(definition)
+                if definition.is_left_out:
+                    self.left_out.add(definition.dag_id)
+                elif wanted and not may_make(definition, wanted):
                     continue
-                if self.claim(definition.dag_id, definition):
-                    self._build(definition, root)
+                elif definition.guard:
+                    limited.append(definition)
+                elif self.claim(definition.dag_id, definition):
+                    self._build(definition)
                 if wanted in self.owners:
                     return
+            if limited:
+                ownership.look_around({each.dag_id for each in limited}, ignore_syntax())
+            for definition in limited:
+                with self.report:
+                    ownership.refuse_takeover(definition)
+                    if self.claim(definition.dag_id, definition):
+                        self._build(definition)
 
-    def _build(self, definition: Definition, root: Path) -> None:
-        dags = build_dags(definition, root, self.purpose, self.report)
+    def _build(self, definition: Definition) -> None:
+        key = (definition.dag_id, definition.at.file.path, definition.at.line)
+        dags = self.unvaried.get(key) or build_dags(definition, definition.folder.root, self.purpose, self.report)
+        if self.purpose is Purpose.CHECK and not definition.environment.is_used:
+            self.unvaried[key] = dags
         if all(self.claim(companion.dag_id, definition) for companion in dags[1:]):
             self.dags |= {dag.dag_id: dag for dag in dags}
             self.companions.update(dag.dag_id for dag in dags[1:])
@@ -78,6 +105,11 @@ class DagCollection:
             other = os.path.relpath(path, at.file.path.parent)
             self.report.error(at, f"The DAG id {dag_id!r} is taken: {other} defines it on line {line}.")
         return False
+
+
+def chosen(env: str | None = None) -> Choice:
+    """The environment with this name, or else that of `[dagwright] environment`."""
+    return Choice(env or (conf.get("dagwright", "environment", fallback=None) or "").strip() or None)
 
 
 def ignore_syntax() -> str:

@@ -7,28 +7,27 @@ from typing import Any
 from dagwright.compat import serialization
 from dagwright.compat.sdk import DAG, TaskGroup
 from dagwright.language.extension import locate_error
-from dagwright.language.outline import Edge, Member, first_kind, in_order, read_outline
+from dagwright.language.outline import Edge, Member, in_order, read_outline
 from dagwright.language.parse.definitions import Definition
 from dagwright.language.parse.for_each import Budget, Substitution, refuse_leftovers
 from dagwright.language.problems import ProblemReport, SourceError, closest
 from dagwright.language.values.imports import USER_ERRORS
 from dagwright.loader.context import DagContext, GroupContext, Purpose, Task, UpstreamNotBuilt
 from dagwright.loader.dag_arguments import EmptyDag, build_empty_dag, dag_signature, without_anchor_holders
-from dagwright.loader.dependencies import find_dependencies, find_outputs, wire, with_outputs
+from dagwright.loader.dependencies import bridged, find_dependencies, find_outputs, wire, with_outputs
 from dagwright.loader.groups import build_group
 from dagwright.loader.kinds import Template, build_task
 from dagwright.loader.operators import check_dates_wanted
 from dagwright.loader.secrets import mask_secrets_of
 from dagwright.loader.templates import Templates
 from dagwright.loader.validation import refuse_unset, validate_dags, warn_of_old_paths
-from dagwright.registry import TASK_KINDS
 
 
 def build_dags(definition: Definition, root: Path, purpose: Purpose, report: ProblemReport) -> list[DAG]:
     """The DAG and any companions of its schedule; or nothing, if the definition has an error."""
     errors = report.error_count
+    report.conceal(definition.files)
     with report:
-        mask_secrets_of(definition, report)
         try:
             dags = _build(definition, root, purpose, report)
             if dags and purpose is Purpose.PUBLISH and serialization.has_policies():
@@ -44,12 +43,13 @@ def build_dags(definition: Definition, root: Path, purpose: Purpose, report: Pro
 def _build(definition: Definition, root: Path, purpose: Purpose, report: ProblemReport) -> list[DAG]:
     errors = report.error_count
     outline = read_outline(definition, report)
+    mask_secrets_of(definition, report)
     outline.settings = without_anchor_holders(outline.settings)
     perhaps_unset = refuse_unset(definition, outline, report)
     if purpose is Purpose.CHECK:
         for node in (outline.settings, *(member.node for member in outline.members)):
             warn_of_old_paths(node, report)
-    is_empty = not outline.tasks and report.error_count == errors
+    is_empty = not (outline.tasks or outline.left_out) and report.error_count == errors
     if is_empty and definition.dag_id.lower().startswith("default") and len(definition.dag_id) <= len("default_args"):
         raise SourceError(
             definition.at, f"{definition.dag_id!r} is read as a DAG's id. Did you mean the block 'default'?"
@@ -94,8 +94,10 @@ def _build_members(context: DagContext, top: GroupContext) -> None:
         converters = member.node.get("node_converters")
         for definition in (member.node, *(converters.children() if converters else ())):
             if type(definition.value) is dict:
-                kind = TASK_KINDS.get(first_kind(definition) or "")
-                outputs += find_outputs(member, definition, kind is not None and kind.takes_outputs, context)
+                outputs += find_outputs(member, definition, context)
+    if context.outline.left_out:
+        dependencies = bridged(dependencies, context)
+        outputs = [edge for edge in outputs if not edge.upstream.left_out_by]
     is_ordered = False
     with context.report:
         members, is_ordered = in_order(context.outline, dependencies + outputs), True

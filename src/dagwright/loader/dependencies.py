@@ -6,11 +6,12 @@ from typing import Any
 
 from dagwright.compat.dags import link_ends, link_tasks
 from dagwright.compat.sdk import TaskGroup, XComArg
-from dagwright.language.outline import Edge, Member
+from dagwright.language.outline import Edge, Member, first_kind
 from dagwright.language.parse.nodes import Node, rewrite
 from dagwright.language.problems import SourceError, suggest
 from dagwright.language.values.keys import EXPAND_KEYS
 from dagwright.loader.context import DagContext, Purpose, UpstreamNotBuilt
+from dagwright.registry import TASK_KINDS
 
 _KEY = r"(?:\[(?P<quote>['\"])(?P<key>.*)(?P=quote)\])?"
 PLUS = re.compile(rf"\+(?P<task>[\w.-]+){_KEY}")
@@ -20,12 +21,14 @@ _LONGEST_ID = 250
 """Airflow's limit."""
 
 
-def find_outputs(member: Member, definition: Node, takes_outputs: bool, context: DagContext) -> list[Edge]:
+def find_outputs(member: Member, definition: Node, context: DagContext) -> list[Edge]:
     """Note which values name outputs, before anything is built, because their tasks must be built first.
 
     Outside `expand`, only some kinds take outputs: to an operator, `+orders` may well be a dbt selector.
     """
     edges: list[Edge] = []
+    kind = TASK_KINDS.get(first_kind(definition) or "")
+    takes_outputs = kind is not None and kind.takes_outputs
     if context.purpose is Purpose.CHECK and "operator" in definition.value:
         _warn_of_text(member, definition, context)
     if not takes_outputs and definition.value.keys().isdisjoint(EXPAND_KEYS):
@@ -34,10 +37,13 @@ def find_outputs(member: Member, definition: Node, takes_outputs: bool, context:
         with context.report:
             if producer := context.outline.find(match["task"], member, node):
                 context.outputs.setdefault(member, {})[node] = (producer, match.groupdict().get("key"))
+                if producer.left_out_by and not member.left_out_by:
+                    cause = f"'only_in' on line {producer.left_out_by.key_at.line} leaves it out of this environment"
+                    raise SourceError(node.at, f"{producer.name!r} has no output to take: {cause}.")
                 edges.append(Edge(producer, member, node))
             elif is_certain and not member.is_in_mapped_group:
                 context.outputs.setdefault(member, {})[node] = (None, None)
-                hint = context.outline.suggest(match["task"])
+                hint = context.outline.suggest(match["task"], node)
                 raise SourceError(node.at, f"There is no task {match['task']!r} to take the output of.{hint}")
     return edges
 
@@ -45,7 +51,7 @@ def find_outputs(member: Member, definition: Node, takes_outputs: bool, context:
 def _warn_of_text(member: Member, definition: Node, context: DagContext) -> None:
     for node in definition.without(*_STRUCTURE_KEYS, *EXPAND_KEYS, "node_converters").walk():
         match = PLUS.fullmatch(node.written or "")
-        if match and match["task"] != member.name and context.outline.has(match["task"]):
+        if match and match["task"] != member.name and context.outline.has(match["task"], node):
             advice = "For that task's output, use Jinja's ti.xcom_pull; if you mean the text, put it in quotes."
             context.report.warn(node.at, f"An operator gets {node.written} as text. {advice}")
 
@@ -92,9 +98,41 @@ def with_outputs(member: Member, context: DagContext) -> Node:
 def find_dependencies(member: Member, context: DagContext) -> list[Edge]:
     edges = []
     for node in member.dependencies:
-        with context.report:
+        try:
             edges.append(_edge(node.name("A dependency"), node, member, context))
+        except SourceError as error:
+            context.report.error(error.at, error.message)
     return edges
+
+
+def bridged(edges: list[Edge], context: DagContext) -> list[Edge]:
+    """Whoever waits for something that `only_in` leaves out waits for what that would have waited for."""
+    into: dict[Member, list[Edge]] = {}
+    for edge in edges:
+        into.setdefault(edge.downstream, []).append(edge)
+    missing_from: dict[Member, list[Member]] = {}
+    for member in context.outline.left_out:
+        into[member] = find_dependencies(member, context) + find_outputs(member, member.node, context)
+        for group in member.ancestors:
+            missing_from.setdefault(group, []).append(member)
+    kept = []
+    for edge in edges:
+        around = {edge.downstream, *edge.downstream.ancestors}
+        pending, seen = [edge], set()
+        while pending:
+            step = pending.pop()
+            upstream = step.upstream
+            if (upstream, step.inner_id) in seen:
+                continue
+            seen.add((upstream, step.inner_id))
+            if upstream.left_out_by:
+                holders = [upstream, *(group for group in upstream.ancestors if group not in around)]
+                pending += [each for holder in holders for each in into.get(holder, ())]
+            else:
+                kept.append(Edge(upstream, edge.downstream, edge.written, step.inner_id))
+            for inner in missing_from.get(upstream, ()):
+                pending += [each for each in into[inner] if upstream not in each.upstream.ancestors]
+    return kept
 
 
 def _edge(name: str, node: Node, member: Member, context: DagContext) -> Edge:
@@ -106,7 +144,7 @@ def _edge(name: str, node: Node, member: Member, context: DagContext) -> Edge:
         if upstream and not upstream.is_group:
             return Edge(upstream, member, node, inner_id=name[len(outer) + 1 :])
         outer = outer.rpartition(".")[0]
-    hint = f" Write a list: [{name}]." if "," in name else context.outline.suggest(name)
+    hint = f" Write a list: [{name}]." if "," in name else context.outline.suggest(name, node)
     raise SourceError(node.at, f"There is no task or group {name!r}.{hint}")
 
 

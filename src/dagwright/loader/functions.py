@@ -86,9 +86,13 @@ def _taskflow_signature(decorator: Any, function: Any) -> tuple[Signature, Rende
 def build_component(task: Task, path: Node) -> Built:
     function = undecorated(callable_at(path))
     signature = signature_of(function)
+    where: dict[str, Any] = {"group_id": task.name, "dag": task.context.dag, "parent_group": task.parent.group}
+    if "default_args" not in signature.parameters:
+        context = task.context
+        defaults = task.parent.default_args.nested(task.node.get("default_args"), context.scope, context.report)
+        task, where["default_args"] = replace(task, node=task.node.without("default_args")), defaults.values
     # What the function does with its text is unknown, but a mapped group's items may be handed to it.
     call = CallReader(task, signature, Rendered(None) if task.parent.items else NOT_RENDERED).read(is_operator=False)
-    where: dict[str, Any] = {"group_id": task.name, "dag": task.context.dag, "parent_group": task.parent.group}
     try:
         items = {}
         if call.is_mapped:

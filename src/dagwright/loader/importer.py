@@ -8,9 +8,9 @@ from typing import Any
 
 from dagwright.compat.sdk import conf, get_parsing_context
 from dagwright.compat.version import require
-from dagwright.language.parse.defaults import FILE_NAMES
-from dagwright.language.parse.discovery import IGNORE_FILE, SUFFIXES, find_files, find_root
+from dagwright.language.parse.discovery import IGNORE_FILE, SHARED_NAMES, SUFFIXES, find_files, find_root
 from dagwright.language.parse.parser import read_file
+from dagwright.language.parse.policies import Policies
 from dagwright.language.parse.recognition import is_airflows_format
 from dagwright.language.problems import Problem, ProblemReport, SourceError, SourceFile, Span
 from dagwright.language.values.imports import describe
@@ -35,11 +35,13 @@ _index_of = lru_cache(maxsize=256)(FileIndex)
 class YamlFile(base.FilesystemDagDefinition):  # type: ignore[misc,unused-ignore]
     # Airflow gives each suffix to one importer. With none, ours works beside the one for Airflow's own YAML format.
     suffix = ""
+    stamp = ""
+    """Changes with the files that this one uses, so that a `DagBag` that is kept loads it again."""
 
     @property
     def freshness_token(self) -> str:
         """A starting task offers its file to that importer too, and skips a token that it has seen."""
-        return f"dagwright-{super().freshness_token}"
+        return f"dagwright-{self.stamp}-{super().freshness_token}"
 
 
 class YamlImporter(base.AbstractDagImporter[YamlFile]):  # type: ignore[misc,unused-ignore]
@@ -50,18 +52,21 @@ class YamlImporter(base.AbstractDagImporter[YamlFile]):  # type: ignore[misc,unu
 
     def can_handle(self, definition: Any) -> bool:
         path = Path(str(definition))
-        return path.suffix.lower() in (self.supported_extensions or SUFFIXES) and path.name not in FILE_NAMES
+        return path.suffix.lower() in (self.supported_extensions or SUFFIXES) and path.name not in SHARED_NAMES
 
     def list_dag_definitions(self, bundle: Any, *, safe_mode: bool = True) -> Iterator[YamlFile | base.DagImportError]:
         """To parse one file, Airflow lists a bundle whose path is that file."""
         scope, report = Path(bundle.path), ProblemReport()
-        files = [scope] if scope.is_file() and self.can_handle(scope) and not _is_airflows(scope) else []
+        files = {scope: ""} if scope.is_file() and self.can_handle(scope) and not _is_airflows(scope) else {}
         if scope.is_dir():
-            files = [scope / file.relative_to(scope.absolute()) for file, _ in _index_of(scope.absolute()).scan(report)]
+            index = _index_of(scope.absolute())
+            files = {scope / file.relative_to(index.root): index.stamp_of(file) for file, _ in index.scan(report)}
         elif scope.name == IGNORE_FILE:
             next(find_files(scope.parent, report, ignore_syntax=ignore_syntax()), None)
         for file in filter(self.can_handle, files):
-            yield YamlFile(file)
+            definition = YamlFile(file)
+            definition.stamp = files[file]
+            yield definition
             # Airflow keeps an import error only under a name that is listed, and clears it when that is parsed.
             yield YamlFile(file / NESTED_PROBLEMS)
         for problem in report.errors:
@@ -86,6 +91,10 @@ class YamlImporter(base.AbstractDagImporter[YamlFile]):  # type: ignore[misc,unu
         return result
 
     def get_source_code(self, definition: Any, dag_id: str | None = None) -> base.DagSourceCode:
+        try:
+            Policies().guard_of(definition.path.absolute())
+        except SourceError as error:  # What a refused link leads to is not shown.
+            return base.DagSourceCode(f"# {error.message}", "yaml")
         return base.DagSourceCode(read_file(definition.path).text, "yaml")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from dagwright.compat.sdk import TaskGroup
+from dagwright.language.components import names_a_file
 from dagwright.language.extension import TaskTemplate
 from dagwright.language.outline import kind_of
 from dagwright.language.parse.for_each import Budget, Substitution, refuse_leftovers
@@ -39,11 +40,13 @@ class Template(TaskTemplate):
 
     def __init__(self, node: Node, parent: GroupContext, context: DagContext) -> None:
         kind_of(node, node)
-        for key in ("dependencies", "task_group_name", "for_each"):
+        for key in ("dependencies", "task_group_name", "for_each", "only_in"):
             if key in node.value:
                 raise SourceError(
                     node.value[key].key_at, f"{key!r} cannot be used here: the task replaces a node's own."
                 )
+        if names_a_file(node):
+            raise SourceError(node.value["component"].at, "A component in YAML cannot be used here. Name a function.")
         self.node = node
         self.parent = parent
         self.context = context

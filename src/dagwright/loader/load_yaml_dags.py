@@ -9,10 +9,10 @@ from typing import Any
 
 from dagwright.compat.dags import errors_of_inspecting_bag
 from dagwright.compat.sdk import conf, get_parsing_context
-from dagwright.language.parse.defaults import Defaults
 from dagwright.language.parse.definitions import given_definitions
 from dagwright.language.parse.discovery import SUFFIXES, find_root, has_defaults
-from dagwright.loader.collection import DagCollection, put_on_path
+from dagwright.language.parse.folder import DagsFolder
+from dagwright.loader.collection import DagCollection, chosen, put_on_path
 from dagwright.loader.context import Purpose
 from dagwright.loader.problem_dag import ProblemsFound, list_problems, problem_dag, problem_dag_id, unchanged_since
 
@@ -30,6 +30,7 @@ def load_yaml_dags(
     config_dict: Mapping[str, Any] | None = None,
     defaults_config_dict: Mapping[str, Any] | None = None,
     suffix: Iterable[str] | None = None,
+    env: str | None = None,
 ) -> None:
     """Put the DAGs of a folder, of one file or of a dictionary into `globals_dict`, where Airflow finds them.
 
@@ -44,6 +45,7 @@ def load_yaml_dags(
     :param config_dict: A file's content to load instead.
     :param defaults_config_dict: Defaults to use instead of any `defaults.yml`.
     :param suffix: The endings of the files to load; by default `.yml` and `.yaml`.
+    :param env: The environment; by default that of `[dagwright] environment`.
     """
     caller = globals_dict.get("__file__")
     start = Path(caller).parent if caller else Path.cwd()
@@ -51,7 +53,7 @@ def load_yaml_dags(
     folder = _absolute(dags_folder, start) if dags_folder else configured
     file = _absolute(config_filepath, start) if config_filepath else None
     root = _absolute(defaults_config_path, start) if defaults_config_path else _root(folder, file, configured)
-    defaults = Defaults(root, defaults_config_dict)
+    shared = DagsFolder(root, chosen(env), defaults_config_dict)
     put_on_path(*([root] if defaults_config_path or configured in folder.parents else [folder, root]))
 
     problems_id = problem_dag_id(caller, configured)
@@ -64,13 +66,13 @@ def load_yaml_dags(
     collection.reloadable = set(collection.owners)
     known = set(collection.report.problems)
     if file:
-        definitions = collection.read([file], defaults, wanted, is_named=True)
+        definitions = collection.read([file], shared, wanted, is_named=True)
     elif config_dict:
-        definitions = given_definitions(config_dict, defaults, collection.report)
+        definitions = given_definitions(config_dict, shared, collection.report)
     else:
         suffixes = [suffix] if isinstance(suffix, str) else suffix or SUFFIXES
-        definitions = collection.read(collection.files_in(folder, suffixes), defaults, wanted)
-    collection.add(definitions, root, wanted)
+        definitions = collection.read(collection.files_in(folder, suffixes), shared, wanted)
+    collection.add(definitions, shared, wanted)
     globals_dict.update(collection.dags)
 
     if wanted not in collection.dags:

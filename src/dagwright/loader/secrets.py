@@ -44,7 +44,8 @@ def _written_secrets(definition: Definition) -> set[str]:
         return set()
     found = {
         secret
-        for node in _body(definition).walk()
+        for part in (_body(definition), *definition.parts)
+        for node in part.walk()
         for key, each in (node.value.items() if type(node.value) is dict else (("", item) for item in node.children()))
         if each.text
         for secret in policy.secrets_in(each.text, str(key))

@@ -15,9 +15,11 @@ import yaml
 from dagwright.common.files import replacing
 from dagwright.compat.moved_names import installed_major
 from dagwright.language.parse import recognition
-from dagwright.language.parse.defaults import FILE_NAMES, Defaults
+from dagwright.language.parse.defaults import FILE_NAMES
 from dagwright.language.parse.definitions import read_definitions
 from dagwright.language.parse.discovery import find_files, find_root
+from dagwright.language.parse.environments import Choice
+from dagwright.language.parse.folder import DagsFolder
 from dagwright.language.parse.parser import parse, read_file
 from dagwright.language.problems import Problem, ProblemReport, SourceError, SourceFile, Span
 from dagwright.migrate.behaviour import changes_of
@@ -81,7 +83,7 @@ class _Project:
         """By real path, so that a file with two names is changed once."""
         self._defaults_files: dict[Path, Rewrite | None] = {}
         # Each defaults file is read a few times in all, not for each DAG file under it.
-        self._defaults_under = cache(Defaults)
+        self._defaults_under = cache(lambda root: DagsFolder(root, Choice(is_trial=True)))
         self._default_args = cache(_default_args)
 
     def add(self, path: Path) -> None:

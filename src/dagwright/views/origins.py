@@ -29,18 +29,23 @@ class Origin:
     """The value on one line, in quotes if it was written in quotes."""
     file: str
     line: int
+    environment: str | None = None
+    """The environment whose overlay set it, or a value in it."""
 
 
 def origins_of(definition: Definition, dag: DAG, hidden: Mapping[str, str] | None) -> Iterator[Origin]:
     """The variables in `hidden` are shown by name, and written secrets masked. None reveals all."""
+    environment = definition.environment
     for holder, name, entries in _holders(read_outline(definition, ProblemReport()), dag):
+        if holder == "dag" and (values := environment.dag.get("values")):
+            entries = entries | {"values": values}
         for key, node in _leaves(entries):
             value = _shown(node, hidden, key.rpartition(".")[2])
             is_bare = node.written and isinstance(value, str) and value.isprintable()
             text = value if is_bare else json.dumps(value, ensure_ascii=False)
-            yield Origin(
-                holder, name, with_names(key, hidden or {}), value, text, str(node.file.path), node.key_at.line
-            )
+            overlay = environment.choice.name if environment.has_set(node) else None
+            shown = with_names(key, hidden or {})
+            yield Origin(holder, name, shown, value, text, str(node.file.path), node.key_at.line, overlay)
 
 
 def _holders(outline: Outline, dag: DAG) -> Iterator[tuple[str, str, dict[Any, Node]]]:
@@ -80,7 +85,7 @@ def _leaves(entries: dict[Any, Node], prefix: str = "") -> Iterator[tuple[str, N
         if type(node.value) is dict and node.value and not is_object(node):
             yield from _leaves(node.value, f"{prefix}{key}.")
         else:
-            is_gathered = len({item.file for item in node.children()}) > 1  # Tags add up across files.
+            is_gathered = len({item.file.path for item in node.children()}) > 1  # Tags add up across files.
             yield from ((f"{prefix}{key}", each) for each in (node.children() if is_gathered else [node]))
 
 

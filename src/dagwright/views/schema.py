@@ -16,7 +16,7 @@ from dagwright.language.values.keys import GroupKeys, MemberKeys, TaskKeys
 from dagwright.language.values.shapes import shape_of
 from dagwright.language.values.signatures import Signature, signature_of
 from dagwright.loader.check import read_paths
-from dagwright.loader.collection import DagCollection
+from dagwright.loader.collection import DagCollection, chosen
 from dagwright.loader.context import Purpose
 from dagwright.loader.dag_arguments import dag_signature
 from dagwright.loader.functions import undecorated
@@ -85,7 +85,7 @@ def project_schema(paths: Iterable[Path]) -> Schema:
 
 
 def _used_signatures(paths: Iterable[Path]) -> Iterator[tuple[tuple[str, str], Signature]]:
-    for _, definitions in read_paths(paths, DagCollection(Purpose.CHECK)):
+    for _, definitions in read_paths(paths, DagCollection(Purpose.CHECK), chosen()):
         for definition in definitions:
             tasks = definition.template.get("tasks")
             for task in (each for each in tasks.children() if type(each.value) is dict) if tasks else ():

@@ -1,17 +1,21 @@
-"""The `default` block and the `defaults.yml` hierarchy."""
+"""Merging a DAG's sources: the `default` block, the `defaults.yml` hierarchy, and an environment's overlay in each."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from dagwright.language.parse.nodes import Node
-from dagwright.language.parse.parser import parse, read_file
+from dagwright.language.parse.parser import only_document, read_file
+from dagwright.language.parse.policies import Policies
 from dagwright.language.parse.variables import expand_variables
-from dagwright.language.problems import SourceError, SourceFile
+from dagwright.language.problems import SourceError, SourceFile, suggest
+from dagwright.registry import TASK_KINDS
 
 FILE_NAMES = ("defaults.yml", "defaults.yaml")
 _WHOLE_VALUE_MARKS = frozenset({"__type__", "__and__", "__or__", "__join__"})
 _TWO_NAMES = {"schedule": "timetable", "timetable": "schedule", "max_active_tasks": "concurrency"}
+_ADDED_UP = ("environments", "values")
+_NAME_KEYS = {"tasks": "task_id", "task_groups": "group_name"}
 
 Entries = dict[Any, Node]
 
@@ -19,38 +23,40 @@ Entries = dict[Any, Node]
 class Defaults:
     """The defaults files up to `root`, each read once; or `given`, which replaces them all."""
 
-    def __init__(self, root: Path, given: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, root: Path, policies: Policies, environment: str | None, given: Mapping[str, Any] | None = None
+    ) -> None:
         self.root = root
+        self._policies = policies
+        self._environment = environment
         self._given = dict(given or {})
         self._merged: dict[Path, Entries] = {}
-        self._files: dict[Path, SourceFile] = {}
+        self._files: dict[Path, list[SourceFile]] = {}
 
     def of(self, folder: Path) -> Entries:
         if self._given:
-            return Node.of(self._given, Node(None, SourceFile(self.root / "<defaults_config_dict>"))).mapping("")
+            given = Node.of(self._given, Node(None, SourceFile(self.root / "<defaults_config_dict>")))
+            return overlaid(given.value, self._environment)
         if folder not in self._merged:
             above = folder.parent if self.root in folder.parents else self.root
             weaker = {} if folder == self.root else self.of(above)
-            self._merged[folder] = _layer(self._read(folder), weaker)
+            self._files[folder] = [] if folder == self.root else list(self._files[above])
+            self._merged[folder] = _layer(overlaid(self._read(folder), self._environment), weaker)
         return self._merged[folder]
 
     def files_of(self, folder: Path) -> list[SourceFile]:
-        return [self._files[each] for each in (self.root, *folder.parents, folder) if each in self._files]
+        return self._files.get(folder, [])
 
     def _read(self, folder: Path) -> Entries:
         paths = [folder / name for name in FILE_NAMES if (folder / name).is_file()]
         if not paths:
             return {}
-        file = self._files[folder] = read_file(paths[0])
-        documents = parse(file)
-        if len(documents) > 1:
-            raise SourceError(documents[1].root.at, "A defaults file holds one YAML document. Remove the '---' above.")
-        for document in documents:
-            if document.errors:
-                raise document.errors[0][1]
-            entries = expand_variables(document.root).mapping("A defaults file")
-            return {key: entry for key, entry in entries.items() if not is_anchor_key(key)}
-        return {}
+        guard = self._policies.guard_of(paths[0])
+        file = read_file(paths[0])
+        file.guard = guard
+        self._files[folder].append(file)
+        entries = expand_variables(only_document(file, "A defaults file")).mapping("A defaults file")
+        return {key: entry for key, entry in entries.items() if not is_anchor_key(key)}
 
 
 def is_anchor_key(key: object) -> bool:
@@ -62,13 +68,91 @@ def apply_defaults(dag: Node, block: Entries, files: Entries) -> Node:
     weaker = _merge(block, {key: entry for key, entry in files.items() if key not in dag.value})
     if "default_args" in files:
         weaker["default_args"] = _merge_arguments(block.get("default_args"), files["default_args"])
+    for key in _ADDED_UP:
+        if key in files:
+            weaker[key] = _merge(block, {key: files[key]})[key]
     for key in dag.value.keys() & _TWO_NAMES.keys():
         weaker.pop(_TWO_NAMES[key], None)
     return dag.holding(_merge(dag.value, weaker))
 
 
+def overlaid(entries: Entries, environment: str | None) -> Entries:
+    """One source's keys with its own overlay merged in. `environments` stays, as a mapping of mappings by name."""
+    if (declared := entries.get("environments")) is None:
+        return entries
+    if type(declared.value) is list:
+        overlays = {each.name("An environment's name"): each.holding({}) for each in declared.value}
+    else:
+        overlays = {each.key_text(name): each for name, each in declared.mapping("'environments'").items()}
+        overlays = {name: each.holding(each.mapping(f"The environment {name!r}")) for name, each in overlays.items()}
+    for overlay in overlays.values():
+        for key in overlay.value.keys() & {"environments", "dag_id"}:
+            raise SourceError(overlay.value[key].key_at, f"{key!r} cannot stand inside an environment.")
+        if values := overlay.get("values"):
+            values.mapping("'values'")
+    chosen: Entries = overlays[environment].value if environment in overlays else {}
+    replaced = {_TWO_NAMES[key] for key in chosen.keys() & _TWO_NAMES.keys()}
+    merged = _overlay({key: entry for key, entry in entries.items() if key not in replaced}, chosen)
+    return merged | {"environments": declared.holding(overlays)}
+
+
+def _overlay(base: Entries, overlay: Entries, depth: int = 0) -> Entries:
+    merged = dict(base)
+    for key, entry in overlay.items():
+        under = base.get(key)
+        if under is not None and not depth and key in _NAME_KEYS and entry.children():
+            merged[key] = _overlay_members(under, entry, _NAME_KEYS[key])
+        elif under is not None and _can_merge(entry, under) and (depth or key != "schedule" or _is_part(entry, under)):
+            merged[key] = under.holding(_overlay(under.value, entry.value, depth + 1))
+        elif entry.value is not None or key not in ("default_args", "values") or under is None:
+            merged[key] = entry
+    return merged
+
+
+def _is_part(schedule: Node, under: Node) -> bool:
+    """Whether an overlay changes some keys of a schedule such as an arrival, and does not give another."""
+    kind, other = schedule.get("type"), under.get("type")
+    if other is None or other.text != "arrival":
+        return False
+    return schedule.value.keys() <= {"type", "value"} and (kind is None or kind.text == other.text)
+
+
+def _overlay_members(base: Node, overlay: Node, name_key: str) -> Node:
+    """Tasks and groups are matched by name, whether either side writes them as a list or as a mapping."""
+
+    def named(listed: Node) -> list[tuple[str | None, Node]]:
+        if type(listed.value) is dict:
+            return [(each.key_text(key), each) for key, each in listed.value.items()]
+        return [(label.text if (label := each.get(name_key)) else None, each) for each in listed.items()]
+
+    members = named(base)
+    positions = {name: index for index, (name, _) in enumerate(members) if name is not None}
+    for name, change in named(overlay):
+        if name is None:
+            raise SourceError(change.at, f"{name_key!r} is missing.")
+        if name not in positions:
+            is_whole = name_key != "task_id" or any(change.get(kind) for kind in TASK_KINDS)
+            if not is_whole and (hint := suggest(name, positions)):
+                raise SourceError(change.key_at, f"There is no task {name!r} to change.{hint}")
+            members.append((name, change))
+        else:
+            under = members[positions[name]][1]
+            members[positions[name]] = (name, under.holding(_overlay(under.mapping(name), change.mapping(name), 1)))
+    if type(base.value) is dict:
+        return base.holding(dict(members))
+    return base.holding(
+        [
+            each.holding({name_key: Node(name, each.file, each.key_event, each.key_event), **each.mapping(name)})
+            if name is not None and not each.get(name_key)
+            else each
+            for name, each in members
+        ]
+    )
+
+
 def _layer(nearer: Entries, farther: Entries) -> Entries:
     merged = farther | nearer
+    merged |= {key: _merge(nearer, {key: farther[key]})[key] for key in _ADDED_UP if key in farther}
     if "default_args" in farther:
         merged["default_args"] = _merge_arguments(nearer.get("default_args"), farther["default_args"])
     if "tags" in nearer and "tags" in farther:
@@ -90,7 +174,7 @@ def _merge(stronger: Entries, weaker: Entries, depth: int = 0) -> Entries:
     merged = dict(stronger)
     for key, fallback in weaker.items():
         entry = merged.get(key)
-        if entry is None or (key == "default_args" and entry.value is None):
+        if entry is None or (entry.value is None and key in ("default_args", "values")):
             merged[key] = fallback
         elif _can_merge(entry, fallback) and (depth or key != "schedule"):
             merged[key] = entry.holding(_merge(entry.value, fallback.value, depth + 1))

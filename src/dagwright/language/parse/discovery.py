@@ -9,12 +9,15 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from dagwright.language.parse.defaults import FILE_NAMES
+from dagwright.language.parse.policies import POLICY_NAMES, Policies
 from dagwright.language.problems import ProblemReport, SourceError, SourceFile, Span
 
 SUFFIXES = (".yml", ".yaml")
 NOT_YAML = (
     "This is a Python file. Name the YAML file that holds the DAG; a DAG in Python runs with `airflow dags test`."
 )
+SHARED_NAMES = (*FILE_NAMES, *POLICY_NAMES)
+"""The files that are about the others in their folder."""
 IGNORE_FILE = ".airflowignore"
 _NEVER_DAGS = frozenset({"__pycache__", "node_modules", "dbt_packages", "site-packages"})
 
@@ -27,7 +30,7 @@ def find_files(
 ) -> Iterator[Path]:
     """Yield a folder's files in name order, then those of its subfolders. Hidden ones are left out."""
     endings = tuple(suffix.lower() for suffix in suffixes)
-    visited = set()
+    visited, policies = set(), Policies()
     pending: list[tuple[Path, list[_Rule]]] = [(root, [])]
     while pending:
         folder, rules = pending.pop()
@@ -41,10 +44,19 @@ def find_files(
         if sum(entry.name in FILE_NAMES for entry in entries) > 1:
             report.warn(Span(SourceFile(folder / FILE_NAMES[1])), f"Only {FILE_NAMES[0]} applies here. Merge the two.")
         subfolders = []
+        if any(entry.name in POLICY_NAMES for entry in entries):
+            with report:
+                policies.above(folder.absolute())
         for entry in entries:
             if entry.is_dir():
-                if entry.name not in _NEVER_DAGS and not _is_ignored(f"{entry.path}/", rules):
-                    subfolders.append((folder / entry.name, rules))
+                if entry.name in _NEVER_DAGS or _is_ignored(f"{entry.path}/", rules):
+                    continue
+                with report:
+                    # A limited folder's link comes last, or it could pass off another folder's files as its own.
+                    if entry.is_symlink() and policies.guard_of(Path(entry.path).absolute()):
+                        pending.insert(0, (folder / entry.name, rules))
+                    else:
+                        subfolders.append((folder / entry.name, rules))
             elif _is_candidate(entry, endings) and not _is_ignored(entry.path, rules):
                 yield folder / entry.name
         pending += reversed(subfolders)
@@ -65,7 +77,7 @@ def warn_of_unseen_loaders(root: Path, report: ProblemReport, ignore_syntax: str
 
 
 def _is_candidate(entry: os.DirEntry[str], endings: tuple[str, ...]) -> bool:
-    is_named_so = entry.name.lower().endswith(endings) and entry.name not in FILE_NAMES
+    is_named_so = entry.name.lower().endswith(endings) and entry.name not in SHARED_NAMES
     return is_named_so and entry.is_file()
 
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 
 from dagwright.language.parse import limits
 from dagwright.language.parse.nodes import Node, rewrite, weight
+from dagwright.language.parse.policies import guarded_by
 from dagwright.language.problems import SourceError, Span, suggest
 
 PLACEHOLDER = re.compile(r"\$\{\{ *([A-Za-z_]\w*)((?:\.[\w-]+)*) *\}\}")
@@ -22,12 +23,15 @@ class Budget:
     def spend(self, values: int, node: Node) -> None:
         self.values -= values
         if self.values < 0:
-            message = f"for_each makes more than the limit of {limits.FOR_EACH_VALUES:,} values in one file."
+            limit = f"the limit of {limits.FOR_EACH_VALUES:,} values in one file"
+            message = f"for_each, components and placeholders make more than {limit}."
             raise SourceError(node.key_at, message)
 
 
 class Substitution:
     """Puts values in place of the names that it knows, and leaves the others."""
+
+    pattern = PLACEHOLDER
 
     def __init__(self, names: Names, budget: Budget) -> None:
         self.names = names
@@ -36,39 +40,49 @@ class Substitution:
     def apply(self, node: Node) -> Node:
         return rewrite(node, self._value, self.text, {})
 
-    def text(self, text: str, node: Node) -> str:
+    def text(self, text: str, node: Node, used: list[Node] | None = None) -> str:
         def replacement(match: re.Match[str]) -> str:
-            if match[1] not in self.names:
+            if (value := self.look_up(match, node)) is None:
                 return match[0]
-            value = self._look_up(match, node)
             if value.text is None:
                 raise SourceError(
-                    _span_of(text, node), f"{match[0]} is {value.shown()}, which cannot be part of a text."
+                    span_of(text, node), f"{match[0]} is {value.shown()}, which cannot be part of a text."
                 )
             self.budget.spend(len(value.text) // limits.CHARACTERS_PER_VALUE, node)
+            if used is not None:
+                used.append(value)
             return value.text
 
-        return PLACEHOLDER.sub(replacement, text) if "${{" in text else text
+        return self.pattern.sub(replacement, text) if "${{" in text else text
+
+    def look_up(self, match: re.Match[str], node: Node) -> Node | None:
+        if match[1] not in self.names:
+            return None
+        return self.follow(self.names[match[1]], match[1], match[2].split(".")[1:], match, node)
+
+    def follow(self, value: Node, path: str, keys: list[str], match: re.Match[str], node: Node) -> Node:
+        for key in keys:
+            entries = {str(name): entry for name, entry in value.value.items()} if type(value.value) is dict else {}
+            if key not in entries:
+                hint = suggest(key, entries, f"It is {value.shown()}, written on line {value.at.line}.")
+                raise SourceError(span_of(match.string, node), f"{path!r} has no key {key!r}.{hint}")
+            value, path = entries[key], f"{path}.{key}"
+        return value
+
+    def placed(self, value: Node, node: Node) -> Node:
+        """What a node becomes that is nothing but a placeholder."""
+        return guarded_by(node.holding(value.value, value.written), [value], is_text=False)
 
     def _value(self, node: Node) -> Node:
         if "${{" not in node.value:
             return node
-        whole = PLACEHOLDER.fullmatch(node.value)
-        if not whole or whole[1] not in self.names:
-            return node.holding(self.text(node.value, node))
-        value = self._look_up(whole, node)
-        self.budget.spend(weight(value), node)
-        return node.holding(value.value, value.written)
-
-    def _look_up(self, match: re.Match[str], node: Node) -> Node:
-        value, path = self.names[match[1]], match[1]
-        for key in match[2].split(".")[1:]:
-            entries = {str(name): entry for name, entry in value.value.items()} if type(value.value) is dict else {}
-            if key not in entries:
-                hint = suggest(key, entries, f"It is {value.shown()}, written on line {value.at.line}.")
-                raise SourceError(_span_of(match.string, node), f"{path!r} has no key {key!r}.{hint}")
-            value, path = entries[key], f"{path}.{key}"
-        return value
+        if whole := self.pattern.fullmatch(node.value):
+            if (value := self.look_up(whole, node)) is None:
+                return node
+            self.budget.spend(weight(value), node)
+            return self.placed(value, node)
+        used: list[Node] = []
+        return guarded_by(node.holding(self.text(node.value, node, used)), used, is_text=True)
 
 
 def refuse_leftovers(node: Node, known: Collection[str], later: Collection[str] = ()) -> None:
@@ -79,18 +93,18 @@ def refuse_leftovers(node: Node, known: Collection[str], later: Collection[str] 
             match = PLACEHOLDER.match(text, opening.start())
             if match is None:
                 raise SourceError(
-                    _span_of(text, holder), "Write ${{ name }} or ${{ name.key }}; nothing else may be inside."
+                    span_of(text, holder), "Write ${{ name }} or ${{ name.key }}; nothing else may be inside."
                 )
             if match[1] not in later:
                 hint = suggest(match[1], [*known, *later], "For a dollar sign before Jinja, write {{ '$' }}.")
-                raise SourceError(_span_of(text, holder), f"{match[0]} is not defined here.{hint}")
+                raise SourceError(span_of(text, holder), f"{match[0]} is not defined here.{hint}")
         return text
 
     # A converter's task definition is checked when it gets its node.
     rewrite(node, lambda each: each.holding(check(each.value, each)), check, {"node_converters": lambda each: each})
 
 
-def _span_of(text: str, node: Node) -> Span:
+def span_of(text: str, node: Node) -> Span:
     return node.at if node.value == text else node.key_at
 
 

@@ -7,6 +7,8 @@ NESTING = 100
 ALIASED_VALUES = 1_000_000
 FOR_EACH_COPIES = 10_000
 FOR_EACH_VALUES = 2_000_000
+REFERENCES = 20
+"""How deeply components, or values, may use each other."""
 
 ERRORS = 1000
 """Reading a document or a list stops after so many."""

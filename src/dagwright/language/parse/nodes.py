@@ -74,6 +74,9 @@ class Node:
     def holding(self, value: Any, written: str | None = None) -> Node:
         return Node(value, self.file, self.event, self.key_event, written)
 
+    def moved_to(self, file: SourceFile) -> Node:
+        return Node(self.value, file, self.event, self.key_event, self.written)
+
     def get(self, key: str) -> Node | None:
         """A mapping's entry, unless it is absent or null."""
         entry: Node | None = self.value.get(key) if type(self.value) is dict else None

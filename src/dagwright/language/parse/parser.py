@@ -11,7 +11,7 @@ from yaml.events import AliasEvent, DocumentEndEvent, MappingStartEvent, ScalarE
 
 from dagwright.language.parse import limits
 from dagwright.language.parse.nodes import Node, PythonName
-from dagwright.language.problems import SourceError, SourceFile, Span, suggest
+from dagwright.language.problems import SourceError, SourceFile, Span, raise_all, suggest
 
 YAML_TAG = "tag:yaml.org,2002:"
 _TYPES = {YAML_TAG + name for name in ("null", "bool", "int", "float", "timestamp")}
@@ -124,6 +124,15 @@ def parse(file: SourceFile) -> list[Document]:
     except (yaml.YAMLError, UnicodeError) as error:
         raise SourceError(Span(file), f"This is not valid YAML: {error}") from None
     return [document for document in documents if document.root.value is not None]
+
+
+def only_document(file: SourceFile, what: str) -> Node:
+    """For a file that many DAGs share, which is of no use with any error in it."""
+    documents = parse(file)
+    if len(documents) > 1:
+        raise SourceError(documents[1].root.at, f"{what} holds one YAML document. Remove the '---' above.")
+    raise_all(error for document in documents for _, error in document.errors)
+    return documents[0].root if documents else Node({}, file)
 
 
 def _syntax_error(file: SourceFile, error: yaml.MarkedYAMLError) -> SourceError:

@@ -11,8 +11,10 @@ _DAG_MARKS = frozenset(
     {"catchup", "dagrun_timeout", "default_args", "max_active_runs", "schedule", "schedule_interval", "task_groups"}
 )
 _PLAIN_DAG_KEYS = _DAG_MARKS.union(
-    ("dag_id", "description", "doc_md", "end_date", "for_each", "params", "start_date", "tags", "timezone")
+    ("dag_id", "description", "doc_md", "end_date", "for_each", "params", "start_date", "tags", "timezone"),
+    ("environments", "only_in", "values"),
 )
+_COMPONENT_KEYS = ("inputs", "tasks", "task_groups", "description", "default_args")
 _NAMES_AN_OPERATOR = re.compile(r"(?:operator|decorator)\W+\w+\.\w")
 _DAG_WORDS = re.compile(r"\b(?:task_id|dag_id|default_args)\W{0,2}:|\btasks\W{0,2}:|\b(?:operator|decorator): *\w+\.\w")
 _SCHEMA_KEY = re.compile(r"""^[^#\n]*\$schema["']? *:\s*["']?(https?://airflow\.apache\.org/)?""", re.MULTILINE)
@@ -41,6 +43,18 @@ def holds_dags(root: Node) -> bool:
     ):
         return True
     return _hides_tasks(list(entries.values()))
+
+
+def is_component(root: Node) -> bool:
+    """Tasks with `inputs` beside them, or with no key that only a DAG has. Misspelt keys do not change that."""
+    if type(root.value) is not dict or "dag_id" in root.value or root.value.keys().isdisjoint(("inputs", "tasks")):
+        return False
+    if not holds_dags(root):
+        return False
+    if "inputs" in root.value:
+        return any(closest(key, ("tasks", "task_groups"), 0.75) for key in root.value) or "inputs." in root.file.text
+    keys = (key for key in root.value if not is_anchor_key(key))
+    return is_one_dag(root) and all(closest(key, _COMPONENT_KEYS, 0.75) for key in keys)
 
 
 def could_be_dags(root: Node) -> bool:

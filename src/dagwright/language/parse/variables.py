@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from weakref import WeakKeyDictionary
 
 from dagwright.language.parse import parser
 from dagwright.language.parse.nodes import Node, rewrite
@@ -15,7 +14,8 @@ _LIKE_A_VARIABLE = re.compile(
     r"(?<![$\\])\$(?:([A-Za-z_]\w*)\b(?!\$(?!\w|\{))|\{([A-Za-z_]\w*)([-:=?+#%/^,][^{}]{,200})?\})"
 )
 _SET_BY_THE_SHELL = frozenset({"_", "HOSTNAME", "OLDPWD", "PATH", "PWD", "SHELL", "SHLVL", "TERM"})
-_unexpanded: WeakKeyDictionary[SourceFile, set[str]] = WeakKeyDictionary()
+# In a job's data, in SQL and in prose, a word such as `$ref`, `$gte` or `V$SESSION` belongs to another language.
+SURELY_A_VARIABLE = re.compile(r"\$\{|(?<![A-Za-z0-9])\$[A-Z_][A-Z0-9_]*\b")
 # Expanding these would put the shell's secrets into the serialized DAG.
 _LEFT_TO_THE_SHELL = {"bash_command": lambda node: node}
 
@@ -29,16 +29,20 @@ def expand_variables(node: Node) -> Node:
 def expand_text(text: str, node: Node) -> str:
     def value_of(match: re.Match[str]) -> str:
         name = match[1] or match[2]
-        if name not in os.environ:
+        if name not in os.environ or (guard and not guard.lists("env", name)):
             return match[0]
         node.file.variables[name] = os.environ[name]
         return os.environ[name]
 
     if "$" not in text:
         return text
+    guard = node.file.guard
     for match in _LIKE_A_VARIABLE.finditer(text):
-        if match[3] or (match[1] or match[2]) not in os.environ:
-            _unexpanded.setdefault(node.file, set()).add(match[0])
+        name = match[1] or match[2]
+        if guard and (SURELY_A_VARIABLE.match(text, match.start()) or name in os.environ):
+            guard.allow(node.at if node.value == text else node.key_at, "the environment variable", "env", name)
+        if match[3] or name not in os.environ:
+            node.file.unexpanded.add(match[0])
     return _VARIABLE.sub(value_of, text)
 
 
@@ -49,13 +53,13 @@ def wanted_by_shell(command: str) -> set[str]:
 
 
 def has_unexpanded(files: Sequence[SourceFile]) -> bool:
-    return any(file in _unexpanded for file in files)
+    return any(file.unexpanded for file in files)
 
 
 def unexpanded(text: str, files: Sequence[SourceFile]) -> Iterator[re.Match[str]]:
     """The variables in a text that these files write and that have no value. A dollar sign in a value is none."""
     for match in _LIKE_A_VARIABLE.finditer(text):
-        if any(match[0] in _unexpanded.get(file, ()) for file in files):
+        if any(match[0] in file.unexpanded for file in files):
             yield match
 
 
@@ -63,7 +67,8 @@ def why_unexpanded(match: re.Match[str]) -> str:
     name = match[1] or match[2]
     if match[3]:
         return (
-            f"${{{name}{match[3][0]}...}} is a shell's form, and is not expanded here. Write ${{{name}}}, and set it."
+            f"${{{name}{match[3][0]}...}} is a shell's form, and is not expanded here. Write ${{{name}}}, and set it; "
+            f'or ${{{{ env.{name} or "default" }}}}.'
         )
     return (
         f"The environment variable {name} is not set, so {match[0]} stays as text. "

@@ -1,7 +1,7 @@
 """The keys that the language adds to Airflow's own arguments. The checker and the JSON Schema both read them here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,9 @@ class DagKeys:
     :param tasks: The tasks, as a list or as a mapping by task id.
     :param task_groups: The task groups, as a list or as a mapping by name.
     :param for_each: Names with lists of values. The DAG is repeated for each combination.
+    :param environments: By environment, the keys that differ there. They are merged in at every depth.
+    :param values: What ${{ values.name }} stands for. An environment may have its own.
+    :param only_in: The environments in which the DAG exists.
     :param timezone: The time zone of the schedule and of dates without an offset, such as Europe/Berlin.
     :param concurrency: An older name for max_active_tasks.
     :param timetable: A timetable object, in place of schedule.
@@ -30,6 +33,9 @@ class DagKeys:
     tasks: Any = None
     task_groups: Any = None
     for_each: dict[str, list[Any]] | None = None
+    environments: Any = None
+    values: Any = None
+    only_in: list[str] | None = None
     timezone: str | None = None
     concurrency: int | None = None
     timetable: Any = None
@@ -44,6 +50,7 @@ class MemberKeys:
 
     :param dependencies: The tasks or groups that must finish first.
     :param for_each: Names with lists of values. This is repeated for each combination when the file is parsed.
+    :param only_in: The environments in which this exists. Elsewhere the tasks around it keep their order.
     :param expand: Arguments with a list, or a task's output, each. This is repeated for each combination at run time.
     :param expand_kwargs: A list of argument mappings, or a task's output. This is repeated for each at run time.
     :param partial: The arguments that stay the same under expand.
@@ -51,6 +58,7 @@ class MemberKeys:
 
     dependencies: list[str] | None = None
     for_each: dict[str, list[Any]] | None = None
+    only_in: list[str] | None = None
     expand: dict[str, Any] | None = None
     expand_kwargs: list[dict[str, Any]] | str | None = None
     partial: dict[str, Any] | None = None
@@ -92,6 +100,44 @@ class TaskKeys:
     task_id: str | None = None
     task_group_name: str | None = None
     variables_as_arguments: list[VariableArgument] | None = None
+
+
+@dataclass
+class ComponentKeys:
+    """The keys of a component's file.
+
+    :param inputs: By name, what a use of the component may give it, for ${{ inputs.name }}.
+    :param tasks: The tasks, as a list or as a mapping by task id.
+    :param task_groups: The task groups, as a list or as a mapping by name.
+    :param default_args: Arguments for every task that takes them. Those of a use win over these.
+    :param description: What the component does. Airflow shows it as the group's tooltip.
+    """
+
+    inputs: Any = None
+    tasks: Any = None
+    task_groups: Any = None
+    default_args: Any = None
+    description: str | None = None
+
+
+@dataclass
+class InputKeys:
+    """The keys of a component's input.
+
+    :param type: What its value must be. By default anything.
+    :param default: Its value where a use gives none. Without this key the input is required.
+    :param choices: The only values that it may have.
+    :param description: What it means.
+    """
+
+    type: str | None = None
+    default: Any = None
+    choices: list[Any] | None = None
+    description: str | None = None
+
+
+def names_of(keys: type) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(keys))
 
 
 def only_keys(node: Node, what: str, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:

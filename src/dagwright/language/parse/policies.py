@@ -1,0 +1,277 @@
+"""`dagwright-policy.yml`: which policies limit a file, and what their lists allow.
+
+A limited file carries a `Guard`. Whatever imports, reads or expands something on a value's behalf asks the guard of
+that value's file first. `loader/policy.py` judges a DAG's keys.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from dagwright.language.parse.nodes import Node
+from dagwright.language.parse.parser import only_document, read_file
+from dagwright.language.problems import SourceError, SourceFile, Span, raise_all, suggest
+
+POLICY_NAMES = ("dagwright-policy.yml", "dagwright-policy.yaml")
+
+
+@dataclass
+class PolicyKeys:
+    """A policy's lists. In each, `*` is a wildcard.
+
+    :param components: The components that may be used: YAML files by their path from here, functions by import path.
+    :param operators: The operators and task decorators that may be used, by import path, and `dbt` and `offload`.
+    :param callables: The other Python that may be named, by import path: functions, callbacks, macros and `__type__`.
+    :param env: The environment variables that may be read.
+    :param variables: The Airflow Variables that may be read.
+    :param connections: The connection ids that may be named.
+    :param files: The files, folders and URLs outside this folder that may be named.
+    :param keys: Further keys that may be set, of those that a policy refuses by default.
+    :param dag_ids: The ids that DAGs may have. Without this list, any id that is free.
+    :param locked: The keys that only the defaults.yml beside this file, and those above it, may set.
+    """
+
+    components: list[str] | None = None
+    operators: list[str] | None = None
+    callables: list[str] | None = None
+    env: list[str] | None = None
+    variables: list[str] | None = None
+    connections: list[str] | None = None
+    files: list[str] | None = None
+    keys: list[str] | None = None
+    dag_ids: list[str] | None = None
+    locked: list[str] | None = None
+
+
+_LISTS = tuple(each.name for each in fields(PolicyKeys))
+_BEFORE_A_LOCKED_KEY = re.compile(r"(?:(?:tasks|task_groups)\.(?:\*\.)?)?(?:default_args\.)?")
+
+
+def is_yaml_path(text: str) -> bool:
+    return text.lower().endswith((".yml", ".yaml"))
+
+
+def real_path(path: str | Path) -> Path:
+    """Unlike `Path.resolve`, this takes a loop of links and a NUL: reading the file then says what is wrong."""
+    return Path(path) if "\0" in str(path) else Path(os.path.realpath(path))
+
+
+class Policy:
+    def __init__(self, path: Path, lists: dict[str, list[str]]) -> None:
+        self.path = path
+        self.folder = real_path(path.parent)
+        self.lists = lists
+        self._names = {section: _any_of(map(_name_pattern, lists.get(section, ()))) for section in _LISTS}
+        paths = [each for each in lists.get("components", ()) if each == "*" or "/" in each or is_yaml_path(each)]
+        self._paths = {
+            "components": _any_of(map(self._path_pattern, paths)),
+            "files": _any_of(map(self._path_pattern, lists.get("files", ()))),
+        }
+        locked = (_BEFORE_A_LOCKED_KEY.sub("", each, count=1) for each in lists.get("locked", ()))
+        # Only values are merged key by key. Elsewhere, to set a mapping is to replace what it held.
+        self._locked = _any_of(
+            _name_pattern(each if each.startswith("values.") else each.split(".")[0]) for each in locked
+        )
+
+    def lists_name(self, section: str, name: str) -> bool:
+        return self._names[section].fullmatch(name) is not None
+
+    def lists_path(self, section: str, path: str | Path) -> bool:
+        return self._paths[section].fullmatch(str(path)) is not None
+
+    def locks(self, key: str) -> bool:
+        return self._locked.fullmatch(key) is not None
+
+    def holds(self, real: Path) -> bool:
+        """Hidden files, such as `.env`, do not count. `..data` is how Kubernetes mounts a folder."""
+        if not real.is_relative_to(self.folder):
+            return False
+        return not any(part[0] == "." and part[:2] != ".." for part in real.relative_to(self.folder).parts)
+
+    def refusal(self, at: Span, what: str, remedy: str) -> SourceError:
+        name = os.path.relpath(self.path, at.file.path.parent)
+        return SourceError(at, f"The policy {name} does not allow {what}. {remedy}".rstrip())
+
+    def unlisted(self, at: Span, what: str, section: str, name: str) -> SourceError:
+        meant = suggest(name, (each for each in self.lists.get(section, ()) if "*" not in each))
+        return self.refusal(at, what, f"It is not listed under {section!r}.{meant}")
+
+    def _path_pattern(self, text: str) -> str:
+        """A match takes in everything below it. `*` stays within one name, and `**` does not."""
+        if text == "*":
+            return ".*"
+        if "://" not in text:
+            parts = Path(text).parts
+            fixed = next((index for index, part in enumerate(parts) if "*" in part), len(parts))
+            text = str(real_path(self.folder.joinpath(*parts[:fixed])).joinpath(*parts[fixed:]))
+        pattern = re.escape(text.rstrip("/")).replace(r"/\*\*/", "/(?:.+/)?").replace(r"\*\*", ".*")
+        return pattern.replace(r"\*", "[^/]*") + "(?:/.*)?"
+
+
+def _name_pattern(text: str) -> str:
+    return re.escape(text).replace(r"\*", ".*")
+
+
+def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(patterns) or "(?!)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Guard:
+    """The policies over a value. Each method raises unless all of them allow the thing."""
+
+    policies: tuple[Policy, ...]
+    writers: frozenset[Path]
+    """The limited files that had a say in the value."""
+    wrote_key: bool = True
+    """False where a trusted file wrote the key, and put a limited file's value under it."""
+    is_in_trusted_text: bool = False
+    """Whether that value became part of the trusted file's own text."""
+
+    def lists(self, section: str, name: str) -> bool:
+        return all(policy.lists_name(section, name) for policy in self.policies)
+
+    def allow(self, at: Span, what: str, section: str, name: str) -> None:
+        for policy in self.policies:
+            if not policy.lists_name(section, name):
+                raise policy.unlisted(at, f"{what} {name!r}", section, name)
+
+    def refusal(self, at: Span, what: str, remedy: str = "") -> SourceError:
+        return self.policies[-1].refusal(at, what, remedy)
+
+    def allow_import(self, node: Node, sections: Collection[str]) -> None:
+        path = (node.text or "").replace(":", ".")
+        for policy in self.policies:
+            is_listed = any(policy.lists_name(section, path) for section in sections)
+            if not is_listed or ("._" in path and not _is_named(policy, sections, path)):
+                raise policy.unlisted(node.at, node.shown(), next(iter(sections)), path)
+
+    def allow_imported(self, node: Node, sections: Collection[str], found: object, moved: Collection[str]) -> None:
+        """`steps.*` means what `steps` defines. It also holds all that it imports, such as `steps.os.system`."""
+        path = (node.text or "").replace(":", ".")
+        home = str(getattr(found, "__module__", ""))
+        modules = [each.rpartition(".")[0] for each in (path, *moved)]
+        if any(f"{home}.".startswith(f"{module}.") for module in modules):
+            return
+        defined = f"{home}.{getattr(found, '__qualname__', '')}"
+        for policy in self.policies:
+            if not (_is_named(policy, sections, path) or any(policy.lists_name(each, defined) for each in sections)):
+                raise policy.refusal(node.at, node.shown(), "A wildcard takes in only what a module itself defines.")
+
+    def allow_path(self, at: Span, path: str | Path, endings: tuple[str, ...] = ("",)) -> None:
+        """A URL or a local path. Inside a policy's own folder, one with any of these endings needs no listing."""
+        is_url = "://" in str(path)
+        real = real_path(path)
+        for policy in self.policies:
+            if is_url:
+                is_allowed = policy.lists_path("files", path) and ".." not in str(path).split("/")
+            else:
+                is_own = policy.holds(real) and real.name.lower().endswith(endings)
+                is_allowed = is_own or policy.lists_path("files", real)
+            if not is_allowed:
+                shown = str(path) if is_url else os.path.relpath(path, at.file.path.parent)
+                raise policy.refusal(at, f"the path {shown!r}", "Where it leads is not listed under 'files'.")
+
+    def allow_component(self, node: Node, path: Path) -> Path:
+        """Returns the path without the links that led to it: the component's own paths must start where it lies."""
+        real = real_path(path)
+        for policy in self.policies:
+            if not policy.lists_path("components", real):
+                name = os.path.relpath(real, policy.folder)
+                raise policy.unlisted(node.at, f"the component {node.shown()}", "components", name)
+        policy = self.policies[0]
+        direct = Path(os.path.normpath(policy.path.parent / os.path.relpath(real, policy.folder)))
+        return direct if real_path(direct) == real else real
+
+
+def _is_named(policy: Policy, sections: Collection[str], path: str) -> bool:
+    return any(name in policy.lists.get(section, ()) for section in sections for name in (path, "*"))
+
+
+def guarded_by(node: Node, sources: Iterable[Node], is_text: bool) -> Node:
+    """What a limited file puts into another file's placeholder stays limited there."""
+    own = node.file.guard
+    guards = [each.file.guard for each in sources if each.file.guard and each.file.guard is not own]
+    if not guards:
+        return node
+    guards += [own] if own else []
+    guard = Guard(
+        tuple(dict.fromkeys(policy for each in guards for policy in each.policies)),
+        frozenset(writer for each in guards for writer in each.writers),
+        wrote_key=own is not None and own.wrote_key,
+        is_in_trusted_text=is_text if own is None else own.is_in_trusted_text,
+    )
+    return node.moved_to(node.file.view(guard=guard))
+
+
+class Policies:
+    """The policy files, each read once. They are looked for in every folder above a file, whatever the DAGs folder."""
+
+    def __init__(self) -> None:
+        self._by_folder: dict[Path, tuple[Policy, ...]] = {}
+        self._by_file: dict[tuple[Path, str], Policy] = {}
+        self._real: dict[Path, Path] = {}
+
+    def above(self, folder: Path) -> tuple[Policy, ...]:
+        """Outermost first. Raises if one is broken: nothing below it is loaded then."""
+        if folder not in self._by_folder:
+            outer = self.above(folder.parent) if folder.parent != folder else ()
+            paths = [path for name in POLICY_NAMES if os.path.lexists(path := folder / name)]
+            self._by_folder[folder] = (*outer, *(self._policy(path, outer) for path in paths))
+        return self._by_folder[folder]
+
+    def guard_of(self, path: Path) -> Guard | None:
+        """A link is limited both where it lies and where it leads."""
+        folder = path.parent
+        if (real_folder := self._real.get(folder)) is None:
+            real_folder = self._real[folder] = real_path(folder)
+        policies = self.above(folder)
+        if (is_link := path.is_symlink()) or real_folder != folder:
+            real = real_path(path) if is_link else real_folder / path.name
+            _refuse_leaving(path, real, policies)
+            policies = tuple(dict.fromkeys((*policies, *self.above(real.parent))))
+        return Guard(policies, frozenset([path])) if policies else None
+
+    def _policy(self, path: Path, outer: tuple[Policy, ...]) -> Policy:
+        _refuse_leaving(path, real_path(path), outer)
+        key = (real_path(path.parent), path.name)
+        if key not in self._by_file:
+            try:
+                self._by_file[key] = Policy(path, _read_lists(path))
+            except SourceError as error:
+                error.message += " Nothing below this policy is loaded until it is fixed."
+                raise
+        return self._by_file[key]
+
+
+def _refuse_leaving(path: Path, real: Path, policies: Iterable[Policy]) -> None:
+    for policy in policies:
+        if not (real.is_relative_to(policy.folder) or policy.lists_path("files", real)):
+            remedy = "Where it leads is not listed under 'files'."
+            raise policy.refusal(Span(SourceFile(path)), "a link out of its folder", remedy)
+
+
+def _read_lists(path: Path) -> dict[str, list[str]]:
+    lists, errors = {}, []
+    for key, entry in only_document(read_file(path), "A policy").mapping("A policy").items():
+        try:
+            if key in _LISTS:
+                lists[key] = [_item(key, each) for each in entry.items()]
+            elif not str(key).startswith("x-"):
+                hint = suggest(key, _LISTS, f"Its keys are {', '.join(_LISTS)}.")
+                raise SourceError(entry.key_at, f"A policy has no key {key!r}.{hint}")
+        except SourceError as error:
+            errors.append(error)
+    raise_all(errors)
+    return lists
+
+
+def _item(section: str, node: Node) -> str:
+    text = node.name(f"Each item of {section!r}").strip()
+    if re.search(r",\s|\s-\s", text):
+        raise SourceError(node.at, f"{section!r} takes a list, such as [a, b]. This is one item.")
+    return text.replace(":", ".") if section in ("operators", "callables") else text

@@ -359,15 +359,15 @@ def test_the_cursor_stays_small_over_ten_years(world):
     rng = random.Random(0)
     cursor = Cursor.restore(None, world.config)
     cursor.closed = Spans.of([(0, 3650 * DAY)])
-    assert len(json.dumps(cursor.dump())) < 300
+    assert len(json.dumps(cursor.dump())) < 350
     hours = range(at("2026-01-01"), at("2036-01-01"), 3600)
     cursor.closed = Spans.of((hour, hour + 3600) for hour in hours if rng.random() > 0.05)
     assert len(json.dumps(cursor.dump())) < 15_000
 
 
 def test_a_cursor_of_a_later_release_is_refused_and_kept(world):
-    world.stored["cursor"] = {"version": 2}
+    world.stored["cursor"] = {"version": 3}
     world.land(*march(1))
-    with pytest.raises(FormatError, match="has format 2"):
+    with pytest.raises(FormatError, match="has format 3"):
         world.step()
-    assert (world.stored, world.made) == ({"cursor": {"version": 2}}, [])
+    assert (world.stored, world.made) == ({"cursor": {"version": 3}}, [])

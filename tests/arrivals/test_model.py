@@ -24,7 +24,8 @@ class Model:
         self.runs = Counter()
 
     def skip(self, day):
-        self.fate.setdefault(day, "skipped")
+        if self.fate.get(day) != "started":
+            self.fate[day] = "skipped"
         self.owed.discard(day)
 
     def step(self, now):
@@ -55,7 +56,7 @@ def step_through_crashes(world, chance, rng):
             return world.step()
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", [*range(30), *(pytest.param(each, marks=pytest.mark.long) for each in range(30, 100))])
 def test_every_partition_runs_as_often_as_the_model_says(seed, tmp_path):
     rng = random.Random(seed)
     strict, give_up_after, runs_remove_files = rng.random() < 0.5, rng.choice([None, DAY, 4 * DAY]), rng.random() < 0.5

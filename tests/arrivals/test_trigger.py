@@ -32,7 +32,8 @@ def stored(monkeypatch):
     monkeypatch.setattr(trigger, "AssetState", store)
     monkeypatch.setattr(trigger, "has_task_group", lambda *_: True)
     monkeypatch.setattr(trigger, "before_resuming", lambda: asyncio.sleep(0))
-    monkeypatch.setattr(trigger, "_BETWEEN_CHECKS", (0.01, 0.01))
+    monkeypatch.setattr(trigger, "_BETWEEN_NEWS", (0.01, 0.01))
+    monkeypatch.setattr(trigger, "_BETWEEN_CHECKS", 0.01)
     monkeypatch.setattr(trigger, "BETWEEN_TASK_POLLS", 3600)
     return stored
 

@@ -126,6 +126,9 @@ class World:
     def exists(self, run_id):
         return any(run.run_id == run_id for run in self.runs.values())
 
+    def began(self, instant):
+        return self.now
+
     def has_failed(self, logical_date):
         return self.runs[logical_date].state == "failed"
 

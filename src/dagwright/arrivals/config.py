@@ -5,15 +5,16 @@ import json
 import math
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
-from functools import lru_cache
 from typing import Any
 
-from dagwright.arrivals.partitions import Grid, Partition
+from dateutil.relativedelta import relativedelta
+
+from dagwright.arrivals.partitions import Grid, Partition, shared_grid
 from dagwright.arrivals.spans import Spans
 from dagwright.common.records import Record
 
 _DAY = timedelta(days=1)
-_shared_grid = lru_cache(maxsize=256)(Grid)
+_SINCE_FORMAT_2 = ("due_at", "expect", "after", "lookback", "lookback_months", "quiet")
 
 
 def digest(value: object) -> str:
@@ -45,10 +46,17 @@ class ArrivalConfig(Record):
     partition_key: str | None = None
     # A time of day, or seconds from the partition's start.
     due_at: str | float | None = None
+    # The least number of files for each of `paths`. Empty means one.
+    expect: tuple[int, ...] = ()
+    after: tuple[str, ...] = ()
+    lookback: int = 0
+    lookback_months: int = 0
+    # How long a rerun waits for further corrections of its upstreams.
+    quiet: float = 0
 
     @property
     def grid(self) -> Grid:
-        return _shared_grid(self.cron, self.zone)
+        return shared_grid(self.cron, self.zone)
 
     def expected(self, now: float) -> Spans:
         """The partitions that have begun."""
@@ -68,10 +76,17 @@ class ArrivalConfig(Record):
             return partition.begins + self.due_at
         return (start + timedelta(seconds=self.due_at)).timestamp()
 
+    def needs_from(self, partition: Partition) -> int:
+        """Where the upstream time that it depends on begins. That time ends with the partition."""
+        # As in `late_from`, days go by the wall clock, so that a week back is a week of partitions.
+        if self.lookback_months or min(self.grid.pace, self.lookback) >= _DAY.total_seconds():
+            start = datetime.fromtimestamp(partition.begins, self.grid.timezone)
+            return int((start - relativedelta(months=self.lookback_months, seconds=self.lookback)).timestamp())
+        return partition.begins - self.lookback
+
     def dump(self) -> dict[str, Any]:
         fields = super().dump()
-        if self.due_at is None:
-            # Format 1 has all else, so a process that is not upgraded yet can still read it.
-            del fields["due_at"]
-            fields["version"] = 1
-        return fields
+        if self.due_at is not None or self.expect or self.after:
+            return fields
+        # Format 1 has all else, so a process that is not upgraded yet can still read it.
+        return {name: value for name, value in fields.items() if name not in _SINCE_FORMAT_2} | {"version": 1}

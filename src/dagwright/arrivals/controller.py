@@ -27,13 +27,14 @@ from dagwright.arrivals.sources.condition import Condition, address_of
 from dagwright.arrivals.state import (
     FIRST_KEY,
     REPORT_KEY,
+    SHARED_ASSET,
     UNPAUSED_KEY,
     FirstPartition,
     controller_id,
     since_first,
     state_asset,
 )
-from dagwright.arrivals.trigger import BETWEEN_TASK_POLLS, POLL_TIMEOUT, ArrivalTrigger
+from dagwright.arrivals.trigger import BETWEEN_TASK_POLLS, POLL_TIMEOUT, ArrivalTrigger, read_state
 from dagwright.compat.asset_state import AssetState
 from dagwright.compat.sdk import DAG, Asset, BaseNotifier, BaseOperator, Context, TaskGroup
 from dagwright.compat.triggers import pack
@@ -87,7 +88,8 @@ def make_controller(
         **{name: dag.default_args[name] for name in _INHERITED if name in dag.default_args},
         **arguments,
     }
-    state = Asset(name=state_asset(dag.dag_id), group="dagwright")
+    # An upstream on a time schedule has no controller to name the asset that keeps its outcomes.
+    states = [Asset(name=state_asset(each), group="dagwright") for each in (dag.dag_id, *config.after)]
     # The trigger learns of an edit by the name of this group.
     edition = "settings_" + digest([config.dump(), getattr(condition, "__module__", None), implied])
     with (
@@ -122,11 +124,11 @@ def make_controller(
             edition=edition,
             condition=condition,
             on_late=on_late,
-            inlets=[state],
+            inlets=[*states, Asset(name=SHARED_ASSET, group="dagwright")],
             **settings,
         )
         # Long retries would keep the run from ending, and the next from beginning.
-        KeepState(task_id="keep_state", state=state, **settings | {"retries": 2})
+        KeepState(task_id="keep_state", states=states, **settings | {"retries": 2})
     return controller
 
 
@@ -136,12 +138,13 @@ class KeepState(BaseOperator):
     Airflow deletes the state of an asset that no DAG names, unless the asset has had an event through an alias.
     """
 
-    def __init__(self, *, state: Asset, **kwargs: Any) -> None:
-        super().__init__(outlets=[AssetAlias(name=f"{state.name}.kept", group="dagwright")], **kwargs)
-        self.state = state
+    def __init__(self, *, states: list[Asset], **kwargs: Any) -> None:
+        super().__init__(outlets=[AssetAlias(name=f"{states[0].name}.kept", group="dagwright")], **kwargs)
+        self.states = states
 
     def execute(self, context: Context) -> None:
-        context["outlet_events"][self.outlets[0]].add(self.state)
+        for state in self.states:
+            context["outlet_events"][self.outlets[0]].add(state)
 
 
 class ArrivalController(BaseOperator):
@@ -174,7 +177,7 @@ class ArrivalController(BaseOperator):
         wakeup = Wakeup.of_event(event)
         store = AssetState(state_asset(self.target))
         self.config = self._hold_start(store)
-        sources = sources_of(self.config, context["dag"].folder, get_fs, self.condition)
+        sources = sources_of(self.config, context["dag"].folder, get_fs, self.condition, self.target, read_state)
         scanner = _TimedScanner(self.config, sources, wakeup.scan if wakeup.edition == self.edition else None)
         on_late = partial(_notify, self.on_late, context) if isinstance(self.on_late, BaseNotifier) else self.on_late
         dispatcher = Dispatcher(scanner, store, DagRuns(self.target), on_late)

@@ -1,5 +1,6 @@
 """Starting another DAG's runs from a task, many at a time, and asking after them."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime, timezone
 from typing import Any
@@ -10,6 +11,8 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowRuntimeError, Ai
 from airflow.sdk.execution_time import comms, task_runner
 from airflow.sdk.execution_time.timeout import timeout
 from airflow.sdk.io import get_fs
+
+from dagwright.arrivals.dispatcher import ConfRefused
 
 __all__ = ["AirflowFailException", "AirflowTaskTimeout", "AssetAlias", "ParamsDict", "get_fs", "timeout"]
 
@@ -42,13 +45,18 @@ class DagRuns:
             return True
         if answer.error == ErrorType.DAGRUN_ALREADY_EXISTS:
             return False
-        raise DagRunError(str(answer.detail))
+        raise (ConfRefused if "value_error" in str(answer.detail) else DagRunError)(str(answer.detail))
 
     def exists(self, run_id: str) -> bool:
         return self._count(run_ids=[run_id]) > 0
 
     def has_failed(self, logical_date: datetime) -> bool:
         return self._count(logical_dates=[logical_date], states=["failed"]) > 0
+
+    def began(self, instant: int) -> float:
+        """When the last run whose logical date is in this second started. Infinite if it has yet to."""
+        run = self.last_in_second(instant)
+        return float(run.start_date.timestamp()) if run and run.start_date else math.inf
 
     def count_active(self, run_ids: Sequence[str]) -> int:
         return self._count(run_ids=list(run_ids), states=_ACTIVE) if run_ids else 0

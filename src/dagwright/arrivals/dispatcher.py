@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dagwright.arrivals.partitions import LatePartition
 from dagwright.arrivals.report import Due, Findings, Waiting, grown_line
-from dagwright.arrivals.scanner import History, Scanner
+from dagwright.arrivals.scanner import BATCH, History, Scanner
 from dagwright.arrivals.sources.condition import call
 from dagwright.arrivals.state import (
     CURSOR_KEY,
@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from dagwright.compat.asset_state import AssetState
 
 log = logging.getLogger(__name__)
+
+
+class ConfRefused(ValueError):
+    """A run's conf does not fit its DAG's params."""
 
 
 class Dispatcher:
@@ -91,7 +95,11 @@ class Dispatcher:
         self.cursor.record_missed(spans_of(*(each.partition for each in findings.missed)))
         for partition in findings.changed:
             log.info("The files of %s have changed since its run", partition)
-        self.cursor.owe(spans_of(*findings.changed))
+        for partition in self._scanner.config.grid.newest(findings.corrected, BATCH):
+            log.info("An upstream of %s has succeeded since its run", partition)
+        # One write holds these two and the launches below, so each correction is either run with or owed.
+        self.cursor.owe(spans_of(*findings.changed) | findings.corrected)
+        self.cursor.seen |= findings.seen
         self._fingerprints.record(findings.baseline)
         for partition in findings.grown:
             self.alarms.append(grown_line(partition))
@@ -125,10 +133,22 @@ class Dispatcher:
     def _launch(self, due: Due) -> bool:
         """False if the partition needs another try, which later ones must not overtake."""
         launch = due.launch
-        if self._runs.create(launch.run_id, launch.logical_date, launch.run_after, {"files": due.files}):
+        conf = self.cursor.confs.get(launch.repeat, {})
+        try:
+            is_made = self._runs.create(
+                launch.run_id, launch.logical_date, launch.run_after, conf | {"files": due.files}
+            )
+        except ConfRefused as error:
+            if not conf:
+                raise
+            # The DAG's params were edited after the request. Trying again would hold back all later partitions.
+            self.alarms.append(f"The replay of {due.partition} is dropped, as Airflow refuses its conf: {error}")
+            self.cursor.cancel_repeats(self.cursor.again[launch.repeat])
+            return False
+        if is_made:
             log.info("Started %s", launch.run_id)
             return True
-        if launch.repeat or self._runs.exists(launch.run_id) or self._is_served(launch):
+        if launch.repeat or self._runs.exists(launch.run_id) or self._is_served(due):
             log.info("%s already has a run", due.partition)
             return True
         # Somebody tried this date by hand or in a backfill, most likely before its data was there.
@@ -136,8 +156,12 @@ class Dispatcher:
         self.cursor.owe(spans_of(due.partition))
         return False
 
-    def _is_served(self, launch: Launch) -> bool:
+    def _is_served(self, due: Due) -> bool:
         """Whether somebody else's run of this date can stand for ours."""
+        launch = due.launch
+        began = self._runs.began(launch.begins)
+        if any(source.has_changed_since(due.partition, began) for source in self._scanner.sources):
+            return False
         listed = ListedFiles.load_if_any(self._store.get(f"{LISTED_KEY}/{launch.begins}"))
         if listed and listed.fingerprint != launch.fingerprint:
             return False

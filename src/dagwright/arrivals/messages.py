@@ -9,12 +9,27 @@ Airflow stores both while a task is deferred, so an upgrade meets those that the
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from dagwright.arrivals.report import Health
 from dagwright.arrivals.scanner import ScanState
 from dagwright.arrivals.sources.condition import FunctionAddress
 from dagwright.arrivals.state import ArrivalRecord
+
+
+class DagNews(NamedTuple):
+    """Digests that differ whenever something does: the DAG's requests or runs, its controller, its upstreams."""
+
+    own: str
+    edition: str
+    upstreams: str
+
+
+@dataclass(frozen=True)
+class News(ArrivalRecord):
+    """From the recorder to all triggers, so that one read tells them which need to ask for more."""
+
+    dags: dict[str, DagNews]
 
 
 @dataclass(frozen=True)

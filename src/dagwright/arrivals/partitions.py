@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 import pendulum
@@ -167,6 +167,10 @@ class Grid:
                 return
             yield self._partition(begins, ends)
 
+    def ticks_between(self, low: int, high: int) -> Iterator[int]:
+        """Where the partitions of `between` begin."""
+        return takewhile(lambda tick: tick < high, self._ticks_after(low - 1))
+
     def within(self, spans: Spans) -> Iterator[Partition]:
         return (partition for low, high in spans for partition in self.between(low, high))
 
@@ -195,6 +199,10 @@ class Grid:
         low, high = self.instants(first)
         begins = self.ceil(low)
         return begins if begins < high else self.floor(low), self.ceil(self.instants(last)[1])
+
+    def same_wall_time(self, instant: int, other: "Grid") -> int:
+        """When the other's clock shows what ours shows at this instant."""
+        return int(datetime.fromtimestamp(instant, self.timezone).replace(tzinfo=other.timezone).timestamp())
 
     def _ticks_after(self, instant: float) -> Iterator[int]:
         day = self._date(instant) - 2 * _DAY
@@ -237,3 +245,6 @@ class Grid:
             elif first <= second:
                 ticks |= {first, second}
         return sorted(ticks)
+
+
+shared_grid = lru_cache(maxsize=256)(Grid)

@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 
 from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.partitions import Partition
-from dagwright.arrivals.state import ArrivalRecord, Cursor, GrowthCheck, Launch
+from dagwright.arrivals.spans import Spans
+from dagwright.arrivals.state import ArrivalRecord, Cursor, GrowthCheck, Launch, spans_of
 
 Health = Literal["ok", "no folder", "error"]
 
@@ -28,11 +29,17 @@ class Due(NamedTuple):
 
 
 class Waiting(NamedTuple):
-    """Only an `absent` partition is known not to be there, so no other is ever given up."""
+    """Only an `absent` partition is known not to be there, as of the given time, so no other is ever given up."""
 
     partition: Partition
-    cause: Literal["absent", "no folder", "unsettled", "error", "not asked", "held"]
+    cause: Literal["absent", "no folder", "unsettled", "error", "unread", "not asked", "held"]
     reason: str
+    absent_as_of: float = math.inf
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether it takes more than a little time to end the wait."""
+        return self.cause in ("absent", "no folder", "error") and self.absent_as_of > 0
 
 
 @dataclass
@@ -44,9 +51,14 @@ class Findings:
     # Whether old partitions wait that `waiting` leaves out, because they are checked in rotation.
     has_more_waiting: bool = False
     changed: list[Partition] = field(default_factory=list)
+    # Started partitions whose upstreams have succeeded again.
+    corrected: Spans = field(default_factory=Spans)
     grown: list[Partition] = field(default_factory=list)
     # Fingerprints of partitions that ran before they were watched.
     baseline: dict[int, str] = field(default_factory=dict)
+    # What the cursor's `seen` becomes with these findings, and whether it lacks an upstream until then.
+    seen: dict[str, int] = field(default_factory=dict)
+    has_new_upstream: bool = False
     errors: list[str] = field(default_factory=list)
     # When the first file that is settling will count.
     settles_at: float = math.inf
@@ -57,7 +69,8 @@ class Findings:
 
     @property
     def has_work(self) -> bool:
-        return bool(self.due or self.missed or self.newly_overdue or self.changed or self.grown or self.baseline)
+        to_note = self.changed or self.corrected or self.grown or self.baseline or self.has_new_upstream
+        return bool(self.due or self.missed or self.newly_overdue or to_note)
 
     @property
     def health(self) -> Health:
@@ -71,12 +84,17 @@ class Findings:
 class PollReport(ArrivalRecord):
     """`reasons` is by partition key. `lines` is the whole story in words."""
 
+    FORMAT = 2
+
     lines: list[str]
     reasons: dict[str, str]
     errors: list[str]
     errors_since: float | None
     paused_since: float | None
     looked_at: float = field(compare=False)
+    # For the DAGs after this one: when its open partitions were last known to lack data, and which repeats lack theirs.
+    absent_as_of: float = field(default=0, compare=False)
+    stalled: Spans = field(default_factory=Spans)
 
     @classmethod
     def of(
@@ -108,9 +126,12 @@ class PollReport(ArrivalRecord):
             lines += [f"Error since {since}: {error}" for error in errors]
         paused_since = ((before and before.paused_since) or now) if paused else None
         grown = [grown_line(each) for each in config.grid.newest(cursor.grown, _LISTED_AT_EACH_END)]
-        return cls(
-            grown + (lines or [_idle_line(config, cursor, now)]), reasons, errors, errors_since, paused_since, now
-        )
+        lines = grown + (lines or [_idle_line(config, cursor, now)])
+        unstarted = [each for each in waiting if each.partition.begins not in cursor.closed]
+        known = [each.absent_as_of if each.cause in ("absent", "not asked") else 0 for each in unstarted]
+        absent_as_of = 0 if errors else min([now, *known])
+        stalled = spans_of(*(each.partition for each in waiting if each.is_stalled)) & cursor.owed
+        return cls(lines, reasons, errors, errors_since, paused_since, now, absent_as_of, stalled)
 
 
 def _waiting_line(partition: Partition, reason: str) -> str:

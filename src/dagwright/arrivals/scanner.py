@@ -13,8 +13,9 @@ from dagwright.arrivals.partitions import Partition
 from dagwright.arrivals.report import Due, Findings, Waiting
 from dagwright.arrivals.round_robin import RoundRobin, Share
 from dagwright.arrivals.settling import FileState, Settling
-from dagwright.arrivals.sources import Reader, Source, read_together
+from dagwright.arrivals.sources import Reader, Source, SourceState, read_together
 from dagwright.arrivals.sources.condition import Condition, ConditionSource
+from dagwright.arrivals.sources.dags import DagSource, ReadState
 from dagwright.arrivals.sources.files import FileSource
 from dagwright.arrivals.sources.storage import Connect
 from dagwright.arrivals.spans import Spans
@@ -26,6 +27,7 @@ _CHECKED_BEHIND = 1000
 # An old partition that waits for one of these causes does not wait for its turn as well.
 _KEPT_FOR = ("unsettled", "error", "held")
 _MOST_KEPT = 500
+_MOST_EXPLAINED = 10
 # Slow sources share this many seconds a poll, in rotation. The newest partitions are asked every time.
 _ASKING_TIME = 2.0
 _ALWAYS_ASKED = 3
@@ -36,9 +38,17 @@ _MOST_LISTED = 200
 _LARGEST_STATE = 40_000
 
 
-def sources_of(config: ArrivalConfig, folder: str, connect: Connect, condition: Condition | None) -> list[Source]:
-    """The one list of the kinds of source."""
+def sources_of(
+    config: ArrivalConfig,
+    folder: str,
+    connect: Connect,
+    condition: Condition | None,
+    dag_id: str = "",
+    read_state: ReadState = lambda dag_id, key: None,
+) -> list[Source]:
+    """The one list of the kinds of source, in the order in which they are asked."""
     sources: list[Source] = [FileSource(config, folder, connect)] if config.paths else []
+    sources += [DagSource(config, dag_id, read_state)] if config.after else []
     return [*sources, ConditionSource(condition, config.condition)] if condition else sources
 
 
@@ -110,8 +120,8 @@ class Scanner:
         return state
 
     def reader(self, partitions: Sequence[Partition], now: float) -> Reader:
-        """Reads the sources that are not slow, whether their data has settled or not."""
-        return read_together([each for each in self.sources if not each.is_slow], partitions, now)
+        """Reads the files, whether they have settled or not."""
+        return read_together([each for each in self.sources if each.has_files], partitions, now)
 
     def poll(self, history: History, limit: int = BATCH) -> Findings:
         """Stops early once `limit` partitions are due or missed."""
@@ -128,9 +138,12 @@ class Scanner:
             self._state.listing = RecentListing(now, launch.begins, launch.fingerprint, due.files, due.growth_check)
         if findings.has_work or findings.settles_at < math.inf:
             # So nothing is ever started or given up on the word of a cache.
-            for source in self.sources:
-                source.forget()
+            self.forget()
         return findings
+
+    def forget(self) -> None:
+        for source in self.sources:
+            source.forget()
 
     def _due_by_listing(self, cursor: Cursor) -> Due | None:
         """The partition that the previous process has just listed, if by this cursor it is due."""
@@ -153,6 +166,7 @@ class _Poll:
         self._config = scanner.config
         self._settling = scanner.settling
         self._slow = [each for each in scanner.sources if each.is_slow]
+        self._quick = [each for each in scanner.sources if not (each.is_slow or each.has_files)]
         self._began = now
         self._asking_time = math.inf if scanner.thorough else _ASKING_TIME
         self._history = history
@@ -168,15 +182,17 @@ class _Poll:
         findings, state, cursor = self._findings, self._state, self._cursor
         expected = self._config.expected(self._began)
         if self._config.rerun:
+            self._find_corrections(expected)
+        if self._config.rerun and self._config.paths:
             self._find_changes((expected & cursor.closed) - cursor.owed)
         self._check_in_any_order("replays", expected & cursor.owed & cursor.closed)
         if self._config.strict:
             self._check_in_order(self._config.grid.within(expected - cursor.closed))
         else:
             self._check_in_any_order("open", expected - cursor.closed)
-        if findings.changed:
+        if changed := [*(each.begins for each in findings.changed), *findings.corrected.edges[:1]]:
             # Their reruns are due at the next poll, which follows at once, and must not be overtaken.
-            first = min(each.begins for each in findings.changed)
+            first = min(changed)
             findings.due = [each for each in findings.due if each.partition.begins < first]
         self._find_growth()
         # The scheduler may start a run as soon as it is made.
@@ -201,14 +217,14 @@ class _Poll:
                     return
 
     def _check_behind(self, line: Iterator[Partition]) -> None:
-        """Those in line are late only if their own files are missing, and may settle along with the first."""
+        """Those in line are late only if their own data is missing, and may settle along with the first."""
         is_settling = self._findings.settles_at < math.inf
         if not is_settling and self._config.late_after is None and self._config.due_at is None:
             return
         partitions = [each for each in islice(line, _CHECKED_BEHIND) if is_settling or self._is_newly_overdue(each)]
         read = self._scanner.reader(partitions, self._began)
         for partition in partitions:
-            state = self._settling.check(partition, read(partition))
+            state = self._read(partition, read)
             if state.status in ("absent", "no folder") and self._is_newly_overdue(partition):
                 self._findings.newly_overdue.append(Waiting(partition, "absent", state.reason))
 
@@ -244,6 +260,22 @@ class _Poll:
                 next_turn = next_turn or partition.begins
             self._record(verdict)
         return next_turn
+
+    def _find_corrections(self, expected: Spans) -> None:
+        findings, cursor, grid = self._findings, self._cursor, self._config.grid
+        for source in self._quick:
+            if not (found := source.corrections(expected & cursor.started, cursor.seen)):
+                continue
+            owed = cursor.owed
+            findings.corrected |= found.made - owed
+            findings.seen |= found.seen
+            findings.has_new_upstream |= bool(found.seen.keys() - cursor.seen.keys())
+            if self._config.strict and (coming := found.coming - found.withdrawn):
+                self._first_repeat = grid.holding(coming.edges[0])
+            # They are owed nothing yet, but whoever asks `why` should hear that their data is in doubt.
+            doubted = grid.newest((found.coming | (found.withdrawn - cursor.excused)) - owed, _MOST_EXPLAINED)
+            read = source.reader(doubted, self._began)
+            findings.waiting += [Waiting(each, "held", read(each).reason) for each in doubted]
 
     def _find_changes(self, closed: Spans) -> None:
         share = self._share("changes", closed)
@@ -281,10 +313,23 @@ class _Poll:
             return True
         return len(findings.due) + len(findings.missed) >= self._limit
 
+    def _read(self, partition: Partition, read_files: Reader) -> SourceState:
+        """What all sources but the slow ones have. The reason names all that is absent."""
+        state = self._settling.check(partition, read_files(partition))
+        for source in self._quick:
+            other = source.reader([partition], self._began)(partition)
+            if other.status == "ready":
+                state = replace(state, quiet_at=max(state.quiet_at, other.quiet_at))
+            elif state.status == "ready":
+                state = other
+            elif state.status == "absent":
+                state = replace(state, reason=f"{state.reason}; {other.reason}")
+        return state
+
     def _judge(self, partition: Partition, read: Reader, may_ask: bool) -> Due | Waiting:
-        state = self._settling.check(partition, read(partition))
+        state = self._read(partition, read)
         if state.status != "ready":
-            return Waiting(partition, state.status, state.reason)
+            return Waiting(partition, state.status, state.reason, state.absent_as_of)
         for source in self._slow:
             if not may_ask:
                 return Waiting(partition, "not asked", f"{source} is not met")
@@ -296,6 +341,9 @@ class _Poll:
         repeat = self._cursor.repeat_of(partition)
         if repeat and (run_id := self._history.active_run(partition.begins)):
             return Waiting(partition, "held", f"its earlier run {run_id} has not ended")
+        if repeat and self._began < state.quiet_at:
+            self._findings.settles_at = min(self._findings.settles_at, state.quiet_at)
+            return Waiting(partition, "held", f"no further correction must come for {self._config.quiet:g} s")
         launch = Launch.of(partition, repeat, state.fingerprint)
         return Due(partition, launch, state.files, self._settling.growth_check(partition, state))
 
@@ -307,10 +355,11 @@ class _Poll:
             return True
         if partition.begins not in self._cursor.closed:
             grace = self._config.give_up_after
-            if verdict.cause == "absent" and grace is not None and self._began >= partition.ends + grace:
+            absent_as_of = min(self._began, verdict.absent_as_of)
+            if verdict.cause == "absent" and grace is not None and absent_as_of >= partition.ends + grace:
                 findings.missed.append(verdict)
                 return True
-            is_excused = verdict.cause == "not asked" or self._is_due_soon(verdict.cause, partition)
+            is_excused = verdict.cause in ("unread", "not asked") or self._is_due_soon(verdict.cause, partition)
             if not is_excused and self._is_newly_overdue(partition):
                 findings.newly_overdue.append(verdict)
         findings.waiting.append(verdict)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
-_NEVER = 2**62
+NEVER = 2**62
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Spans:
         return bisect_right(self.edges, instant) % 2 == 1
 
     def __invert__(self) -> Spans:
-        edges = self.edges[1:] if self.edges[:1] == (-_NEVER,) else (-_NEVER, *self.edges)
-        return Spans(edges[:-1] if edges[-1:] == (_NEVER,) else (*edges, _NEVER))
+        edges = self.edges[1:] if self.edges[:1] == (-NEVER,) else (-NEVER, *self.edges)
+        return Spans(edges[:-1] if edges[-1:] == (NEVER,) else (*edges, NEVER))
 
     def __and__(self, other: Spans) -> Spans:
         # The longer is only sliced, so that years of gaps cost next to nothing against a few spans.
@@ -56,6 +56,11 @@ class Spans:
 
     def __sub__(self, other: Spans) -> Spans:
         return self & ~other
+
+    def first_within(self, low: int, high: int) -> int | None:
+        index = bisect_right(self.edges, low)
+        first = low if index % 2 else self.edges[index] if index < len(self.edges) else high
+        return first if first < high else None
 
     def split(self, instant: int) -> tuple[Spans, Spans]:
         """What lies before the instant, and the rest."""
@@ -83,3 +88,7 @@ class Spans:
 
         packing = core_schema.plain_serializer_function_ser_schema(cls.pack)
         return core_schema.no_info_plain_validator_function(cls.unpack, serialization=packing)
+
+
+def union(many: Iterable[Spans]) -> Spans:
+    return Spans.of(span for spans in many for span in spans)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from dagwright.arrivals.config import ArrivalConfig, digest
 from dagwright.arrivals.partitions import Grid, Partition
-from dagwright.arrivals.spans import Spans
+from dagwright.arrivals.spans import Spans, union
 from dagwright.common.records import Record
 
 if TYPE_CHECKING:
@@ -24,6 +24,14 @@ FILES_KEY = "files"
 UNPAUSED_KEY = "unpaused"
 FIRST_KEY = "first"
 LISTED_KEY = "listed"
+# The recorder writes these two.
+OUTCOMES_KEY = "outcomes"
+UPSTREAMS_KEY = "upstreams"
+
+# What all arrivals have in common is kept with this asset.
+SHARED_ASSET = "dagwright.arrivals"
+NEWS_KEY = "news"
+ENDED_KEY = "ended"
 
 RUN_ID_PREFIX = "arrival__"
 _MOST_GROWTH_CHECKS = 100
@@ -40,7 +48,7 @@ def controller_id(dag_id: str) -> str:
 
 
 def state_asset(dag_id: str) -> str:
-    return f"dagwright.arrivals.{dag_id}"
+    return f"{SHARED_ASSET}.{dag_id}"
 
 
 @dataclass(frozen=True)
@@ -75,10 +83,16 @@ class PartitionRequest(NamedTuple):
     action: Literal["skip", "replay"]
     low: int
     high: int
+    # For a replay: added to its runs' conf.
+    conf: dict[str, Any] | None = None
+    # For a skip: the partitions in the span that have had a run, and yet hold their dependants back.
+    excused: Spans = Spans()
 
 
 @dataclass(frozen=True)
 class RequestQueue(ArrivalRecord):
+    FORMAT = 2
+
     requests: list[PartitionRequest]
 
 
@@ -130,6 +144,8 @@ def spans_of(*partitions: Partition | Launch) -> Spans:
 class Cursor(ArrivalRecord):
     """Which partitions are dealt with. Only the controller's task writes it."""
 
+    FORMAT = 2
+
     cron: str
     zone: str | int
     # Started, skipped or missed.
@@ -152,6 +168,12 @@ class Cursor(ArrivalRecord):
     watch_number: int = 0
     applied: int = 0
     failed_at: float = 0
+    # Skipped after a run that did not succeed, or is out of date.
+    excused: Spans = field(default_factory=Spans)
+    # The conf of replays, by their number in `again`.
+    confs: dict[int, dict[str, Any]] = field(default_factory=dict)
+    # By upstream DAG: the revision of its outcomes up to which reruns have been owed.
+    seen: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any] | None, config: ArrivalConfig) -> Cursor:
@@ -167,7 +189,7 @@ class Cursor(ArrivalRecord):
 
     @property
     def owed(self) -> Spans:
-        return Spans.of(span for spans in self.again.values() for span in spans)
+        return union(self.again.values())
 
     def has_started(self, begins: int) -> bool:
         return begins in self.closed and begins not in self.skipped and begins not in self.missed
@@ -180,6 +202,7 @@ class Cursor(ArrivalRecord):
         self._close(spans)
         self.skipped -= spans
         self.missed -= spans
+        self.excused -= spans
 
     def set_growth_check(self, begins: int, check: GrowthCheck | None, now: float = 0) -> None:
         others = [each for each in self.on_probation if each.begins != begins]
@@ -191,12 +214,20 @@ class Cursor(ArrivalRecord):
         self._close(spans)
         self.missed |= spans
 
-    def owe(self, spans: Spans) -> None:
-        """Have these partitions run once more, unless they are already going to."""
+    def owe(self, spans: Spans, conf: dict[str, Any] | None = None) -> None:
+        """Have these partitions run once more, unless they are already going to. A conf replaces an earlier one."""
+        if conf:
+            self.cancel_repeats(spans)
         if spans := spans - self.owed:
             # The number must stay a count of microseconds within the partition's first second.
             self.repeats = self.repeats % 999_999 + 1
             self.again[self.repeats] = spans
+            if conf:
+                self.confs[self.repeats] = conf
+
+    def cancel_repeats(self, spans: Spans) -> None:
+        self.again = {number: rest for number, owed in self.again.items() if (rest := owed - spans)}
+        self.confs = {number: conf for number, conf in self.confs.items() if number in self.again}
 
     def apply(self, requests: list[PartitionRequest], grid: Grid) -> None:
         for request in requests:
@@ -205,15 +236,17 @@ class Cursor(ArrivalRecord):
             self.applied = request.number
             spans = Spans.of([(grid.floor(request.low), grid.ceil(request.high))])
             if request.action == "skip":
-                self.skipped |= spans - self.closed
+                self.skipped |= spans - self.started
+                self.missed -= spans
+                self.excused |= request.excused & self.started
                 self._close(spans)
                 continue
             # A skip that no run has passed yet is simply taken back, so that its partition is in line again.
             passed = Spans.of([(request.low, edge) for edge in self.started.edges[-1:]])
             taken_back = (self.skipped & spans) - passed
+            self.owe((self.closed & spans) - (Spans() if request.conf else taken_back), request.conf)
             self.closed -= taken_back
             self.skipped -= taken_back
-            self.owe(self.closed & spans)
 
     def fit(self, config: ArrivalConfig) -> None:
         if (self.cron, self.zone) != (config.cron, config.zone):
@@ -223,27 +256,26 @@ class Cursor(ArrivalRecord):
             self.watching = watching
             self.watch_number += 1
             self.on_probation = []
+        self.seen = {dag_id: self.seen[dag_id] for dag_id in config.after if config.rerun and dag_id in self.seen}
 
     def _close(self, spans: Spans) -> None:
         self.closed |= spans
         self.overdue -= spans
         self.grown -= spans
-        self.again = {number: rest for number, owed in self.again.items() if (rest := owed - spans)}
+        self.cancel_repeats(spans)
 
     def _regrid(self, grid: Grid) -> None:
         """A new partition is closed only if all of its time was, so that no data falls between two grids."""
-        old = Grid(self.cron, self.zone)
-
-        def same_wall_time(instant: int) -> int:
-            return int(datetime.fromtimestamp(instant, old.timezone).replace(tzinfo=grid.timezone).timestamp())
-
+        same_wall_time = partial(Grid(self.cron, self.zone).same_wall_time, other=grid)
         had_runs = self.started
-        for name in ("closed", "skipped", "missed", "overdue", "grown"):
+        for name in ("closed", "skipped", "missed", "overdue", "grown", "excused"):
             spans: Spans = getattr(self, name)
             setattr(self, name, spans.moved(same_wall_time, same_wall_time).moved(grid.ceil, grid.floor))
-        owed, self.again = self.owed.moved(same_wall_time, same_wall_time), {}
+        again, confs, self.again, self.confs = self.again, self.confs, {}, {}
+        for number, owed in again.items():
+            self.owe(owed.moved(same_wall_time, same_wall_time).moved(grid.floor, grid.ceil), confs.get(number))
         # An open partition that overlaps old runs could have the id or logical date of one.
-        self.owe((owed | (had_runs - self.closed)).moved(grid.floor, grid.ceil))
+        self.owe((had_runs - self.closed).moved(grid.floor, grid.ceil))
         self.cron, self.zone = grid.cron, grid.zone
 
 

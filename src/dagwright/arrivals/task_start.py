@@ -31,14 +31,14 @@ def refuse_replaced_run(context: dict[str, Any]) -> None:
 def supply_files(config: ArrivalConfig, condition: Condition | None, context: dict[str, Any]) -> None:
     """Give a run that was triggered or backfilled its partition's files, the same to each task."""
     run = context["dag_run"]
-    if "files" in (run.conf or {}):
+    if "files" in (run.conf or {}) or not (config.paths or condition):
         return
     store = AssetState(state_asset(run.dag_id))
     key = f"{LISTED_KEY}/{int((run.logical_date or run.run_after).timestamp())}"
     listed = before = ListedFiles.load_if_any(store.get(key))
     started = str(run.start_date)
     if not listed or listed.started != started:
-        plan = plan_runs(config, condition, context["dag"].folder, context["data_interval_start"])
+        plan = plan_runs(replace(config, after=()), condition, context["dag"].folder, context["data_interval_start"])
         if plan.errors:
             raise RuntimeError("; ".join(plan.errors))
         for note in plan.notes:

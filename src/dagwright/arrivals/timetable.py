@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.plugins_manager import AirflowPlugin
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
+from dagwright.arrivals import listener
 from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.partitions import Grid
 from dagwright.arrivals.state import is_repeat
@@ -173,3 +174,4 @@ def _run_before_the_partition(find: Callable[..., Any], dag_run: Any, *args: Any
 class ArrivalsPlugin(AirflowPlugin):
     name = "dagwright_arrivals"
     timetables = [ArrivalTimetable]  # noqa: RUF012 (Airflow declares it as a list)
+    listeners = [listener]  # noqa: RUF012

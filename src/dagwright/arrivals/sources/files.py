@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache, partial
+from itertools import zip_longest
 
 from dagwright.arrivals.config import ArrivalConfig, digest
 from dagwright.arrivals.partitions import Partition
@@ -20,6 +21,8 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class FileSource(Source):
+    has_files = True
+
     def __init__(self, config: ArrivalConfig, folder: str, connect: Connect) -> None:
         self._config = config
         self._patterns = [Pattern(path, folder) for path in config.paths]
@@ -37,7 +40,7 @@ class FileSource(Source):
     def _read(self, listing_of: Callable[[Pattern], Listing | Exception], partition: Partition) -> SourceState:
         files: dict[str, File] = {}
         is_whole = True
-        for pattern in self._patterns:
+        for pattern, least in zip_longest(self._patterns, self._config.expect):
             try:
                 glob = self._glob(pattern, partition)
                 if isinstance(listing := listing_of(pattern), Exception):
@@ -46,6 +49,9 @@ class FileSource(Source):
                     return _missing(pattern, glob, listing)
             except Exception as error:
                 return _failure(pattern, error)
+            if len(matches) < (least or 1):
+                found = f"only {len(matches)} of the {least} expected files"
+                return SourceState("absent", f"{pattern.locate(glob)} matches {found}")
             for file in matches:
                 path = pattern.locate(file.name)
                 if _UNDECODED.search(file.name):

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,10 @@ from tests.language.conftest import folder  # noqa: F401
 
 DAGWRIGHT = Path(sys.executable).with_name("dagwright")
 CHECKOUT = Path(__file__).parents[2]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (CHECKOUT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
 def dagwright(*arguments, cwd, **options):

@@ -11,13 +11,9 @@ import yaml
 from dagwright.language.parse import limits
 from dagwright.language.problems import ProblemReport
 from dagwright.local.settings import FILE_NAME, read_settings
-from tests.commands.conftest import CHECKOUT
+from tests.commands.conftest import CHECKOUT, blocks
 
 PAGES = [*sorted(CHECKOUT.glob("*.md")), *sorted((CHECKOUT / "docs").rglob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (CHECKOUT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
 def assert_fits_the_schema(call, texts):

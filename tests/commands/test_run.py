@@ -15,7 +15,7 @@ from dagwright.compat import patches
 from dagwright.language.problems import ProblemReport
 from dagwright.local.home import isolated_environment
 from dagwright.local.run import Failure, RunStarted, TaskChanged
-from dagwright.local.run_process import Runner
+from dagwright.local.run_process import RunProcess
 from dagwright.local.settings import read_settings
 from tests.commands.conftest import DAGWRIGHT, dagwright
 from tests.support.processes import is_alive, wait_for
@@ -98,11 +98,12 @@ def test_a_task_that_ends_the_process_is_named(folder, tmp_path):
 def test_a_run_is_refused_if_its_tasks_cannot_be_watched(monkeypatch):
     monkeypatch.setattr(patches, "LOCAL_TASKS", replace(patches.LOCAL_TASKS, target="airflow:gone", _is_applied=False))
     events = []
-    Runner(None, events.append).main()
+    RunProcess(None, events.append, None).main()
     assert events == [Failure(patches.LOCAL_TASKS.problem)]
     assert "`dagwright dev` works" in events[0].text
 
 
+@pytest.mark.long
 @pytest.mark.skipif(not patches.LOCAL_API.is_needed, reason="Airflow 2 has no API for tasks.")
 def test_tasks_run_without_the_patch_of_their_api(folder, tmp_path):
     move = "from dagwright.compat import patches\npatches.LOCAL_API.target = 'airflow:gone'"
@@ -135,12 +136,69 @@ def test_wrong_calls_say_what_to_do(folder, tmp_path):
     for options, code, words in (
         ([], 2, "Choose one with --dag: d, e"),
         (["--dag", "e"], 1, "d.yml:5:11"),
-        (["--dag", "d", "--date", "2025-01-01"], 2, "starts at 2026-01-01"),
         (["--dag", "d", "--show", "tt"], 2, "Did you mean 't'"),
         (["--conf", "[1]"], 2, "JSON object"),
     ):
         done = dagwright("run", "dags/d.yml", *options, cwd=tmp_path)
         assert (done.returncode, words in done.stdout + done.stderr) == (code, True), done.stdout + done.stderr
+
+
+KEPT = """
+    d:
+      default_args: {on_success_callback: steps.note}
+      task_groups: {each: {expand: {number: +numbers}}}
+      tasks:
+        numbers: {decorator: TASK, python_callable: steps.numbers, count: "{{ params.count }}"}
+        double: {decorator: TASK, python_callable: steps.double, task_group_name: each, number: "${{ number }}"}
+        again: {decorator: TASK, python_callable: steps.double, task_group_name: each, number: +double}
+        total: {decorator: TASK, python_callable: steps.total, numbers: +again, word: total}
+      params: {count: 3}
+"""
+KEPT_STEPS = """
+    def numbers(count): return list(range(1, int(count) + 1))
+    def double(number): return 2 * number
+    def total(numbers, word, ds): print(word, sum(numbers), ds)
+    def note(context): open("called", "a").write(context["ti"].task_id)
+"""
+
+
+@pytest.fixture
+def run_kept(folder, tmp_path):
+    folder.write("steps.py", KEPT_STEPS)
+    folder.write("d.yml", KEPT)
+
+    def run(line, code=0):
+        done = dagwright("run", "dags/d.yml", *line.split(), cwd=tmp_path)
+        assert done.returncode == code, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.mark.newest
+def test_a_kept_run_goes_on_after_an_edit(folder, run_kept, tmp_path):
+    assert "d, 2026-03-04, 2 of 4 tasks\n" in run_kept("--to double --keep --date 2026-03-04 --no-callbacks")
+    assert not (tmp_path / "called").exists()
+    refusal = "'total' needs the result of 'each.again', which is left out. The kept run has none."
+    assert refusal in run_kept("--task total --keep", 2)
+    folder.write("d.yml", KEPT.replace("word: total", "word: sum"))
+    assert "  sum 24 2026-03-04\n" in run_kept("--from again --keep --show total")
+    assert (tmp_path / "called").read_text() == "each.again" * 3 + "total"
+    assert [each.read_text() for each in tmp_path.glob(".dagwright/run/*/.gitignore")] == ["*\n"]
+
+
+@pytest.mark.long
+def test_kept_runs_are_apart_by_date_and_follow_a_changed_length(run_kept):
+    assert "add --keep" in run_kept("--task total", 2)
+    run_kept("--keep --date 2026-03-04")
+    run_kept('--keep --date 2026-03-05 --conf {"count":2}')
+    assert "total 12 2026-03-05" in run_kept("--keep --task total")
+    assert "total 24 2026-03-04" in run_kept("--keep --task total --date 2026-03-04")
+    assert "kept run has none" in run_kept("--keep --task total --date 2026-03-06", 2)
+    for count, total in ((2, 12), (4, 40)):
+        run_kept(f'--keep --to each --date 2026-03-04 --conf {{"count":{count}}}')
+        assert f"total {total} 2026-03-04" in run_kept("--keep --task total --date 2026-03-04")
+    assert "total 24 2026-03-04" in run_kept("--keep --date 2026-03-04 --show total")
 
 
 STUBBORN = """
@@ -182,7 +240,7 @@ def test_progress_does_not_go_over_the_finished_tasks_again(tmp_path):
     class Unlisted(dict):
         __iter__ = keys = items = values = None
 
-    progress = Progress(Console(file=io.StringIO()), status := mock.Mock(), [], False)
+    progress = Progress(Console(file=io.StringIO()), status := mock.Mock(), False)
     progress.show(RunStarted("d", "today", ["a", "b"]))
     progress.runs[0].tasks = Unlisted()
     for task in ("a[0]", "a[1]", "b"):

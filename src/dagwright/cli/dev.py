@@ -29,5 +29,5 @@ def dev(
         DevServer(folder / "dags" if (folder / "dags").is_dir() else folder, port, worker, typer.echo).serve()
     except KeyboardInterrupt:
         typer.echo("Stopped.")
-    except CannotServe as error:
+    except (CannotServe, home.HomeError) as error:
         fail(str(error))

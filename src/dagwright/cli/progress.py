@@ -4,7 +4,6 @@ import sys
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 from rich.console import Console
 from rich.status import Status
@@ -12,7 +11,7 @@ from rich.text import Text
 
 from dagwright.cli.options import PROBLEMS_FOUND, WRONG_CALL
 from dagwright.cli.problems import print_text
-from dagwright.local.run import Event, Failure, Loaded, Note, RunEnded, RunStarted, TaskChanged, read_log
+from dagwright.local.run import Event, Failure, Loaded, Note, RunEnded, RunStarted, Shown, TaskChanged, read_log
 from dagwright.secrets.policy import environment_secrets
 from dagwright.secrets.redaction import Redactor, with_names
 
@@ -37,10 +36,9 @@ class Run:
 
 
 class Progress:
-    def __init__(self, console: Console, status: Status, shown: list[str], reveal: bool) -> None:
+    def __init__(self, console: Console, status: Status, reveal: bool) -> None:
         self.console = console
         self.status = status
-        self.shown = shown
         self.reveal = reveal
         self.runs: list[Run] = []
         self.messages: list[str] = []
@@ -48,6 +46,7 @@ class Progress:
         self._variables: dict[str, str] = {}
         self._redactor = Redactor(environment_secrets())
         self._has_concealed = False
+        self._shown: set[str] = set()
         self._begun: set[str] = set()
         self._width = self._total = 0
         self._run_began = self._task_began = 0.0
@@ -58,6 +57,8 @@ class Progress:
                 self._variables |= {} if self.reveal else event.variables
                 self.messages += map(str, event.problems)
                 print_text(event.problems, sys.stderr if self.console.stderr else sys.stdout)
+            case Shown():
+                self._shown = event.task_ids
             case Note():
                 self._say(event.text)
             case Failure():
@@ -78,7 +79,8 @@ class Progress:
         self.runs.append(Run(event.dag_id, event.date))
         self._width, self._total = min(60, max(map(len, event.task_ids), default=0) + 3), len(event.task_ids)
         self._run_began, self._begun = time.monotonic(), set()
-        self._print(f"{event.dag_id}, {event.date}", "bold")
+        part = f", {self._total} of {self._total + event.left_out} tasks" if event.left_out else ""
+        self._print(f"{event.dag_id}, {event.date}{part}{' of the kept run' if event.is_kept else ''}", "bold")
 
     def _change(self, event: TaskChanged) -> None:
         if event.secrets:
@@ -96,7 +98,7 @@ class Progress:
         self._line(event.task, event.state, f"{time.monotonic() - self._task_began:5.1f} s")
         if event.state == "failed":
             run.logs[event.task] = self._safe(read_log(event.log)).splitlines()
-        elif any(fnmatchcase(task_id, pattern) for pattern in self.shown):
+        elif task_id in self._shown:
             run.logs[event.task] = self._safe(read_log(event.log)).splitlines()
             for line in run.logs[event.task]:
                 self._print(f"      {line}".rstrip())

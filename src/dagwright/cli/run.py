@@ -28,8 +28,19 @@ def run(
         str | None, typer.Option(metavar="D", help="The run's date; by default now, or every partition that is due.")
     ] = None,
     partition: Annotated[
-        str | None, typer.Option(metavar="KEY", help="The run's partition key, for a DAG on a partitioned timetable.")
+        str | None, typer.Option(metavar="KEY", help="The partition to run, of an arrival or partitioned DAG.")
     ] = None,
+    task: Annotated[list[str] | None, typer.Option(metavar="ID", help="Run this task or group alone.")] = None,
+    first: Annotated[
+        list[str] | None, typer.Option("--from", metavar="ID", help="Run this task or group, and all that follows it.")
+    ] = None,
+    last: Annotated[
+        list[str] | None, typer.Option("--to", metavar="ID", help="Run this task or group, and all that comes before.")
+    ] = None,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Keep results in the project, and use those that earlier calls kept.")
+    ] = False,
+    no_callbacks: Annotated[bool, typer.Option("--no-callbacks", help="Call no callbacks, and send no email.")] = False,
     conf: Annotated[str, typer.Option(metavar="JSON", help="The run's conf, which also sets params.")] = "{}",
     worker: WorkerOption = None,
     show: Annotated[
@@ -39,7 +50,7 @@ def run(
     root: RootOption = None,
     report_format: FormatOption = Format.TEXT,
 ) -> None:
-    """Run a DAG to its end on embedded Airflow, with a database of its own."""
+    """Run a DAG, or a part of it, on embedded Airflow, with a database of its own."""
     require_airflow()
     from rich.console import Console
 
@@ -50,12 +61,25 @@ def run(
 
     file = file.parent.resolve() / file.name
     root = root.resolve() if root else find_root(file.parent)
-    request = Request(file, root, dag, date, _mapping(conf), show or [], partition)
+    request = Request(
+        file,
+        root,
+        dag,
+        date,
+        partition,
+        _mapping(conf),
+        tasks=task or (),
+        first=first or (),
+        last=last or (),
+        shown=show or (),
+        keep=keep,
+        callbacks=not no_callbacks,
+    )
     console = Console(stderr=report_format is Format.JSON, highlight=False)
     stop_on_termination()
     try:
         with console.status("Starting Airflow") as status, closing(run_events(request, worker)) as events:
-            progress = Progress(console, status, request.shown, reveal)
+            progress = Progress(console, status, reveal)
             for event in events:
                 progress.show(event)
     except KeyboardInterrupt:

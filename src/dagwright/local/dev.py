@@ -1,13 +1,12 @@
 """One `dagwright dev`: Airflow's servers for a project, and perhaps a worker."""
 
-import fcntl
 import http.client
 import json
 import secrets
 import socket
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 
 from dagwright.language.parse.discovery import find_files, has_loader, project_folder
@@ -41,11 +40,8 @@ class DevServer:
 
     def serve(self) -> None:
         """Until interrupted, or until a server stops."""
-        self.home.mkdir(parents=True, exist_ok=True)
-        self.home.chmod(0o700)
-        (self.home / ".gitignore").write_text("*\n", encoding="utf-8")
-        self.children.logs.mkdir(exist_ok=True)
-        with _only_one(self.home), self.children:
+        with home.private_home(self.home), self.children:
+            self.children.logs.mkdir(exist_ok=True)
             self.echo("Starting Airflow, which takes about 20 seconds...")
             password = self._password()
             if failure := self._run("migrate", "airflow", "db", "migrate") or self._apply_settings():
@@ -129,13 +125,3 @@ def _choose_port(wanted: int | None) -> int:
         with suppress(OSError), socket.create_server((home.HOST, port)):
             return port
     raise CannotServe(f"Port {wanted or _USUAL_PORTS[0]} cannot be used. Choose another with --port.")
-
-
-@contextmanager
-def _only_one(home: Path) -> Iterator[None]:
-    with (home / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise CannotServe("`dagwright dev` is already running for this project.") from None
-        yield

@@ -1,10 +1,14 @@
 """A local Airflow's home, services and settings, which keep it away from the user's real one. Imports no Airflow."""
 
+import fcntl
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import distributions
 from pathlib import Path
+from urllib.parse import quote
 
 from dagwright.language.parse.discovery import import_folders, project_folder
 
@@ -41,6 +45,34 @@ _REAL_INSTALLATION = (
 
 def dev_home(project: Path) -> Path:
     return project / ".dagwright" / "airflow"
+
+
+def kept_home(project: Path) -> Path:
+    """For `run --keep`. One environment's results are not another's, and a database fits one Airflow."""
+    environment = os.environ.get("AIRFLOW__DAGWRIGHT__ENVIRONMENT", "")
+    return project / ".dagwright" / "run" / "-".join(filter(None, [airflow_version(), quote(environment, safe="")]))
+
+
+class HomeError(Exception):
+    pass
+
+
+@contextmanager
+def private_home(home: Path) -> Iterator[Path]:
+    """A home inside the project, which git ignores, only this user can enter, and one command at a time uses."""
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        home.chmod(0o700)
+        (home / ".gitignore").write_text("*\n", encoding="utf-8")
+        lock = (home / "lock").open("w")
+    except OSError as error:
+        raise HomeError(f"Cannot write {error.filename}: {error.strerror}.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise HomeError(f"The command is already running for this project, and uses {home}.") from None
+        yield home
 
 
 def find_dev_home(folder: Path) -> Path | None:
@@ -84,6 +116,7 @@ SERVICES = {
     "triggerer": ["--skip-serve-logs"],
     "scheduler": ["--skip-serve-logs"],
 }
+LOCAL_BUNDLE = {"name": "dags-folder", "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle", "kwargs": {}}
 HEALTH_PATH = "/api/v2/monitor/health"
 IMPORTER_SETTING = "AIRFLOW__DAG_PROCESSOR__DAG_IMPORTER_CONFIGS"
 IMPORTERS = json.dumps(["dagwright.YamlImporter"])
@@ -107,9 +140,7 @@ def is_healthy(report: dict[str, dict[str, object]]) -> bool:
 
 def server_settings(home: Path, dags: Path, port: int, has_loader: bool) -> dict[str, str]:
     url = f"http://{HOST}:{port}"
-    bundles = [
-        {"name": "dags-folder", "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle", "kwargs": {}}
-    ]
+    bundles = [LOCAL_BUNDLE]
     importer = {IMPORTER_SETTING: IMPORTERS} if has_importers() and not has_loader else {}
     if not (has_loader or importer):
         bundles.append({"name": "yaml", "classpath": "dagwright.YamlBundle", "kwargs": {"refresh_interval": 1}})

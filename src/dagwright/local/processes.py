@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +36,13 @@ class Children:
             self._reaper.reap()
 
     def start(
-        self, name: str, module: str, *arguments: str, env: Mapping[str, str], **options: Any
+        self, name: str, module: str, *arguments: str, env: Mapping[str, str], collects: bool = True, **options: Any
     ) -> subprocess.Popen[bytes]:
+        """Without `collects`, the module must turn the garbage collector on. It takes a third of Airflow's start."""
+        command = _python_module(module, arguments, collects)
         with self._log(name).open("wb") as output:
             options |= {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "start_new_session": True}
-            self.processes[name] = subprocess.Popen(_python_module(module, *arguments), env=env, **options)
+            self.processes[name] = subprocess.Popen(command, env=env, **options)
         self._tell_reaper()
         return self.processes[name]
 
@@ -68,10 +70,10 @@ class Children:
         self._reaper.watch([process.pid for process in self.processes.values()])
 
 
-def _python_module(name: str, *arguments: str) -> list[str]:
+def _python_module(name: str, arguments: Sequence[str], collects: bool) -> list[str]:
     """As `python -m`, which would let files in the working directory shadow Airflow's own imports."""
     start = f"import runpy, sys; del sys.path[0]; runpy.run_module({name!r}, run_name='__main__', alter_sys=True)"
-    return [sys.executable, "-c", start, *arguments]
+    return [sys.executable, "-c", start if collects else f"import gc; gc.disable(); {start}", *arguments]
 
 
 def stop_on_termination() -> None:

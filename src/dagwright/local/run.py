@@ -5,14 +5,22 @@ import itertools
 import re
 import signal
 import tempfile
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
+from dagwright.language.parse.discovery import project_folder
 from dagwright.language.problems import Problem
-from dagwright.local.home import NO_IMPORT_LIMIT, project_environment, with_import_path
+from dagwright.local.home import (
+    NO_IMPORT_LIMIT,
+    HomeError,
+    kept_home,
+    private_home,
+    project_environment,
+    with_import_path,
+)
 from dagwright.local.processes import Children
 from dagwright.offload.settings import queue_environment
 
@@ -30,14 +38,25 @@ _AIRFLOWS_FRAME = re.compile(r'  File ".*[/\\]airflow[/\\].*", line \d+')
 class Request:
     file: Path
     root: Path
-    dag_id: str | None
-    date: str | None
-    conf: dict[str, Any]
-    shown: list[str]
-    """Patterns for the tasks whose logs are wanted."""
+    dag_id: str | None = None
+    date: str | None = None
     partition: str | None = None
+    conf: dict[str, Any] = field(default_factory=dict)
+    tasks: Sequence[str] = ()
+    first: Sequence[str] = ()
+    last: Sequence[str] = ()
+    shown: Sequence[str] = ()
+    """The tasks whose logs are wanted."""
+    keep: bool = False
+    callbacks: bool = True
     can_offload: bool = False
     """Whether anybody could answer an offloaded job."""
+    is_command: bool = True
+    """Or it comes from `dagwright.testing`."""
+
+    def option(self, name: str) -> str:
+        """As the user writes it."""
+        return f"--{name}" if self.is_command else f"`{name}_task`" if name in ("from", "to") else f"`{name}`"
 
 
 @dataclass
@@ -46,6 +65,13 @@ class Loaded:
 
     problems: list[Problem]
     variables: dict[str, str]
+
+
+@dataclass
+class Shown:
+    """The tasks whose logs are printed even if they succeed."""
+
+    task_ids: set[str]
 
 
 @dataclass
@@ -66,6 +92,8 @@ class RunStarted:
     dag_id: str
     date: str
     task_ids: list[str]
+    left_out: int = 0
+    is_kept: bool = False
 
 
 @dataclass
@@ -83,25 +111,46 @@ class RunEnded:
     tasks: dict[str, str]
 
 
-Event = Loaded | Note | Failure | RunStarted | TaskChanged | RunEnded
+Event = Loaded | Shown | Note | Failure | RunStarted | TaskChanged | RunEnded
 
 
 def run_events(request: Request, worker: str | None) -> Generator[Event, None, None]:
     """Close the iterator to stop whatever still runs."""
-    home = Path(tempfile.mkdtemp(prefix="dagwright-run-"))
+    if not request.keep:
+        yield from _events(request, worker, None)
+        return
+    try:
+        with private_home(kept_home(project_folder(request.root))) as home:
+            yield from _events(request, worker, home)
+    except HomeError as error:
+        yield Failure(str(error))
+
+
+def run_environment(scratch: Path, home: Path, root: Path) -> tuple[dict[str, str], bool]:
+    """And whether it names queues of the user's, which somebody may serve."""
+    environment = project_environment(home, root) | NO_IMPORT_LIMIT
+    # A kept database must take in an edit at once.
+    environment["AIRFLOW__CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL"] = "0"
+    # No job that an interrupted call left behind is to run in the next.
+    queues = queue_environment(scratch, environment)
+    return environment | queues, not any(str(scratch) in each for each in queues.values())
+
+
+def _events(request: Request, worker: str | None, home: Path | None) -> Generator[Event, None, None]:
+    scratch = Path(tempfile.mkdtemp(prefix="dagwright-run-"))
     ours, theirs = Pipe()
-    with ours, Children(home, is_temporary=True) as children:
-        environment = project_environment(home, request.root) | {"AIRFLOW__LOGGING__LOG_FORMAT": LOG_FORMAT}
-        queues = queue_environment(home, environment)
-        environment |= queues | NO_IMPORT_LIMIT
+    with ours, Children(scratch, is_temporary=True) as children:
+        environment, has_queues = run_environment(scratch, home or scratch, request.root)
+        environment["AIRFLOW__LOGGING__LOG_FORMAT"] = LOG_FORMAT
         if worker:
             children.start_worker(worker, with_import_path(environment, request.root))
         with theirs:
             number = theirs.fileno()
-            children.start("airflow", "dagwright.local.run_process", str(number), env=environment, pass_fds=[number])
+            program = ("dagwright.local.run_process", str(number), str(scratch))
+            children.start("airflow", *program, env=environment, collects=False, pass_fds=[number])
         event = None
         with contextlib.suppress(EOFError, ConnectionError):
-            ours.send(replace(request, can_offload=bool(worker) or not any(str(home) in q for q in queues.values())))
+            ours.send(replace(request, can_offload=bool(worker) or has_queues))
             # A process that a task forked could hold the pipe open after Airflow has gone.
             while not children.has_ended("airflow") or ours.poll():
                 if children.has_ended("worker"):

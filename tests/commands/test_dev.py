@@ -19,7 +19,11 @@ JOBS = """
     @worker.job("greet")
     def greet(name: str): return f"Hello, {name}"
 """
-DAG = "d:\n  description: first\n  tasks: {t: {offload: greet, data: {name: '{{ var.value.name }}'}}}"
+DAG = """
+    d:
+      environments: {dev: {description: first}, prod: {}}
+      tasks: {t: {offload: greet, data: {name: '{{ var.value.name }}'}}}
+"""
 SETTINGS = (
     "airflow:\n  variables: [{variable_name: name, variable_value: you}]\n  pools: [{pool_name: p, pool_slot: 3}]"
 )
@@ -30,7 +34,9 @@ def test_dev_serves_a_project_follows_edits_and_stops(folder, tmp_path):
     folder.write("../include/jobs.py", JOBS)
     folder.write("../airflow_settings.yaml", SETTINGS)
     port, log = free_port(), tmp_path / "dev.log"
-    dev = spawn([DAGWRIGHT, "dev", "--port", port, "--worker", "include.jobs:worker"], log, cwd=tmp_path)
+    dev = spawn(
+        [DAGWRIGHT, "dev", "--env", "dev", "--port", port, "--worker", "include.jobs:worker"], log, cwd=tmp_path
+    )
 
     def said(pattern):
         assert dev.poll() is None, log.read_text()

@@ -33,8 +33,8 @@ SETTINGS = """
 
 def test_a_run_uses_the_projects_settings_and_never_the_real_database(folder, tmp_path):
     folder.write("../airflow_settings.yaml", SETTINGS)
-    folder.write("defaults.yml", "params: {who: nobody}")
-    said = "{{ ds }} {{ params.who }} {{ conn.shop.port }} {{ var.value.version }}"
+    folder.write("defaults.yml", "params: {who: nobody}\nenvironments: {dev: {params: {where: here}}, prod: {}}")
+    said = "{{ ds }} {{ params.who }} {{ params.where }} {{ conn.shop.port }} {{ var.value.version }}"
     folder.write("team/say.sh", f"echo {said}\necho {{{{ conn.shop.password }}}}")
     tasks = "say: {operator: BASH, bash_command: say.sh}, "
     tasks += "show: {decorator: TASK, python_callable: steps.show, text: '{{ conn.shop.password }}'}"
@@ -42,10 +42,10 @@ def test_a_run_uses_the_projects_settings_and_never_the_real_database(folder, tm
     folder.write("team/d.yml", f"d:\n  tasks: {{{tasks}}}\ne:\n  tasks: {{x: {{}}}}")
     real = tmp_path / "real"
     env = os.environ | {"AIRFLOW_HOME": str(real), "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{real}.db"}
-    options = ["--dag", "d", "--date", "2026-03-04", "--conf", '{"who": "you"}', "--show", "s*"]
+    options = ["--dag", "d", "--env", "dev", "--date", "2026-03-04", "--conf", '{"who": "you"}', "--show", "s*"]
     done = dagwright("run", "dags/team/d.yml", *options, cwd=tmp_path, env=env)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "\n      2026-03-04 you 81 1.10\n" in done.stdout
+    assert "\n      2026-03-04 you here 81 1.10\n" in done.stdout
     assert "[] []" not in done.stdout
     assert ("shown: ***" in done.stdout, "pass-of-4-shops" in done.stdout) == (True, False)
     assert done.stdout.splitlines()[-1].startswith("Succeeded")

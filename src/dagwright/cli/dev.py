@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dagwright.cli.options import WorkerOption, fail, refuse, require_airflow
+from dagwright.cli.options import EnvOption, WorkerOption, fail, refuse, require_airflow
 
 
 def dev(
@@ -14,6 +14,7 @@ def dev(
     ] = Path(),
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default the first free from 8080.")] = None,
     worker: WorkerOption = None,
+    env: EnvOption = None,
 ) -> None:
     """Start a whole Airflow with its UI, on loopback, for a project's DAGs."""
     require_airflow()
@@ -26,7 +27,7 @@ def dev(
     folder = folder.resolve()
     stop_on_termination()
     try:
-        DevServer(folder / "dags" if (folder / "dags").is_dir() else folder, port, worker, typer.echo).serve()
+        DevServer(folder / "dags" if (folder / "dags").is_dir() else folder, port, worker, env, typer.echo).serve()
     except KeyboardInterrupt:
         typer.echo("Stopped.")
     except (CannotServe, home.HomeError) as error:

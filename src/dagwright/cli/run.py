@@ -9,6 +9,7 @@ import typer
 
 from dagwright.cli.options import (
     DagOption,
+    EnvOption,
     FileArgument,
     Format,
     FormatOption,
@@ -42,6 +43,7 @@ def run(
     ] = False,
     no_callbacks: Annotated[bool, typer.Option("--no-callbacks", help="Call no callbacks, and send no email.")] = False,
     conf: Annotated[str, typer.Option(metavar="JSON", help="The run's conf, which also sets params.")] = "{}",
+    env: EnvOption = None,
     worker: WorkerOption = None,
     show: Annotated[
         list[str] | None, typer.Option(metavar="TASK", help="Print this task's log too; '*' is a wildcard.")
@@ -72,6 +74,7 @@ def run(
         first=first or (),
         last=last or (),
         shown=show or (),
+        env=env,
         keep=keep,
         callbacks=not no_callbacks,
     )

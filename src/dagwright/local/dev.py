@@ -26,7 +26,9 @@ class CannotServe(Exception):
 
 
 class DevServer:
-    def __init__(self, root: Path, port: int | None, worker: str | None, echo: Callable[[str], None]) -> None:
+    def __init__(
+        self, root: Path, port: int | None, worker: str | None, env: str | None, echo: Callable[[str], None]
+    ) -> None:
         self.root = root
         self.project = project_folder(root)
         self.home = dev_home(self.project)
@@ -34,7 +36,7 @@ class DevServer:
         self.worker = worker
         self.echo = echo
         self.children = Children(self.home / "logs")
-        environment = with_import_path(project_environment(self.home, root), root)
+        environment = with_import_path(project_environment(self.home, root, env), root)
         environment |= home.server_settings(self.home, root, self.port, has_loader(root))
         self.environment = environment | queue_environment(self.home, environment)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from dagwright.language.parse.discovery import import_folders, project_folder
+from dagwright.language.parse.environments import VARIABLE
 
 NO_IMPORT_LIMIT = {"AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "0"}
 """A command waits for a slow load, such as dbt's first parse of a project. The limit is there for a deployment."""
@@ -47,9 +48,9 @@ def dev_home(project: Path) -> Path:
     return project / ".dagwright" / "airflow"
 
 
-def kept_home(project: Path) -> Path:
+def kept_home(project: Path, env: str | None) -> Path:
     """For `run --keep`. One environment's results are not another's, and a database fits one Airflow."""
-    environment = os.environ.get("AIRFLOW__DAGWRIGHT__ENVIRONMENT", "")
+    environment = env or os.environ.get(VARIABLE, "").strip()
     return project / ".dagwright" / "run" / "-".join(filter(None, [airflow_version(), quote(environment, safe="")]))
 
 
@@ -95,8 +96,9 @@ def isolated_environment(home: Path) -> dict[str, str]:
     }
 
 
-def project_environment(home: Path, root: Path) -> dict[str, str]:
-    return isolated_environment(home) | {"AIRFLOW__CORE__PLUGINS_FOLDER": str(project_folder(root) / "plugins")}
+def project_environment(home: Path, root: Path, env: str | None = None) -> dict[str, str]:
+    plugins = {"AIRFLOW__CORE__PLUGINS_FOLDER": str(project_folder(root) / "plugins")}
+    return isolated_environment(home) | plugins | ({VARIABLE: env} if env else {})
 
 
 def with_import_path(environment: dict[str, str], root: Path) -> dict[str, str]:

@@ -77,8 +77,10 @@ def _arrivals(dag: Any, request: Request, send: Send) -> Iterator[Planned]:
 
     def runs_then_notes() -> Iterator[Planned]:
         yield from (_partition(run.partition, run.conf | request.conf) for run in found.runs)
-        for event in (*map(Note, found.notes), *map(Failure, found.errors)):
-            send(event)
+        for note in found.notes:
+            send(Note(note))
+        for error in found.errors:
+            send(Failure(error))
 
     return runs_then_notes()
 

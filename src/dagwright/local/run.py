@@ -47,6 +47,7 @@ class Request:
     last: Sequence[str] = ()
     shown: Sequence[str] = ()
     """The tasks whose logs are wanted."""
+    env: str | None = None
     keep: bool = False
     callbacks: bool = True
     can_offload: bool = False
@@ -120,15 +121,15 @@ def run_events(request: Request, worker: str | None) -> Generator[Event, None, N
         yield from _events(request, worker, None)
         return
     try:
-        with private_home(kept_home(project_folder(request.root))) as home:
+        with private_home(kept_home(project_folder(request.root), request.env)) as home:
             yield from _events(request, worker, home)
     except HomeError as error:
         yield Failure(str(error))
 
 
-def run_environment(scratch: Path, home: Path, root: Path) -> tuple[dict[str, str], bool]:
+def run_environment(scratch: Path, home: Path, root: Path, env: str | None) -> tuple[dict[str, str], bool]:
     """And whether it names queues of the user's, which somebody may serve."""
-    environment = project_environment(home, root) | NO_IMPORT_LIMIT
+    environment = project_environment(home, root, env) | NO_IMPORT_LIMIT
     # A kept database must take in an edit at once.
     environment["AIRFLOW__CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL"] = "0"
     # No job that an interrupted call left behind is to run in the next.
@@ -140,7 +141,7 @@ def _events(request: Request, worker: str | None, home: Path | None) -> Generato
     scratch = Path(tempfile.mkdtemp(prefix="dagwright-run-"))
     ours, theirs = Pipe()
     with ours, Children(scratch, is_temporary=True) as children:
-        environment, has_queues = run_environment(scratch, home or scratch, request.root)
+        environment, has_queues = run_environment(scratch, home or scratch, request.root, request.env)
         environment["AIRFLOW__LOGGING__LOG_FORMAT"] = LOG_FORMAT
         if worker:
             children.start_worker(worker, with_import_path(environment, request.root))

@@ -71,7 +71,7 @@ def load(path: str | os.PathLike[str], env: str | None = None) -> dict[str, DAG]
         for purpose in (Purpose.CHECK, Purpose.RUN):
             if (collection := load_paths([place], purpose)).report.errors:
                 raise LoadError(collection.report.errors)
-    if not collection.owners:
+    if not (collection.owners or collection.left_out):
         raise LoadError([Problem(str(place), 1, 1, "error", "There is no DAG here.")])
     dags = {dag_id: dag for dag_id, dag in collection.dags.items() if dag_id not in collection.companions}
     for dag_id, dag in dags.items():

@@ -154,7 +154,7 @@ def _subclass(task: Any, **methods: Callable[..., Any]) -> type:
     own = operator_class(task)
     around = {"pre_execute": _nothing, "post_execute": _nothing}
     hooks = dict.fromkeys(("_pre_execute_hook", "_post_execute_hook"), property(_nothing, _nothing))
-    return type(own)(own.__name__, (own,), {"__module__": own.__module__, **around, **hooks, **methods})  # type: ignore[no-any-return,misc]
+    return type(own)(own.__name__, (own,), {"__module__": own.__module__, **around, **hooks, **methods})
 
 
 def _nothing(*_: Any, **__: Any) -> None:

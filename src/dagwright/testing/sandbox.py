@@ -41,14 +41,12 @@ def sandbox(root: Path, env: str | None) -> Iterator[None]:
     home = Path(tempfile.mkdtemp(dir=_homes()))
     database = home / "airflow.db"
     # A test's worker must take no job from a real queue, and a real worker none of a test's.
-    environment = run_environment(home, home, root)[0] | queue_environment(home, {})
+    environment = run_environment(home, home, root, env)[0] | queue_environment(home, {})
     environment["AIRFLOW__DAGWRIGHT__STORE_URL"] = str(home / "store")
     # An Airflow that is imported already has read the user's airflow.cfg, which only a variable overrides.
     environment["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN_ASYNC"] = f"sqlite+aiosqlite:///{database}"
     environment["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST"] = json.dumps([LOCAL_BUNDLE])
     environment["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH"] = str(home / "bundles")
-    if env is not None:
-        environment["AIRFLOW__DAGWRIGHT__ENVIRONMENT"] = env
     with mock.patch.dict(os.environ, environment, clear=True), ExitStack() as undo:
         from airflow import settings
 
@@ -75,6 +73,5 @@ def sandbox(root: Path, env: str | None) -> Iterator[None]:
 def _homes() -> str:
     """They last as long as the process, because Airflow remembers the home in which it was imported."""
     folder = tempfile.mkdtemp(prefix="dagwright-testing-")
-    owner = os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder

@@ -40,10 +40,9 @@ def leftovers(cluster, ministack, queues, scratch):
     """Stored state, messages, files and processes that no finished run needs."""
     if triggers := cluster.sql("select classpath from trigger where classpath not like '%arrivals%'"):
         yield f"triggers are left: {triggers}"
-    mailbox = "select key, value from asset_state_store join asset on id = asset_id where name = 'dagwright_offload'"
-    for key, value in cluster.sql(mailbox):
-        if key.startswith("body/") or (key.startswith("page/") and any(json.loads(value)["entries"])):
-            yield f"the mailbox still holds jobs or results in {key}"
+    rows = cluster.sql("select key from asset_state_store join asset on id = asset_id where name = 'dagwright_offload'")
+    if left := [key for (key,) in rows if key != "ledger"]:
+        yield f"Dagwright's ledger still has {len(left)} rows, such as {left[:5]}"
     counts = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
     for name, url in queues.items():
         attributes = ministack.client("sqs").get_queue_attributes(QueueUrl=url, AttributeNames=counts)["Attributes"]

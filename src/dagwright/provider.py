@@ -16,6 +16,7 @@ def _option(field: FieldInfo) -> dict[str, Any]:
         # Airflow is told of no default, because one would hide an `[ergo]` value.
         "default": None,
         "example": built_in,
+        "sensitive": not field.repr,
         "version_added": "0.1.0",
     }
 

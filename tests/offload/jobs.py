@@ -48,4 +48,5 @@ async def gated(name: str, gate: str):
     note(name)
     while not any(Path(os.environ["JOBS_FOLDER"], file).exists() for file in (gate, current_job().key)):
         await asyncio.sleep(0.1)
+    Path(os.environ["JOBS_FOLDER"], f"{name}.ended").touch()
     return {"name": name, "key": current_job().key}

@@ -190,7 +190,7 @@ def test_history_lists_only_visible_dags(site, runs):
         ("unstorable", 1, "succeeded"),
     ]
     job = next(job for job in history["jobs"] if job["task_id"] == "unharmed")
-    assert (job["run_id"], job["request"], json.loads(job["result"])["data"]) == (runs["failures"], '{"value":1}', 1)
+    assert (job["run_id"], job["request"], job["result"]) == (runs["failures"], '{"value":1}', "1")
     assert {stray["body"][:11] for stray in history["strays"]} >= {"<not json>", '{"jobId":"s'}
 
 
@@ -213,8 +213,7 @@ def test_a_clear_makes_a_new_job_and_ignores_the_old_result(site):
     ]
 
     (site.folder / old).touch()
-    stored = "select 1 from asset_state_store where value like :text"
-    wait_for(lambda: site.airflow.sql(stored, text=f'%"{old}"]%'), "the old job's result")
+    wait_for(lambda: (site.folder / "cleared.ended").exists(), "the old job to end")
     (site.folder / new).touch()
 
     assert site.airflow.wait_for_run("cleared", run_id) == "success"
@@ -285,13 +284,10 @@ def test_200_jobs_survive_kills_and_an_outage(site):
 
 
 def test_only_history_outlasts_the_tasks(site, runs):
-    def unsettled():
-        rows = dict(site.airflow.sql("select key, value from asset_state_store"))
-        pages = [json.loads(value) for key, value in rows.items() if key.startswith("page/")]
-        entries = [entry for page in pages for entry in page["entries"] if "settled_at" not in entry]
-        return entries + [key for key in rows if key.startswith("body/")]
+    def kinds():
+        return {key.partition("/")[0] for (key,) in site.airflow.sql("select key from asset_state_store")}
 
-    wait_for(lambda: not unsettled(), "the mailbox to be swept")
+    wait_for(lambda: kinds() <= {"ledger", "past", "done", "tally", "stray"}, "the ledger to be cleaned up")
     assert not [log.name for log in site.airflow.home.glob("*.log") if "Dagwright could not" in log.read_text()]
     large = next(job for job in site.history("successes")["jobs"] if job["task_id"] == "large")
-    assert (large["state"], len(large["result"])) == ("succeeded", 1000)
+    assert (large["state"], large["result"]) == ("succeeded", f'"{"x" * 999} …')

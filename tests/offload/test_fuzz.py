@@ -1,6 +1,5 @@
 """Whatever lies on a queue, those who read it go on."""
 
-import asyncio
 import json
 import random
 from datetime import date
@@ -10,14 +9,12 @@ import pytest
 from pydantic import BaseModel
 
 from dagwright.compat.triggers import find_unstorable
-from dagwright.offload.mailbox.journal import Journal
+from dagwright.offload.job import preview
 from dagwright.offload.protocol import Status, read_result, result_message
 from dagwright.offload.queues import FORBIDDEN_CHARACTER, Incoming
-from dagwright.offload.receiver import result_entry
-from dagwright.offload.trigger_messages import preview
+from dagwright.secrets.redaction import Redactor
 from dagwright.worker.current import Reporter
 from dagwright.worker.jobs import Caller, JobFunction
-from tests.offload.stand_ins import MemoryStore
 
 PIECES = [
     *("null", "true", "0", "-1", "200", "200.0", '"200"', '""', "[]", "{}", "NaN", "-Infinity", "1e999", "1e-999"),
@@ -43,24 +40,20 @@ def mutations(valid, count, attributes):
         yield Incoming(f"id{number}", "receipt", body, "job", chosen, 1)
 
 
-def test_any_result_is_stored_and_ends_no_job_but_its_own():
-    async def scenario():
-        journal, outcomes = Journal(MemoryStore(), preview=preview), set()
-        await journal.catch_up()
-        for message in mutations(RESULT, 600, ["dagwright.key"]):
-            entry = result_entry(message)
-            await journal.append([entry.model_copy(update={"answers": entry.answers and [message.id]})])
-            outcomes.add(entry.status)
-            if entry.answers:
-                body = await journal.body(journal.answer([message.id]))
-                assert (body, read_result(body).job_id) == (message.body, entry.answers[0])
-                assert f'"jobId":"{entry.answers[0]}"' in body
-                assert entry.status != Status.SUCCESS or '"status":200' in body
-            else:
-                assert entry.problem or entry.status == Status.UNFINISHED
-        return outcomes
-
-    assert asyncio.run(scenario()) >= {None, Status.UNFINISHED, Status.SUCCESS, Status.WORKER_FAULT}
+def test_any_result_is_stored_and_ends_no_job_but_its_own(database):
+    bystander, outcomes = database.start_job("bystander"), set()
+    for message in mutations(RESULT, 150, ["dagwright.key"]):
+        job = database.start_job("m")
+        with database.ledger.changing() as ledger:
+            ledger.receive([message])
+        record = database.record(job)
+        outcomes.add(record.status)
+        if record.status is not None:
+            assert '"jobId":"m"' in message.body
+            assert record.status != Status.SUCCESS or '"status":200' in message.body
+            assert database.task(job).state in ("success", "scheduled")
+    assert outcomes >= {None, Status.SUCCESS, Status.WORKER_FAULT}
+    assert database.task(bystander).state == "deferred"
 
 
 class Order(BaseModel):
@@ -103,4 +96,4 @@ def test_what_an_xcom_would_refuse_or_change_is_named(data, part):
 def test_an_odd_number_hides_neither_the_job_nor_unmasks_a_secret(number):
     body = f'{{"jobId": "m", "data": {{"password": "hunter22", "n": {number}}}, "metadata": {{"status": 200}}}}'
     assert (read_result(body).job_id, find_unstorable(read_result(body).data)) == ("m", "NaN or a number out of range")
-    assert json.loads(preview(body))["data"]["password"] == "***"
+    assert json.loads(preview(body, Redactor()))["data"]["password"] == "***"

@@ -1,7 +1,5 @@
 """Large and widely mapped jobs where Airflow's columns are smallest."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -16,7 +14,6 @@ from tests.worker.running import running_worker
 
 pytestmark = pytest.mark.cluster
 
-SWEEP = "from dagwright.offload.plugin import sweep_mailbox; sweep_mailbox()"
 NEAR_THE_LIMIT = 1_040_000
 # Together over 64 KB.
 PATHS = [f"s3://landing/{'orders/' * 25}part-{number:05}-{noise(32, number)}.parquet" for number in range(300)]
@@ -42,8 +39,7 @@ with DAG("wide"):
 def test_large_and_widely_mapped_jobs(tmp_path):
     root = Path(__file__).parents[2]
     with MariaDB() as database:
-        # Airflow's own upkeep of assets has a statement that MySQL takes and MariaDB does not, so it is put off,
-        # and with it our sweep.
+        # Airflow's own upkeep of assets has a statement that MySQL takes and MariaDB does not, so it is put off.
         settings = {"PYTHONPATH": f"{root}:{database.folder}", "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "3600"}
         cluster = Cluster(tmp_path, database.url, queue_environment(tmp_path) | settings)
         (cluster.dags / "jobs_dag.py").write_text(DAGS)
@@ -59,10 +55,8 @@ def test_large_and_widely_mapped_jobs(tmp_path):
             assert [set(cluster.task_states(*run).values()) for run in runs.items()] == [{"success"}] * 2
             found = results_of(cluster, "large", are_text=True) | results_of(cluster, "wide", are_text=True)
             on_workers = tasks_on_workers(cluster, "~")
-            kept = "select count(*) from asset_state_store where `key` like 'body/%'"
-            assert cluster.sql(kept) != [(0,)]
-            subprocess.run([sys.executable, "-c", SWEEP], env=cluster.env, check=True)
-            assert cluster.sql(kept) == [(0,)]
+            live = "select 1 from asset_state_store where `key` like 'body/%' or `key` like 'live/%'"
+            wait_for(lambda: not cluster.sql(live), "whole requests and results to be deleted", timeout=60)
 
     expected = {task: noise(NEAR_THE_LIMIT) for task in ("noise", "fast", "on_workers")}
     expected |= {"written": noise(70_000)} | {f"each[{index}]": path for index, path in enumerate(PATHS)}

@@ -143,7 +143,7 @@ def test_a_subclass_has_the_link_to_its_job(mapped):
 
 
 @pytest.mark.parametrize("inlets", [None, [Asset("orders")]])
-def test_without_their_patch_mapped_tasks_start_on_a_worker_and_keep_the_mailbox(monkeypatch, inlets):
+def test_without_their_patch_mapped_tasks_start_on_a_worker_and_name_the_ledger(monkeypatch, inlets):
     monkeypatch.setattr(MAPPED_TASKS, "problem", "It has moved.")
     with DAG("dag") as dag:
         task = offload(mapped=True, inlets=inlets)

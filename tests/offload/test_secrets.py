@@ -10,8 +10,6 @@ from airflow.sdk.execution_time.task_runner import _serialize_rendered_fields
 from cryptography.fernet import Fernet
 
 from dagwright.offload import JobFailed, OffloadOperator
-from dagwright.offload.history import _describe
-from dagwright.offload.mailbox.pages import JobEntry, ResultEntry
 from dagwright.offload.protocol import marked_secrets, request_message
 from dagwright.offload.queues import Incoming
 from dagwright.offload.trigger_messages import (
@@ -19,7 +17,7 @@ from dagwright.offload.trigger_messages import (
     JobOutcome,
     decode_message,
     encode_message,
-    is_in_mailbox,
+    is_in_ledger,
     make_job,
 )
 from dagwright.secrets.logs import mask_values, redactor
@@ -101,20 +99,12 @@ def test_a_resumed_task_masks_what_its_first_process_knew(use_key):
         task.dagwright_take_result({}, event)
 
 
-@pytest.mark.parametrize(("has_secrets", "shown"), [(False, "late"), (True, None)])
-def test_a_result_that_no_task_masked_is_shown_only_if_the_request_had_no_secret(has_secrets, shown):
-    facts = {"owner": job_of({}).owner, "name": "score", "queue_url": "", "request": "{}", "deadline": 2}
-    sent = JobEntry(at=0, has_secrets=has_secrets, **facts)
-    job = _describe([sent], ResultEntry(at=1, id="r", body="late", status=200), is_awaited=False, shown=None)
-    assert (job.result, job.problem is not None) == (shown, has_secrets)
-
-
 @pytest.mark.parametrize("length", [10, 3_900, 25_000, 35_000, 1_040_000])
 def test_what_airflow_keeps_is_encrypted_and_fits_mysql(use_key, length):
     job = job_of({"value": noise(length)})
-    text, large = encode_message(JobOrder(True, True, job=job), job.owner.key)
+    text, large = encode_message(JobOrder(True, True, job=job), f"body/joborder {job.key}")
     assert len(Fernet(Fernet.generate_key()).encrypt(json.dumps({"order": text}).encode())) < 2**16
-    assert (is_in_mailbox(text), noise(10) in (large or text)) == (large is not None, False)
+    assert (is_in_ledger(text), noise(10) in (large or text)) == (large is not None, False)
     assert decode_message(JobOrder, large or text).job.body == job.body
 
 

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import httpx
 
-from dagwright.offload.mailbox.pages import ResultEntry
 from dagwright.offload.settings import queue_environment
 from tests.language.conftest import Folder
 from tests.support.cluster import Cluster
 from tests.support.processes import wait_for
-from tests.ui.stored import job_entries, record
+from tests.ui.stored import job_entries, record, stray_entry
 from tests.worker.running import running_worker
 
 ROOT = Path(__file__).parents[2]
@@ -120,7 +119,7 @@ class Site:
                 wait_for(self._has_settled, "two runs, two jobs in flight and the problems")
             for name in ("scheduler", "triggerer", "dag-processor"):
                 self.airflow.kill(name)
-            stray = ResultEntry(at=time.time(), id="stray", problem="It is not JSON.", body=MARKUP)
+            stray = stray_entry("stray", "It is not JSON.", MARKUP)
             old = (("private", "old", "t", index) for index in range(30))
             record(self.airflow, [stray, *(e for task in old for e in job_entries("old", task, {}, age=7200, took=1))])
             yield self

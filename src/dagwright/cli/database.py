@@ -34,13 +34,12 @@ def airflow_database() -> Iterator[None]:
         from dagwright.arrivals.actions import ActionError
         from dagwright.common.records import FormatError
         from dagwright.compat.database import database_name
-        from dagwright.offload.mailbox.pages import JournalError
 
         try:
             yield
         except ActionError as error:
             refuse(str(error))
-        except (FormatError, JournalError) as error:
+        except FormatError as error:
             fail(str(error))
         except DBAPIError as error:
             reason = str(error.orig).strip().partition("\n")[0]

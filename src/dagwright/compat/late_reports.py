@@ -27,6 +27,10 @@ log = logging.getLogger(__name__)
 _is_unguarded = False
 
 
+def may_resume_at_once() -> bool:
+    return not _is_unguarded
+
+
 async def before_resuming() -> None:
     """For a trigger that is about to resume its task. Without the patch, a wait makes the failure rare."""
     if _is_unguarded:

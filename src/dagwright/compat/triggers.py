@@ -9,6 +9,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeVar
 
+from airflow.sdk.bases.xcom import BaseXCom
 from airflow.sdk.exceptions import AirflowNotFoundException, TaskDeferralTimeout
 from airflow.sdk.execution_time.xcom import XCom
 from airflow.triggers.base import BaseTrigger, TaskSuccessEvent, TriggerEvent
@@ -20,6 +21,8 @@ from dagwright.compat.version import AIRFLOW
 __all__ = ["BaseTrigger", "TaskDeferralTimeout", "TaskSuccessEvent", "TriggerEvent", "XComs"]
 
 T = TypeVar("T")
+
+HAS_XCOM_BACKEND = XCom is not BaseXCom
 
 # The triggerer serves calls one by one. A long line of ours would hold up every other trigger's events.
 _CONCURRENT_CALLS = 4

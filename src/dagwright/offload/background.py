@@ -3,15 +3,19 @@
 import asyncio
 import contextlib
 import contextvars
+import logging
 import random
-from collections.abc import Coroutine, Iterator
+import time
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from dagwright.common.threads import start_thread
-from dagwright.offload.queues import Incoming, Queue, QueueError
+from dagwright.offload.queues import Incoming, Queue, QueueError, Unavailable
 
 T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 # An event loop holds only weak references to its tasks.
 _background: set[asyncio.Task[Any]] = set()
@@ -24,6 +28,19 @@ def pauses(longest: float) -> Iterator[float]:
         pause = min(pause, longest)
         yield pause * random.uniform(0.5, 1)
         pause *= 2
+
+
+def retrying(call: Callable[[], T], seconds: float = 300) -> T:
+    """For a running task, which holds a worker slot: waits out an outage of a queue or the store for this long."""
+    end, backoff = time.monotonic() + seconds, pauses(10)
+    while True:
+        try:
+            return call()
+        except Unavailable as error:
+            if time.monotonic() >= end:
+                raise
+            log.warning("Trying again after: %s", error)
+            time.sleep(next(backoff))
 
 
 def spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -40,7 +57,7 @@ async def receive(queue: Queue, limit: int, *, wait: int, hide: int) -> list[Inc
     def hand_back(poll: Future[list[Incoming]]) -> None:
         with contextlib.suppress(QueueError):
             if messages := poll.result():
-                queue.hide(messages, 0)
+                queue.release(messages)
 
     poll = start_thread(lambda: queue.receive(limit, wait=wait, hide=hide))
     try:

@@ -1,27 +1,36 @@
-"""Reads Airflow's settings and AWS connections, and makes this triggerer's `Exchange` from them."""
+"""Reads Airflow's settings and connections, and opens queues, the store and the exchange with them."""
 
 import asyncio
+import re
 import time
-from functools import cache, lru_cache, partial
+from collections.abc import Callable
+from functools import lru_cache, partial
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
-from dagwright.compat.asset_state import AssetState
+from dagwright.common.threads import in_thread
+from dagwright.compat.asset_state import runs_inline
 from dagwright.compat.sdk import conf
-from dagwright.compat.triggers import XComs, call_airflow, has_connection
+from dagwright.compat.tasks import object_storage_path
+from dagwright.compat.triggers import XComs, has_connection
+from dagwright.offload.background import retrying
+from dagwright.offload.channel import RemoteExchange
 from dagwright.offload.exchange import Exchange
-from dagwright.offload.mailbox.journal import Journal
-from dagwright.offload.mailbox.pages import ASSET_NAME
-from dagwright.offload.queues import Queue, QueueError, Refused, is_embedded, open_queue
+from dagwright.offload.job import Job
+from dagwright.offload.queues import Queue, QueueError, Refused, open_queue
 from dagwright.offload.settings import Settings
-from dagwright.offload.trigger_messages import preview
-from dagwright.secrets.encryption import decrypt, encrypt
+from dagwright.offload.store import Store
+from dagwright.offload.trigger_messages import fits_queue, put_in_store
+
+T = TypeVar("T")
 
 _DEFAULT_CONNECTION = "aws_default"
 # Clients are made anew this often, so that a changed connection takes effect.
 _CLIENT_SECONDS = 60
+# Azure's own form of URL has a container in that place.
+_NAMES_CONNECTION = re.compile(r"\w+://[^/@]+@(?![^/]*\.core\.windows\.net)")
 
-_opened: dict[tuple[str, str | None], tuple[Queue, float]] = {}
+_opened: dict[tuple[str | None, ...], tuple[Any, float]] = {}
 
 
 def read_settings(*keys: str) -> Settings:
@@ -31,43 +40,98 @@ def read_settings(*keys: str) -> Settings:
     return Settings.read(lookup, *keys)
 
 
-def current_exchange() -> Exchange:
-    return _exchange(asyncio.get_running_loop())
+class Connections:
+    """For an exchange. Under `dag.test()` only the main thread may ask Airflow for a connection."""
+
+    def __init__(self, *, is_inline: bool) -> None:
+        self._is_inline = is_inline
+        self._has_store = bool(read_settings("store_url").store_url)
+        self._opening = asyncio.Lock()
+
+    async def queue(self, url: str, conn_id: str | None) -> Queue:
+        return await self._call(partial(connect_queue, url, conn_id))
+
+    async def store(self) -> Store | None:
+        if not self._has_store:
+            return None
+        async with self._opening:
+            return await self._call(open_store)
+
+    async def _call(self, call: Callable[[], T]) -> T:
+        return call() if self._is_inline else await in_thread(call)
 
 
-def current_xcoms() -> XComs:
-    return _xcoms(asyncio.get_running_loop())
+def new_exchange(*, is_inline: bool) -> Exchange:
+    """For a process that has the database."""
+    from dagwright.offload.ledger.access import Ledger
+
+    return Exchange(read_settings(), Ledger(), Connections(is_inline=is_inline))
 
 
-# A triggerer has one event loop. `dag.test()` makes one for each trigger, but can keep the journal.
+class TriggerServices:
+    """What the triggers of one event loop share. A triggerer has one, and `dag.test()` one for each trigger."""
+
+    def __init__(self) -> None:
+        self.settings = read_settings()
+        self.xcoms = XComs()
+        self.exchange = new_exchange(is_inline=True) if runs_inline() else RemoteExchange()
+
+
+def trigger_services() -> TriggerServices:
+    return _services(asyncio.get_running_loop())
+
+
 @lru_cache(maxsize=1)
-def _exchange(loop: asyncio.AbstractEventLoop) -> Exchange:
-    return Exchange(read_settings(), _journal(), _open)
+def _services(loop: asyncio.AbstractEventLoop) -> TriggerServices:
+    return TriggerServices()
 
 
-@lru_cache(maxsize=1)
-def _xcoms(loop: asyncio.AbstractEventLoop) -> XComs:
-    return XComs()
+def sendable(job: Job) -> Job:
+    """The job, with its request in the store if it is too large for the queue. Blocks, and raises `QueueError`."""
+    if fits_queue(job, read_settings("request_queue_url", "store_url")) or (store := open_store()) is None:
+        return job
+    return retrying(partial(put_in_store, job, store))
 
 
-@cache
-def _journal() -> Journal:
-    return Journal(AssetState(ASSET_NAME), preview=preview, encrypt=encrypt, decrypt=decrypt)
+def open_store() -> Store | None:
+    settings = read_settings("store_url", "store_key")
+    url, key = settings.store_url, settings.store_key
+    return _recent((url, key), partial(_open_store, url, key)) if url else None
 
 
-async def _open(url: str, conn_id: str | None) -> Queue:
-    if is_embedded(url):
-        return open_queue(url)
-    queue, opened_at = _opened.get((url, conn_id), (None, 0.0))
-    if queue is None or time.monotonic() > opened_at + _CLIENT_SECONDS:
+def connect_queue(url: str, conn_id: str | None) -> Queue:
+    if url.startswith("http"):
+        return _recent((url, conn_id), partial(_open_sqs, url, conn_id))
+    return _without_connection(url)
+
+
+_without_connection = lru_cache(maxsize=100)(open_queue)
+
+
+def _recent(place: tuple[str | None, ...], make: Callable[[], T]) -> T:
+    opened: T
+    opened, opened_at = _opened.get(place, (None, 0.0))
+    if opened is None or time.monotonic() > opened_at + _CLIENT_SECONDS:
         try:
-            queue = await call_airflow(partial(_open_sqs, url, conn_id))
+            opened = make()
         except QueueError:
             # A connection or credentials seem missing when their source is merely down.
-            if queue is None:
+            if opened is None:
                 raise
-        _opened[url, conn_id] = queue, time.monotonic()
-    return queue
+        _opened[place] = opened, time.monotonic()
+    return opened
+
+
+def _open_store(url: str, key: str | None) -> Store:
+    if not _NAMES_CONNECTION.match(url):
+        return Store(url, key)
+    conn_id = url.partition("://")[2].partition("@")[0]
+    if not has_connection(conn_id):
+        raise Refused(f"There is no connection {conn_id!r}, which store_url names.")
+    try:
+        return Store(url, key, object_storage_path(url, None).fs)
+    except (ImportError, ValueError) as error:
+        raise Refused(f"Airflow cannot open store_url: {error}") from error
 
 
 def _open_sqs(url: str, conn_id: str | None) -> Queue:

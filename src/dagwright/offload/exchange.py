@@ -1,185 +1,313 @@
-"""Sends a job and waits for its result. All the jobs of a triggerer share one exchange."""
+"""Sends jobs, stores their results, and cancels those whose tasks have moved on. Each triggerer has one exchange."""
 
 from __future__ import annotations
 
 import asyncio
-import contextvars
+import contextlib
+import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from dagwright.offload.background import pauses
-from dagwright.offload.mailbox.client import Mailbox
-from dagwright.offload.mailbox.journal import Journal, Position
-from dagwright.offload.mailbox.pages import PREVIEW_CHARACTERS, JobEntry, JournalError, Owner, ResultEntry, preview
-from dagwright.offload.protocol import request_message
-from dagwright.offload.queues import Queue, Refused, check_url, is_embedded
-from dagwright.offload.receiver import Receiver
+from dagwright.common.threads import in_thread
+from dagwright.offload import cancelling
+from dagwright.offload.background import spawn
+from dagwright.offload.job import PREVIEW_CHARACTERS, Job
+from dagwright.offload.job_log import JobLog
+from dagwright.offload.ledger.records import STOPPED, JobRecord, Route
+from dagwright.offload.ledger.writer import Writer
+from dagwright.offload.queues import Incoming, Queue, QueueError, Refused, limits_of, public_url
+from dagwright.offload.receiver import HIDE_SECONDS, Receiver
 from dagwright.offload.sender import Sender
-from dagwright.offload.settings import SettingError, Settings, variable_name
-from dagwright.secrets.redaction import Redactor
+from dagwright.offload.settings import Settings
+from dagwright.offload.store import Store
 
-_WARN_SECONDS = 60
+if TYPE_CHECKING:
+    from dagwright.offload.ledger.access import Ledger, News, Survey
+
+log = logging.getLogger(__name__)
+
+_SURVEY_SECONDS = 1
+_SHORTEST_PAUSE = 0.05
+_TASK_CHECK_SECONDS = 2
+# A triggerer that dies with an update in its hands delays that update for this long.
+_OVERTAKEN_SECONDS = HIDE_SECONDS + 5
+_CANCEL_SECONDS = 5
+_STORE_SWEEP_SECONDS = 3600
+
+
+class Connections(Protocol):
+    """Each is asked for every use, and raises `QueueError`."""
+
+    async def queue(self, url: str, conn_id: str | None) -> Queue: ...
+    async def store(self) -> Store | None: ...
 
 
 @dataclass(frozen=True)
-class Job:
-    """`preview` is the start of the body, with its `secrets` masked. `deadline` is a Unix time."""
+class Answer:
+    """A result that was not pushed to its task. At `checked_at`, on the monotonic clock, the task still waited."""
 
-    owner: Owner
-    name: str
     body: str
-    preview: str
-    deadline: float
-    queue_url: str | None = None
-    aws_conn_id: str | None = None
-    group: str | None = None
-    secrets: Sequence[str] = ()
+    checked_at: float
+
+
+@dataclass(eq=False)
+class _Waiter:
+    job: Job
+    url: str
+    route: Route | None
+    log: JobLog
+    ending: asyncio.Future[Answer | None]
+    is_recorded: bool = False
+    message_id: str | None = None
+    answered_at: float | None = None
 
 
 class Exchange:
-    def __init__(
-        self, settings: Settings, journal: Journal, open_queue: Callable[[str, str | None], Awaitable[Queue]]
-    ) -> None:
-        """`open_queue` takes a URL and a connection id. It is called for every use of a queue."""
+    def __init__(self, settings: Settings, ledger: Ledger, connections: Connections) -> None:
         self.settings = settings
-        self._open_queue = open_queue
-        self.mailbox = Mailbox(journal, settings.poke_interval_result_collect_secs)
+        self._ledger, self._connections = ledger, connections
+        self._changed = asyncio.Event()
+        self._write = Writer(ledger, settings.poke_interval_result_collect_secs, self._changed.set, self._warn).write
         self._senders: dict[tuple[str, str | None], Sender] = {}
         self._receivers: dict[str | None, Receiver] = {}
+        self._waiters: set[_Waiter] = set()
+        # The connection of each live job, whichever triggerer has it.
+        self._conn_ids: dict[str, str | None] = {}
+        self._closing: set[str] = set()
+        self._own_log = JobLog(log)
+        self._watching = spawn(self._watch())
 
-    async def run(self, job: Job, log: Any) -> str:
-        """Return the result's body. Send the job first, unless the journal knows that it was sent.
+    async def run(self, job: Job, route: Route | None, task_log: Any) -> Answer | None:
+        """Send the job, unless the ledger knows that it was sent, and log its output until it ends.
 
-        Raises `Refused`, `SettingError`, `JournalError`, or `asyncio.TimeoutError` at the deadline.
+        None means that its task no longer waits: the result was pushed along the `route`, or the task has moved on.
+        Raises `Refused`, `SettingError`, `FormatError`, or `asyncio.TimeoutError` at the deadline.
         """
-        return await asyncio.wait_for(self._run(job, log), job.deadline - time.time())
+        url = self.settings.request_url(job.queue_url)
+        waiter = _Waiter(job, url, route, JobLog(task_log, job), asyncio.get_running_loop().create_future())
+        self._waiters.add(waiter)
+        try:
+            return await asyncio.wait_for(self._run(waiter), job.deadline - time.time())
+        except asyncio.TimeoutError:
+            # The task's log should say what became of the job.
+            self._close([job.key])
+            waiter.is_recorded = True
+            await asyncio.wait([waiter.ending], timeout=_CANCEL_SECONDS)
+            raise
+        finally:
+            self._waiters.remove(waiter)
 
-    async def _run(self, job: Job, log: Any) -> str:
-        warn = _TaskWarnings(log)
-        receiver = self._receiver(self.settings.aws_conn_id or job.aws_conn_id)
-        async with receiver.running(warn):
-            await self.mailbox.refresh(warn)
-            journal, key = self.mailbox.journal, job.owner.key
-            if message_ids := journal.message_ids(key):
-                log.info("Reattached to job %s, sent as message %s", job.name, message_ids[0])
-            elif journal.answer([key]):
-                log.info("Reattached to job %s, which was answered before its sending was recorded", job.name)
-                await self._record(job, warn)
-            else:
-                message_ids = [await self._send(job, receiver, warn, log)]
-            place = await self.mailbox.result([*message_ids, key])
-        body = await self._body(place, warn)
-        if job.secrets:
-            shown = ResultEntry(at=time.time(), id=key, body=preview(body, Redactor(job.secrets)), shown_for=key)
-            await self.mailbox.record([shown], warn)
-        return body
+    async def finish(self) -> None:
+        for receiver in self._receivers.values():
+            await receiver.finish()
 
-    async def _body(self, place: Position, warn: _TaskWarnings) -> str:
-        backoff = pauses(self.settings.poke_interval_result_collect_secs)
-        while True:
-            try:
-                return await self.mailbox.journal.body(place)
-            except JournalError:
-                raise
-            except Exception as error:
-                warn(error)
-                await asyncio.sleep(next(backoff))
+    async def _run(self, waiter: _Waiter) -> Answer | None:
+        job = waiter.job
+        record: JobRecord | None = await self._write("open_jobs", (job, waiter.url, waiter.route))
+        if record is None:
+            await self._discard([job.key] if job.is_stored else [], "requests")
+            return None
+        waiter.is_recorded, self._conn_ids[job.key] = True, job.aws_conn_id
+        if record.state != "sending":
+            waiter.message_id = next(iter(record.message_ids), None)
+            waiter.log.info(f"Reattached to job {job.name}, with key {job.key}")
+            self._changed.set()
+            return await asyncio.shield(waiter.ending)
+        sending: asyncio.Future[Any] = asyncio.ensure_future(self._send(waiter))
+        try:
+            # The task may move on while its queue is down, and the request is then withdrawn.
+            await asyncio.wait([sending, waiter.ending], return_when=asyncio.FIRST_COMPLETED)
+            if sending.done():
+                sending.result()
+        finally:
+            sending.cancel()
+        return await asyncio.shield(waiter.ending)
 
-    async def _send(self, job: Job, receiver: Receiver, warn: _TaskWarnings, log: Any) -> str:
-        url = self._request_url(job)
-        message = request_message(
-            job.name, job.body, key=job.owner.key, deadline=job.deadline, group=job.group, secrets=job.secrets
-        )
-        record = partial(self._record, job, warn)
-        delayed = False
+    async def _send(self, waiter: _Waiter) -> None:
+        job, delayed = waiter.job, False
 
-        def problem(error: Exception) -> str:
-            return Redactor(job.secrets).text(str(error))[:PREVIEW_CHARACTERS]
+        def note(error: Exception, state: str) -> Awaitable[None]:
+            return self._write("note_unsent", (job.key, waiter.log.masked(str(error))[:PREVIEW_CHARACTERS], state))
 
         def on_delay(error: Exception) -> None:
             nonlocal delayed
-            warn(error)
+            waiter.log.delayed(error)
             if not delayed:
                 delayed = True
-                record(problem=problem(error))
+                note(error, "sending")
 
         try:
-            await receiver.check()
-            sender = self._sender(url, job.aws_conn_id or self.settings.aws_conn_id)
+            await self._receiver(job.aws_conn_id).check()
+            store = await self._connections.store()
+            sender = self._sender(waiter.url, job.aws_conn_id or self.settings.aws_conn_id)
             # However long batches may wait to fill, most of the job's time is left to the job.
-            message_id = await sender.send(message, on_delay, patience=(job.deadline - time.time()) / 4)
+            patience = (job.deadline - time.time()) / 4
+            waiter.message_id = await sender.send(job.message(store.url if store else None), on_delay, patience)
         except Refused as refusal:
-            await record(problem=problem(refusal), refused=True)
+            await note(refusal, "refused")
             raise
-        await record(message_id=message_id)
-        log.info("Sent job %s to %s as message %s, with key %s", job.name, url, message_id, job.owner.key)
-        return message_id
+        self._write("note_sent", (job.key, waiter.message_id))
+        place = f"{public_url(waiter.url)} as message {waiter.message_id}"
+        waiter.log.info(f"Sent job {job.name} to {place}, with key {job.key}")
 
-    def _record(self, job: Job, warn: _TaskWarnings, **facts: Any) -> asyncio.Future[None]:
-        entry = JobEntry(
-            at=time.time(),
-            owner=job.owner,
-            name=job.name,
-            queue_url=self._request_url(job),
-            request=job.preview,
-            deadline=job.deadline,
-            has_secrets=bool(job.secrets),
-            **facts,
-        )
-        return self.mailbox.record([entry], warn)
+    async def _store_results(self, messages: list[Incoming]) -> None:
+        unwanted = await asyncio.gather(*(self._write("receive", message) for message in messages))
+        await self._discard([key for key in unwanted if key])
 
-    def _request_url(self, job: Job) -> str:
-        url = job.queue_url or self._required("request_queue_url")
-        check_url(url)
-        results = self._required("result_queue_url")
-        if url == results:
-            raise SettingError(f"Requests and results need separate queues, but both are {url}.")
-        if is_embedded(results) and not is_embedded(url):
-            raise SettingError(
-                f"The workers of {url} cannot answer on the embedded queue. Set [dagwright] result_queue_url to theirs."
-            )
-        return url
+    async def _discard(self, keys: Collection[str], *kinds: Any) -> None:
+        try:
+            if keys and (store := await self._connections.store()):
+                await in_thread(partial(store.remove, keys, *kinds))
+        except QueueError as error:
+            log.warning("Files of ended jobs stay in the store until it is swept: %s", error)
 
-    def _required(self, key: str) -> str:
-        if not (value := getattr(self.settings, key)):
-            raise SettingError(f"No queue is configured. Set [dagwright] {key}, or {variable_name(key)}.")
-        return str(value)
+    async def _watch(self) -> None:
+        checks_at = 0.0
+        while True:
+            self._changed.clear()
+            if checks_tasks := time.monotonic() >= checks_at:
+                checks_at = time.monotonic() + _TASK_CHECK_SECONDS
+            began = time.monotonic()
+            try:
+                await self._survey(checks_tasks)
+            except Exception as error:
+                self._warn(error)
+            # In a burst something changes all the time, and surveys should take a small part of it.
+            await asyncio.sleep(min(max(_SHORTEST_PAUSE, 3 * (time.monotonic() - began)), _SURVEY_SECONDS / 2))
+            with contextlib.suppress(asyncio.TimeoutError):
+                pause = min(_SURVEY_SECONDS, self.settings.poke_interval_result_collect_secs)
+                await asyncio.wait_for(self._changed.wait(), pause)
+
+    async def _survey(self, checks_tasks: bool) -> None:
+        waiters = [waiter for waiter in self._waiters if waiter.is_recorded and not waiter.ending.done()]
+        awaited = {waiter.job.key for waiter in waiters}
+        survey = await in_thread(partial(self._ledger.survey, awaited, checks_tasks=checks_tasks))
+        self._close(survey.ended)
+        told = (self._tell(each, survey.news[each.job.key], survey) for each in waiters if each.job.key in survey.news)
+        if logged := [row for rows in told for row in rows]:
+            await self._write("forget_updates", logged)
+        if unknown := survey.live - self._conn_ids.keys():
+            records = await in_thread(partial(self._ledger.records, unknown))
+            self._conn_ids |= {record.key: record.aws_conn_id for record in records}
+        self._conn_ids = {key: conn_id for key, conn_id in self._conn_ids.items() if key in survey.live}
+        for conn_id in set(self._conn_ids.values()):
+            self._receiver(conn_id).keep_running()
+
+    def _tell(self, waiter: _Waiter, news: News, survey: Survey) -> Collection[str]:
+        """Returns the rows of the updates that were logged."""
+        if waiter not in self._waiters:
+            return ()
+        has_result = news.result is not None
+        if has_result:
+            waiter.answered_at = waiter.answered_at or survey.at
+        is_complete = news.is_complete or survey.at > (waiter.answered_at or survey.at) + _OVERTAKEN_SECONDS
+        updates = news.updates | (news.overtaking if is_complete else {})
+        for update in updates.values():
+            waiter.log.update(update)
+        if news.is_lost and time.time() < waiter.job.deadline:
+            self._write("open_jobs", (waiter.job, waiter.url, waiter.route))
+            if waiter.message_id:
+                self._write("note_sent", (waiter.job.key, waiter.message_id))
+        elif news.is_gone:
+            waiter.log.ended(news.state, news.problem)
+            waiter.ending.set_result(None)
+        elif isinstance(news.result, Refused):
+            waiter.ending.set_exception(news.result)
+        elif news.result is not None and is_complete:
+            waiter.ending.set_result(Answer(news.result, survey.at))
+        return updates
+
+    def _close(self, keys: Collection[str]) -> None:
+        if new := set(keys) - self._closing:
+            self._closing |= new
+            spawn(self._stop_and_close(new)).add_done_callback(lambda _: self._closing.difference_update(new))
+
+    async def _stop_and_close(self, keys: Collection[str]) -> None:
+        """A job stays live until it is cancelled and its files are gone, so a crash here loses nothing."""
+        by_queue: dict[tuple[str, str | None] | None, list[JobRecord]] = {}
+        for record in filter(None, await asyncio.gather(*(self._write("stop_jobs", key) for key in keys))):
+            place = (self._url_of(record), record.aws_conn_id) if record.state in STOPPED else None
+            by_queue.setdefault(place, []).append(record)
+        await asyncio.gather(*(self._cancel_and_close(place, records) for place, records in by_queue.items()))
+
+    async def _cancel_and_close(self, place: tuple[str, str | None] | None, records: Sequence[JobRecord]) -> None:
+        keys, is_cancelled, refusal = {record.key for record in records}, False, None
+        try:
+            if place and (carrier := await self._carrier(*place)):
+                await in_thread(partial(carrier.cancel, keys))
+                is_cancelled = True
+        except Refused as error:
+            refusal = error
+        except QueueError as error:
+            for waiter in (each for each in self._waiters if each.job.key in keys):
+                waiter.log.not_cancelled_yet(error)
+            return
+        await self._discard([record.key for record in records if record.uses_store], "requests", "results")
+        endings = []
+        for record in records:
+            was_heard = record.delivery is not None
+            problem = cancelling.describe(record.name, is_cancelled, was_heard, refusal) if place else None
+            endings.append((record.key, problem, is_cancelled and was_heard))
+        await asyncio.gather(*(self._write("close_jobs", ending) for ending in endings))
+
+    async def _carrier(self, url: str, conn_id: str | None) -> Queue | Store | None:
+        return await (self._connections.queue(url, conn_id) if cancelling.by_queue(url) else self._connections.store())
+
+    def _url_of(self, record: JobRecord) -> str:
+        """The ledger has no password that is in the settings."""
+        default = self.settings.request_queue_url or ""
+        return default if public_url(default) == record.queue_url else self._ledger.own_queue_url(record)
+
+    async def keep_tidy(self, interval: float) -> None:
+        """For a triggerer. The first cleanup also upgrades what an earlier release has left."""
+        sweeps_at = 0.0
+        while True:
+            try:
+                await in_thread(partial(self._ledger.clean_up, self.settings.history_secs))
+                self._changed.set()
+                if time.monotonic() >= sweeps_at and (store := await self._connections.store()):
+                    sweeps_at = time.monotonic() + _STORE_SWEEP_SECONDS
+                    survey = await in_thread(partial(self._ledger.survey, (), checks_tasks=False))
+                    await in_thread(partial(store.sweep, survey.live))
+            except Exception as error:
+                log.warning("Dagwright could not clean up after offloaded jobs: %s", self._ledger.explain(error))
+            await asyncio.sleep(interval)
+
+    def _warn(self, error: Exception) -> None:
+        reason = f"The ledger of offloaded jobs is out of reach: {self._ledger.explain(error)}"
+        for each in (self._own_log, *(waiter.log for waiter in self._waiters)):
+            each.delayed(reason)
 
     def _sender(self, url: str, conn_id: str | None) -> Sender:
         if (url, conn_id) not in self._senders:
             self._senders[url, conn_id] = Sender(
-                partial(self._open_queue, url, conn_id),
+                partial(self._connections.queue, url, conn_id),
                 size=self.settings.max_task_requests,
                 linger=self.settings.queue_wait_threshold_secs,
                 senders=self.settings.max_runs_dag_task_queuer,
                 longest_pause=self.settings.poke_interval_task_collect_secs,
+                limits=limits_of(url),
             )
         return self._senders[url, conn_id]
 
-    def _receiver(self, conn_id: str | None) -> Receiver:
+    def _receiver(self, of_job: str | None) -> Receiver:
+        conn_id = self.settings.aws_conn_id or of_job
+
+        def on_delay(error: Exception) -> None:
+            self._own_log.delayed(error)
+            for waiter in self._waiters:
+                if (self.settings.aws_conn_id or waiter.job.aws_conn_id) == conn_id:
+                    waiter.log.delayed(error)
+
         if conn_id not in self._receivers:
             self._receivers[conn_id] = Receiver(
-                partial(self._open_queue, self._required("result_queue_url"), conn_id),
-                self.mailbox,
+                partial(self._connections.queue, self.settings.required("result_queue_url"), conn_id),
+                self._store_results,
+                on_delay,
                 receivers=self.settings.max_runs_dag_job_collector,
                 longest_pause=self.settings.poke_interval_result_collect_secs,
             )
         return self._receivers[conn_id]
-
-
-class _TaskWarnings:
-    """Tells one task's log of shared trouble, at most once a minute."""
-
-    def __init__(self, log: Any) -> None:
-        self._log = log
-        # The triggerer finds a line's task in the context.
-        self._context = contextvars.copy_context()
-        self._quiet_until = 0.0
-
-    def __call__(self, error: Exception) -> None:
-        if time.monotonic() >= self._quiet_until:
-            self._quiet_until = time.monotonic() + _WARN_SECONDS
-            self._context.run(self._log.warning, "Trying again after: %s", str(error))

@@ -17,11 +17,13 @@ from dagwright.compat.triggers import MAX_PACKED_CHARACTERS, TaskDeferralTimeout
 from dagwright.language.extension import ArgumentError
 from dagwright.language.values.dates import parse_duration
 from dagwright.offload import fast_path
-from dagwright.offload.deployment import read_settings
+from dagwright.offload.background import retrying
+from dagwright.offload.deployment import open_store, read_settings, sendable
 from dagwright.offload.fast_path import NeedsWorker, count_instances, declared_argument, plan_arguments
-from dagwright.offload.mailbox.pages import ASSET_NAME, RESUME_METHOD, JournalError
-from dagwright.offload.protocol import Status, read_result
-from dagwright.offload.queues import Refused, check_identifier, check_url
+from dagwright.offload.job import RESUME_METHOD, try_key
+from dagwright.offload.ledger.records import ASSET_NAME, ORDER
+from dagwright.offload.protocol import MalformedResult, Result, Status, read_result
+from dagwright.offload.queues import QueueError, Refused, check_identifier, check_url
 from dagwright.offload.settings import SettingError
 from dagwright.offload.trigger import OffloadTrigger
 from dagwright.offload.trigger_messages import (
@@ -30,7 +32,7 @@ from dagwright.offload.trigger_messages import (
     JobOutcome,
     decode_message,
     encode_message,
-    is_in_mailbox,
+    is_in_ledger,
     make_job,
 )
 from dagwright.secrets.logs import mask_in_logs, mask_values, mask_when_read, redactor
@@ -109,13 +111,13 @@ class OffloadOperator(BaseOperator):
         self.aws_conn_id = aws_conn_id
         self.group = group
         self.timeout = duration
-        self.inlets = _with_mailbox(self.inlets)
+        self.inlets = _with_ledger(self.inlets)
         _inherit_plugin_links(self)
 
     @classmethod
     def partial(cls, **kwargs: Any) -> OperatorPartial:
         partial: OperatorPartial = super().partial(**kwargs)
-        partial.kwargs["inlets"] = _with_mailbox(partial.kwargs.get("inlets"))
+        partial.kwargs["inlets"] = _with_ledger(partial.kwargs.get("inlets"))
         # Without this, mapped tasks start on a worker, whose constructor checks their arguments.
         if not MAPPED_TASKS.problem:
             partial.__class__ = _Partial
@@ -127,7 +129,7 @@ class OffloadOperator(BaseOperator):
     def render_template(self, content: Any, context: Context, *args: Any, **kwargs: Any) -> Any:
         mask_when_read(context)
         rendered = super().render_template(content, context, *args, **kwargs)
-        if content is self.data:
+        if content is self.data or content is self.queue_url:
             # Airflow stores the rendered fields before `execute`, and looks for secrets only by a mapping's keys.
             mask_in_logs(rendered)
         return rendered
@@ -137,8 +139,8 @@ class OffloadOperator(BaseOperator):
 
     def dagwright_take_result(self, context: Context, event: str) -> Any:
         try:
-            outcome = decode_message(JobOutcome, AssetState(ASSET_NAME).get(event) if is_in_mailbox(event) else event)
-        except JournalError as error:
+            outcome = decode_message(JobOutcome, AssetState(ASSET_NAME).get(event) if is_in_ledger(event) else event)
+        except Refused as error:
             raise JobFailed(f"Job {self.job or self.task_id} cannot go on. {error}") from None
         mask_values(outcome.secrets)
         masked = Redactor(outcome.secrets).text
@@ -151,6 +153,8 @@ class OffloadOperator(BaseOperator):
                 f"Job {outcome.name or self.job or self.task_id} could not be offloaded. {masked(outcome.text)}"
             )
         result = read_result(outcome.text)
+        if result.stored:
+            result = _stored_result(outcome.name, context["ti"])
         if result.status == Status.SUCCESS:
             if self.do_xcom_push and (part := find_unstorable(result.data)):
                 message = f"Job {outcome.name} succeeded, but an XCom cannot hold its result: it has {part}."
@@ -172,11 +176,12 @@ class OffloadOperator(BaseOperator):
         arguments = {name: getattr(self, name) for name in JOB_ARGUMENTS} | self._called(context)
         try:
             job = make_job(context["ti"], time.time() + self._allowed_time().total_seconds(), **arguments)
-        except Refused as refusal:
+            job = sendable(job)
+        except (QueueError, SettingError) as refusal:
             raise JobFailed(f"Job {arguments['job']!s:.200} could not be offloaded. {refusal}") from None
         # `dag.test()` resumes the task whatever the trigger says.
         ends_task = not runs_inline() and _may_skip_worker(type(self)) and fast_path.can_end_in_triggerer(self)
-        order, large = encode_message(JobOrder(ends_task, self.do_xcom_push, job=job), job.owner.key)
+        order, large = encode_message(JobOrder(ends_task, self.do_xcom_push, job=job), ORDER + job.key)
         if large is not None:
             AssetState(ASSET_NAME).set(order, large)
         self.defer(trigger=OffloadTrigger(order), method_name=RESUME_METHOD, timeout=self._allowed_time())
@@ -198,9 +203,7 @@ class OffloadOperator(BaseOperator):
         return min(self.timeout, self.execution_timeout or self.timeout)
 
     def _expiry(self, name: str) -> JobFailed:
-        return JobFailed(
-            f"Job {name} timed out: no result came within {self._allowed_time()}. It may still be running."
-        )
+        return JobFailed(f"Job {name} timed out: no result came within {self._allowed_time()}.")
 
 
 class _Mapped(MappedOperator):
@@ -220,6 +223,15 @@ class _Partial(OperatorPartial):
         _duration(task.partial_kwargs.get("timeout", DEFAULT_TIMEOUT))
         _inherit_plugin_links(task)
         return task
+
+
+def _stored_result(name: str, instance: Any) -> Result:
+    try:
+        if (store := open_store()) is None:
+            raise Refused("Set [dagwright] store_url for Airflow's workers too.")
+        return read_result(retrying(lambda: store.get("results", try_key(str(instance.id), instance.try_number))))
+    except (QueueError, MalformedResult) as error:
+        raise JobFailed(f"The result of job {name} could not be read. {error}") from None
 
 
 def _start_trigger_args(task: Any) -> StartTriggerArgs | None:
@@ -253,8 +265,8 @@ def _may_skip_worker(operator_class: type) -> bool:
     return mode == "ignore_listeners" or (mode == "auto" and not fast_path.has_task_listeners())
 
 
-def _with_mailbox(inlets: Any) -> list[Any]:
-    """Airflow keeps an asset's state, which is the mailbox, only while some task names the asset."""
+def _with_ledger(inlets: Any) -> list[Any]:
+    """A task may write to the ledger, which is an asset's state, before any triggerer has made that asset."""
     listed = list(inlets) if isinstance(inlets, list | tuple | set) else [inlets] if inlets else []
     is_named = any(isinstance(inlet, Asset) and inlet.name == ASSET_NAME for inlet in listed)
     return listed if is_named else [*listed, Asset(ASSET_NAME, group="dagwright")]

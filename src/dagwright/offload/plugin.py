@@ -1,13 +1,13 @@
-"""What starts with a triggerer (a warm-up and the mailbox's sweep) and with a scheduler (a mask for its output).
+"""What starts with a triggerer (the exchange, and a warm-up) and with a scheduler (a mask for its output).
 
 Every Airflow process imports this, whatever its version.
 """
 
+import asyncio
 import contextlib
-import logging
-import math
+import os
 import sys
-import time
+import threading
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -16,68 +16,63 @@ from airflow.configuration import conf
 from airflow.listeners import hookimpl
 from airflow.plugins_manager import AirflowPlugin
 
-from dagwright.common.threads import start_thread
 from dagwright.compat.patches import TRIGGERER_API
 from dagwright.compat.version import AIRFLOW, HAS_STATE_STORES
 
-# The triggerer forks soon after it starts, and no other thread should hold a lock then.
-_FIRST_SWEEP_SECONDS = 10
-
-log = logging.getLogger(__name__)
+# On macOS, Airflow 3.4 spawns the triggers' process instead of forking it.
+_FORK_SECONDS = 1 if sys.platform == "darwin" and AIRFLOW >= (3, 4) else 60
 
 
 @hookimpl
 def on_starting(component: object) -> None:
     if HAS_STATE_STORES and "triggerer" in sys.argv:
-        _warm_up()
-        start_thread(_keep_sweeping)
+        from dagwright.offload.deployment import read_settings
+
+        if url := read_settings("result_queue_url").result_queue_url:
+            _warm_up(url)
+            _start_exchange()
     elif AIRFLOW >= (3, 1) and "scheduler" in sys.argv:
         from dagwright.secrets.logs import mask_local_executor_output
 
         mask_local_executor_output()
 
 
-def _warm_up() -> None:
-    """Where offloading is set up, the first job should wait neither for imports nor for the triggerer's API."""
-    from dagwright.offload.deployment import read_settings
-    from dagwright.offload.queues import is_embedded
+def _warm_up(url: str) -> None:
+    """The first job should wait neither for imports nor for the triggerer's API."""
 
     def with_api(run: Callable[..., None], supervisor: Any, *args: Any, **kwargs: Any) -> None:
         with contextlib.suppress(Exception):  # It would stop the triggerer.
             supervisor.client.get("health/ping")
         run(supervisor, *args, **kwargs)
 
-    if url := read_settings("result_queue_url").result_queue_url:
-        TRIGGERER_API.wrap(with_api)
-        import_module("dagwright.offload.trigger")
-        if not is_embedded(url):
+    TRIGGERER_API.wrap(with_api)
+    import_module("dagwright.offload.trigger")
+    import_module("dagwright.offload.ledger.access")
+    if url.startswith("http"):
+        with contextlib.suppress(ImportError):  # The first job will say what to install.
             import_module("dagwright.offload.queues.sqs")
 
 
-def _keep_sweeping() -> None:
-    time.sleep(_FIRST_SWEEP_SECONDS)
-    while True:
-        try:
-            sweep_mailbox()
-        except Exception:
-            log.exception("Dagwright could not sweep the offloading mailbox")
-        time.sleep(conf.getfloat("scheduler", "parsing_cleanup_interval"))
+def _start_exchange() -> None:
+    from dagwright.offload.background import spawn
+    from dagwright.offload.channel import open_channel, serve
+    from dagwright.offload.deployment import new_exchange, read_settings
 
+    read_settings()  # If one is unusable, the triggers say so.
+    channel, forked = open_channel(), threading.Event()
+    os.register_at_fork(after_in_parent=forked.set)
 
-def sweep_mailbox() -> None:
-    from dagwright.compat.database import asset_rows
-    from dagwright.offload.deployment import read_settings
-    from dagwright.offload.mailbox.pages import ASSET_NAME, RESUME_METHOD, job_key
-    from dagwright.offload.mailbox.sweeping import sweep
+    async def exchange_jobs() -> None:
+        exchange = new_exchange(is_inline=False)
+        spawn(exchange.keep_tidy(conf.getfloat("scheduler", "parsing_cleanup_interval")))
+        await serve(channel, exchange)
 
-    def waiting() -> dict[str, float]:
-        return {
-            job_key(each.instance_id, each.number): each.started_at if each.resumes_in == RESUME_METHOD else math.inf
-            for each in rows.unfinished_tries()
-        }
+    def run() -> None:
+        # The triggerer is about to fork, and no other thread should hold a lock then.
+        forked.wait(_FORK_SECONDS)
+        asyncio.run(exchange_jobs())
 
-    with asset_rows(ASSET_NAME) as rows:
-        sweep(rows, waiting, time.time(), read_settings("history_secs").history_secs)
+    threading.Thread(target=run, name="dagwright-exchange", daemon=True).start()
 
 
 class OffloadPlugin(AirflowPlugin):

@@ -10,7 +10,7 @@ from itertools import islice
 
 from dagwright.common.threads import in_thread
 from dagwright.offload.background import pauses, spawn
-from dagwright.offload.queues import MAX_BATCH, MAX_BYTES, Outgoing, Queue, Refused, Unavailable
+from dagwright.offload.queues import SQS_LIMITS, Limits, Outgoing, Queue, Refused, Unavailable
 
 
 @dataclass
@@ -25,8 +25,16 @@ class Sender:
     """Messages leave once `size` of them wait, their bytes fill a batch, or the oldest has waited `linger` seconds."""
 
     def __init__(
-        self, queue: Callable[[], Awaitable[Queue]], *, size: int, linger: float, senders: int, longest_pause: float
+        self,
+        queue: Callable[[], Awaitable[Queue]],
+        *,
+        size: int,
+        linger: float,
+        senders: int,
+        longest_pause: float,
+        limits: Limits = SQS_LIMITS,
     ) -> None:
+        self._limits = limits
         self._queue = queue
         self._size = size
         self._linger = linger
@@ -44,7 +52,7 @@ class Sender:
 
         `patience` shortens the wait for a batch to fill. `on_delay` hears of each failed try.
         """
-        message.check()
+        message.check(self._limits)
         due = time.monotonic() + min(self._linger, patience)
         waiting = _Waiting(message, due, asyncio.get_running_loop().create_future(), on_delay)
         self._waiting.append(waiting)
@@ -54,7 +62,9 @@ class Sender:
             if ahead.due <= due:
                 break
             ahead.due = due
-        self._added.set()
+        is_full = len(self._waiting) >= self._size or self._waiting_bytes >= self._limits.bytes
+        if is_full or self._waiting[0].due == due:
+            self._added.set()
         if self._dispatcher is None or self._dispatcher.done():
             self._dispatcher = spawn(self._dispatch())
         return await waiting.outcome
@@ -65,7 +75,7 @@ class Sender:
             if len(self._waiting) >= self._size:
                 for waiting in islice(self._waiting, self._size):
                     waiting.due = 0
-            if (wait := self._waiting[0].due - time.monotonic()) > 0 and self._waiting_bytes < MAX_BYTES:
+            if (wait := self._waiting[0].due - time.monotonic()) > 0 and self._waiting_bytes < self._limits.bytes:
                 with contextlib.suppress(asyncio.TimeoutError):
                     await asyncio.wait_for(self._added.wait(), wait)
                 continue
@@ -74,8 +84,8 @@ class Sender:
 
     def _next_batch(self) -> list[_Waiting]:
         batch: list[_Waiting] = []
-        room = MAX_BYTES
-        while self._waiting and len(batch) < min(self._size, MAX_BATCH) and self._waiting[0].message.size <= room:
+        room, most = self._limits.bytes, min(self._size, self._limits.batch)
+        while self._waiting and len(batch) < most and self._waiting[0].message.size <= room:
             waiting = self._waiting.popleft()
             self._waiting_bytes -= waiting.message.size
             if not waiting.outcome.done():

@@ -10,6 +10,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
+from dagwright.offload.queues import check_url, is_embedded, public_url
+
 SECTIONS = ("dagwright", "ergo")
 
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -28,6 +30,12 @@ class Settings(BaseModel):
     aws_conn_id: str | None = Field(
         None, description="The AWS connection for the result queue, and for tasks that name none."
     )
+    store_url: str | None = Field(
+        None, description="A folder or object storage for large requests and results, and for cancellations on SQS."
+    )
+    store_key: str | None = Field(
+        None, repr=False, description="Fernet keys, with commas between them, that encrypt what is in store_url."
+    )
     max_task_requests: PositiveInt = Field(10, description="A queue's requests leave when this many are waiting.")
     queue_wait_threshold_secs: _Seconds = Field(
         0.1, description="A queue's requests leave when the oldest has waited this long."
@@ -44,6 +52,25 @@ class Settings(BaseModel):
         description="Whether offloaded tasks may start and end in the triggerer: 'auto' where they behave the same, "
         "'ignore_listeners' also where a plugin listens for task events, or 'off'.",
     )
+
+    def required(self, key: str) -> str:
+        if not (value := getattr(self, key)):
+            raise SettingError(f"No queue is configured. Set [dagwright] {key}, or {variable_name(key)}.")
+        return str(value)
+
+    def request_url(self, of_task: str | None) -> str:
+        """Where a task's job goes. Raises `SettingError` or `Refused` if it could not be answered from there."""
+        url = of_task or self.required("request_queue_url")
+        check_url(url)
+        results = self.required("result_queue_url")
+        if url == results:
+            raise SettingError(f"Requests and results need separate queues, but both are {public_url(url)}.")
+        if is_embedded(results) and not is_embedded(url):
+            raise SettingError(
+                f"The workers of {public_url(url)} cannot answer on the embedded queue. "
+                "Set [dagwright] result_queue_url to theirs."
+            )
+        return url
 
     @classmethod
     def read(cls, lookup: Callable[[str, str], str | None], *keys: str) -> Settings:

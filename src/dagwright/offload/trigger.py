@@ -1,20 +1,30 @@
-"""Waits for one task's job in the triggerer."""
+"""Hands one task's job to the exchange, and writes the job's output into the task's log until it ends."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from dagwright.compat.asset_state import AssetState, AssetStateError
-from dagwright.compat.late_reports import before_resuming
-from dagwright.compat.triggers import BaseTrigger, QuietEvent, TaskSuccessEvent, TriggerEvent, find_unstorable
+from dagwright.common.records import FormatError
+from dagwright.compat.asset_state import AssetState, AssetStateError, runs_inline
+from dagwright.compat.late_reports import before_resuming, may_resume_at_once
+from dagwright.compat.triggers import (
+    HAS_XCOM_BACKEND,
+    BaseTrigger,
+    QuietEvent,
+    TaskSuccessEvent,
+    TriggerEvent,
+    call_airflow,
+)
 from dagwright.offload.background import pauses
-from dagwright.offload.deployment import current_exchange, current_xcoms
-from dagwright.offload.exchange import Job
+from dagwright.offload.deployment import sendable, trigger_services
+from dagwright.offload.exchange import Answer
 from dagwright.offload.fast_path import resolve_arguments, take_context
-from dagwright.offload.mailbox.pages import ASSET_NAME, JournalError
-from dagwright.offload.protocol import Status, read_result
+from dagwright.offload.job import Job
+from dagwright.offload.ledger.records import ASSET_NAME, RESULT, Route
+from dagwright.offload.protocol import read_result
 from dagwright.offload.queues import Refused
 from dagwright.offload.settings import SettingError
 from dagwright.offload.trigger_messages import (
@@ -22,17 +32,22 @@ from dagwright.offload.trigger_messages import (
     JobOutcome,
     decode_message,
     encode_message,
-    is_in_mailbox,
+    fits_queue,
+    is_in_ledger,
+    is_plain_success,
     make_job,
 )
 from dagwright.secrets.encryption import is_encrypted
 from dagwright.secrets.logs import redact
 
 _LONGEST_PAUSE = 10
+# How long a trigger that Airflow takes away waits to hear what became of its job.
+_PARTING_SECONDS = 8
+_STALE_SECONDS = 10
 
 
 class OffloadTrigger(BaseTrigger):
-    """Ends the task itself only on a plain success. All else goes to a worker, with its callbacks and its log."""
+    """Usually the exchange ends or resumes the task, and this trigger's event finds nothing left to do."""
 
     def __init__(self, order: str) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -46,33 +61,37 @@ class OffloadTrigger(BaseTrigger):
         self._context = take_context(self, context)
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        event = await self._run_job()
-        if not isinstance(event, TaskSuccessEvent):
-            await before_resuming()
+        try:
+            event = await self._run_job()
+        except (Refused, SettingError) as error:
+            event = await _resuming(JobOutcome("refused", text=str(error)).to_text())
         yield event
 
     async def _run_job(self) -> TriggerEvent:
-        store, text = AssetState(ASSET_NAME), self._order
-        if is_in_mailbox(text):
-            text = await self._retrying(partial(store.aget, text))
-        try:
-            order = decode_message(JobOrder, text)
-        except JournalError as error:
-            return QuietEvent(payload=JobOutcome("refused", text=str(error)).to_text())
-        if (job := await self._job(order)) is None:
-            return QuietEvent(payload=JobOutcome("needs worker").to_text())
+        state, text = AssetState(ASSET_NAME), self._order
+        if is_in_ledger(text):
+            text = await self._retrying(partial(state.aget, text))
+        order = decode_message(JobOrder, text)
+        if (job := order.job or await self._planned_job(order.plan or {})) is None:
+            return await _resuming(JobOutcome("needs worker").to_text())
         # A worker that has no Fernet key could not read an encrypted outcome.
-        encrypted = order.job is None or is_encrypted(text)
+        route = Route(order.ends_task, order.pushes_result, encrypted=order.job is None or is_encrypted(text))
         # A plan may be large, and this coroutine long-lived.
-        ends_task, pushes_result = order.ends_task, order.pushes_result
         del order, text
-        outcome = replace(await self._exchange(job), secrets=job.secrets)
-        if ends_task and outcome.outcome == "answered" and await self._succeed(outcome, pushes_result):
-            return TaskSuccessEvent()
-        payload, large = encode_message(outcome, job.owner.key, encrypted=encrypted)
+        try:
+            if (answer := await self._exchange(job, route)) is None:
+                return QuietEvent(payload=JobOutcome("refused", job.name, "Its task no longer waits.").to_text())
+            if route.ends_task and await self._succeed(job, answer, route.pushes_result):
+                return TaskSuccessEvent()
+            outcome = JobOutcome("answered", job.name, answer.body, job.secrets)
+        except (Refused, SettingError, FormatError) as error:
+            outcome = JobOutcome("refused", job.name, str(error), job.secrets)
+        except asyncio.TimeoutError:
+            outcome = JobOutcome("expired", job.name)
+        payload, large = encode_message(outcome, RESULT + job.key, encrypted=route.encrypted)
         if large is not None:
-            await self._retrying(partial(store.aset, payload, large))
-        return QuietEvent(payload=payload)
+            await self._retrying(partial(state.aset, payload, large))
+        return await _resuming(payload)
 
     async def _retrying(self, call: Callable[[], Awaitable[Any]]) -> Any:
         backoff = pauses(_LONGEST_PAUSE)
@@ -83,48 +102,76 @@ class OffloadTrigger(BaseTrigger):
                 self.log.warning("Trying again after: %s", str(error))
                 await asyncio.sleep(next(backoff))
 
-    async def _job(self, order: JobOrder) -> Job | None:
-        if order.job is not None:
-            return order.job
+    async def _planned_job(self, plan: dict[str, Any]) -> Job | None:
         instance: Any = self.task_instance
         context, self._context = self._context, {}
         if context is None:
             return None
-        xcoms = current_xcoms()
+        services = trigger_services()
         try:
-            if instance.try_number > 1:
-                await xcoms.delete_result(instance)
+            # Otherwise the ledger deletes an earlier try's result, where that cannot overtake this try's.
+            if HAS_XCOM_BACKEND:
+                await self._forget_result()
             arguments = await resolve_arguments(
-                order.plan or {}, context, instance.map_index, partial(xcoms.pull, instance)
+                plan, context, instance.map_index, partial(services.xcoms.pull, instance)
             )
-            return make_job(instance, self.timeout_after.timestamp(), **arguments)  # type: ignore[attr-defined]
+            job = make_job(instance, self.timeout_after.timestamp(), **arguments)  # type: ignore[attr-defined]
+            return job if fits_queue(job, services.settings) else await call_airflow(partial(sendable, job))
         except Exception as error:
             self.log.info("A worker will start this task, as the triggerer could not: %s", redact(repr(error)))
-            return None
+        with suppress(Exception):
+            await self._forget_result()
+        return None
 
-    async def _exchange(self, job: Job) -> JobOutcome:
-        try:
-            return JobOutcome("answered", job.name, await current_exchange().run(job, self.log))
-        except (Refused, SettingError, JournalError) as error:
-            return JobOutcome("refused", job.name, str(error))
-        except asyncio.TimeoutError:
-            return JobOutcome("expired", job.name)
-
-    async def _succeed(self, outcome: JobOutcome, pushes_result: bool) -> bool:
-        result = read_result(outcome.text)
-        if result.status != Status.SUCCESS or (pushes_result and find_unstorable(result.data)):
-            return False
-        # Before Airflow 3.4 an XCom belongs to no try, so a stale trigger could overwrite a later one's.
-        if current_exchange().mailbox.stalled_lately():
-            return False
+    async def _forget_result(self) -> None:
         instance: Any = self.task_instance
+        if instance.try_number > 1:
+            await trigger_services().xcoms.delete_result(instance)
+
+    async def _exchange(self, job: Job, route: Route) -> Answer | None:
+        services = trigger_services()
+        services.settings.request_url(job.queue_url)
+        # `dag.test()` resumes the task itself.
+        is_pushed = may_resume_at_once() and not runs_inline()
+        call = asyncio.ensure_future(services.exchange.run(job, route if is_pushed else None, self.log))
+        try:
+            return await asyncio.shield(call)
+        except asyncio.CancelledError as cancellation:
+            # Airflow gives a reason, except when it shuts down. It also takes a trigger away once the result was
+            # pushed, and would log that as a user's doing.
+            if cancellation.args and await _ends_soon(call) and not call.exception() and call.result() is None:
+                return None
+            raise
+        finally:
+            call.cancel()
+            await services.exchange.finish()
+
+    async def _succeed(self, job: Job, answer: Answer, pushes_result: bool) -> bool:
+        result = read_result(answer.body)
+        # Before Airflow 3.4 an XCom belongs to no try, so a process that was frozen could overwrite a later one's.
+        if not is_plain_success(result, pushes_result) or time.monotonic() > answer.checked_at + _STALE_SECONDS:
+            return False
         try:
             if pushes_result and result.data is not None:
-                await current_xcoms().set_result(instance, result.data)
-            elif instance.try_number > 1:
-                await current_xcoms().delete_result(instance)
+                await trigger_services().xcoms.set_result(self.task_instance, result.data)
+            else:
+                await self._forget_result()
         except Exception as error:
             self.log.info("A worker will end this task, as the triggerer could not: %s", type(error).__name__)
             return False
-        self.log.info("Job %s succeeded", outcome.name)
+        self.log.info("Job %s succeeded", job.name)
         return True
+
+
+async def _resuming(payload: str) -> TriggerEvent:
+    await before_resuming()
+    return QuietEvent(payload=payload)
+
+
+async def _ends_soon(call: asyncio.Future[Any]) -> bool:
+    end = time.monotonic() + _PARTING_SECONDS
+    while not call.done() and (left := end - time.monotonic()) > 0:
+        # Airflow 3.3 cancels the trigger again every second.
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([call], timeout=left)
+    return call.done() and not call.cancelled()

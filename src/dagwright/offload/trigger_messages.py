@@ -1,21 +1,22 @@
 """What a task hands to its trigger, and gets back. Both wait in Airflow's database, so both name their format.
 
 Each is one JSON text, because Airflow's own encoding gives some keys in users' data a meaning. It is compressed
-if it is long, encrypted if it holds a request or result, and left in the mailbox if it is still too long.
+if it is long, encrypted if it holds a request or result, and left in the ledger if it is still too long.
 """
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from dagwright.common.records import Record
-from dagwright.compat.triggers import MAX_PACKED_CHARACTERS, pack, unpack
-from dagwright.offload.exchange import Job
-from dagwright.offload.mailbox import pages
-from dagwright.offload.mailbox.pages import BODY_PREFIX, JournalError, Owner
-from dagwright.offload.protocol import encode_data, request_message
-from dagwright.offload.queues import Refused
+from dagwright.compat.triggers import MAX_PACKED_CHARACTERS, find_unstorable, pack, unpack
+from dagwright.offload.job import Job, Owner, preview
+from dagwright.offload.ledger.records import ASSET_NAME, BODY, RESULT
+from dagwright.offload.protocol import SECRETS_ATTRIBUTE, Result, Status, encode_data
+from dagwright.offload.queues import Refused, TooLarge, limits_of
+from dagwright.offload.settings import Settings
+from dagwright.offload.store import Store
 from dagwright.secrets.encryption import decrypt, encrypt
 from dagwright.secrets.logs import redactor
 from dagwright.secrets.policy import secrets_in
@@ -53,32 +54,42 @@ class JobOutcome(_Message):
     secrets: Sequence[str] = ()
 
 
-def encode_message(message: _Message, job_key: str, *, encrypted: bool = True) -> tuple[str, str | None]:
-    """The text for Airflow to keep. If that is only a key of the mailbox, also the value to store there first."""
+def encode_message(message: _Message, row_key: str, *, encrypted: bool = True) -> tuple[str, str | None]:
+    """The text for Airflow to keep. If that is only `row_key`, also the value to store in that row of the ledger."""
     text = encrypt(pack(message.to_text())) if encrypted else pack(message.to_text())
-    if len(text) <= MAX_PACKED_CHARACTERS:
-        return text, None
-    return f"{BODY_PREFIX}{type(message).__name__.lower()} {job_key}", text
+    return (text, None) if len(text) <= MAX_PACKED_CHARACTERS else (row_key, text)
 
 
-def is_in_mailbox(text: str) -> bool:
-    return text.startswith(BODY_PREFIX)
+def is_in_ledger(text: str) -> bool:
+    return text.startswith((BODY, RESULT))
 
 
 def decode_message(kind: type[Message], text: str | None) -> Message:
-    """Raises `JournalError` if the text is gone or cannot be decrypted."""
+    """Raises `Refused` if the text is gone or cannot be decrypted."""
     if text is None:
-        raise JournalError(f"Its request or result was deleted from the state of asset {pages.ASSET_NAME}.")
+        raise Refused(f"Its request or result was deleted from the state of asset {ASSET_NAME}.")
+    return kind.load(json.loads(unpack(decrypted(text))))
+
+
+def decrypted(text: str) -> str:
     if (plain := decrypt(text)) is None:
-        raise JournalError(
+        raise Refused(
             "Its request or result is encrypted with a Fernet key that is not known here. "
             "Airflow's workers and triggerers need the same [core] fernet_key."
         )
-    return kind.load(json.loads(unpack(plain)))
+    return plain
 
 
-def make_job(instance: Any, deadline: float, *, job: Any, data: Any, **routing: Any) -> Job:
-    """The job of a task instance's current try, from its rendered arguments. Raises `Refused`."""
+def is_plain_success(result: Result, pushes_result: bool) -> bool:
+    """Whether an XCom and a change of state are all that this result needs. A worker reads one from the store."""
+    return result.status == Status.SUCCESS and not (result.stored or (pushes_result and find_unstorable(result.data)))
+
+
+def make_job(instance: Any, deadline: float, *, job: Any, data: Any, known: Iterable[str] = (), **routing: Any) -> Job:
+    """The job of a task instance's current try, from its rendered arguments. Raises `Refused`.
+
+    `known` are further secrets that the data may hold.
+    """
     map_index = -1 if instance.map_index is None else instance.map_index
     owner = Owner(str(instance.id), instance.dag_id, instance.run_id, instance.task_id, map_index, instance.try_number)
     for name, value in routing.items():
@@ -89,11 +100,24 @@ def make_job(instance: Any, deadline: float, *, job: Any, data: Any, **routing: 
         body = encode_data(data)
     except ValueError as error:
         raise Refused(f"Its data is not JSON: {error}") from None
-    secrets = sorted(secrets_in(body) | redactor().found_in(body))
-    request_message(job, body, key=owner.key, deadline=deadline, group=routing["group"], secrets=secrets).check()
-    return Job(owner, job, body, pages.preview(body, Redactor(secrets)), deadline, **routing, secrets=secrets)
+    secrets = sorted({*known, *secrets_in(body), *redactor().found_in(body)})
+    return Job(owner, job, body, preview(body, Redactor(secrets)), deadline, **routing, secrets=secrets)
 
 
-def preview(body: str) -> str:
-    """Masked as far as this process knows."""
-    return pages.preview(body, redactor())
+def fits_queue(job: Job, settings: Settings) -> bool:
+    """False if the request must pass through the store. Raises `Refused` if it cannot be sent either way."""
+    url = job.queue_url or settings.request_queue_url
+    try:
+        job.message(settings.store_url).check(limits_of(url) if url else None)
+    except TooLarge:
+        if settings.store_url:
+            return False
+        raise
+    return True
+
+
+def put_in_store(job: Job, store: Store) -> Job:
+    """Blocks. What is left of the job is small."""
+    places = job.message(None).attributes.get(SECRETS_ATTRIBUTE)
+    store.put("requests", job.key, job.body)
+    return replace(job, body="{}", is_stored=True, secret_places=places)

@@ -15,7 +15,6 @@ from dagwright.arrivals.status import State as PartitionState
 from dagwright.common.records import FormatError
 from dagwright.compat import patches
 from dagwright.offload.history import State as JobState
-from dagwright.offload.mailbox.pages import JournalError
 from dagwright.secrets.database import report_redactor
 from dagwright.ui.access import WebUser
 from dagwright.ui.arrivals import awaited, masked_arrival, read_arrivals, read_calendar, rhythm, trouble
@@ -120,7 +119,6 @@ def not_logged_in(request: Request, error: HTTPException) -> Response:
 
 
 @app.exception_handler(FormatError)
-@app.exception_handler(JournalError)
 def unreadable(request: Request, error: Exception) -> Response:
     return Response(str(error), 500, _HEADERS, "text/plain")
 

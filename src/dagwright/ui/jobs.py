@@ -1,23 +1,14 @@
 """The offloaded jobs that a reader may see."""
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from pydantic_core import from_json
-
 from dagwright.offload.history import IN_FLIGHT, OffloadedJob, StrayResult, list_jobs, list_stray_results
-from dagwright.offload.mailbox.pages import PREVIEW_CHARACTERS
-from dagwright.offload.protocol import Status, read_result
 from dagwright.secrets.redaction import Redactor
 from dagwright.ui.view import Reader, narrowed
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
-_EXPLANATIONS = {
-    "timed out": "No result came before the deadline.",
-    "abandoned": "The task stopped waiting before a result came.",
-}
 
 
 @dataclass(frozen=True)
@@ -73,22 +64,13 @@ def _shown(job: OffloadedJob, with_result: bool, redactor: Redactor) -> ShownJob
     clean = replace(
         job, request=redactor.document(job.request), queue_url=redactor.text(job.queue_url), result=None, problem=None
     )
-    shown = ShownJob(clean, error=redactor.text(job.problem) if job.problem else _EXPLANATIONS.get(job.state))
-    if job.result is None:
+    texts = {"error": None, "traceback": None, "progress_message": None, "output": ""}
+    shown = ShownJob(replace(clean, **texts), error=job.problem and redactor.text(job.problem))  # type: ignore[arg-type]
+    if job.status is None:
         return shown
     if not with_result:
         return replace(shown, is_withheld=True)
-    try:
-        # Only the start of a large result is kept, and a success's status comes after its data.
-        document = from_json(job.result, allow_partial="trailing-strings")
-        result = read_result(json.dumps(document))
-    except (ValueError, RecursionError):
-        return replace(shown, result=redactor.text(job.result))
-    cut = " …" if len(job.result) >= PREVIEW_CHARACTERS else ""
-    if job.state == "succeeded" or result.status == Status.SUCCESS:
-        return replace(shown, result=redactor.document(json.dumps(document.get("data"))) + cut)
-    if cut and "metadata" not in document:
-        return replace(shown, result=redactor.text(job.result) + cut)
-    error = redactor.text(result.message or "The worker gave no reason.")
-    traceback = result.traceback and redactor.text(result.traceback) + cut
-    return replace(shown, error=f"{error} (status {result.status})", traceback=traceback)
+    if job.state == "succeeded":
+        return replace(shown, result=job.result and redactor.document(job.result))
+    error = f"{redactor.text(job.error or 'The worker gave no reason.')} (status {job.status})"
+    return replace(shown, error=error, traceback=job.traceback and redactor.text(job.traceback))

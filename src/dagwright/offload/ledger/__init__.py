@@ -1,0 +1,1 @@
+"""What all triggerers know of jobs and results. It is the state of one asset, in Airflow's database."""

@@ -1,1 +1,0 @@
-"""How triggerers pass results to each other, through the state of one asset."""

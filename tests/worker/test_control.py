@@ -183,7 +183,9 @@ def test_a_cancelled_job_never_starts_or_is_stopped_with_its_children(request, b
         assert ([pid for pid in pids if psutil.pid_exists(pid)], (tmp_path / "tidied").exists()) == ([], True)
 
 
-def test_async_and_stubborn_jobs_are_stopped_too_and_no_other(client, gate):
+def test_async_and_stubborn_jobs_are_stopped_too_and_no_other(client, gate, monkeypatch):
+    monkeypatch.setattr("dagwright.worker.server.GRACE_SECONDS", 1.5)
+
     @client.worker.job
     async def sleepy():
         try:

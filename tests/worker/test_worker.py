@@ -139,7 +139,9 @@ def test_concurrency_is_bounded(client, tmp_path):
     assert len({client.result()["jobId"] for _ in range(5)}) == 5
 
 
+@pytest.mark.long
 def test_heartbeats_hide_a_long_job_even_if_it_blocks_the_async_loop(client, tmp_path):
+    client.worker.processes = False
     gate = Gate(tmp_path)
 
     @client.worker.job

@@ -118,7 +118,8 @@ class Store:
             raise
         except Exception as error:  # Each storage library has errors of its own.
             lasting = PermissionError | FileNotFoundError | FileExistsError | NotADirectoryError | ValueError
-            raise (Refused if isinstance(error, lasting) else Unavailable)(f"store_url {self.url}: {error}") from error
+            is_lasting = isinstance(error, lasting) or type(error).__name__ == "NoCredentialsError"
+            raise (Refused if is_lasting else Unavailable)(f"store_url {self.url}: {error}") from error
 
 
 class _Folder:

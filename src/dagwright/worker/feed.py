@@ -11,7 +11,7 @@ from dagwright.offload.protocol import UPDATES_ATTRIBUTE, Result, Status, Update
 from dagwright.offload.queues import Incoming, Outgoing, Refused
 from dagwright.secrets.redaction import Redactor
 from dagwright.worker.current import MAX_EVENT_BYTES
-from dagwright.worker.jobs import redactor_for
+from dagwright.worker.jobs import secrets_of
 
 # With its events, an update fits the 256 KiB that older SQS queues take.
 UPDATE_BYTES = 48_000
@@ -100,7 +100,7 @@ class Feed:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return redactor_for(self.request)
+        return Redactor(secrets_of(self.request))
 
     @property
     def is_due(self) -> bool:
@@ -121,6 +121,9 @@ class Feed:
             for line in text.splitlines():
                 self._lines.add(line)
         return text
+
+    def failure(self, status: Status, message: str) -> Result:
+        return Result(self.request.id, status, message=self.redactor.text(message)[:LINE_CHARACTERS])
 
     def progress(self, fraction: float, note: str) -> None:
         self._progress = (fraction, note) if self.is_wanted else None

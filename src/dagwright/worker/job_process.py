@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 from dagwright.offload.protocol import UPDATES_ATTRIBUTE
 from dagwright.offload.queues import Incoming
 from dagwright.worker.current import JobCancelled, Reporter
-from dagwright.worker.jobs import Caller, JobFunction
+from dagwright.worker.jobs import SMALL_BODY, Caller, JobFunction, secrets_of
 
 # Not SIGTERM, which systemd sends to all of a service's processes when it means "finish your jobs".
 STOP_SIGNAL = signal.SIGUSR2
@@ -94,7 +94,13 @@ class _JobProcess:
             signal.signal(STOP_SIGNAL, self._stop)
             self._send("ready", None)
             while header := requests.read(LENGTH.size):
-                self._answer(Incoming(*marshal.loads(requests.read(*LENGTH.unpack(header)))))
+                request = Incoming(*marshal.loads(requests.read(*LENGTH.unpack(header))))
+                if len(request.body) > SMALL_BODY:
+                    self._send("secrets", request.id, secrets_of(request))
+                    # The job may print them only once the worker knows them.
+                    requests.read(1)
+                self._answer(request)
+                del request  # It may be large, and the next may be long in coming.
                 if self._is_stopped:
                     return
         signal.signal(STOP_SIGNAL, _carry_on)

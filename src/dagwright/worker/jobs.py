@@ -29,6 +29,8 @@ from dagwright.secrets.redaction import Redactor
 from dagwright.worker.current import JobCancelled, Reporter, RunningJob, running
 
 STORE_KEY_VARIABLE = "AIRFLOW__DAGWRIGHT__STORE_KEY"
+# A longer request is searched for secrets where its job runs, as that would stall the worker's heartbeats.
+SMALL_BODY = 100_000
 
 _MESSAGE_CHARACTERS = 4_000
 _TRACEBACK_CHARACTERS = 16_000
@@ -101,17 +103,17 @@ class Caller:
         return _success(request, result.data) if result.status == Status.SUCCESS else result
 
 
-def redactor_for(request: Incoming) -> Redactor:
+def secrets_of(request: Incoming) -> set[str]:
     """The job may know secrets that Airflow does not, and what it says goes into logs on both sides."""
     secrets = marked_secrets(request) | secrets_in(request.body) | environment_secrets()
     secrets.update(key.strip() for key in os.environ.get(STORE_KEY_VARIABLE, "").split(","))
     # Output is masked as it comes, which may be a line at a time.
     lines = {line.strip() for secret in secrets if "\n" in secret or "\r" in secret for line in secret.splitlines()}
-    return Redactor(secrets | {line for line in lines if len(line) >= _SHORTEST_SECRET_LINE})
+    return secrets | {line for line in lines if len(line) >= _SHORTEST_SECRET_LINE}
 
 
 def failure(request: Incoming, status: Status, message: str, details: str | None = None) -> Result:
-    masked = redactor_for(request).text
+    masked = Redactor(secrets_of(request)).text
     shown = _shortened(masked(details), _TRACEBACK_CHARACTERS) if details else None
     return Result(request.id, status, message=masked(message)[:_MESSAGE_CHARACTERS], traceback=shown)
 

@@ -23,7 +23,7 @@ from dagwright.secrets.redaction import Redactor
 from dagwright.worker.current import log
 from dagwright.worker.feed import Feed
 from dagwright.worker.job_process import LENGTH, exit_after, flush_output, frame
-from dagwright.worker.jobs import JobFunction
+from dagwright.worker.jobs import SMALL_BODY, JobFunction
 from dagwright.worker.keeper import FORKED, FRESH, serve_template
 from dagwright.worker.runners import Died, Runner
 
@@ -127,6 +127,8 @@ class _Process:
 
     async def run(self, feed: Feed, stop: asyncio.Future[float]) -> Result:
         request = feed.request
+        if len(request.body) > SMALL_BODY:
+            feed.redactor = Redactor(environment_secrets())
         self._output.attach(feed)
         self._is_busy = True
         stop.add_done_callback(self._stop)
@@ -140,6 +142,9 @@ class _Process:
                     continue
                 if kind == "progress":
                     feed.progress(*fields)
+                elif kind == "secrets":
+                    feed.redactor = Redactor(*fields)
+                    self._writer.write(b".")
                 elif kind == "event":
                     await feed.event(*fields)
                 else:

@@ -10,9 +10,10 @@ from functools import partial
 
 from dagwright.common.threads import in_thread
 from dagwright.offload.protocol import Result
+from dagwright.secrets.redaction import Redactor
 from dagwright.worker.current import Reporter
 from dagwright.worker.feed import Feed
-from dagwright.worker.jobs import Caller, JobFunction
+from dagwright.worker.jobs import SMALL_BODY, Caller, JobFunction, secrets_of
 
 
 class Died(Exception):
@@ -73,6 +74,8 @@ class Threads(Runner):
             contextvars.Context().run(asyncio.run_coroutine_threadsafe, feed.event(text), loop).result()
 
         def answer() -> Result:
+            if len(feed.request.body) > SMALL_BODY:
+                feed.redactor = Redactor(secrets_of(feed.request))
             self._handler.write.set(partial(soon, feed.write))
             reporter = Reporter(partial(soon, feed.progress), emit if feed.is_wanted else None)
             return self._caller.answer(feed.request, reporter)

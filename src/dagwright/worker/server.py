@@ -27,7 +27,7 @@ from dagwright.offload.sender import Sender
 from dagwright.offload.store import Store
 from dagwright.worker.current import log
 from dagwright.worker.feed import Feed
-from dagwright.worker.jobs import JobFunction, deadline_of, failure
+from dagwright.worker.jobs import SMALL_BODY, JobFunction, deadline_of
 from dagwright.worker.runners import Died, Runner
 
 T = TypeVar("T")
@@ -42,9 +42,9 @@ _LINGER_SECONDS = 0.01
 # A worker whose jobs are quick takes as many ahead as it has just ended in this time.
 _AHEAD_SECONDS = 0.1
 _LONGEST_PAUSE = 10
-_STORE_TRIES = 8
+# About five minutes.
+_STORE_TRIES = 45
 _WARN_SECONDS = 60
-_SMALL_BODY = 100_000
 
 
 @dataclass(frozen=True)
@@ -235,7 +235,7 @@ class Server:
 
     async def _outcome(self, job: _Job, feed: Feed) -> Result | None:
         """None if the request is to be delivered again."""
-        if result := self._reason_not_to_start(job) or await self._prepare(feed):
+        if result := self._reason_not_to_start(job) or await self._fetch_data(feed):
             return result
         request, cause = feed.request, None
         if not job.reason:
@@ -251,9 +251,10 @@ class Server:
         if job.reason:
             notice = "The job was stopped, as its worker lost contact with the queue."
         else:
-            notice = f"The job's process {cause}, in delivery {request.deliveries} of {self._options.max_deliveries}."
-            if request.deliveries >= self._options.max_deliveries:
-                return failure(request, Status.JOB_RAISED, notice, feed.last_words + notice)
+            most = self._options.max_deliveries
+            notice = f"The job's process {cause}. That was delivery {request.deliveries}, and max_deliveries is {most}."
+            if request.deliveries >= most:
+                return Result(request.id, Status.JOB_RAISED, message=notice, traceback=feed.last_words + notice)
         log.warning("Job %s (%s) goes back to the queue. %s", job_name(request), request.id, notice)
         feed.write(f"{notice} It goes back to the queue.")
         return None
@@ -273,24 +274,21 @@ class Server:
             return Result(request.id, Status.JOB_RAISED, message=message)
         return None
 
-    async def _prepare(self, feed: Feed) -> Result | None:
+    async def _fetch_data(self, feed: Feed) -> Result | None:
         """Fetch the job's data if it is in the store. Return the failure if that cannot be done."""
         request = feed.request
         if is_stored(request):
             try:
                 body = await _patiently(lambda: self._store(request).get("requests", job_key(request)), _STORE_TRIES)
             except QueueError as error:
-                return failure(request, Status.WORKER_FAULT, f"The job's data could not be fetched. {error}")
+                return feed.failure(Status.WORKER_FAULT, f"The job's data could not be fetched. {error}")
             feed.request = replace(request, body=body)
-        if len(feed.request.body) > _SMALL_BODY:
-            # Searching it for secrets, at the job's first line of output, would stall the loop.
-            await in_thread(lambda: feed.redactor)
         return None
 
     async def _answer(self, job: _Job, feed: Feed, result: Result) -> Result:
         """Send the result, or else the failure to send it. Return which it was."""
         request, update = job.request, await feed.end()
-        if update and len(result.data or "") > _SMALL_BODY:
+        if update and len(result.data or "") > SMALL_BODY:
             await feed.send(update)
             update = feed.next_update()
         try:
@@ -298,7 +296,7 @@ class Server:
                 raise Refused(f"Some of its events were lost. {feed.lost_events}")
             await self._send_or_store(request, replace(result, update=update))
         except QueueError as error:
-            result = failure(request, Status.JOB_RAISED, f"The job ran, but its result could not be sent. {error}")
+            result = feed.failure(Status.JOB_RAISED, f"The job ran, but its result could not be sent. {error}")
             bare = update and update.model_copy(update={"lines": [], "events": []})
             await self._send(result_message(request, replace(result, update=bare)))
         return result
@@ -378,7 +376,7 @@ class Server:
         for url, group in by_store.items():
             try:
                 keys = await _patiently(partial(self._cancelled, url, [job_key(job.request) for job in group]), tries)
-            except QueueError as error:
+            except Exception as error:
                 if time.monotonic() > self._quiet_until:
                     self._quiet_until = time.monotonic() + _WARN_SECONDS
                     log.warning("Jobs go on, though they may have been cancelled: %s", error)
@@ -395,7 +393,7 @@ class Server:
         for start in range(0, len(jobs), size):
             try:
                 await in_thread(partial(call, [job.request for job in jobs[start : start + size]]))
-            except QueueError as error:
+            except Exception as error:
                 log.warning("A request may be delivered again: %s", error)
                 is_done = False
         return is_done

@@ -357,6 +357,7 @@ def test_a_url_is_shown_without_its_password(url, shown):
     assert public_url(url) == shown
 
 
+@pytest.mark.long
 def test_rediss_checks_the_servers_certificate(tmp_path):
     certificate, key, port = tmp_path / "certificate", tmp_path / "key", free_port()
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"

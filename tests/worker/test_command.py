@@ -117,7 +117,7 @@ worker.job("fatal")(lambda: os._exit(1))
 """
 
 
-@pytest.mark.parametrize("can_import_twice", [True, False])
+@pytest.mark.parametrize("can_import_twice", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_a_module_that_starts_threads_is_imported_by_each_process_if_it_can_be(client, tmp_path, can_import_twice):
     (tmp_path / "jobs.py").write_text(WITH_A_THREAD)
     environment = os.environ | dict(zip(queue_environment(tmp_path), client.urls, strict=True))

@@ -33,8 +33,8 @@ def segfault():
     [
         (segfault, "was killed by SIGSEGV"),
         (lambda: os.kill(os.getpid(), signal.SIGKILL), "memory ran out"),
-        (lambda: os.killpg(0, signal.SIGKILL), "SIGKILL"),
-        (lambda: os._exit(7), "exited with code 7"),
+        pytest.param(lambda: os.killpg(0, signal.SIGKILL), "SIGKILL", marks=pytest.mark.long),
+        pytest.param(lambda: os._exit(7), "exited with code 7", marks=pytest.mark.long),
         (lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(60)), "its parent was killed"),
     ],
     ids=["segfault", "memory", "group", "exit", "parent"],

@@ -96,7 +96,12 @@ class Server:
         self._requests = requests
         self._options = options
         self._results = Sender(
-            result_queue, size=results.limits.batch, linger=_LINGER_SECONDS, senders=2, longest_pause=_LONGEST_PAUSE
+            result_queue,
+            size=results.limits.batch,
+            linger=_LINGER_SECONDS,
+            senders=2,
+            longest_pause=_LONGEST_PAUSE,
+            limits=results.limits,
         )
         self._jobs: dict[str, _Job] = {}
         # Of those: the ones without an outcome yet; of these, the ones with a place, and those in line for one.

@@ -36,3 +36,7 @@ dagwright(*RUN)
 print("\nThe late file arrives. A deployed DAG would start its run within seconds; here we ask for it.")
 arrive("2026-03-03")
 dagwright(*RUN, "--date", "2026-03-03")
+
+print("\nThe folder also has an hourly feed, and a daily dbt DAG that comes after it.")
+dagwright("graph", "dags")
+print("\nTo watch a correction travel through them, see docs/how-to/chain-dags.md.")

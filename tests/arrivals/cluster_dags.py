@@ -63,6 +63,11 @@ with Arrival(path=landing("tokyo"), partition_key="%Y-%m-%d", **QUICK).dag(
         outlets=[sales],
     )
 
+# Its day in UTC overlaps two of Tokyo's.
+following = Arrival(after="tokyo", path=landing("tokyo"), end="2026-03-02", **QUICK | {"start": "2026-03-02"})
+with following.dag("following"):
+    task(lambda file, ds: record("following", ds, file), task_id="each").expand(file=following.files)
+
 with DAG("consumer", schedule=PartitionedAssetTimetable(assets=sales)):
     EmptyOperator(task_id="nothing")
 

@@ -157,6 +157,15 @@ def test_runs_are_their_partitions_in_order(cluster, home):
     wait_for(lambda: consumed() == march(1, 2, 3, 4), "the partitioned consumer", interval=POLL)
 
 
+def test_a_dag_follows_another_and_its_correction(cluster, home):
+    World(home / "tokyo").land(*march(3))
+    wait_for_runs(cluster, "following", march(2))
+    body = {"dag_run_id": "arrival__2026-03-03", "dry_run": False, "only_failed": False}
+    cluster.api("POST", "/dags/tokyo/clearTaskInstances", body)
+    wait_for_runs(cluster, "following", ["2026-03-02", "2026-03-02__again_1"])
+    assert records(home, "following") == [["2026-03-02", f"{home}/tokyo/2026-03-02.csv"]] * 2
+
+
 def test_s3_with_a_marker_in_any_order_with_alerts_and_reruns(cluster, home, ministack):
     def put(key):
         ministack.client("s3").put_object(Bucket="arrivals-cluster", Key=key, Body=b"data")

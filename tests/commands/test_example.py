@@ -23,7 +23,7 @@ DAYS = [f"2026-03-0{day}" for day in "1234"]
 
 @pytest.fixture
 def project(tmp_path):
-    left_by_a_demo = shutil.ignore_patterns("landing", "*.duckdb", ".dagwright", "target", "logs")
+    left_by_a_demo = shutil.ignore_patterns("landing", "lake", "*.duckdb", ".dagwright", "target", "logs")
     return shutil.copytree(CHECKOUT / "examples/shop", tmp_path / "shop", ignore=left_by_a_demo)
 
 
@@ -110,6 +110,51 @@ def test_on_a_scheduler_with_s3_sqs_and_planted_secrets(project, postgres, minis
     assert "'note': '***'" in cluster.task_log("jobs", planted["jobs"], "printed")
     assert "invalid input syntax" in cluster.task_log("models", planted["models"], "warehouse.refused")
     assert any("dbt" in each and "--log-format" in each for each in search.commands)
+
+
+@pytest.mark.cluster
+@pytest.mark.long
+def test_a_late_correction_travels_from_the_hours_to_their_day_through_kills(project, postgres):
+    def deliver(*arguments):
+        subprocess.run([sys.executable, project / "include/clicks.py", *arguments], check=True)
+
+    def kill_at(dag_id, runs):
+        made = "select 1 from dag_run where dag_id = :dag_id"
+        wait_for(lambda: len(cluster.sql(made, dag_id=dag_id)) >= runs, f"{runs} runs of {dag_id}", interval=0.05)
+        for name in ("scheduler", "triggerer"):
+            cluster.kill(name)
+        # Take the killed processes for dead sooner.
+        cluster.env |= {
+            "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "2",
+            "AIRFLOW__SCHEDULER__SCHEDULER_HEALTH_CHECK_THRESHOLD": "20",
+            "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "20",
+        }
+        for name in ("scheduler", "triggerer"):
+            cluster.start(name)
+
+    def days_after(number):
+        def ended():
+            runs = [(each["dag_run_id"], each["state"]) for each in cluster.dag_runs("daily_traffic")]
+            return sum(state in ("success", "failed") for _, state in runs) >= number and runs
+
+        runs = wait_for(ended, f"{number} daily runs", 400, 2)
+        with duckdb.connect(project / "traffic/traffic.duckdb", read_only=True) as database:
+            return runs, database.sql("select clicks, built_at::text from daily_clicks order by day").fetchall()
+
+    (project / "dags/orders.yml").unlink()
+    deliver()
+    with Cluster(project, postgres.create_database(), {"PYTHONPATH": str(project)}) as cluster:
+        kill_at("clicks", 10)
+        runs, before = days_after(2)
+        assert runs == [(f"arrival__{day}", "success") for day in DAYS[:2]]
+        assert [clicks for clicks, _ in before] == [60, 240]
+
+        deliver("--correct")
+        kill_at("clicks", 31)
+        later_runs, after = days_after(3)
+        assert later_runs == [*runs, (f"arrival__{DAYS[0]}__again_1", "success")]
+        assert (after[0][0], after[1]) == (75, before[1])
+        assert [each["state"] for each in cluster.dag_runs("clicks")] == ["success"] * 33
 
 
 def start_planted_dags(cluster, postgres):

@@ -26,10 +26,12 @@ from dagwright.cli.options import (
 )
 from dagwright.cli.problems import print_text, relative_path
 from dagwright.common.garbage import without_collection
+from dagwright.language.parse.discovery import NOT_YAML
 from dagwright.language.problems import suggest
 
 if TYPE_CHECKING:
     from dagwright.compat.sdk import DAG
+    from dagwright.views.graph import Box
     from dagwright.views.origins import Origin
 
 _WIDEST_ALIGNED = 70
@@ -43,28 +45,51 @@ class Picture(str, enum.Enum):
 
 
 def graph(
-    file: FileArgument,
+    path: Annotated[Path, typer.Argument(exists=True, help="A YAML file of DAGs, or a folder.")],
     dag: DagOption = None,
     picture: Annotated[Picture, typer.Option("--format", help="How to draw it.")] = Picture.TEXT,
     root: RootOption = None,
     env: EnvOption = None,
 ) -> None:
-    """Draw a DAG's tasks and their order."""
+    """Draw a DAG's tasks and their order, or a folder's DAGs and what joins them."""
     with without_collection(), quiet_airflow() as stdout:
         from dagwright.views.graph import boxes_of, draw_mermaid, draw_text
         from dagwright.views.svg import draw_svg
 
-        loaded, _ = _load_dag(file, dag, root, env)
-        boxes = boxes_of(loaded)
+        if path.suffix == ".py":
+            refuse(f"{path}: {NOT_YAML}")
+        if path.is_dir() and dag is None:
+            (boxes, has_errors), title, key = _folder_boxes(path, root, env), path.resolve().name, "dag_id"
+        else:
+            loaded, _ = _load_dag(path, dag, root, env)
+            boxes, has_errors, title, key = boxes_of(loaded), False, loaded.dag_id, "task_id"
         match picture:
             case Picture.TEXT:
                 typer.echo(draw_text(boxes), stdout)
             case Picture.MERMAID:
                 typer.echo(draw_mermaid(boxes), stdout)
             case Picture.SVG:
-                typer.echo(draw_svg(boxes, loaded.dag_id), stdout)
+                typer.echo(draw_svg(boxes, title), stdout)
             case Picture.JSON:
-                typer.echo(json.dumps(list(map(vars, boxes)), indent=2), stdout)
+                fields = [{name.replace("task_id", key): each for name, each in vars(box).items()} for box in boxes]
+                typer.echo(json.dumps(fields, indent=2), stdout)
+    if has_errors:
+        raise typer.Exit(PROBLEMS_FOUND)
+
+
+def _folder_boxes(folder: Path, root: Path | None, env: str | None) -> tuple[list[Box], bool]:
+    """Those of the DAGs that load, and whether others do not."""
+    from dagwright.loader.check import load_paths
+    from dagwright.loader.context import Purpose
+    from dagwright.views.dag_graph import boxes_of_dags
+
+    collection = load_paths([folder], Purpose.CHECK, root, env=env)
+    dags = {dag_id: dag for dag_id, dag in collection.dags.items() if dag_id not in collection.companions}
+    if errors := collection.report.errors:
+        print_text(errors, sys.stderr)
+    elif not dags:
+        refuse(f"{folder} holds no YAML DAG.")
+    return boxes_of_dags(dags), bool(errors)
 
 
 def explain(

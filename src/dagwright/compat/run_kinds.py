@@ -52,6 +52,15 @@ def awaited_assets(dag: DAG) -> Iterator[tuple[str, str]]:
         yield from ((getattr(each, "name", ""), getattr(each, "uri", "")) for each in condition.iter_asset_refs())
 
 
+def awaited_labels(dag: Any) -> list[str]:
+    """The URI or name of each asset, alias or dataset that can start it, whatever else does."""
+    if AIRFLOW < (3, 0):
+        condition = getattr(dag.timetable, "dataset_condition", None) or getattr(dag, "dataset_triggers", None)
+        return [uri for uri, _ in condition.iter_datasets()] if hasattr(condition, "iter_datasets") else []  # type: ignore[union-attr]
+    aliases = schedulers_timetable(dag).asset_condition.iter_asset_aliases() if waits_for_assets(dag) else ()
+    return [*(uri or name for name, uri in awaited_assets(dag)), *(name for name, _ in aliases)]
+
+
 def scheduled_interval(dag: DAG, moment: datetime) -> dict[str, Any]:
     """The interval of the scheduled run with this logical date, if there is one. A manual run's ends there instead."""
     import pendulum

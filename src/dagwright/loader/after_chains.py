@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -53,14 +54,14 @@ def upstream_periods(dag: DAG, dags: Mapping[str, DAG]) -> dict[str, Periods]:
 
 
 class AfterChains:
-    """`broken` are the ids of DAGs that have errors of their own."""
+    """`defined` has the ids of all YAML DAGs, also of those with errors. It and the files are read only if needed."""
 
-    def __init__(self, dags: Mapping[str, DAG], broken: Collection[str], python_files: Iterable[Path]) -> None:
+    def __init__(self, dags: Mapping[str, DAG], defined: Iterable[str], python_files: Iterable[Path]) -> None:
         self._dags = dags
-        self._broken = broken
+        self._defined = cache(lambda: set(defined))
+        texts = (file.read_text(errors="replace") for file in python_files if file.is_file())
+        self._python = cache(lambda: [text for text in texts if _MAKES_DAGS.search(text)])
         self._after = {dag_id: after for dag_id, dag in dags.items() if (after := after_of(dag))}
-        self._python_files = python_files
-        self._python: list[str] | None = None
 
     def findings(self) -> Iterator[tuple[str, Finding]]:
         if not self._after:
@@ -69,7 +70,7 @@ class AfterChains:
 
         for dag_id, upstreams in self._after.items():
             if cycle := find_cycle(self._after, dag_id):
-                message = f"`after` forms a cycle, so {cycle_problem(cycle)}. Remove one of them."
+                message = f"'after' forms a cycle, as {cycle_problem(cycle)}. Remove one of these links."
                 yield dag_id, Finding("after", cycle[1], cycle, message)
             config = self._dags[dag_id].timetable.config  # type: ignore[union-attr]
             for upstream in upstreams:
@@ -77,17 +78,15 @@ class AfterChains:
                 yield from ((dag_id, each) for each in found)
 
     def _unknown(self, upstream: str) -> Iterator[Finding]:
-        if self._python is None:
-            texts = (file.read_text(errors="replace") for file in self._python_files if file.is_file())
-            self._python = [text for text in texts if _MAKES_DAGS.search(text)]
+        python = self._python()
         # Python is not run for this. A file that makes DAGs and has the id in it is taken at its word.
         named = re.compile(rf"""(["']){re.escape(upstream)}\1|\bdef {re.escape(upstream)}\(""")
-        if upstream in self._broken or any(map(named.search, self._python)):
+        if upstream in self._defined() or any(map(named.search, python)):
             return
-        hint = suggest(upstream, [*self._dags, *self._broken], "If it is in another folder, check both together.")
-        doubt = ", unless Python code makes that id" if self._python else ""
+        hint = suggest(upstream, sorted(self._defined()), "If it is in another folder, check both together.")
+        doubt = ", unless Python code makes that id" if python else ""
         message = f"There is no DAG {upstream!r} to come after{doubt}.{hint}"
-        yield Finding("after", upstream, (), message, is_error=not self._python)
+        yield Finding("after", upstream, (), message, is_error=not python)
 
     def _never_due(self, config: ArrivalConfig, upstream: str) -> Iterator[Finding]:
         from dagwright.arrivals.sources.dags import no_run_owed

@@ -20,6 +20,11 @@ class Chains:
                 for label in {getattr(outlet, "uri", ""), getattr(outlet, "name", "")} - {""}:
                     self._producers.setdefault(label, []).append(task)
 
+    def producers(self, dag: DAG) -> list[str]:
+        """The DAGs whose tasks update an asset that this one waits for."""
+        labels = run_kinds.awaited_labels(dag)
+        return list(dict.fromkeys(task.dag_id for label in labels for task in self._producers.get(label, ())))
+
     def breaks(self, dag: DAG) -> Iterator[tuple[set[str], str]]:
         """For each awaited asset whose events cannot start this DAG: the DAGs that send them, and the cause."""
         for name, uri in run_kinds.awaited_assets(dag):

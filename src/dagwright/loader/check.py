@@ -27,6 +27,7 @@ from dagwright.language.parse.folder import DagsFolder
 from dagwright.language.parse.parser import only_document, read_file
 from dagwright.language.parse.recognition import is_component
 from dagwright.language.problems import Problem, ProblemReport, SourceError, SourceFile, Span, suggest
+from dagwright.loader.after_chains import AfterChains, after_of
 from dagwright.loader.asset_chains import Chains
 from dagwright.loader.collection import DagCollection, chosen, ignore_syntax, put_on_path
 from dagwright.loader.context import Purpose
@@ -34,6 +35,7 @@ from dagwright.loader.context import Purpose
 Paths = Iterable[str | os.PathLike[str]]
 
 _PARTITIONS = re.compile(r"partition_key|Partition\w*Timetable")
+_AFTER = re.compile(r"""\bafter["']? *:""")
 
 
 def load_paths(
@@ -86,9 +88,29 @@ def load_partitioned(roots: Iterable[Path], env: str | None = None) -> DagCollec
 
 
 def _mentions_keys(file: Path) -> bool:
+    return _PARTITIONS.search(_text_of(file)) is not None
+
+
+def _text_of(file: Path) -> str:
     with contextlib.suppress(SourceError):
-        return _PARTITIONS.search(read_file(file).text) is not None
-    return False
+        return read_file(file).text
+    return ""
+
+
+def load_upstreams(
+    dags: Iterable[DAG], roots: Iterable[Path], env: str | None, into: DagCollection | None = None
+) -> DagCollection:
+    """The other DAGs of these DAGs folders that these come `after`, at any depth."""
+    collection, pending, roots = into or DagCollection(Purpose.CHECK), list(dags), list(roots)
+    sought = {dag.dag_id for dag in pending}
+    while pending:
+        for dag_id in set(after_of(pending.pop())) - sought:
+            sought.add(dag_id)
+            for root in roots:
+                if dag_id not in collection.owners:
+                    _load(collection, [root], chosen(env), root, dag_id)
+            pending += [collection.dags[dag_id]] if dag_id in collection.dags else []
+    return collection
 
 
 def read_paths(
@@ -190,6 +212,7 @@ def check_paths(
     for name, collection in found.items():
         if name is not None or len(found) == 1:
             _check_across_dags(collection, partly_read, name)
+            _check_after(collection, partly_read, name)
     together = _together(found)
     if conf.getboolean("core", "dag_discovery_safe_mode", fallback=True):
         for each in first.roots - partly_read:
@@ -249,3 +272,27 @@ def _check_across_dags(collection: DagCollection, partly_read: set[Path], env: s
             for producers, cause in chains.breaks(dag):
                 if dag_id in schedules and not collection.dags.keys().isdisjoint({dag_id, *producers}):
                     collection.report.warn(schedules[dag_id], cause)
+
+
+def _check_after(collection: DagCollection, partly_read: set[Path], env: str | None) -> None:
+    """Of the files that were not named, only those are loaded that `after` may join to the named ones."""
+    others, named = DagCollection(Purpose.CHECK), collection.owners.keys() | collection.left_out
+    for root in partly_read:
+        texts = {file: text for file in others.files_in(root) if _AFTER.search(text := _text_of(file))}
+        _load(others, [file for file, text in texts.items() if any(each in text for each in named)], chosen(env), root)
+    load_upstreams((others.dags | collection.dags).values(), partly_read, env, into=others)
+    dags = others.dags | collection.dags
+    elsewhere = (each.dag_id for root in partly_read for each in _definitions([root], chosen(env), root))
+    python_files = (file for root in collection.roots for file in others.files_in(root, [".py"]))
+    chains = AfterChains(dags, itertools.chain(collection.owners, others.owners, elsewhere), python_files)
+    values = others.schedule_values | collection.schedule_values
+    for dag_id, finding in chains.findings():
+        if named.isdisjoint({dag_id, finding.upstream, *finding.others}) or not (value := values.get(dag_id)):
+            continue
+        written = value.get(finding.key) or value.get("after") or value
+        at = next((each for each in written.children() if each.text == finding.upstream), written).at
+        message = finding.message
+        if finding.upstream in collection.left_out | others.left_out and finding.upstream not in dags:
+            message = f"'only_in' leaves {finding.upstream!r} out of this environment, so this DAG would never run."
+        collection.report.conceal([at.file])
+        (collection.report.error if finding.is_error else collection.report.warn)(at, message)

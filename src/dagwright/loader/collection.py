@@ -13,6 +13,7 @@ from dagwright.language.parse.definitions import Definition, read_definitions
 from dagwright.language.parse.discovery import SUFFIXES, find_files
 from dagwright.language.parse.environments import Choice
 from dagwright.language.parse.folder import DagsFolder
+from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import ProblemReport, Span
 from dagwright.loader.context import Purpose
 from dagwright.loader.dags import build_dags
@@ -30,6 +31,8 @@ class DagCollection:
     """The DAGs that a schedule added."""
     schedules: dict[str, Span] = field(default_factory=dict)
     """Where each checked DAG's schedule is written."""
+    schedule_values: dict[str, Node] = field(default_factory=dict)
+    """For a schedule with a `type`, its `value`."""
     roots: set[Path] = field(default_factory=set)
     left_out: set[str] = field(default_factory=set)
     """The ids that `only_in` leaves out of this environment."""
@@ -89,6 +92,8 @@ class DagCollection:
         if self.purpose is Purpose.CHECK:
             schedule = definition.template.get("schedule") or definition.template.get("timetable")
             self.schedules[definition.dag_id] = schedule.key_at if schedule else definition.at
+            if value := schedule and schedule.get("value"):
+                self.schedule_values[definition.dag_id] = value
 
     def claim(self, dag_id: str, definition: Definition) -> bool:
         at = definition.at

@@ -10,13 +10,14 @@ from dagwright.language.outline import Edge, Member, first_kind
 from dagwright.language.parse.nodes import Node, rewrite
 from dagwright.language.problems import SourceError, suggest
 from dagwright.language.values.keys import EXPAND_KEYS
-from dagwright.loader.context import DagContext, Purpose, UpstreamNotBuilt
+from dagwright.loader.context import Built, DagContext, Purpose, UpstreamNotBuilt
 from dagwright.registry import TASK_KINDS
 
 _KEY = r"(?:\[(?P<quote>['\"])(?P<key>.*)(?P=quote)\])?"
 PLUS = re.compile(rf"\+(?P<task>[\w.-]+){_KEY}")
 _IN_EXPAND = (PLUS, re.compile(rf"(?P<task>[\w.-]+)\.output{_KEY}"), re.compile(r"X[cC]omArg\( *(?P<task>[\w.-]+) *\)"))
 _STRUCTURE_KEYS = ("dependencies", "default_args", "params")
+_FILES = "arrival.files"
 _LONGEST_ID = 250
 """Airflow's limit."""
 
@@ -31,11 +32,18 @@ def find_outputs(member: Member, definition: Node, context: DagContext) -> list[
     takes_outputs = kind is not None and kind.takes_outputs
     if context.purpose is Purpose.CHECK and "operator" in definition.value:
         _warn_of_text(member, definition, context)
+    is_arrival = getattr(context.dag.timetable, "makes_partitions", False)
+    if is_arrival and not member.left_out_by:
+        _find_files(member, definition, context)
     if not takes_outputs and definition.value.keys().isdisjoint(EXPAND_KEYS):
         return edges
     for node, match, is_certain in _candidates(definition, takes_outputs):
         with context.report:
-            if producer := context.outline.find(match["task"], member, node):
+            if match["task"] == _FILES and not context.outline.has(_FILES, node):
+                if not is_arrival:
+                    context.outputs.setdefault(member, {})[node] = (None, None)
+                    raise SourceError(node.at, f"+{_FILES} needs a schedule of the type 'arrival'.")
+            elif producer := context.outline.find(match["task"], member, node):
                 context.outputs.setdefault(member, {})[node] = (producer, match.groupdict().get("key"))
                 if producer.left_out_by and not member.left_out_by:
                     cause = f"'only_in' on line {producer.left_out_by.key_at.line} leaves it out of this environment"
@@ -46,6 +54,20 @@ def find_outputs(member: Member, definition: Node, context: DagContext) -> list[
                 hint = context.outline.suggest(match["task"], node)
                 raise SourceError(node.at, f"There is no task {match['task']!r} to take the output of.{hint}")
     return edges
+
+
+def _find_files(member: Member, definition: Node, context: DagContext) -> None:
+    """`+arrival.files` can mean nothing else, so every kind of task takes it. Its own task needs no other."""
+    for node, match, _ in _candidates(definition, takes_outputs=True):
+        if match["task"] == _FILES and not context.outline.has(_FILES, node):
+            from dagwright.arrivals.files_task import files_task  # Needs Airflow 3.3.
+
+            with context.report:
+                if match.groupdict().get("key") is not None:
+                    raise SourceError(node.at, f"+{_FILES} is a list, which has no keys.")
+                if not context.built:
+                    context.built[Member(_FILES, node, node.holding({}), False)] = Built(files_task(context.dag))
+                context.outputs.setdefault(member, {})[node] = (next(iter(context.built)), None)
 
 
 def _warn_of_text(member: Member, definition: Node, context: DagContext) -> None:
@@ -149,6 +171,13 @@ def _edge(name: str, node: Node, member: Member, context: DagContext) -> Edge:
 
 
 def wire(edges: list[Edge], context: DagContext) -> None:
+    # As with any output, a mapped group needs an edge from the files.
+    edges = edges + [
+        Edge(producer, member, node)
+        for member, named in context.outputs.items()
+        for node, (producer, _) in named.items()
+        if member.is_group and producer and producer.name == _FILES
+    ]
     around_groups = []
     for edge in edges:
         upstream, downstream = context.built.get(edge.upstream), context.built.get(edge.downstream)

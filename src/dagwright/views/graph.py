@@ -21,9 +21,12 @@ class Box:
 
 
 def boxes_of(dag: Any) -> list[Box]:
-    """Each after its upstream tasks, and as soon after them as can be, which keeps lines short."""
     position = {task_id: index for index, task_id in enumerate(dag.task_dict)}
-    boxes = {task_id: _box(task, position) for task_id, task in dag.task_dict.items()}
+    return in_drawing_order({task_id: _box(task, position) for task_id, task in dag.task_dict.items()})
+
+
+def in_drawing_order(boxes: dict[str, Box]) -> list[Box]:
+    """Each after its upstream ones, and as soon after them as can be, which keeps lines short."""
     waiting = {task_id: len(box.upstream) for task_id, box in boxes.items()}
     ready = [task_id for task_id in reversed(boxes) if not waiting[task_id]]
     ordered = []

@@ -1,0 +1,4 @@
+name: traffic
+profile: traffic
+flags:
+  send_anonymous_usage_stats: false

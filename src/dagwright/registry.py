@@ -41,6 +41,8 @@ class TaskKind(Feature):
     parameter: str = ""
     takes_outputs: bool = False
     """Whether `+task` in its arguments is another task's result."""
+    output_keys: tuple[str, ...] = ()
+    """The keys in which it is, for a kind whose other keys give `+` another meaning."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +71,12 @@ TASK_KINDS = {
         description="The import path of a function that makes the tasks of a group.",
         takes_outputs=True,
     ),
-    "dbt": TaskKind("dagwright.dbt.DbtTaskGroup", description="The folder of a dbt project.", parameter="project_dir"),
+    "dbt": TaskKind(
+        "dagwright.dbt.DbtTaskGroup",
+        description="The folder of a dbt project.",
+        parameter="project_dir",
+        output_keys=("vars", "env", "state", "artifacts"),
+    ),
     "offload": TaskKind(
         "dagwright.offload.OffloadOperator",
         description="The name of a job for an outside worker.",

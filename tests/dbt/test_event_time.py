@@ -5,18 +5,18 @@ import pendulum
 import pytest
 
 from dagwright.compat.sdk import DAG
-from dagwright.dbt.event_time import event_window
+from dagwright.dbt.event_time import event_window, is_left_to_dbt
 
 
 def at(text):
     return pendulum.parse(f"2026-03-{text}")
 
 
-def window(schedule, kind, date, now, until=None, zone="UTC", setting="auto", environ=None, refresh=False, **context):
+def window(schedule, kind, date, now, until=None, zone="UTC", setting="auto", refresh=False, **context):
     context |= {"logical_date": date and at(date), "dag_run": SimpleNamespace(run_type=kind, start_date=at(now))}
     context |= {"data_interval_start": date and at(date), "data_interval_end": date and at(until or date)}
     context["dag"] = DAG("d", schedule=schedule, start_date=pendulum.datetime(2026, 1, 1, tz=zone))
-    found = event_window(setting, context, refresh, environ or {})
+    found = event_window(setting, context, refresh)
     return found and [argument.partition("=2026-03-")[2].removesuffix(":00:00") for argument in found.arguments()]
 
 
@@ -48,17 +48,11 @@ def test_the_first_late_run_completes_the_period_that_the_last_punctual_one_bega
     assert window("@daily", "scheduled", "05", "09", prev_start_date_success=at("09"), **last) == ["05T00", "06T00"]
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"setting": False},
-        {"refresh": True},
-        {"environ": {"DBT_FULL_REFRESH": "true"}},
-        {"environ": {"DBT_EVENT_TIME_START": "2026-01-01"}},
-    ],
-)
-def test_what_leaves_it_to_dbt(settings):
-    assert window("@daily", "backfill", "05", "09", **settings) is None
+def test_what_leaves_it_to_dbt():
+    assert window("@daily", "backfill", "05", "09", setting=False) is None
+    assert window("@daily", "backfill", "05", "09", refresh=True) is None
+    environs = [{}, {"DBT_FULL_REFRESH": "true"}, {"DBT_EVENT_TIME_START": "2026-01-01"}]
+    assert [is_left_to_dbt(environ) for environ in environs] == [False, True, True]
 
 
 def test_a_written_window_is_in_the_dags_time_zone():

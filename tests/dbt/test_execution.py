@@ -1,4 +1,4 @@
-"""Real dbt processes, without a scheduler."""
+"""Real dbt processes, here and on a worker, without a scheduler."""
 
 import json
 import shutil
@@ -7,20 +7,18 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
-from typing import get_args
 
 import psutil
 import pytest
 import yaml
 
 from dagwright.dbt.cache import scratch_folder
-from dagwright.dbt.graph.model import HookKind
-from dagwright.dbt.graph_store import GraphRequest, PrebuiltManifest
+from dagwright.dbt.graph_store import PrebuiltManifest
 from dagwright.dbt.project import Project
 from dagwright.dbt.run import execution
-from dagwright.dbt.run.execution import Execution
-from dagwright.dbt.run.results import DbtError
+from dagwright.dbt.run.results import DbtError, FailureWithoutTask
 from dagwright.dbt.run.workspace import Workspace
+from tests.dbt.runners import ALL_HOOKS, Dbt, statuses
 from tests.dbt.support import (
     DAGWRIGHT,
     Steering,
@@ -33,36 +31,13 @@ from tests.dbt.support import (
 )
 from tests.support.processes import wait_for
 
-ALL_HOOKS = get_args(HookKind)
 
-
-class Runner:
-    def __init__(self, folder, env=None, manifest=None):
-        self.project, self.env, self.lines = Project(folder), env or {}, []
-        self.graph = GraphRequest(self.project, env=self.env, manifest=manifest).load()
-
-    def run(self, *names, hooks=ALL_HOOKS, variables=None, **options):
-        nodes = [node for node in self.graph.nodes.values() if node.name in names or not (names or node.is_ephemeral)]
-        with Workspace(self.project, variables or {}, self.env) as workspace:
-            batches = Execution(workspace, self.graph, self.note).run(nodes, hooks, **options)
-            return {self.graph.nodes[each.unique_id].name: each for batch in batches for each in batch}
-
-    def run_hooks(self, kind):
-        with Workspace(self.project, {}, self.env) as workspace:
-            Execution(workspace, self.graph, self.note).run_hooks(kind)
-
-    def note(self, _, text):
-        self.lines.append(text)
-
-
-def statuses(results):
-    return {name: result.status for name, result in results.items()}
-
-
-def test_a_stale_source_blocks_its_descendants_and_hooks_run_once(tmp_path, postgres, monkeypatch):
+def test_a_stale_source_blocks_its_descendants_and_hooks_run_once(
+    tmp_path, postgres, monkeypatch, here_and_on_a_worker
+):
     monkeypatch.setattr(execution, "MOST_NAMES", 0)
     database = Steering(postgres, age="2 days")
-    results = Runner(copy_project("steered", tmp_path), database.env).run(as_selected=True)
+    results = Dbt(copy_project("steered", tmp_path), database.env).run(as_selected=True)
     assert statuses(results) == dict.fromkeys(["first", "held", "last"], "skipped") | {
         "left_input": "error",
         "right_input": "no-op",
@@ -91,8 +66,8 @@ def shop(tmp_path_factory):
         "{{ 'nonsense' if execute and model.batch and model.batch.id == '2022' else 1 }} as id",
         "models/unit.yml": "unit_tests: [{name: is_one, model: plain, given: [], expect: {rows: [{id: 1}]}}]",
     }
-    runner = Runner(write_project(folder, files, settings=f"{paths}\n{hooks}"))
-    runner.run_hooks("start")
+    runner = Dbt(write_project(folder, files, settings=f"{paths}\n{hooks}"))
+    runner.updates("hooks", hooks=["start"])
     return runner
 
 
@@ -106,7 +81,7 @@ def test_hooks_alone_find_their_schemas_and_build_nothing(shop):
     assert sum("OK hook" in line and "on-run-start" in line for line in shop.lines) == 4
 
 
-def test_processes_on_one_duckdb_file_take_turns(shop):
+def test_processes_on_one_duckdb_file_take_turns(shop, here_and_on_a_worker):
     # The start hooks would fail if they ran again.
     with ThreadPoolExecutor() as pool:
         first = pool.submit(shop.run, "packaged", "scripted", "beside", hooks=())
@@ -116,7 +91,7 @@ def test_processes_on_one_duckdb_file_take_turns(shop):
     assert (tables(shop)["scripted"], tables(shop)["beside"]) == ([(1,)], [(2,)])
 
 
-def test_nothing_is_green_that_dbt_has_not_wholly_built(shop, monkeypatch):
+def test_nothing_is_green_that_dbt_has_not_wholly_built(shop, monkeypatch, here_and_on_a_worker):
     monkeypatch.setattr(execution, "MOST_NAMES", 0)
     results = shop.run("optional", "batched", "plain", "is_one", hooks=(), variables={"optional": False, "id": 2})
     assert statuses(results) == {
@@ -128,26 +103,26 @@ def test_nothing_is_green_that_dbt_has_not_wholly_built(shop, monkeypatch):
     assert "vars or env disable it" in results["optional"].message
 
 
-def test_a_failed_hook_is_an_error(shop):
+def test_a_failed_hook_is_an_error(shop, here_and_on_a_worker):
     with pytest.raises(DbtError, match=r"(?s)addon-on-run-end-0 failed.*nonsense"):
         shop.run("plain", hooks={"end"}, variables={"end": "nonsense"})
 
 
-def test_a_test_that_a_prebuilt_manifest_lacks_is_not_passed_over(tmp_path):
+def test_a_test_that_a_prebuilt_manifest_lacks_is_not_passed_over(tmp_path, here_and_on_a_worker):
     dbt(write_project(tmp_path, {"models/a.sql": "select 1 as id"}), "parse")
     write_files(tmp_path, {"models/a.yml": "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]"})
-    runner = Runner(tmp_path, manifest=PrebuiltManifest(tmp_path / "target/manifest.json"))
+    runner = Dbt(tmp_path, manifest=PrebuiltManifest(tmp_path / "target/manifest.json"))
     with pytest.raises(DbtError, match=r"graph is out of date: test.shop.unique_a_id.\w+ is new"):
         runner.run("a")
 
 
-def test_a_graph_that_the_runs_values_outdate_is_refused_before_anything_is_reported(tmp_path):
+def test_a_graph_that_the_runs_values_outdate_is_refused_before_anything_is_reported(tmp_path, here_and_on_a_worker):
     files = {
         "models/a.sql": "select 1 as id {% if var('needs_b', false) %} from {{ ref('b') }} {% endif %}",
         "models/b.sql": "{{ config(tags=var('tag', 'x')) }} select 1 as id",
         "models/export.sql": "{{ config(enabled=var('export', false)) }} select 1 as id",
     }
-    runner = Runner(write_project(tmp_path, files))
+    runner = Dbt(write_project(tmp_path, files))
     with pytest.raises(DbtError, match=r"out of date: model.shop.export is new"):
         runner.run("b", variables={"export": True})
     with pytest.raises(DbtError, match=r"out of date: model.shop.a now waits for model.shop.b"):
@@ -157,7 +132,7 @@ def test_a_graph_that_the_runs_values_outdate_is_refused_before_anything_is_repo
     assert "export" in tables(runner)
 
 
-def test_odd_text_a_missing_source_and_secrets_in_names_cost_only_their_own_nodes(tmp_path):
+def test_odd_text_a_missing_source_and_secrets_in_names_cost_only_their_own_nodes(tmp_path, here_and_on_a_worker):
     freshness = {"loaded_at_field": "at_", "freshness": {"error_after": {"count": 1, "period": "day"}}}
     files = {
         "models/sources.yml": json.dumps(
@@ -169,7 +144,7 @@ def test_odd_text_a_missing_source_and_secrets_in_names_cost_only_their_own_node
         "tests/passes.sql": "select 1 where false",
     }
     env = {"DBT_ENV_SECRET_A": "postgres", "DBT_ENV_SECRET_B": "pass"}
-    results = Runner(write_project(tmp_path, files), env).run(as_selected=True)
+    results = Dbt(write_project(tmp_path, files), env).run(as_selected=True)
     assert statuses(results) == {
         "gone": "runtime error",
         "behind": "skipped",
@@ -181,12 +156,10 @@ def test_odd_text_a_missing_source_and_secrets_in_names_cost_only_their_own_node
     assert "a\ufffdb" in results["nul"].message
 
 
-def test_nothing_is_reported_after_a_failed_start_hook(shop):
+def test_nothing_is_reported_after_a_failed_start_hook(shop, here_and_on_a_worker):
     # Its tables exist already.
-    with Workspace(shop.project) as workspace:
-        batches = Execution(workspace, shop.graph, shop.note).run([shop.graph.nodes["model.shop.plain"]], ALL_HOOKS)
-        with pytest.raises(DbtError, match="on-run-start-0 failed"):
-            assert not any(batches)
+    with shop.runner() as runner, pytest.raises(FailureWithoutTask, match="on-run-start-0 failed"):
+        next(runner.run(shop.request("nodes", nodes=shop.ids("plain"), hooks=list(ALL_HOOKS), wants_files=True)))
 
 
 def test_vars_that_hold_a_secret_stay_off_the_command_line(shop, tmp_path):
@@ -207,14 +180,14 @@ def test_vars_that_hold_a_secret_stay_off_the_command_line(shop, tmp_path):
         next(workspace.run(["compile"]))
 
 
-def test_many_nodes_keep_the_state_that_references_are_deferred_to(tmp_path, monkeypatch):
+def test_many_nodes_keep_the_state_that_references_are_deferred_to(tmp_path, monkeypatch, here_and_on_a_worker):
     monkeypatch.setattr(execution, "MOST_NAMES", 0)
     models = {
         "models/a.sql": "{{ config(schema=var('s', none)) }} select 1 as id",
         "models/b.sql": "from {{ ref('a') }}",
     }
     dbt(write_project(tmp_path, models), "run", "--select=a", "--vars={s: prod}", "--target-path=prod")
-    runner = Runner(tmp_path, {"DBT_DEFER": "true", "DBT_STATE": "prod"})
+    runner = Dbt(tmp_path, {"DBT_DEFER": "true", "DBT_STATE": "prod"})
     assert '"main_prod"."a"' in runner.run("b")["b"].compiled_sql
 
 

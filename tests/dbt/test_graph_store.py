@@ -170,13 +170,31 @@ def test_the_target_and_dotenv_make_a_graph_stale(tmp_path, monkeypatch):
         dbt_dag(**settings | {"executable": write_executable(tmp_path / "later-dbt", "exit 1")})
 
 
-@pytest.mark.parametrize("name", ["seeds/rows.csv", "models/docs.md", "prod/run_results.json", "prod/sources.json"])
-def test_what_state_compares_makes_a_graph_stale(deployed, tmp_path, name):
+@pytest.mark.parametrize("name", ["seeds/rows.csv", "models/docs.md", "prod/manifest.json", "prod/run_results.json"])
+def test_what_state_compares_does_not_make_a_graph_stale(deployed, tmp_path, name):
     settings = deployed | {"select": "state:modified", "env": {"DBT_STATE": "prod"}}
     prepare_made_up(settings, tmp_path, "a")
     write_files(deployed["project_dir"], {name: "changed"})
-    with pytest.raises(ArgumentError, match="the files that `--state` compares have changed"):
+    assert "dbt_select" in dbt_dag(**settings).get_task("a").upstream_task_ids
+
+
+def test_for_a_worker_the_prepared_graph_is_enough(deployed, tmp_path, monkeypatch):
+    if not BUILDER:
+        pytest.skip("A worker needs Airflow 3.3.")
+    settings, project = deployed | {"worker": "shop"}, deployed["project_dir"]
+    prepare_made_up(settings, tmp_path, "a")
+    code = dbt_dag(**settings).get_task("a").plan.code
+    monkeypatch.setenv("WITH_B", "says nothing of the worker")
+    (project / "profiles.yml").unlink()
+    assert dbt_dag(**settings).task_ids == ["a", "dbt_build"]
+    write_files(project, {"models/c.sql": "select 1"})
+    with pytest.raises(ArgumentError, match="stale: the project's files have changed"):
         dbt_dag(**settings)
+
+    settings["project_dir"] = shutil.copytree(project / ".dagwright", tmp_path / "bare/.dagwright").parent
+    assert dbt_dag(**settings).get_task("a").plan.code == code
+    with pytest.raises(ArgumentError, match="neither a dbt project nor a prepared graph for this task"):
+        dbt_dag(**settings, select="other")
 
 
 def test_parsing_gets_what_the_project_requires_and_finds_nodes_named_like_secrets(tmp_path):

@@ -11,6 +11,7 @@ import psutil
 import pytest
 import yaml
 
+from dagwright.dbt.summary import SUMMARY_KEY, RunSummary
 from tests.dbt.support import (
     DAGWRIGHT,
     Database,
@@ -27,6 +28,7 @@ from tests.support.processes import wait_for
 from tests.versions.marks import AIRFLOW
 
 pytestmark = pytest.mark.cluster
+LONG = pytest.mark.long
 
 PASSWORD = "s3cret-{{ not jinja }}"
 HELPERS = """
@@ -97,11 +99,23 @@ def world(request, tmp_path_factory, postgres):
         "held_up": Steering(postgres, failures=1),
         "crowded": Steering(postgres),
         "fails_fast": Steering(postgres, failures=1),
+        "single": Steering(postgres, failures=1),
+        "narrowed": Steering(postgres),
+        "narrowed_per_node": Steering(postgres),
+        "rolling": Steering(postgres, failures=1),
     }
+    for name in ("narrowed", "narrowed_per_node"):
+        steering[name].sql("create table held as select 1 as id")
     steering["hooked"].sql("alter table journal add constraint endless check (what <> 'end')")
     retry = {"retries": 1, "retry_delay": 1}
     gate = {"operator": BASH, "bash_command": f"test ${{{{ node.name }}}} = right_input -o -e {home}/open"}
+    only = {"only": "{{ params.models }}", "dag": {"params": {"models": "first last"}}}
     settings = {
+        "single": {"execution": "single", "build_args": retry},
+        "narrowed": only,
+        "narrowed_per_node": only
+        | {"execution": "per_node", "before": "{{ 'exit 99' if params.models == 'x' else ':' }}"},
+        "rolling": {"select": "state:modified+", "state": str(home / "rolling"), "artifacts": str(home / "rolling")},
         "flaky": {"default_args": retry},
         "revived": {"build_args": retry},
         "hooked": {"build_args": retry, "select": "first"},
@@ -178,11 +192,29 @@ def world(request, tmp_path_factory, postgres):
 
 
 class Run:
-    def __init__(self, cluster, dag_id, database):
-        self.cluster, self.dag_id, self.database = cluster, dag_id, database
+    def __init__(self, cluster, dag_id, database, run_id="r"):
+        self.cluster, self.dag_id, self.database, self.run_id = cluster, dag_id, database, run_id
+
+    def another(self, **conf):
+        return Run(self.cluster, self.dag_id, self.database, self.cluster.trigger(self.dag_id, conf=conf))
+
+    def having(self, state):
+        return {task for task, found in self.states().items() if found == state}
+
+    def summary(self, task):
+        stored = RunSummary.load(self.cluster.xcom(self.dag_id, self.run_id, f"w.{task}", SUMMARY_KEY))
+        return {node.unique_id.split(".")[2]: node.status for node in stored.nodes}
+
+    def assets(self):
+        place = {"source_dag_id": self.dag_id, "source_run_id": self.run_id}
+        return sorted(
+            each["uri"].rpartition("/")[2] for each in self.cluster.listed("/assets/events", "asset_events", **place)
+        )
 
     def states(self):
-        return {task.removeprefix("w."): state for task, state in self.cluster.task_states(self.dag_id, "r").items()}
+        return {
+            task.removeprefix("w."): state for task, state in self.cluster.task_states(self.dag_id, self.run_id).items()
+        }
 
     def wait_until(self, **wanted):
         try:
@@ -191,14 +223,14 @@ class Run:
             raise AssertionError(f"{error}: {self.states()}") from None
 
     def end(self):
-        return self.cluster.wait_for_run(self.dag_id, "r", timeout=500)
+        return self.cluster.wait_for_run(self.dag_id, self.run_id, timeout=500)
 
     def assert_succeeds(self):
         assert self.end() == "success", (self.states(), self.log("dbt_build"))
         assert set(self.states().values()) == {"success"}
 
     def log(self, task):
-        return self.cluster.task_log(self.dag_id, "r", f"w.{task}")
+        return self.cluster.task_log(self.dag_id, self.run_id, f"w.{task}")
 
     def api(self, method, task, path="", body=None):
         return self.cluster.api(method, f"/dags/{self.dag_id}/dagRuns/r/taskInstances/w.{task}{path}", body)
@@ -277,6 +309,7 @@ def test_a_failure_blocks_only_descendants_until_it_is_cleared(world):
     }
     assert "division by zero" in run.log("held")
     assert "division by zero" not in run.log("aside")
+    assert (run.summary("held"), run.summary("first")) == ({"held": "error"}, {"first": "success"})
     assert models(run.database.journal()) == Counter(["start", "first", "aside", "end"])
 
     # With the builder among the cleared tasks, one process does what is left.
@@ -372,6 +405,56 @@ def test_whatever_is_cleared_or_marked_a_green_run_leaves_what_dbt_build_does(wo
     ours, judges = played.result()
     assert ours == judges, trial.story
     assert judges
+
+
+@pytest.mark.newest
+def test_a_single_task_builds_everything_and_its_retry_the_rest(world):
+    run = world.single
+    run.assert_succeeds()
+    assert run.states().keys() == {"dbt_build", "after"}
+    assert models(run.database.journal()) == Counter(["start", "first", "aside", "end", "held", "last", "end"])
+    assert run.summary("dbt_build") == dict.fromkeys(["first", "aside", "twice", "held", "last"], "success")
+    assert len(run.api("GET", "dbt_build", "/xcomEntries/return_value")["value"]["nodes"]) == 5
+    assert "model.steered.held: error" in run.log("dbt_build")
+    assert run.assets() == ["aside", "first", "held", "last"]
+
+
+@pytest.mark.parametrize(
+    "dag_id", [pytest.param("narrowed", marks=pytest.mark.newest), pytest.param("narrowed_per_node", marks=LONG)]
+)
+def test_only_skips_the_other_nodes_and_nothing_behind_them(world, dag_id):
+    run = getattr(world, dag_id)
+    assert run.end() == "success", run.states()
+    assert run.having("skipped") == {"held", "aside", "twice"}
+    assert run.having("success") >= {"first", "last", "done", "after"}
+    assert [each for each in run.database.journal() if "results" not in each] == ["start", "first", "last", "end"]
+    assert run.assets() == ["first", "last"]
+
+
+@LONG
+def test_a_narrowed_group_passes_on_a_skip_and_refuses_a_misspelt_node(world):
+    assert world.narrowed_per_node.end() == "success"
+    skipped = world.narrowed_per_node.another(models="x")
+    assert skipped.end() == "success"
+    assert set(skipped.states().values()) == {"skipped"}
+
+    misspelt = world.narrowed_per_node.another(models="first lsat")
+    assert (misspelt.end(), misspelt.having("success")) == ("failed", {"up", "on_run_end"})
+    assert "'lsat' does not match" in misspelt.log("dbt_select")
+
+
+def test_each_run_builds_what_the_last_one_has_left_to_do(world):
+    run = world.rolling
+    assert (run.end(), run.having("failed")) == ("failed", {"held"})
+    assert models(run.database.journal()) == Counter(["start", "first", "aside", "end"])
+
+    run = run.another()
+    assert (run.end(), run.having("skipped")) == ("success", {"first", "aside", "twice"})
+    assert run.database.journal() == ["start", "held", "last", "end", "results 2"]
+
+    run = run.another()
+    assert (run.end(), run.having("success")) == ("success", {"dbt_select", "dbt_build", "done", "after"})
+    assert run.database.journal() == []
 
 
 def test_a_converted_source_gates_its_own_models_only(world):

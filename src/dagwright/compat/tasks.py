@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -33,6 +34,27 @@ def acts_before_execute(task: Any, stock: type) -> bool:
     """Whether a task runs code of its own before, or instead of, the `execute` of the class `stock`."""
     overridden = any(getattr(type(task), name) is not getattr(stock, name) for name in ("execute", "pre_execute"))
     return overridden or task._pre_execute_hook is not None
+
+
+def run_before_execute(task: Any, first: Callable[[Any], None]) -> None:
+    """Put a function before the `pre_execute` that a task was made with. A mapped task has no such hook."""
+    if hasattr(task, "_pre_execute_hook"):
+        own = task._pre_execute_hook
+
+        def both(context: Any) -> None:
+            first(context)
+            if own:
+                own(context)
+
+        task._pre_execute_hook = both
+
+
+def end_and_skip(task_ids: list[str]) -> None:
+    """End the running task with a success, and skip these tasks. Before Airflow 3.2, do nothing."""
+    if task_ids and AIRFLOW >= (3, 2):
+        from airflow.sdk.exceptions import DownstreamTasksSkipped
+
+        raise DownstreamTasksSkipped(tasks=task_ids)
 
 
 def object_storage_path(url: str, conn_id: str | None) -> Any:

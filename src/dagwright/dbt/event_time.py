@@ -30,15 +30,17 @@ def check_event_time(setting: object) -> None:
         raise ArgumentError("'event_time' is 'auto', false, or a mapping with 'start' and 'end'.", "event_time")
 
 
-def event_window(setting: EventTime, context: Any, full_refresh: bool, environ: Mapping[str, str]) -> Window | None:
+def event_window(setting: EventTime, context: Any, full_refresh: bool) -> Window | None:
     """None leaves it to dbt. `setting` is rendered."""
     if isinstance(setting, Mapping):
         return _written(setting, context["dag"].timezone)
     # A full refresh of one window would drop the rest of the table.
-    rebuilds_all = full_refresh or as_truth(dbt_setting(environ, "FULL_REFRESH"))
-    if not setting or rebuilds_all or dbt_setting(environ, "EVENT_TIME_START") or not context.get("logical_date"):
-        return None
-    return _of_the_run(context)
+    return None if not setting or full_refresh or not context.get("logical_date") else _of_the_run(context)
+
+
+def is_left_to_dbt(environ: Mapping[str, str]) -> bool:
+    """Whether the environment in which dbt runs overrules `auto`."""
+    return as_truth(dbt_setting(environ, "FULL_REFRESH")) or bool(dbt_setting(environ, "EVENT_TIME_START"))
 
 
 def _written(setting: Mapping[str, Any], zone: Any) -> Window:

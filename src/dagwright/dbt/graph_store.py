@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,9 @@ from dagwright.dbt.cache import cache_folder, digest, keep, open_lock, try_to_ta
 from dagwright.dbt.graph.fingerprint import Fingerprint, project_files
 from dagwright.dbt.graph.manifest import compact, everything, has_default_selector
 from dagwright.dbt.graph.model import Graph
-from dagwright.dbt.project import Project, source_folders
+from dagwright.dbt.project import EVERYTHING, Project, source_folders
 from dagwright.language.extension import ArgumentError
+from dagwright.secrets.policy import is_secret
 
 
 class PrebuiltManifest:
@@ -91,7 +92,7 @@ class PrebuiltManifest:
 
 
 PREPARED_FOLDER = ".dagwright"
-_DIGESTS = ("code", "files", "state", "target", "dotenv")
+_DIGESTS = ("code", "files", "target", "dotenv")
 
 _prepared: ContextVar[dict[Path, Graph] | None] = ContextVar("prepared", default=None)
 
@@ -111,13 +112,12 @@ def preparing() -> Iterator[dict[Path, Graph]]:
 class _StoredGraph(Record):
     """A graph with digests of what it was made from. None where that cannot matter, or is unknown on this machine."""
 
-    # Format 2 added `state`, `target` and `dotenv`, the graph's `shape`, and two kinds of hook.
+    # Format 2 added `target` and `dotenv`, the graph's `shape`, and two kinds of hook.
     FORMAT = 2
 
     manifest: str | None
     code: str | None
     files: str | None
-    state: str | None = None
     target: str | None = None
     dotenv: str | None = None
     environment: dict[str, str] = field(default_factory=dict)
@@ -127,8 +127,9 @@ class _StoredGraph(Record):
 @dataclass
 class GraphRequest:
     project: Project
-    variables: Mapping[str, Any] = field(default_factory=dict)
-    env: Mapping[str, Any] = field(default_factory=dict)
+    # Each is a mapping, or a template or a task's output as a whole.
+    variables: Any = field(default_factory=dict)
+    env: Any = field(default_factory=dict)
     manifest: PrebuiltManifest | None = None
     profile_args: Mapping[str, Any] = field(default_factory=dict)
     # The defaults of the DAG's params, for the templates above.
@@ -136,18 +137,23 @@ class GraphRequest:
     # Called only if dbt must be asked, since it may look a connection up.
     warehouse: Callable[[Project, Mapping[str, Any]], dict[str, Any] | None] = lambda *_: None
     timeout: float | None = None
+    # Whether dbt runs on a worker. Its profile and its environment are then unknown here.
+    is_remote: bool = False
+    # Set by `load`: a digest of the project that the graph was made from, where that is known.
+    code: str | None = field(default=None, init=False)
 
     def load(self) -> Graph:
         project = self.project
-        environ = os.environ | {name: str(value) for name, value in self.env.items()}
-        # A machine that only loads DAGs may have the manifest without the project.
-        has_files = self.manifest is None or (project.folder / "dbt_project.yml").exists()
+        self._env = {name: str(value) for name, value in self.env.items()} if isinstance(self.env, Mapping) else {}
+        environ = os.environ | self._env
+        has_files = not (self.manifest or self.is_remote) or project.has_files
         self._fingerprint = Fingerprint(project, environ) if has_files else None
         digests: dict[str, Any] = {name: getattr(self._fingerprint, name, None) for name in _DIGESTS}
         environment = self._fingerprint.environment() if self._fingerprint else {}
         self._stamp = _StoredGraph(
             self.manifest.version() if self.manifest else None, environment=environment, **digests
         )
+        self.code = self._stamp.code
         if self.profile_args:
             self._stamp.target = None
         profiles = project.profiles_file((project.dotenv or {}) | environ)
@@ -177,13 +183,22 @@ class GraphRequest:
         """What a prepared graph is named after: now, and in format 1."""
         project = self.project
         has_own_profiles = project.profiles_dir and project.profiles_dir.is_relative_to(project.folder)
+        selection = project.selection
         key = digest(
-            astuple(project.selection),
+            (selection.select, selection.exclude, selection.selector),
             (project.profile, project.target, project.conn_id, bool(self.manifest)),
             os.path.relpath(profiles.parent, project.folder) if has_own_profiles else None,
             self.variables,
-            [value for name, value in self._stamp.environment.items() if name in self.env],
+            [value for name, value in self._stamp.environment.items() if name in self._env and not self.is_remote],
         )
+        if self.is_remote:
+            # Without the project, nobody can tell which variables it reads.
+            key = digest(key, "worker", [each for each in self._env.items() if not is_secret(*each)])
+        elif selection != project.widest_selection:
+            # Format 1 stored what had changed when the graph was made.
+            key = digest(key, "widest")
+        if selection.indirect_selection:
+            key = digest(key, selection.indirect_selection)
         templates = str([self.variables, self.env, self.profile_args])
         params = {name: value for name, value in self.params.items() if "params" in templates and name in templates}
         # Credentials differ between the machine that prepares and the one that runs.
@@ -218,8 +233,10 @@ class GraphRequest:
             stored = _StoredGraph.load(document)
             if only_format not in (None, document["format"]):
                 return None, None
-            objection = self._objection(stored)
-            return None if objection else Graph.from_data(stored.graph), objection
+            if objection := self._objection(stored):
+                return None, objection
+            self.code = stored.code
+            return Graph.from_data(stored.graph), None
         except FileNotFoundError:
             return None, None
         except FormatError:
@@ -230,14 +247,14 @@ class GraphRequest:
     def _objection(self, stored: _StoredGraph) -> str | None:
         """What cannot be told here, each task's dbt tells before the task reports anything."""
         stamp = self._stamp
-        if stored.files != stamp.files:
+        if stamp.code not in (None, stored.code) if self.is_remote else stored.files != stamp.files:
             return "the project's files have changed"
         if stored.manifest != stamp.manifest:
             return "the manifest has changed"
+        if self.is_remote:
+            return None
         if self._fingerprint and (names := self._fingerprint.changed_variables(stored.environment)):
             return f"it was made with another value of {', '.join(names)}"
-        if stored.state and stored.state != stamp.state:
-            return "the files that `--state` compares have changed"
         if stored.dotenv and stamp.dotenv not in (None, stored.dotenv):
             return "it was made with another .env"
         if stored.target and stamp.target not in (None, stored.target):
@@ -266,7 +283,10 @@ class GraphRequest:
         manifest = self.manifest.read()
         if self._fingerprint:
             self.manifest.check_against_files(manifest, self.project)
-        if not self.project.selection and not has_default_selector(manifest):
+        selection = self.project.widest_selection
+        if not selection.exclude and (
+            selection.select == EVERYTHING or not (selection or has_default_selector(manifest))
+        ):
             return replace(compact(manifest, everything(manifest)), is_unconfirmed=True)
         parsed, selected = self._ask_dbt(deadline)
         graph = compact(manifest, selected)
@@ -277,6 +297,12 @@ class GraphRequest:
         # Imported here because every task start loads a graph, and few of them start dbt.
         from dagwright.dbt.run.listing import list_before_any_run
 
+        if self._fingerprint is None and not self.manifest:
+            raise ArgumentError(
+                f"{self.project.folder} has neither a dbt project nor a prepared graph for this task. Run `dagwright "
+                f"dbt prepare` where the project is, and deploy its {PREPARED_FOLDER} folder here.",
+                "project_dir",
+            )
         if self._fingerprint is None:
             raise ArgumentError(
                 f"Only dbt can say what a selection selects, and {self.project.folder} has no dbt_project.yml.",

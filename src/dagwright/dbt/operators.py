@@ -2,64 +2,40 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
-from typing import TYPE_CHECKING, Any, ClassVar, get_args
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from dagwright.compat.sdk import BaseOperator, Context, XComArg
-from dagwright.compat.tasks import AirflowRescheduleException, AirflowSkipException, earlier_running_run, task_states
-from dagwright.dbt.event_time import EventTime, event_window
-from dagwright.dbt.graph.model import DbtNode, Graph, HookKind
-from dagwright.dbt.project import Project
-from dagwright.dbt.run.results import DbtError, NodeResult, was_blocked
-from dagwright.dbt.settings import as_thread_count, as_truth
+from dagwright.compat.tasks import (
+    AirflowRescheduleException,
+    AirflowSkipException,
+    earlier_running_run,
+    end_and_skip,
+    task_states,
+)
+from dagwright.dbt import lineage
+from dagwright.dbt.graph.model import DbtNode
+from dagwright.dbt.narrowing import CHOICE_KEY, Narrowing
+from dagwright.dbt.plan import DbtPlan, WarningCallback
+from dagwright.dbt.run.results import DbtError, NodeResult, NodesFailed, was_blocked
+from dagwright.dbt.settings import as_mapping
 from dagwright.dbt.shared_build.decisions import FINISHED
 from dagwright.dbt.shared_build.reports import RERUN_KEY, EndHooksRun, Rerun
+from dagwright.dbt.summary import NOT_SELECTED, SUMMARY_KEY, summarize
 from dagwright.secrets.logs import mask_in_logs, mask_when_read, redactor
-from dagwright.secrets.policy import secrets_in
 
 if TYPE_CHECKING:
-    from dagwright.dbt.run.execution import Execution
-    from dagwright.dbt.run.workspace import Workspace
-
-WarningCallback = Callable[[Any], Any]
+    from dagwright.dbt.requests import Requests
 
 _LEVELS = {"warn": logging.WARNING, "error": logging.ERROR}
 _END_HOOKS_KEY = "dbt_end_hooks"
 _BETWEEN_TURNS = timedelta(seconds=10)
 # After a deployment, Airflow takes this long to parse the DAG again and add the new tasks to its runs.
 _NEW_TASKS_SECONDS = 120
-
-
-@dataclass(eq=False)
-class DbtPlan:
-    project: Project
-    graph: Graph
-    # Both hold templates. Airflow stores neither, as they are no template fields.
-    profile_args: Mapping[str, Any] | None = field(default=None, repr=False)
-    event_time: EventTime = "auto"
-    # The resource types that the DAG leaves out on purpose.
-    ignored_types: frozenset[str] = frozenset()
-    # The hooks that a task's dbt process runs. The others have tasks of their own.
-    hooks: frozenset[HookKind] = frozenset(get_args(HookKind))
-    # The tasks that run the on-run-end hooks, if there are any.
-    end_tasks: tuple[str, ...] = ()
-    # By task id: the nodes that the task stands for, and the task whose dbt process builds them.
-    work: dict[str, list[DbtNode]] = field(default_factory=dict)
-    builders: dict[str, str] = field(default_factory=dict)
-    # By the unique id of a test that is a part of another node's task.
-    warning_callbacks: dict[str, WarningCallback] = field(default_factory=dict)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> DbtPlan:
-        return self
-
-    def has_hooks(self, *kinds: HookKind) -> bool:
-        return any(hook.kind in kinds for hook in self.graph.hooks)
 
 
 class DbtOperator(BaseOperator):
@@ -73,9 +49,11 @@ class DbtOperator(BaseOperator):
         freshness check warns.
     """
 
-    template_fields: Sequence[str] = ("vars", "full_refresh", "threads")
+    template_fields: Sequence[str] = ("vars", "full_refresh", "threads", "dbt_group")
     ui_color = "#ffe3db"
-    _workspace: Workspace | None = None
+    # What dbt has reported of this task's nodes.
+    results: Sequence[NodeResult] = ()
+    _requests: Requests | None = None
 
     def __init__(
         self,
@@ -90,27 +68,33 @@ class DbtOperator(BaseOperator):
     ) -> None:
         super().__init__(**kwargs)
         self.plan = plan
+        # Tells the status page, which sees only the serialized DAG, which tasks belong together.
+        self.dbt_group = plan.group_id
         self.vars = vars
         self.env = env
         self.full_refresh = full_refresh
         self.threads = threads
         self.on_warning_callback = on_warning_callback
         # Airflow does this only for template fields, which it also stores and shows.
-        for value in (env, plan.profile_args, plan.event_time):
-            if isinstance(value, Mapping):
+        for value in (env, *plan.outputs):
+            if value is not None:
                 XComArg.apply_upstream_relationship(self, value)
 
     def render_template(self, content: Any, context: Any, *arguments: Any, **keywords: Any) -> Any:
         mask_when_read(context)
         rendered = super().render_template(content, context, *arguments, **keywords)
-        if content is self.vars:
+        if content is self.vars and content is not None:
+            rendered = as_mapping("vars", content, rendered)
             # Airflow stores the rendered fields next, and knows fewer names for secrets.
             mask_in_logs(rendered)
         return rendered
 
     def on_kill(self) -> None:
-        if self._workspace:
-            self._workspace.stop()
+        if self._requests:
+            self._requests.stop()
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        return lineage.of(self.results, self.plan.graph)
 
     def prepare(self, context: Context) -> dict[str, str | None]:
         """Wait until dbt may start. Return the states of the run's tasks."""
@@ -139,53 +123,71 @@ class DbtOperator(BaseOperator):
     def _states(self, context: Context, *task_ids: str) -> dict[str, str | None]:
         return task_states(self.dag_id, context["run_id"], *task_ids, map_index=context["ti"].map_index)
 
+    def dbt(self, context: Context) -> Requests:
+        # Imported here because most tasks only report what another task's dbt has done.
+        from dagwright.dbt.requests import Requests
+
+        self._requests = self._requests or Requests(self, context)
+        return self._requests
+
     def run_nodes(
-        self, context: Context, task_ids: Collection[str], *, has_begun: bool, as_selected: bool = False
+        self, context: Context, narrowing: Narrowing, nodes: Sequence[DbtNode], *, has_begun: bool, **options: bool
     ) -> Iterator[list[NodeResult]]:
-        """Have dbt run these tasks' nodes. A process that goes on with what another has begun does not start afresh."""
-        plan = self.plan
-        nodes = [node for task_id in task_ids for node in plan.work[task_id]]
-        with self.dbt(context) as execution:
-            hooks = plan.hooks - {"start"} if has_begun else plan.hooks
-            for batch in execution.run(nodes, hooks, as_selected=as_selected):
-                yield [_redacted(result) for result in batch]
-            # The hooks' own tasks were not cleared with this one, and grants must reach the new tables.
-            if plan.end_tasks and {*self._states(context, *plan.end_tasks).values()} <= {*FINISHED, "running"}:
-                execution.run_hooks("end")
+        """Have dbt run these nodes. A process that goes on with what another has begun does not start afresh."""
+        plan, dbt = self.plan, self.dbt(context)
+        hooks = plan.hooks - {"start"} if has_begun else plan.hooks
+        yield from dbt.run_nodes(narrowing, nodes=[node.unique_id for node in nodes], hooks=sorted(hooks), **options)
+        # The hooks' own tasks were not cleared with this one, and grants must reach the new tables.
+        if plan.end_tasks and {*self._states(context, *plan.end_tasks).values()} <= {*FINISHED, "running"}:
+            dbt.run_hooks("end")
+
+    def log_line(self, level: str, text: str) -> None:
+        self.log.log(_LEVELS.get(level, logging.INFO), "%s", redactor().text(text))
 
     @contextmanager
-    def dbt(self, context: Context) -> Iterator[Execution]:
-        # Imported here because most tasks only report what another task's dbt has done.
-        from dagwright.dbt.connections import warehouse
-        from dagwright.dbt.run.execution import Execution
-        from dagwright.dbt.run.workspace import Workspace
+    def summarizing(self, context: Context) -> Iterator[None]:
+        """Store `results` for the status page, whether the block ends well or dbt fails."""
 
-        plan = self.plan
-        env, profile_args, event_time = self.render_template(
-            [dict(self.env or {}), dict(plan.profile_args or {}), plan.event_time], context
-        )
-        mask_in_logs([env, profile_args])
-        variables = self.vars or {}
-        secrets = secrets_in(variables) | redactor().found_in(json.dumps(variables, default=str))
-        full_refresh, threads = as_truth(self.full_refresh), as_thread_count(self.threads)
-        target = warehouse(plan.project, profile_args)
-        with Workspace(plan.project, variables, env, target, secrets) as workspace:
-            self._workspace = workspace
-            window = (
-                event_window(event_time, context, full_refresh, workspace.dbt_environ)
-                if plan.graph.has_batches
-                else None
-            )
+        def store(error: str) -> None:
+            summary = summarize(self.plan.group_id, self.plan.graph, self.results, error)
+            context["ti"].xcom_push(key=SUMMARY_KEY, value=summary.dump())
+
+        try:
+            yield
+        except DbtError as error:
+            store("" if isinstance(error, NodesFailed) else str(error))
+            raise
+        store("")
+
+    def conclude(self, context: Context) -> None:
+        """Fail unless dbt has done all that `results` stand for."""
+        ran = [result for result in self.results if result.status != NOT_SELECTED]
+        self.announce_warnings(context, ran)
+        if was_blocked(ran):
+            skipped = next(result for result in ran if result.status == "skipped")
+            raise NodesFailed(f"dbt skipped {skipped.unique_id}. The lines above say why.")
+        if problems := [result for result in ran if not result.passed and result.status != "skipped"]:
+            raise NodesFailed("\n".join(str(result) for result in problems))
+        if self.plan.assets == "warehouse":
+            lineage.emit_assets(self, context, ran)
+
+    def announce_warnings(self, context: Context, results: Sequence[NodeResult]) -> None:
+        audiences: list[tuple[WarningCallback, list[NodeResult]]] = []
+        for result in results:
+            callback = self.plan.warning_callbacks.get(result.unique_id, self.on_warning_callback)
+            if result.status == "warn" and callback:
+                if all(callback != known for known, _ in audiences):
+                    audiences.append((callback, []))
+                next(warned for known, warned in audiences if known == callback).append(result)
+        for callback, warned in audiences:
+            # A command has no graph. The id of a test is its type, its package, its name and perhaps a hash.
+            known = self.plan.graph.nodes
+            names = [known[r.unique_id].name if r.unique_id in known else r.unique_id.split(".")[2] for r in warned]
             try:
-                yield Execution(
-                    workspace, plan.graph, self._log_line, full_refresh, threads, window, plan.ignored_types
-                )
-            except DbtError as error:
-                error.args = (redactor().text(str(error)),)
-                raise
-
-    def _log_line(self, level: str, text: str) -> None:
-        self.log.log(_LEVELS.get(level, logging.INFO), "%s", redactor().text(text))
+                callback({**context, "test_names": names, "test_results": [result.message for result in warned]})
+            except Exception:
+                # As with Airflow's own callbacks: a broken alert must not fail, and so rebuild, a good model.
+                self.log.exception("on_warning_callback failed")
 
 
 class DbtNodeOperator(DbtOperator):
@@ -205,75 +207,86 @@ class DbtNodeOperator(DbtOperator):
 
     def dagwright_resume(self, context: Context, event: Any = None) -> dict[str, Any]:
         """Take the outcome from the shared dbt process, or start one. The name is what `late_reports` protects."""
+        with self.summarizing(context):
+            results = self._results(context, is_crowded=bool(event and event.get("crowded")))
+            if results[0].unique_id != self.node.unique_id:
+                # Only tests of the node are selected, so its table is no newer than before.
+                results.insert(0, NodeResult(self.node.unique_id, NOT_SELECTED))
+                self.outlets = []
+            own, *tests = self.results = results
+            self.compiled_sql = own.compiled_sql
+            for result in results:
+                if result.compiled_sql and (result is own or result.failed or result.status == "warn"):
+                    self.log.info("Compiled SQL of %s:\n%s", result.unique_id, result.compiled_sql.strip())
+                self.log.info("%s", result)
+            self.conclude(context)
+        return own.summary() | {"tests": [test.summary() for test in tests]}
+
+    def _results(self, context: Context, is_crowded: bool) -> list[NodeResult]:
+        narrowing = Narrowing.of_run(self.plan, context)
         if self.task_id not in self.plan.builders:
-            return self._run_alone(context, after_build="none", has_begun=False)
+            return self._run_alone(context, narrowing, after_build="none", has_begun=False)
         # Imported here because only `build` execution needs Airflow 3.3.
         from dagwright.dbt.shared_build.node_side import NodeSide
 
-        side = NodeSide(self, context)
-        results = side.shared_results(is_crowded=bool(event and event.get("crowded")))
+        side = NodeSide(self, context, narrowing)
+        results = side.shared_results(is_crowded)
         if results is None:
-            return self._run_alone(context, after_build=side.progress.build, has_begun=side.progress.sent > 0)
+            return self._run_alone(context, narrowing, side.progress.build, has_begun=side.progress.sent > 0)
         for result in results:
             for level, text in result.lines:
-                self._log_line(level, text)
-        return self._conclude(context, results)
+                self.log_line(level, text)
+        return results
 
-    def _run_alone(self, context: Context, *, after_build: str, has_begun: bool) -> dict[str, Any]:
+    def _run_alone(self, context: Context, narrowing: Narrowing, after_build: str, has_begun: bool) -> list[NodeResult]:
         self.prepare(context)
         if self.plan.builders:
             # The shared process's reports on this task's children no longer hold.
             rerun = Rerun(after_build, _clears(context))
             context["ti"].xcom_push(key=RERUN_KEY, value=rerun.dump())
-        batches = self.run_nodes(context, [self.task_id], has_begun=has_begun)
+        nodes = narrowing.nodes(self.task_id)
+        batches = self.run_nodes(context, narrowing, nodes, has_begun=has_begun)
         found = {result.unique_id: result for batch in batches for result in batch}
-        return self._conclude(context, [found[node.unique_id] for node in self.plan.work[self.task_id]])
-
-    def _conclude(self, context: Context, results: list[NodeResult]) -> dict[str, Any]:
-        own, *tests = results
-        self.compiled_sql = own.compiled_sql
-        for result in results:
-            if result.compiled_sql and (result is own or result.failed or result.status == "warn"):
-                self.log.info("Compiled SQL of %s:\n%s", result.unique_id, result.compiled_sql.strip())
-            self.log.info("%s", result)
-        self._announce_warnings(context, results)
-        if was_blocked(results):
-            raise DbtError(f"dbt skipped {own.unique_id}. The lines above say why.")
-        if problems := [result for result in results if not result.passed and result.status != "skipped"]:
-            raise DbtError("\n".join(str(result) for result in problems))
-        return own.summary() | {"tests": [test.summary() for test in tests]}
-
-    def _announce_warnings(self, context: Context, results: list[NodeResult]) -> None:
-        audiences: list[tuple[WarningCallback, list[NodeResult]]] = []
-        for result in results:
-            callback = self.plan.warning_callbacks.get(result.unique_id, self.on_warning_callback)
-            if result.status == "warn" and callback:
-                if all(callback != known for known, _ in audiences):
-                    audiences.append((callback, []))
-                next(warned for known, warned in audiences if known == callback).append(result)
-        for callback, warned in audiences:
-            names = [self.plan.graph.nodes[result.unique_id].name for result in warned]
-            try:
-                callback({**context, "test_names": names, "test_results": [result.message for result in warned]})
-            except Exception:
-                # As with Airflow's own callbacks: a broken alert must not fail, and so rebuild, a good model.
-                self.log.exception("on_warning_callback failed")
+        return [found[node.unique_id] for node in nodes]
 
 
-class DbtStartHooksOperator(DbtOperator):
+class _DbtFirstOperator(DbtOperator):
+    """A task that all nodes wait for."""
+
+    def skip_needless(self, context: Context, narrowing: Narrowing) -> None:
+        """Each task that is left out would skip itself, but Airflow would have to start it for that."""
+        if self.plan.chooser and context["ti"].map_index in (None, -1):
+            end_and_skip(narrowing.needless(self._states(context), after=self.task_id))
+
+
+class DbtSelectOperator(_DbtFirstOperator):
+    """Asks dbt what this run selects. All tasks keep to that, although the run may rewrite its own `state`."""
+
+    def execute(self, context: Context) -> None:
+        self.prepare(context)
+        choice = self.dbt(context).choose()
+        context["ti"].xcom_push(key=CHOICE_KEY, value=choice.dump())
+        self.skip_needless(context, Narrowing(self.plan, self.dag, choice))
+
+
+class DbtStartHooksOperator(_DbtFirstOperator):
     """Runs the project's on-run-start hooks, once for all the dbt processes that follow."""
 
     def execute(self, context: Context) -> None:
         self.prepare(context)
-        with self.dbt(context) as execution:
-            execution.run_hooks("start")
+        narrowing = Narrowing.of_run(self.plan, context)
+        if self.plan.chooser and narrowing.is_empty:
+            self.log.info("This run selects no node, so the hooks do not run.")
+        else:
+            self.dbt(context).run_hooks("start")
+        self.skip_needless(context, narrowing)
 
 
 class DbtEndHooksOperator(DbtOperator):
     """Runs the project's on-run-end hooks, also after a node has failed, as dbt does."""
 
     def execute(self, context: Context) -> None:
-        states = self._node_states(context)
+        states = self._node_states(context, Narrowing.of_run(self.plan, context))
         # Only a skip passes a skip on: marking or clearing a failed task would not bring skipped ones back.
         if states == {"skipped"}:
             raise AirflowSkipException("Every dbt node was skipped.")
@@ -281,15 +294,15 @@ class DbtEndHooksOperator(DbtOperator):
         record = EndHooksRun(_clears(context), after_all=states <= {"success", "skipped"})
         context["ti"].xcom_push(key=_END_HOOKS_KEY, value=record.dump())
 
-    def _node_states(self, context: Context) -> set[str | None]:
-        return {state for task_id, state in self._states(context).items() if task_id in self.plan.work}
+    def _node_states(self, context: Context, narrowing: Narrowing) -> set[str | None]:
+        states = self._states(context)
+        return {states[each] for each in states.keys() & self.plan.work if not narrowing.leaves_out(each)}
 
     def _run_hooks(self, context: Context, states: set[str | None]) -> None:
         if states.isdisjoint({"success", "failed"}):
             self.log.info("No dbt node has run, so the hooks do not.")
-            return
-        with self.dbt(context) as execution:
-            execution.run_hooks("end")
+        else:
+            self.dbt(context).run_hooks("end")
 
 
 class DbtDoneOperator(DbtEndHooksOperator):
@@ -297,25 +310,13 @@ class DbtDoneOperator(DbtEndHooksOperator):
 
     def execute(self, context: Context) -> None:
         instance: Any = context["ti"]
-        end = self.plan.end_tasks[0]
-        stored = instance.xcom_pull(task_ids=end, key=_END_HOOKS_KEY, map_indexes=instance.map_index)
-        # With no record, someone has marked that task.
-        if stored and EndHooksRun.load(stored) != EndHooksRun(_clears(context), after_all=True):
-            self._run_hooks(context, self._node_states(context))
-        states = self._states(context)
-        if any(states.get(task_id) == "skipped" for task_id in self.upstream_task_ids):
-            raise AirflowSkipException("A task before this one was skipped.")
-
-
-def _redacted(result: NodeResult) -> NodeResult:
-    """Airflow masks no XCom, and the task that logs a report has not seen the secrets that went into it."""
-    secrets = redactor()
-    return replace(
-        result,
-        message=secrets.text(result.message),
-        lines=[[level, secrets.text(text)] for level, text in result.lines],
-        compiled_sql=secrets.known(result.compiled_sql),
-    )
+        narrowing = Narrowing.of_run(self.plan, context)
+        for end in self.plan.end_tasks[:1]:
+            stored = instance.xcom_pull(task_ids=end, key=_END_HOOKS_KEY, map_indexes=instance.map_index)
+            # With no record, someone has marked that task.
+            if stored and EndHooksRun.load(stored) != EndHooksRun(_clears(context), after_all=True):
+                self._run_hooks(context, self._node_states(context, narrowing))
+        narrowing.pass_on_a_skip(context)
 
 
 def _clears(context: Context) -> int:

@@ -1,11 +1,12 @@
 """Where a dbt project is, what is selected of it, and which dbt runs it."""
 
+import json
 import os
 import re
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,12 +28,18 @@ SOURCE_FOLDERS = {
     "analysis-paths": "analyses",
 }
 
+# A criterion that compares with an earlier run, and so can be decided only when a task runs.
+BY_STATE = re.compile(r"(?:^|,)[@\d+]*(?:state|result):")
+_BY_STATE_IN_YAML = re.compile(r"""\b(?:state|result)(?::|")""")
+EVERYTHING = ("package:*",)
+
 
 @dataclass(frozen=True)
 class Selection:
     select: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     selector: str | None = None
+    indirect_selection: str | None = None
 
     def __post_init__(self) -> None:
         if self.selector and (self.select or self.exclude):
@@ -42,7 +49,10 @@ class Selection:
                 if word.startswith("-"):
                     raise ArgumentError(f"{word!r} is an option, and '{key}' takes only selectors.", key)
                 if "{{" in word:
-                    raise ArgumentError(f"'{key}' decides which tasks exist, so it cannot be a template.", key)
+                    advice = "To narrow one run, use 'only'."
+                    raise ArgumentError(f"'{key}' decides which tasks exist, so it cannot be a template. {advice}", key)
+                if "source_status:" in word:
+                    raise ArgumentError("'source_status:' is not supported. See 'sources' for freshness.", key)
 
     def __bool__(self) -> bool:
         return bool(self.select or self.exclude or self.selector)
@@ -52,7 +62,12 @@ class Selection:
             *(["--select", *self.select] if self.select else []),
             *(["--exclude", *self.exclude] if self.exclude else []),
             *([f"--selector={self.selector}"] if self.selector else []),
+            *([f"--indirect-selection={self.indirect_selection}"] if self.indirect_selection else []),
         ]
+
+    @property
+    def names_state(self) -> bool:
+        return any(map(BY_STATE.search, (*self.select, *self.exclude)))
 
 
 @dataclass(frozen=True)
@@ -70,10 +85,38 @@ class Project:
         """`dbt_project.yml`, with its Jinja left as written."""
         return read_project_file(self.folder)
 
+    @property
+    def has_files(self) -> bool:
+        """A machine that only loads DAGs may have a manifest, or a prepared graph, and no project."""
+        return (self.folder / "dbt_project.yml").exists()
+
+    @cached_property
+    def widest_selection(self) -> Selection:
+        """All that the selection can select, whatever an earlier run has left. These nodes get tasks."""
+        selection = self.selection
+        if selection.names_state:
+            rest = [",".join(part for part in word.split(",") if not BY_STATE.match(part)) for word in selection.select]
+            exclude = tuple(word for word in selection.exclude if not BY_STATE.search(word))
+            return replace(selection, select=tuple(rest) if rest and all(rest) else EVERYTHING, exclude=exclude)
+        if not (selection.select or selection.exclude) and self._selector_reads_state():
+            return replace(selection, select=EVERYTHING, selector=None)
+        return selection
+
+    def _selector_reads_state(self) -> bool:
+        name = self.selection.selector
+        try:
+            known = yaml.load((self.folder / "selectors.yml").read_bytes(), yaml.CSafeLoader)["selectors"]
+            chosen = [each for each in known if (each["name"] == name if name else each.get("default"))]
+            # One selector may be built from others.
+            used = known if "selector" in json.dumps(chosen, default=str) else chosen
+            return bool(_BY_STATE_IN_YAML.search(json.dumps([each["definition"] for each in used], default=str)))
+        except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
+            # dbt explains a broken file better.
+            return False
+
     @cached_property
     def packages_folder(self) -> Path:
-        # A machine that only loads DAGs may have a manifest and no project.
-        config = self.config if (self.folder / "dbt_project.yml").exists() else {}
+        config = self.config if self.has_files else {}
         return self.folder / with_variables(config.get("packages-install-path") or "dbt_packages")
 
     @cached_property

@@ -35,6 +35,8 @@ def find_outputs(member: Member, definition: Node, context: DagContext) -> list[
     is_arrival = getattr(context.dag.timetable, "makes_partitions", False)
     if is_arrival and not member.left_out_by:
         _find_files(member, definition, context)
+    if kind and kind.output_keys:
+        definition, takes_outputs = definition.without(*definition.value.keys() - kind.output_keys), True
     if not takes_outputs and definition.value.keys().isdisjoint(EXPAND_KEYS):
         return edges
     for node, match, is_certain in _candidates(definition, takes_outputs):

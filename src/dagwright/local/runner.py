@@ -57,7 +57,9 @@ class Runner:
         for task in () if self.request.can_offload else map(self.dag.get_task, sorted(task_ids)):
             # By name, because an older Airflow cannot import the class.
             classes = [each.__name__ for each in selection.operator_class(task).__mro__]
-            if "OffloadOperator" in classes and not arguments_of(task).get("queue_url"):
+            remote = getattr(selection.dbt_plan(task), "remote", None)
+            is_offloaded = "OffloadOperator" in classes and not arguments_of(task).get("queue_url")
+            if is_offloaded or (remote and not remote.queue_url):
                 advice = "--worker MODULE:NAME" if self.request.is_command else "worker=..., or stub it in `results`"
                 raise ValueError(f"The task {task.task_id!r} offloads a job. Name its worker: {advice}.")
 

@@ -5,13 +5,14 @@ import contextlib
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from dagwright.offload.queues import LONGEST_HIDE_SECONDS, Refused, check_identifier, check_url, open_queue, public_url
 from dagwright.offload.store import Store, fernet_of
-from dagwright.worker.current import log
+from dagwright.worker.current import current_job, log
 from dagwright.worker.jobs import STORE_KEY_VARIABLE, JobFunction
 from dagwright.worker.runners import Runner, Threads
 from dagwright.worker.server import GRACE_SECONDS, Options, Server
@@ -66,6 +67,48 @@ class Worker:
             return function
 
         return register(name) if callable(name) else register
+
+    def dbt(
+        self,
+        name: str,
+        *,
+        project_dir: str | Path,
+        profiles_dir: str | Path | None = None,
+        profile: str | None = None,
+        target: str | None = None,
+        executable: str | Path | None = None,
+        env: Mapping[str, str] | None = None,
+        commands: Sequence[str | Sequence[str]] = (),
+        allowed_env: Sequence[str] = (),
+        allowed_flags: Sequence[str] = (),
+    ) -> None:
+        """Offer a dbt project to the dbt tasks that have `worker: <name>`.
+
+        :param target: The only target that runs. Without it, a task may name any of the profile's.
+        :param env: Added to dbt's environment.
+        :param commands: How a task's `command` may begin, such as `"run-operation grant_select"`. None by default.
+        :param allowed_env: What a task's `env` may set besides the variables that only the project's code reads. A
+            name may have `*`.
+        :param allowed_flags: Flags that a task may give besides those that name no file and bring no code.
+        """
+        # Imported here because most workers have no dbt project.
+        from dagwright.dbt.project import Project
+        from dagwright.dbt.run.job import DbtJob
+        from dagwright.dbt.run.permissions import Permissions
+        from dagwright.dbt.run.wire import job_name, read_request
+
+        project = Project(
+            Path(project_dir).absolute(),
+            profiles_dir=Path(profiles_dir).absolute() if profiles_dir else None,
+            profile=profile,
+            target=target,
+            executable=str(executable) if executable else None,
+        )
+        job = DbtJob(project, env or {}, Permissions(env or {}, commands, allowed_env, allowed_flags))
+
+        @self.job(job_name(name), exclusive=True)
+        def run_dbt(request: dict[str, Any], bulk: str) -> None:
+            job.run(read_request(request, bulk), current_job().emit, current_job().deliveries)
 
     def run(self, request_queue: str, result_queue: str, *, store_url: str | None = None) -> None:
         """Serve until `stop` or, in the main thread, SIGTERM or SIGINT. Raises `Refused` for an unusable queue.

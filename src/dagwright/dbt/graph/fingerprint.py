@@ -13,9 +13,6 @@ _SETTINGS_FILES = ("dbt_project.yml", "packages.yml", "dependencies.yml", "selec
 _PARSED = (".sql", ".py", ".yml", ".yaml", ".jinja", ".j2")
 # A seed's rows change no task.
 _NAMED = (".csv",)
-# Except beside `--state`, which also compares descriptions, and reads these files of the earlier run.
-_COMPARED = (".csv", ".md")
-_STATE_FILES = ("manifest.json", "run_results.json", "sources.json")
 _TARGET = re.compile(rb"\btarget\s*(?:\.\s*[a-z]|\[)")
 _SKIPPED_FOLDERS = frozenset({"target", "logs", "integration_tests", "node_modules", "__pycache__"})
 _SELECTION_VARIABLES = [
@@ -49,7 +46,7 @@ class Fingerprint:
         self._hash = hashlib.sha256()
         self._reads_target = False
         self.variables = dict.fromkeys(_SELECTION_VARIABLES, False)
-        for name in _inputs(project, _PARSED + _NAMED):
+        for name in _inputs(project):
             if name.lower().endswith(_NAMED):
                 self._hash.update(os.fsencode(name))
             else:
@@ -62,11 +59,12 @@ class Fingerprint:
             text = profiles.read_bytes()
             self._hash.update(b" ".join(text.split()))
             self.variables |= variables_in(b"".join(re.findall(rb"(?m)^\s*target\s*:.*", text)))
-        if state := dbt_setting(environ, "STATE"):
-            self._add(project.folder / state, _STATE_FILES[0])
+        if (state := dbt_setting(environ, "STATE")) and project.selection == project.widest_selection:
+            # Only because format 1 has it in this digest.
+            self._add(project.folder / state, "manifest.json")
         self.files = self._hash.hexdigest()
         # None where they cannot matter, or cannot be known on this machine.
-        self.state = self.target = self.dotenv = None
+        self.target = self.dotenv = None
         if project.dotenv is not None:
             shaping = (name for name in self.variables if not (name in environ or name.startswith("DBT_ENV_SECRET")))
             self.dotenv = digest([(name, project.dotenv[name]) for name in shaping if name in project.dotenv])
@@ -77,12 +75,6 @@ class Fingerprint:
             and (found := project.read_target(project.profiles_file(environ), environ))
         ):
             self.target = f"{found[0]} ({found[1]['type']})"
-        if state:
-            for name in _inputs(project, _COMPARED):
-                self._add(project.folder, name)
-            for name in _STATE_FILES[1:]:
-                self._add(project.folder / state, name)
-            self.state = self._hash.hexdigest()
 
     def environment(self) -> dict[str, str]:
         """Digests of the variables that may shape the graph."""
@@ -112,7 +104,7 @@ class Fingerprint:
                 self.variables[variable] = self.variables.get(variable, False) or required
 
 
-def _inputs(project: Project, endings: tuple[str, ...]) -> Iterator[str]:
+def _inputs(project: Project) -> Iterator[str]:
     yield from _SETTINGS_FILES
     folders = [folder for setting in SOURCE_FOLDERS for folder in source_folders(project.config, setting)]
     if any("{{" in folder for folder in [*folders, str(project.packages_folder)]):
@@ -122,7 +114,7 @@ def _inputs(project: Project, endings: tuple[str, ...]) -> Iterator[str]:
         yield f"{root}/dbt_project.yml"
         folders += [f"{root}/{name}" for name in _subfolders(project.folder / root)]
     for folder in folders:
-        yield from (name for name in project_files(project.folder, folder) if name.lower().endswith(endings))
+        yield from (name for name in project_files(project.folder, folder) if name.lower().endswith(_PARSED + _NAMED))
 
 
 def _subfolders(folder: Path) -> list[str]:

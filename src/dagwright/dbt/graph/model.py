@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -173,6 +173,27 @@ class Graph:
         for unique_id, before in self.waits_for.items():
             found[unique_id] = union(found[each] | bits.get(each, 0) for each in before)
         return found
+
+    def for_running(self) -> Graph:
+        """Without what only converters read, which is most of it."""
+
+        def only(values: dict[str, Any], *names: str) -> dict[str, Any]:
+            return {name: values[name] for name in names if name in values}
+
+        nodes = {
+            unique_id: replace(
+                node,
+                name="",
+                task_name="",
+                fqn=[],
+                tags=[],
+                config=only(node.config, "materialized", "incremental_strategy"),
+                meta=only(node.meta, "dagwright"),
+                attributes=only(node.attributes, "database", "schema"),
+            )
+            for unique_id, node in self.nodes.items()
+        }
+        return replace(self, nodes=nodes)
 
     def as_data(self) -> dict[str, Any]:
         # Most nodes share their config with many others, and configs are the bulk of a node.

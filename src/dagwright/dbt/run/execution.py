@@ -1,19 +1,24 @@
 """Having dbt run exactly the given nodes, and following their results as they come."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from dagwright.dbt.event_time import Window
+from dagwright.dbt.flags import flags_for
 from dagwright.dbt.graph.model import BUILT, DESCRIPTIONS, ONCE, TESTS, DbtNode, Graph, HookKind
 from dagwright.dbt.project import Selection, dbt_setting
+from dagwright.dbt.run.artifacts import skipped
 from dagwright.dbt.run.graph_check import GraphCheck
 from dagwright.dbt.run.hooks import IDLE_MODEL, folder_with_hooks
 from dagwright.dbt.run.process import Event
 from dagwright.dbt.run.results import DbtError, FailureWithoutTask, NodeResult, storable
+from dagwright.dbt.run.runner import Log
+from dagwright.dbt.run.tables import Tables
 from dagwright.dbt.run.workspace import SCRUBBED, Workspace, complaint
 
 # dbt tries every name on every node, and the system limits the length of a command.
@@ -39,10 +44,7 @@ def one_by_one(wanted: Sequence[DbtNode], workspace: Workspace) -> list[str]:
     """Names for a few nodes. Many are written down as what an earlier run has skipped, which dbt can select."""
     if len(wanted) <= MOST_NAMES:
         return ["--indirect-selection=empty", "--select", *(node.selector for node in wanted)]
-    skipped = {"status": "skipped", "timing": [], "thread_id": "", "execution_time": 0, "adapter_response": {}}
-    skipped |= dict.fromkeys(("message", "failures", "compiled", "compiled_code", "relation_name"))
-    results = [skipped | {"unique_id": node.unique_id} for node in wanted]
-    record = {"metadata": _RUN_RESULTS, "results": results, "elapsed_time": 0}
+    record = {"metadata": _RUN_RESULTS, "results": [skipped(node.unique_id) for node in wanted], "elapsed_time": 0}
     (workspace.folder / "run_results.json").write_text(json.dumps(record))
     arguments = ["--indirect-selection=empty", "--select", "result:skipped", f"--state={workspace.folder}"]
     # The user's own state is still what references are deferred to.
@@ -54,6 +56,8 @@ def one_by_one(wanted: Sequence[DbtNode], workspace: Workspace) -> list[str]:
 _MOST_LINES = 200
 _MOST_CHARACTERS = 100_000
 _FRESHNESS = "source freshness"
+# These record a success for each model, and build none.
+_ONLY_COMPILE = ("compile", "docs", "show")
 
 
 def _needs_dbt(node: DbtNode) -> bool:
@@ -64,11 +68,30 @@ def _needs_dbt(node: DbtNode) -> bool:
 class Execution:
     workspace: Workspace
     graph: Graph
-    log: Callable[[str, str], None]
+    log: Log
     full_refresh: bool = False
     threads: int | None = None
     window: Window | None = None
     ignored_types: Collection[str] = ()
+    flags: Sequence[str] = ()
+    # Is given the target folder of each process whose artifacts tell what has been done.
+    keep: Callable[[Path], None] = lambda _: None
+    _tables: Tables | None = field(default=None, init=False)
+
+    def run_command(self, words: Sequence[str]) -> Iterator[list[NodeResult]]:
+        """Yield the results of whatever nodes a command of the user's ran, once it has ended."""
+        arguments = [*words, *self.flags, *([f"--threads={self.threads}"] if self.threads else [])]
+        arguments += ["--full-refresh"] if self.full_refresh else []
+        arguments += self.window.arguments() if self.window else []
+        reader = _EventReader(self.workspace, [], self.log)
+        for events in self.workspace.run([*arguments, "--write-json"]):
+            reader.read(events)
+        if self.workspace.exit_code in (0, 1):
+            self.keep(self.workspace.target)
+        if words[0] not in _ONLY_COMPILE:
+            yield [_result_of(unique_id, record) for unique_id, record in self._recorded_results().items()]
+        if self.workspace.exit_code != 0:
+            raise self._death(reader)
 
     def run_hooks(self, kind: HookKind) -> None:
         folder = folder_with_hooks(self.workspace.project, self.graph, {kind, "setup", "teardown"}, idle=True)
@@ -76,7 +99,7 @@ class Execution:
             pass
 
     def run(
-        self, nodes: Sequence[DbtNode], hooks: Collection[HookKind], *, as_selected: bool = False
+        self, nodes: Sequence[DbtNode], hooks: Collection[HookKind], as_selected: bool = False, tests_last: bool = False
     ) -> Iterator[list[NodeResult]]:
         """Yield one result for each node. Raise DbtError for a failure that is no node's.
 
@@ -84,7 +107,7 @@ class Execution:
         """
         # These wait for dbt's first results, which show that the graph holds and the start hooks have run.
         idle = [NodeResult(node.unique_id, "no-op") for node in nodes if not _needs_dbt(node)]
-        steps = _steps([node for node in nodes if _needs_dbt(node)])
+        steps = _steps([node for node in nodes if _needs_dbt(node)], tests_last)
         apart = ONCE.intersection(hooks, (hook.kind for hook in self.graph.hooks)) if len(steps) > 1 else frozenset()
         folder = folder_with_hooks(self.workspace.project, self.graph, set(hooks) - apart)
         built = dict(steps).get("build")
@@ -103,13 +126,15 @@ class Execution:
                     failed += [result.unique_id for result in results if result.failed]
                     yield idle + results
                     idle = []
+                blocked |= self.graph.nodes.keys() if failed and tests_last and command == "build" else set()
                 blocked |= self.graph.descendants(failed)
         yield idle
         if "end" in apart:
             self.run_hooks("end")
 
     def _command(self, command: str) -> list[str]:
-        arguments = [*command.split(), *([f"--threads={self.threads}"] if self.threads else [])]
+        arguments = [*command.split(), *flags_for(command, self.flags)]
+        arguments += [f"--threads={self.threads}"] if self.threads else []
         if command == "build":
             arguments += ["--full-refresh"] if self.full_refresh else []
             arguments += self.window.arguments() if self.window else []
@@ -121,25 +146,46 @@ class Execution:
         for events in self.workspace.run([*arguments, "--write-json"], project_dir=folder):
             held += reader.read(events)
             # dbt goes on after a failed start hook, but what it builds then cannot be trusted.
-            if held and not reader.start_hook_failed and self._check.passes():
-                yield held
+            if held and not reader.start_hook_failed and self._check_graph():
+                yield self._with_tables(held)
                 held = []
 
         recorded = self._recorded_results()
         failed = {id_ for id_, entry in recorded.items() if NodeResult(id_, str(entry.get("status"))).failed}
+        unclaimed = sorted(failed.difference(node.unique_id for node in nodes))
         if nodes and self.workspace.exit_code in (0, 1) and not any("-on-run-start-" in id_ for id_ in failed):
-            self._check.passes()
-            yield held + reader.rest(recorded)
+            # After a failed hook, a later run that compared with these files would find nothing left to do.
+            if self._check_graph() and not unclaimed:
+                self.keep(self.workspace.target)
+            yield self._with_tables(held + reader.rest(recorded))
         strangers = {id_ for id_ in recorded if id_ not in self.graph.nodes and not id_.startswith("operation.")}
         if strangers and nodes:
             self.log("warn", f"dbt ran nodes that have no task: {', '.join(sorted(strangers))}. Do vars enable them?")
-        if unclaimed := sorted(failed.difference(node.unique_id for node in nodes)):
+        if unclaimed:
             message = "\n".join(f"{id_} failed: {recorded[id_].get('message')}" for id_ in unclaimed)
             raise FailureWithoutTask(storable(message), unclaimed)
         code = self.workspace.exit_code
         if code != 0 and not (code == 1 and reader.has_failure):
-            how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
-            raise DbtError(f"dbt {how}. {complaint(reader.general)}".strip())
+            raise self._death(reader)
+
+    def _check_graph(self) -> bool:
+        """False while dbt is writing its manifest."""
+        if self._tables is None:
+            try:
+                manifest = json.loads((self.workspace.target / "manifest.json").read_bytes())
+            except (FileNotFoundError, ValueError):
+                return False
+            self._check.check(manifest)
+            self._tables = Tables.of(self.workspace, manifest)
+        return True
+
+    def _with_tables(self, results: list[NodeResult]) -> list[NodeResult]:
+        return [self._tables.add_to(result) for result in results] if self._tables else results
+
+    def _death(self, reader: "_EventReader") -> DbtError:
+        code = self.workspace.exit_code
+        how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
+        return DbtError(f"dbt {how}. {complaint(reader.general)}".strip())
 
     def _recorded_results(self) -> dict[str, dict[str, Any]]:
         if self.workspace.exit_code not in (0, 1):
@@ -152,7 +198,7 @@ class Execution:
 class _EventReader:
     """Turns one process's events into results. What they leave open, dbt's artifacts tell at its end."""
 
-    def __init__(self, workspace: Workspace, nodes: Sequence[DbtNode], log: Callable[[str, str], None]) -> None:
+    def __init__(self, workspace: Workspace, nodes: Sequence[DbtNode], log: Log) -> None:
         self._workspace, self._log = workspace, log
         self._unreported = {node.unique_id: node for node in nodes}
         self._lines: dict[str, list[list[str]]] = {node.unique_id: [] for node in nodes}
@@ -201,35 +247,42 @@ class _EventReader:
 
     def _result(self, node: DbtNode, record: Mapping[str, Any], node_path: str) -> NodeResult:
         del self._unreported[node.unique_id]
-        if node.resource_type in TESTS:
-            rows = record.get("num_failures", record.get("failures"))
-        else:
-            rows = (record.get("adapter_response") or {}).get("rows_affected")
+        result = _result_of(node.unique_id, record)
+        result.lines = self._lines[node.unique_id][:]
         file = self._workspace.target / "compiled" / node.package_name / node.original_file_path
         if file.is_dir():
             file /= node_path
-        sql = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
-        result = NodeResult(
-            unique_id=node.unique_id,
-            status=str(record.get("status", "error")),
-            message=storable(str(record.get("message") or "")[:_MOST_CHARACTERS]),
-            seconds=round(record.get("execution_time") or 0, 3),
-            rows=int(rows) if rows is not None and rows >= 0 else None,
-            lines=self._lines[node.unique_id][:],
-            compiled_sql=storable(sql[:_MOST_CHARACTERS]),
-        )
+        # On a worker, the path comes from the request.
+        if os.path.normpath(file).startswith(f"{self._workspace.target}/") and file.is_file():
+            result.compiled_sql = storable(file.read_text(encoding="utf-8", errors="replace")[:_MOST_CHARACTERS])
         self.has_failure |= result.failed
         return result
 
 
-def _steps(nodes: Sequence[DbtNode]) -> list[tuple[str, list[DbtNode]]]:
+def _result_of(unique_id: str, record: Mapping[str, Any]) -> NodeResult:
+    if unique_id.partition(".")[0] in TESTS:
+        rows = record.get("num_failures", record.get("failures"))
+    else:
+        rows = (record.get("adapter_response") or {}).get("rows_affected")
+    return NodeResult(
+        unique_id=unique_id,
+        status=str(record.get("status", "error")),
+        message=storable(str(record.get("message") or "")[:_MOST_CHARACTERS]),
+        seconds=round(record.get("execution_time") or 0, 3),
+        rows=int(rows) if rows is not None and rows >= 0 else None,
+    )
+
+
+def _steps(nodes: Sequence[DbtNode], tests_last: bool) -> list[tuple[str, list[DbtNode]]]:
     """`dbt build` checks no freshness, and runs a unit test only together with its model."""
     present = {node.unique_id for node in nodes}
     commands: dict[str, list[DbtNode]] = {_FRESHNESS: [], "build": [], "test": []}
     for node in nodes:
         if node.resource_type == "source":
             commands[_FRESHNESS].append(node)
-        elif node.resource_type == "unit_test" and present.isdisjoint(node.depends_on):
+        elif (node.resource_type in TESTS and tests_last) or (
+            node.resource_type == "unit_test" and present.isdisjoint(node.depends_on)
+        ):
             commands["test"].append(node)
         else:
             commands["build"].append(node)

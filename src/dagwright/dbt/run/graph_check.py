@@ -24,26 +24,18 @@ class GraphCheck:
     ignored_types: Collection[str]
     # Whether dbt gets the whole selection, and so builds the nodes that have no task too, in the right order.
     builds_all: bool
-    has_passed: bool = False
 
-    def passes(self) -> bool:
-        """False while dbt is writing its manifest. Raise if the run would leave work undone, or do it out of order."""
-        if not self.has_passed:
-            try:
-                manifest = json.loads((self.workspace.target / "manifest.json").read_bytes())
-            except (FileNotFoundError, ValueError):
-                return False
-            if lack := self._lack(manifest):
-                raise FailureWithoutTask(
-                    f"The DAG's dbt graph is out of date: {lack}. Run `dagwright dbt prepare`, or `dbt parse` for a "
-                    "manifest, with this run's target and environment. A run's vars cannot add tasks."
-                )
-            self.has_passed = True
-        return True
+    def check(self, manifest: dict[str, Any]) -> None:
+        """Raise if the run would leave work undone, or do it out of order."""
+        if lack := self._lack(manifest):
+            raise FailureWithoutTask(
+                f"The DAG's dbt graph is out of date: {lack}. Run `dagwright dbt prepare`, or `dbt parse` for a "
+                "manifest, with this run's target and environment. A run's vars cannot add tasks."
+            )
 
     def _lack(self, manifest: dict[str, Any]) -> str | None:
         shape = shape_of(manifest)
-        if shape == self.graph.shape and not self._reads_state():
+        if shape == self.graph.shape:
             return None
         truth = compact(manifest, self._selected(shape))
         for node in self.wanted:
@@ -64,16 +56,11 @@ class GraphCheck:
         is_for_dbt = node.resource_type != "source" and node.resource_type not in DESCRIPTIONS
         return is_for_dbt and self.builds_all and not self.graph.is_unconfirmed
 
-    def _reads_state(self) -> bool:
-        return bool(self.workspace.project.selection and dbt_setting(self.workspace.environ, "STATE"))
-
     def _selected(self, shape: str) -> list[str]:
         """Only another process can say. Its answer serves this machine's other tasks too."""
         workspace = self.workspace
         settings = [dbt_setting(workspace.environ, name) for name in _SELECTION_SETTINGS]
         cached = cache_folder("checks") / digest(shape, workspace.project.selection.arguments(), settings)
-        if self._reads_state():
-            return list_nodes(replace(workspace))[1]
         if not cached.exists():
             keep(cached, json.dumps(list_nodes(replace(workspace))[1]).encode())
         return list(json.loads(cached.read_bytes()))

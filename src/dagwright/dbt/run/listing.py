@@ -7,6 +7,7 @@ import json
 import logging
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
@@ -19,9 +20,11 @@ from jinja2.sandbox import SandboxedEnvironment
 from dagwright.dbt.graph.fingerprint import variables_in
 from dagwright.dbt.graph.model import PLACE
 from dagwright.dbt.profiles import PLACEHOLDER
+from dagwright.dbt.project import BY_STATE
 from dagwright.dbt.run.process import Event
 from dagwright.dbt.run.results import DbtError
 from dagwright.dbt.run.workspace import SCRUBBED, SECRET_PREFIX, Workspace, complaint
+from dagwright.dbt.settings import as_mapping
 from dagwright.language.extension import ArgumentError
 from dagwright.secrets.policy import environment_secrets, is_guessable, secrets_in
 from dagwright.secrets.redaction import Redactor
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _LIST = ("ls", "--output=json", "--output-keys=unique_id", "--write-json")
+_REQUIRED_VAR = re.compile(r"Required var '([^']+)'")
 _SOME_DAY = datetime(2000, 1, 1, tzinfo=timezone.utc)
 _SOME_RUN = {
     "ds": "2000-01-01",
@@ -44,8 +48,13 @@ _SOME_RUN = {
 }
 
 
-def list_nodes(workspace: Workspace, deadline: float = math.inf) -> tuple[dict[str, Any], list[str]]:
-    """Return the manifest and the selected ids, for a workspace that has not been entered."""
+def list_nodes(
+    workspace: Workspace, deadline: float = math.inf, *, must_match: bool = False
+) -> tuple[dict[str, Any], list[str]]:
+    """Return the manifest and the selected ids, for a workspace that has not been entered.
+
+    With `must_match`, a selector that finds nothing in the whole project is taken for a mistake.
+    """
     with workspace:
         events = _list(workspace, deadline)
         manifest = json.loads((workspace.target / "manifest.json").read_bytes())
@@ -56,7 +65,9 @@ def list_nodes(workspace: Workspace, deadline: float = math.inf) -> tuple[dict[s
             workspace.environ |= stand_ins
             events = _list(workspace, deadline)
     for event in events:
-        if event.name == "NoNodesForSelectionCriteria":
+        if event.name == "NoNodesForSelectionCriteria" and not BY_STATE.search(str(event.data.get("spec_raw"))):
+            if must_match:
+                raise DbtError(f"{event.message}. Try it with `dbt ls`.")
             log.warning("%s: %s", workspace.project.folder, event.message)
     listed = [json.loads(event.message) for event in events if event.message.startswith('{"unique_id"')]
     if SCRUBBED in str(listed):
@@ -76,12 +87,13 @@ def list_before_any_run(
     request: GraphRequest, required_env: Mapping[str, bool], deadline: float
 ) -> tuple[dict[str, Any], list[str]]:
     """`list_nodes` where templates have no run to be rendered for."""
-    project, names = request.project, _SOME_RUN | {"params": request.params}
-    known_env, variables = _rendered(request.env, names), _rendered(request.variables, names)
+    project = replace(request.project, selection=request.project.widest_selection)
+    names = _SOME_RUN | {"params": request.params}
+    known_env, variables = _known("env", request.env, names), _known("vars", request.variables, names)
     warehouse = request.warehouse(project, _rendered(request.profile_args, names, fill=True))
     environ = (project.dotenv or {}) | os.environ | known_env
     # Parsing needs the variables that have no default to exist, not to be right.
-    wanted = [name for name in request.env if required_env.get(name)]
+    wanted = [name for name, required in required_env.items() if required and _may_hold(request.env, name)]
     profiles = project.profiles_file(environ)
     if warehouse is None and profiles.is_file():
         wanted += [name for name, required in variables_in(profiles.read_bytes()).items() if required]
@@ -96,12 +108,26 @@ def list_before_any_run(
             return _without_made_up_places(manifest), selected
         except DbtError as error:
             # The same holds for vars, but only dbt knows which of them have no default.
-            missing = [name for name in request.variables if f"Required var '{name}'" in str(error)]
+            missing = [name for name in _REQUIRED_VAR.findall(str(error)) if _may_hold(request.variables, name)]
             if not missing or missing[0] in variables:
                 said = Redactor(secrets).text(str(error))
                 advice = "Correct that, and try it with `dbt ls` in the project's folder."
                 raise ArgumentError(f"dbt could not parse {project.folder}:\n{said}\n{advice}", "project_dir") from None
             variables[missing[0]] = PLACEHOLDER
+
+
+def _may_hold(given: object, name: str) -> bool:
+    return name in given if isinstance(given, Mapping) else True
+
+
+def _known(key: str, given: Any, names: Mapping[str, Any]) -> dict[str, Any]:
+    """What can be told of `vars` or `env`, which may be one template or output as a whole."""
+    if isinstance(given, Mapping):
+        return _rendered(given, names)
+    try:
+        return as_mapping(key, given, _rendered({key: given}, names).get(key, {}))
+    except ArgumentError:
+        return {}
 
 
 def _without_made_up_places(manifest: dict[str, Any]) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from dagwright.secrets.redaction import Redactor
 
 _FAILURES = frozenset({"error", "fail", "runtime error", "partial success"})
 _PASSES = frozenset({"success", "pass", "warn", "no-op", "reused"})
@@ -17,6 +19,10 @@ def storable(text: str) -> str:
 
 class DbtError(RuntimeError):
     """dbt, or something that it ran, failed."""
+
+
+class NodesFailed(DbtError):
+    """dbt has reported on all of a task's nodes, and some have not passed."""
 
 
 class FailureWithoutTask(DbtError):
@@ -57,6 +63,14 @@ class NodeResult:
     @property
     def passed(self) -> bool:
         return self.status in _PASSES
+
+    def redacted(self, secrets: Redactor) -> "NodeResult":
+        return replace(
+            self,
+            message=secrets.text(self.message),
+            lines=[[level, secrets.text(text)] for level, text in self.lines],
+            compiled_sql=secrets.known(self.compiled_sql),
+        )
 
     def summary(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("unique_id", "status", "rows", "seconds")}

@@ -31,6 +31,7 @@ SECRET_PREFIX = "DBT_ENV_SECRET"
 SCRUBBED = "*****"
 # The event that carries a node's result is logged at the debug level. dbt 1 and 2 share no word for "no log file".
 _LOGGING = ("--log-format=json", "--log-level=debug", "--log-level-file=error", "--no-use-colors", "--no-quiet")
+_WITHOUT_TARGET = ("debug", "deps")
 _HIDDEN_OPTION = "DAGWRIGHT_DBT_OPTION"
 # The second form is what installers write where the path is long.
 _INTERPRETER = re.compile(rb"#!(?:/bin/sh\n'''exec' ['\"]?|/usr/bin/env )?((?:/[^\n'\"]*/)?python[\d.]*)")
@@ -49,7 +50,10 @@ class Workspace:
     warehouse: dict[str, Any] | None = field(default=None, repr=False)
     # The secrets in `variables`, which every user of the machine could read on a command line.
     secrets: Collection[str] = field(default=(), repr=False)
+    # dbt's own variables without their prefix, such as STATE. They win over `env`.
+    settings: Mapping[str, str] = field(default_factory=dict)
     folder: Path = field(init=False)
+    profiles: Path = field(init=False)
     environ: dict[str, str] = field(init=False, repr=False)
     # Of the latest process.
     exit_code: int | None = field(default=None, init=False)
@@ -61,7 +65,9 @@ class Workspace:
         self._stopped = False
         self.environ = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", **os.environ}
         self.environ |= {name: "" if value is None else str(value) for name, value in self.env.items()}
-        self._profiles = self.project.profiles_file(self.dbt_environ)
+        for name, value in self.settings.items():
+            self.environ[f"DBT_ENGINE_{name}" if f"DBT_ENGINE_{name}" in self.dbt_environ else f"DBT_{name}"] = value
+        self.profiles = self.project.profiles_file(self.dbt_environ)
         with contextlib.ExitStack() as stack:
             self.folder, self._folder_lock = stack.enter_context(scratch_folder())
             stack.callback(self._close_process)
@@ -107,8 +113,8 @@ class Workspace:
         if self.secrets and (launcher := self._launcher()):
             program, environ = launcher, environ | {_HIDDEN_OPTION: options.pop()}
         command = [*program, *arguments, *options, *_LOGGING, f"--project-dir={project_dir}"]
-        command += [f"--profiles-dir={self._profiles.parent}", f"--target-path={self.target}"]
-        command += [f"--log-path={self.target}"]
+        command += [f"--profiles-dir={self.profiles.parent}", f"--log-path={self.target}"]
+        command += [] if arguments[0] in _WITHOUT_TARGET else [f"--target-path={self.target}"]
         with self._turn(connects) as locks:
             earlier_parse = None
             with contextlib.suppress(FileNotFoundError):
@@ -153,7 +159,7 @@ class Workspace:
 
     def _profile_values(self) -> list[str | None]:
         """dbt parses afresh for each warehouse, so each has its own saved parse."""
-        names = variables_in(self._profiles.read_bytes()) if self._profiles.is_file() else {}
+        names = variables_in(self.profiles.read_bytes()) if self.profiles.is_file() else {}
         return [str(self.project.profiles_dir), *(self.environ.get(n) for n in names if not is_secret_name(n))]
 
     def _write_profile(self, warehouse: dict[str, Any]) -> None:
@@ -161,14 +167,14 @@ class Workspace:
         target = self.project.target or "default"
         text, environ = profiles_document(profile, target, warehouse)
         self.project = replace(self.project, profile=profile, target=target)
-        self._profiles = self.folder / "profiles.yml"
-        self._profiles.write_text(text, encoding="utf-8")
+        self.profiles = self.folder / "profiles.yml"
+        self.profiles.write_text(text, encoding="utf-8")
         self.environ |= environ
 
     @contextlib.contextmanager
     def _turn(self, connects: bool) -> Iterator[list[int]]:
         """Wait until no other dbt uses the same DuckDB file. Yield the locks that are to last as long as dbt."""
-        lock = lock_for(self.project, self._profiles, self.dbt_environ) if connects else None
+        lock = lock_for(self.project, self.profiles, self.dbt_environ) if connects else None
         with lock or contextlib.nullcontext():
             if lock and not try_to_take(lock):
                 log.info("Waiting for another dbt process to close the DuckDB file.")

@@ -1,18 +1,16 @@
 """The task that runs one dbt process for many node tasks."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from dagwright.compat.sdk import Context
 from dagwright.compat.tasks import all_instances_succeeded
+from dagwright.dbt.narrowing import Narrowing
 from dagwright.dbt.operators import DbtOperator
 from dagwright.dbt.run.results import DbtError, FailureWithoutTask, NodeResult, was_blocked
 from dagwright.dbt.shared_build.decisions import FINISHED, Work, builders_work
-from dagwright.dbt.shared_build.reports import (
-    RERUN_KEY,
-    Reporter,
-)
+from dagwright.dbt.shared_build.reports import RERUN_KEY, Reporter
 
 _MOST_STOPPERS = 20
 
@@ -26,15 +24,18 @@ class DbtBuildOperator(DbtOperator):
 
     def execute(self, context: Context) -> None:
         states = self.prepare(context)
+        self._narrowing = narrowing = Narrowing.of_run(self.plan, context)
         reporter = Reporter(context)
         own = [task_id for task_id, builder in self.plan.builders.items() if builder == self.task_id]
-        due = self._due(own, states, context)
-        if not due and self.upstream_task_ids and all(states.get(each) == "skipped" for each in self.upstream_task_ids):
+        cut_off = narrowing.cut_off(states)
+        due = self._due(own, states, cut_off, context)
+        own = [task_id for task_id in own if not narrowing.leaves_out(task_id)]
+        if not due and self.upstream_task_ids and cut_off >= self.upstream_task_ids:
             raise AirflowSkipException("Every task before this one was skipped.")
         note = f"Built by an earlier try of {self.task_id}, whose log has the details."
         reporter.send(
             {
-                task_id: [NodeResult(node.unique_id, "success", note) for node in self.plan.work[task_id]]
+                task_id: [NodeResult(node.unique_id, "success", note) for node in narrowing.nodes(task_id)]
                 for task_id in reporter.built_earlier.intersection(due)
             }
         )
@@ -52,19 +53,19 @@ class DbtBuildOperator(DbtOperator):
             elif work is Work.BUILD_AGAIN:
                 self._build_again(context, reporter.built_earlier or [t for t in own if states.get(t) == "success"])
             elif work is Work.END_HOOKS and "end" in self.plan.hooks and self.plan.has_hooks("end", "teardown"):
-                with self.dbt(context) as execution:
-                    execution.run_hooks("end")
+                self.dbt(context).run_hooks("end")
         except DbtError as error:
             reporter.send_error(str(error))
             if isinstance(error, FailureWithoutTask) and not self._retry_repeats(error, reporter):
                 raise AirflowFailException(f"{error}\nA retry would not repeat this, so there is none.") from None
             raise
 
-    def _due(self, own: list[str], states: Mapping[str, str | None], context: Context) -> list[str]:
+    def _due(self, own: list[str], states: Mapping[str, str | None], cut_off: set[str], context: Context) -> list[str]:
         """The unfinished tasks that Airflow would let run. Its edges decide, also those that a user has added."""
         instance = context["ti"]
         outside = {each for task_id in own for each in self.dag.get_task(task_id).upstream_task_ids}
         passed = {task_id for task_id, state in states.items() if state == "success"}
+        passed |= {task_id for task_id, state in states.items() if state == "skipped"} - cut_off
         passed |= {
             each for each in outside - states.keys() if all_instances_succeeded(self.dag_id, instance.run_id, each)
         }
@@ -75,19 +76,22 @@ class DbtBuildOperator(DbtOperator):
             accepted = self.upstream_task_ids if task.trigger_rule == self.trigger_rule else set()
             if state in FINISHED or not all(each in passed or each in accepted for each in task.upstream_task_ids):
                 continue
+            if task_id in cut_off:
+                continue
             if state == "running" and instance.try_number > 1 and instance.xcom_pull(task_ids=task_id, key=RERUN_KEY):
                 continue  # Its own dbt is building it.
-            due.append(task_id)
+            due += [] if self._narrowing.leaves_out(task_id) else [task_id]
             passed.add(task_id)
         return due
 
     def _build(self, context: Context, due: list[str], reporter: Reporter) -> None:
-        work = self.plan.work
+        work = {task_id: self._narrowing.nodes(task_id) for task_id in due}
+        parents = {task_id: self._narrowing.parents(task_id) for task_id in due}
         owners = {node.unique_id: task_id for task_id in due for node in work[task_id]}
         results: dict[str, NodeResult] = {}
         unreported, failed = dict.fromkeys(due), []
         ready: dict[str, list[NodeResult]] = {}
-        for batch in self.run_nodes(context, due, has_begun=bool(reporter.built_earlier), as_selected=True):
+        for batch in self._run(context, due, has_begun=bool(reporter.built_earlier)):
             results |= {result.unique_id: result for result in batch}
             for task_id in dict.fromkeys(owners[result.unique_id] for result in batch):
                 own = [results[node.unique_id] for node in work[task_id] if node.unique_id in results]
@@ -96,20 +100,24 @@ class DbtBuildOperator(DbtOperator):
             outcomes = {}
             # A retry must not rebuild a parent without its children, and dbt tells of some nodes only at its end.
             for task_id in [each for each in unreported if each in ready] if ready else ():
-                if unreported.keys().isdisjoint(self.dag.get_task(task_id).upstream_task_ids):
+                if unreported.keys().isdisjoint(parents[task_id]):
                     outcomes[task_id] = ready.pop(task_id)
                     del unreported[task_id]
             failed += [task_id for task_id, own in outcomes.items() if any(result.failed for result in own)]
             reporter.send(outcomes)
         blocked = {*failed, *unreported}
-        if any(blocked.isdisjoint(self.dag.get_task(task_id).upstream_task_ids) for task_id in unreported):
+        if any(blocked.isdisjoint(parents[task_id]) for task_id in unreported):
             reporter.send_stop(failed[:_MOST_STOPPERS])
 
     def _build_again(self, context: Context, task_ids: Collection[str]) -> None:
         """These tasks are green already, so a failure is this task's."""
-        batches = self.run_nodes(context, task_ids, has_begun=False, as_selected=True)
+        batches = self._run(context, task_ids, has_begun=False)
         if failed := [result for batch in batches for result in batch if result.failed]:
             raise DbtError("\n".join(map(str, failed)))
+
+    def _run(self, context: Context, task_ids: Collection[str], *, has_begun: bool) -> Iterator[list[NodeResult]]:
+        nodes = [node for task_id in task_ids for node in self._narrowing.nodes(task_id)]
+        return self.run_nodes(context, self._narrowing, nodes, has_begun=has_begun, as_selected=True)
 
     def _retry_repeats(self, failure: FailureWithoutTask, reporter: Reporter) -> bool:
         """A retry runs only what is left, and must not succeed by leaving out what failed."""

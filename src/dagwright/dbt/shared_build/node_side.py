@@ -24,6 +24,7 @@ from dagwright.dbt.shared_build.reports import (
 )
 
 if TYPE_CHECKING:
+    from dagwright.dbt.narrowing import Narrowing
     from dagwright.dbt.operators import DbtNodeOperator
 
 _TAKEN_KEY = "dbt_report_taken"
@@ -33,8 +34,8 @@ _WITHOUT_SLOT = timedelta(seconds=20)
 class NodeSide:
     """A node task's `Situation`, read from Airflow."""
 
-    def __init__(self, task: DbtNodeOperator, context: Any) -> None:
-        self._task, self._context = task, context
+    def __init__(self, task: DbtNodeOperator, context: Any, narrowing: Narrowing) -> None:
+        self._task, self._context, self._narrowing = task, context, narrowing
         self._builder = task.plan.builders[task.task_id]
         self._instance = context["ti"]
         self.clears: int = context["dag_run"].clear_number
@@ -84,7 +85,7 @@ class NodeSide:
 
     @cached_property
     def parents_reruns(self) -> list[Rerun]:
-        parents = self._task.upstream_task_ids & self._task.plan.work.keys()
+        parents = self._narrowing.parents(self._task.task_id) & self._task.plan.work.keys()
         stored = (self._instance.xcom_pull(task_ids=parent, key=RERUN_KEY) for parent in parents)
         return [Rerun.load(each) for each in stored if each]
 

@@ -15,7 +15,9 @@ from dagwright.compat.tasks import DuplicateTaskIdFound, EmptyOperator
 from dagwright.dbt.graph.manifest import airflow_name
 from dagwright.dbt.graph.model import DESCRIPTIONS, RELATIONS, TESTS, DbtNode, DbtResourceType, Graph
 from dagwright.dbt.graph.ordering import nearest
-from dagwright.dbt.operators import DbtNodeOperator, DbtPlan
+from dagwright.dbt.operators import DbtNodeOperator
+from dagwright.dbt.plan import DbtPlan
+from dagwright.dbt.settings import merged
 from dagwright.language.extension import ArgumentError, TaskTemplate
 from dagwright.language.problems import SourceError, closest
 
@@ -72,6 +74,34 @@ class Layout:
         if self.tests == "after_all":
             self._hold_back([self._pieces[test.unique_id] for test in tests if test.unique_id in self._pieces])
 
+    def make_single_task(self, build_args: Mapping[str, Any]) -> None:
+        from dagwright.dbt.one_task import DbtSingleOperator
+
+        nodes = [
+            node
+            for node in self.plan.graph.nodes.values()
+            if (self.tests != "none" if node.resource_type in TESTS else self._has_task(node))
+        ]
+        for node in nodes:
+            self._check_needs_no_process(node)
+        if nodes:
+            assets = {node.unique_id: asset for node in nodes if (asset := self._asset(node))}
+            arguments = {"plan": self.plan, **self.dbt_arguments, **build_args}
+            task = self.add_extra(
+                DbtSingleOperator, "dbt_build", assets=assets, tests_last=self.tests == "after_all", **arguments
+            )
+            self.plan.work[task.task_id] = nodes
+            self.plan.made_for = {node.unique_id: task for node in nodes}
+
+    def _check_needs_no_process(self, node: DbtNode) -> None:
+        written = node.meta.get("dagwright")
+        own = [f"meta.dagwright.{name}" for name in self.dbt_arguments if isinstance(written, dict) and name in written]
+        if node.is_microbatch and node.config.get("full_refresh") and self.plan.event_time is not False:
+            own.append("full_refresh, which rules out an event time")
+        if own:
+            advice = "Give it another dbt task, or use 'build' execution."
+            raise ArgumentError(f"{node.unique_id} needs a dbt process of its own for {own[0]}. {advice}", "execution")
+
     def free_name(self, name: str) -> str:
         """A name that no node has."""
         while name in self._task_names:
@@ -109,6 +139,7 @@ class Layout:
         if host is None or test.meta.get("dagwright"):
             return False
         self.plan.work[host].append(test)
+        self.plan.made_for[test.unique_id] = self.tasks[host]
         if callback := self.node_args.get(test.resource_type, {}).get("on_warning_callback"):
             self.plan.warning_callbacks[test.unique_id] = callback
         return True
@@ -117,12 +148,14 @@ class Layout:
         group = self._folder(node) if self.group_by_folder else self.group
         if node.resource_type not in self.converters:
             task = self._stock(node, group)
-            self.tasks[task.task_id] = task
+            self.tasks[task.task_id] = self.plan.made_for[node.unique_id] = task
             if not node.meta.get("dagwright"):
                 self.alike.setdefault(node.resource_type, []).append(task.task_id)
             self._pieces[node.unique_id] = _Piece([task], [task], task.trigger_rule == "all_success")
         elif made := self._convert(node, group):
             self.tasks |= made
+            for task_id in made.keys() - self.plan.work.keys():
+                self.plan.converted.setdefault(task_id, []).append(node)
             self._pieces[node.unique_id] = _Piece(
                 [task for task in made.values() if made.keys().isdisjoint(task.upstream_task_ids)],
                 [task for task in made.values() if made.keys().isdisjoint(task.downstream_task_ids)],
@@ -145,7 +178,10 @@ class Layout:
                 raise ArgumentError(message, "node_converters", kind)
             returned = [] if result is None else list(result if isinstance(result, TaskGroup) else result.roots)
         new = itertools.islice(reversed(self.dag.task_dict.values()), len(self.dag.task_dict) - before)
-        return {task.task_id: task for task in (*new, *returned)}
+        made = {task.task_id: task for task in (*new, *returned)}
+        if made:
+            self.plan.made_for[node.unique_id] = next(iter(made.values())) if result is None else result
+        return made
 
     def _call_converter(self, node: DbtNode, group: Any) -> Any:
         project = self.plan.project
@@ -173,7 +209,7 @@ class Layout:
         arguments = {"task_id": node.task_name, "task_group": group, **self._stock_arguments}
         for layer in (self.node_args.get(node.resource_type), self._meta_arguments(node, operator_class), overrides):
             for name, value in (layer or {}).items():
-                arguments[name] = {**(arguments[name] or {}), **(value or {})} if name in ("vars", "env") else value
+                arguments[name] = merged(arguments[name], value) if name in ("vars", "env") else value
         if node.resource_type == "source" and (callback := self.node_args.get("test", {}).get("on_warning_callback")):
             # To those who are told of warnings, a freshness check is a test.
             arguments.setdefault("on_warning_callback", callback)
@@ -204,7 +240,7 @@ class Layout:
             raise ArgumentError(f"{where}: {error}", "project_dir") from None
 
     def _asset(self, node: DbtNode) -> Asset | None:
-        if node.resource_type not in RELATIONS:
+        if node.resource_type not in RELATIONS or self.plan.assets == "none":
             return None
         project = self.plan.graph.project_name
         path = [node.name] if node.package_name == project else [node.package_name, node.name]

@@ -2,18 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from dagwright.compat.dags import link_tasks
-from dagwright.compat.tasks import acts_before_execute
+from dagwright.compat.sdk import TriggerRule
+from dagwright.compat.tasks import acts_before_execute, run_before_execute
 from dagwright.dbt.graph.model import ONCE
-from dagwright.dbt.operators import DbtDoneOperator, DbtEndHooksOperator, DbtNodeOperator, DbtStartHooksOperator
+from dagwright.dbt.narrowing import skip_if_left_out
+from dagwright.dbt.operators import (
+    DbtDoneOperator,
+    DbtEndHooksOperator,
+    DbtNodeOperator,
+    DbtSelectOperator,
+    DbtStartHooksOperator,
+)
 from dagwright.dbt.tasks.layout import Layout
 from dagwright.language.extension import ArgumentError
 
 # Under these rules, a task whose parents all succeed is sure to run.
 _PLAIN_RULES = ("all_success", "all_done", "none_failed", "none_failed_min_one_success", "none_skipped")
+# Under these, a task would be skipped because its parents are left out of a run.
+_RULES_THAT_SKIP = ("all_success", "none_failed_min_one_success")
 
 
 def assign_processes(layout: Layout, build_args: Mapping[str, Any]) -> None:
@@ -25,24 +36,51 @@ def assign_processes(layout: Layout, build_args: Mapping[str, Any]) -> None:
     kinds = set() if is_one_process else {hook.kind for hook in plan.graph.hooks} & ONCE
     plan.hooks -= kinds
     arguments = {"plan": plan, **layout.dbt_arguments, **build_args}
-    roots = layout.roots()
+    if plan.is_narrowed:
+        _let_tasks_be_left_out(layout)
     if "start" in kinds:
-        start = layout.add_extra(DbtStartHooksOperator, "on_run_start", **arguments)
-        for root in roots:
-            link_tasks(start, root)
+        _add_first(layout, DbtStartHooksOperator, "on_run_start", arguments)
+    if plan.is_narrowed:
+        plan.chooser = _add_first(layout, DbtSelectOperator, "dbt_select", arguments).task_id
     for number, stage in enumerate(stages, 1):
         _add_builder(layout, "dbt_build" if number == 1 else f"dbt_build_{number}", stage, arguments)
-    if "end" in kinds:
-        leaves = layout.leaves()
-        end = layout.add_extra(DbtEndHooksOperator, "on_run_end", **arguments | {"trigger_rule": "all_done"})
-        # Airflow judges a run by its last tasks, and `end` succeeds after a failure too. Under `all_success`, an early
-        # skip would hide a later failure.
-        done = layout.add_extra(DbtDoneOperator, "done", **arguments | {"trigger_rule": "none_failed"})
-        plan.end_tasks = end.task_id, done.task_id
-        link_tasks(end, done)
-        for leaf in leaves:
-            link_tasks(leaf, end)
-            link_tasks(leaf, done)
+    if "end" in kinds or plan.is_narrowed:
+        _add_last(layout, arguments, has_hooks="end" in kinds)
+
+
+def _add_first(layout: Layout, operator_class: type, name: str, arguments: Mapping[str, Any]) -> Any:
+    roots = layout.roots()
+    first = layout.add_extra(operator_class, name, **arguments)
+    for root in roots:
+        link_tasks(first, root)
+    return first
+
+
+def _add_last(layout: Layout, arguments: dict[str, Any], *, has_hooks: bool) -> None:
+    leaves = layout.leaves()
+    last = []
+    if has_hooks:
+        last.append(layout.add_extra(DbtEndHooksOperator, "on_run_end", **arguments | {"trigger_rule": "all_done"}))
+    # Airflow judges a run by its last tasks, and the hooks' task succeeds after a failure too. Under `all_success`, an
+    # early skip would hide a later failure.
+    last.append(done := layout.add_extra(DbtDoneOperator, "done", **arguments | {"trigger_rule": "none_failed"}))
+    layout.plan.judge_skips.add(done.task_id)
+    if has_hooks:
+        layout.plan.end_tasks = last[0].task_id, done.task_id
+        link_tasks(last[0], done)
+    for leaf in leaves:
+        for task in last:
+            link_tasks(leaf, task)
+
+
+def _let_tasks_be_left_out(layout: Layout) -> None:
+    plan = layout.plan
+    for task_id, task in layout.tasks.items():
+        if task.trigger_rule in _RULES_THAT_SKIP:
+            task.trigger_rule = TriggerRule.NONE_FAILED
+            plan.judge_skips.add(task_id)
+        if task_id in plan.work or task_id in plan.converted:
+            run_before_execute(task, partial(skip_if_left_out, plan))
 
 
 def _can_share(task: Any, dbt_arguments: Mapping[str, Any]) -> bool:
@@ -82,6 +120,8 @@ def _add_builder(layout: Layout, name: str, stage: list[str], arguments: Mapping
     if len(before) > 1:
         # One failed gate must not hold back the nodes behind the others.
         defaults["trigger_rule"] = "all_done"
+    elif layout.plan.chooser:
+        defaults["trigger_rule"] = "none_failed"
     builder = layout.add_extra(DbtBuildOperator, name, **defaults | dict(arguments))
     for parent in before:
         link_tasks(layout.dag.task_dict[parent], builder)

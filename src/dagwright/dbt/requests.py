@@ -1,0 +1,175 @@
+"""A task's side of a request: it renders the keys for this run, picks the runner, and keeps the artifacts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dagwright.dbt.cache import digest, scratch_folder
+from dagwright.dbt.event_time import event_window
+from dagwright.dbt.flags import read_command, read_flags
+from dagwright.dbt.narrowing import Narrowing
+from dagwright.dbt.run.artifacts import DOCS_KEY, MANIFEST, Artifacts, Folder, KeptDocs, read_state
+from dagwright.dbt.run.results import DbtError, NodeResult
+from dagwright.dbt.run.runner import Action, Choice, Runner, RunRequest, Update
+from dagwright.dbt.settings import as_mapping, as_only, as_thread_count, as_truth
+from dagwright.dbt.storage import folder_at
+from dagwright.secrets.logs import mask_in_logs, masked_values, redactor
+from dagwright.secrets.policy import environment_secrets, secrets_in
+
+if TYPE_CHECKING:
+    from dagwright.dbt.operators import DbtOperator
+    from dagwright.dbt.plan import Remote
+    from dagwright.dbt.run.remote import Job
+
+
+class Requests:
+    def __init__(self, task: DbtOperator, context: Any) -> None:
+        self._task, self._plan, self._context = task, task.plan, context
+        self._runner: Runner | None = None
+        self._secrets: set[str] = set()
+
+    def stop(self) -> None:
+        if self._runner:
+            self._runner.stop()
+
+    def choose(self) -> Choice:
+        plan = self._plan
+        only = as_only(self._rendered(plan.only))
+        if only:
+            self._task.log.info("This run builds only: %s", " ".join(only))
+        elif not plan.selects_by_state:
+            return Choice()
+        (update,) = self._updates(self._request("choose", only=only))
+        self._keep(update.files, Narrowing(plan, self._task.dag, update.choice).due())
+        assert update.choice
+        return update.choice
+
+    def run_nodes(self, narrowing: Narrowing, **fields: Any) -> Iterator[list[NodeResult]]:
+        request = self._request("nodes", **fields)
+        unreported = set(request.nodes)
+        for update in self._updates(request):
+            if update.files:
+                self._keep(update.files, narrowing.due())
+            unreported.difference_update(result.unique_id for result in update.results)
+            yield update.results
+        if unreported:
+            raise DbtError(f"dbt has ended without a result for {min(unreported)}.")
+
+    def run_hooks(self, kind: str) -> None:
+        for _ in self._updates(self._request("hooks", hooks=[kind])):
+            pass
+
+    def run_command(self) -> Iterator[list[NodeResult]]:
+        for update in self._updates(self._request("command", command=read_command(self._rendered(self._plan.command)))):
+            self._keep(update.files, None)
+            yield update.results
+
+    def _request(self, action: Action, **fields: Any) -> RunRequest:
+        task, plan, instance = self._task, self._plan, self._context["ti"]
+        env = as_mapping("env", task.env, self._rendered(task.env))
+        flags = read_flags(self._rendered(plan.flags), of_command=action == "command")
+        mask_in_logs([env, flags, fields.get("command")])
+        variables = as_mapping("vars", task.vars, task.vars)
+        text = json.dumps(variables, default=str)
+        request = RunRequest(
+            action,
+            plan.graph,
+            plan.project.selection,
+            ignored_types=sorted(plan.ignored_types),
+            code=plan.code,
+            owner=digest(instance.dag_id, instance.run_id, instance.task_id, instance.map_index),
+            profile=plan.project.profile,
+            target=plan.project.target,
+            variables=json.loads(text),
+            env={name: "" if value is None else str(value) for name, value in env.items()},
+            secrets=sorted(secrets_in(variables) | redactor().found_in(text)),
+            flags=flags,
+            full_refresh=as_truth(task.full_refresh),
+            threads=as_thread_count(task.threads),
+            wants_files=plan.artifacts is not None,
+            **fields,
+        )
+        self._secrets |= {*request.secrets, *secrets_in(request.env)}
+        event_time = self._rendered(plan.event_time)
+        request.window_is_default = not isinstance(event_time, Mapping)
+        may_have_batches = request.command[0] in ("build", "run") if request.command else plan.graph.has_batches
+        if may_have_batches or (request.command and not request.window_is_default):
+            request.window = event_window(event_time, self._context, request.full_refresh)
+        self._add_state(request)
+        return request
+
+    def _add_state(self, request: RunRequest) -> None:
+        plan = self._plan
+        request.defer = as_truth(self._rendered(plan.defer), "defer") and request.action != "choose"
+        compares = request.action in ("choose", "command")
+        if plan.state is None or not (compares or request.defer):
+            return
+        folder = self._folder("state", plan.state, plan.state_conn_id)
+        if (files := read_state(folder)) is None:
+            self._task.log.warning("%s has no %s yet, so every node counts as new.", folder.location, MANIFEST)
+        request.state = {name: text for name, text in (files or {}).items() if compares or name == MANIFEST}
+
+    def _updates(self, request: RunRequest) -> Iterator[Update]:
+        self._runner = self._make_runner()
+        try:
+            with closing(self._runner.run(request)) as updates:
+                for update in updates:
+                    # Airflow masks no XCom, and the task that logs a report has not seen the secrets that went into it.
+                    yield replace(update, results=[result.redacted(redactor()) for result in update.results])
+        except DbtError as error:
+            error.args = (redactor().text(str(error)),)
+            raise
+
+    def _make_runner(self) -> Runner:
+        plan, log = self._plan, self._task.log_line
+        if plan.remote:
+            from dagwright.dbt.run.remote import RemoteRunner
+
+            send = partial(self._send, plan.remote)
+            return RemoteRunner(send, log, plan.remote.worker, plan.remote.queue_timeout.total_seconds())
+
+        from dagwright.dbt.connections import warehouse
+        from dagwright.dbt.run.local import LocalRunner
+
+        profile_args = self._rendered(dict(plan.profile_args or {}))
+        mask_in_logs(profile_args)
+        return LocalRunner(plan.project, log, warehouse(plan.project, profile_args))
+
+    def _send(self, remote: Remote, name: str, data: Any, *, timeout: float) -> Job:
+        from dagwright.offload.stream import can_cancel, send_job
+
+        if not can_cancel(remote.queue_url):
+            self._task.log.warning("Stopping this task will not stop dbt. On SQS, that needs [dagwright] store_url.")
+        queue = {"queue_url": remote.queue_url, "aws_conn_id": remote.aws_conn_id}
+        return send_job(self._context, name, data, timeout=timeout, secrets=self._secrets, **queue)
+
+    def _keep(self, files: Mapping[str, str], due: Collection[str] | None) -> None:
+        """`due` is None after a command."""
+        if not files:
+            return
+        plan, instance = self._plan, self._context["ti"]
+        folder = self._folder("artifacts", plan.artifacts, plan.artifacts_conn_id)
+        artifacts = Artifacts(folder, masked_values() | environment_secrets() | self._secrets)
+        with scratch_folder() as (target, _):
+            for name, text in files.items():
+                (target / Path(name).name).write_text(text, "utf-8")
+            if due is not None:
+                run = digest(instance.dag_id, instance.run_id, plan.group_id, instance.map_index)
+                artifacts.keep_build(target, run=run, due=due)
+            elif artifacts.keep_command(target):
+                instance.xcom_push(key=DOCS_KEY, value=KeptDocs(folder.location, plan.artifacts_conn_id).dump())
+
+    def _folder(self, key: str, written: Any, conn_id: str | None) -> Folder:
+        location = self._rendered(str(written) if isinstance(written, Path) else written)
+        # A template turns None into a word, which would do for a folder's name.
+        text = "" if str(location).strip() == "None" else str(location)
+        return folder_at(key, text.removesuffix(f"/{MANIFEST}"), conn_id, self._plan.project.folder)
+
+    def _rendered(self, value: Any) -> Any:
+        return self._task.render_template(value, self._context)

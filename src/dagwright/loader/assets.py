@@ -14,7 +14,7 @@ from dagwright.language.parse.parser import parse, read_file
 from dagwright.language.parse.variables import expand_variables, unexpanded, why_unexpanded
 from dagwright.language.problems import SourceError, raise_all, suggest
 from dagwright.language.values import legacy, values
-from dagwright.language.values.imports import USER_ERRORS
+from dagwright.language.values.imports import USER_ERRORS, import_own
 from dagwright.language.values.keys import only_keys
 from dagwright.language.values.reading import Shape, Slot
 
@@ -73,9 +73,11 @@ def as_written(name: str, _: Node) -> str:
 def read_catalogue(file: Node) -> Catalogue:
     """A file of the form `datasets: [{name, uri}]`."""
     path = file.folder / file.name("'file'")
+    if guard := file.file.guard:
+        guard.allow_path(file.at, path, (".yml", ".yaml"))
     if not path.is_file():
         raise SourceError(file.at, f"There is no file {str(path)!r}.")
-    documents = parse(read_file(path))
+    documents = parse(read_file(path).view(guard=guard))
     raise_all(error for document in documents for _, error in document.errors)
     listed = [expand_variables(document.root).get("datasets") for document in documents]
     entries = [(entry.get("name"), entry.get("uri")) for each in listed if each for entry in each.items()]
@@ -126,7 +128,9 @@ def _watcher(node: Node, slot: Slot) -> Any:
     if type(node.value) is not dict or values.is_object(node):
         return values.read(node, values.ANYTHING, slot)
     only_keys(node, "A watcher", ("name", "trigger"), ("callable",))
-    factory = values.callable_at(node.get("callable") or node.holding("airflow.sdk.AssetWatcher"))
+    factory = (
+        values.callable_at(path) if (path := node.get("callable")) else import_own("airflow.sdk.AssetWatcher", node)
+    )
     trigger = node.value["trigger"]
     entries = {"name": node.value["name"], "trigger": trigger.holding(values.read_call(trigger, "A trigger", slot))}
     return values.construct(factory, node.holding(entries), slot)

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from dagwright.compat.sdk import DAG, TaskGroup
 from dagwright.language.outline import Member, Outline
 from dagwright.language.parse.nodes import Node
-from dagwright.language.problems import ProblemReport, Span
+from dagwright.language.problems import PassedOver, ProblemReport, Span
 from dagwright.language.values.reading import Scope
 from dagwright.loader.default_args import DefaultArgs
 
 if TYPE_CHECKING:
     from dagwright.loader.groups import GroupItems
+    from dagwright.loader.policy import Judge
     from dagwright.loader.templates import Templates
 
 
@@ -56,9 +57,19 @@ class DagContext:
     scope: Scope
     report: ProblemReport
     templates: Templates
+    judge: Judge | None
+    """None unless a policy limits one of the DAG's files."""
     built: dict[Member, Built] = field(default_factory=dict)
     outputs: dict[Member, dict[Node, tuple[Member | None, str | None]]] = field(default_factory=dict)
     """For each member, the values that name another's output, with the key if one is picked."""
+
+    def judge_again(self, member: Member | None, node: Node) -> None:
+        """For a definition whose last placeholders are filled only now."""
+        errors = self.report.error_count
+        if self.judge:
+            self.judge.judge_member(member, node)
+        if self.report.error_count > errors:
+            raise PassedOver(node.at, "")
 
 
 @dataclass(slots=True)

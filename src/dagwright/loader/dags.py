@@ -18,6 +18,7 @@ from dagwright.loader.dependencies import bridged, find_dependencies, find_outpu
 from dagwright.loader.groups import build_group
 from dagwright.loader.kinds import Template, build_task
 from dagwright.loader.operators import check_dates_wanted
+from dagwright.loader.policy import Judge, is_limited
 from dagwright.loader.secrets import mask_secrets_of
 from dagwright.loader.templates import Templates
 from dagwright.loader.validation import refuse_unset, validate_dags, warn_of_old_paths
@@ -45,10 +46,12 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Problem
     outline = read_outline(definition, report)
     mask_secrets_of(definition, report)
     outline.settings = without_anchor_holders(outline.settings)
+    judge = Judge(definition, outline, report) if is_limited(definition) else None
+    if judge and not judge.allows():
+        return []
     perhaps_unset = refuse_unset(definition, outline, report)
-    if purpose is Purpose.CHECK:
-        for node in (outline.settings, *(member.node for member in outline.members)):
-            warn_of_old_paths(node, report)
+    for node in (outline.settings, *(each.node for each in outline.members)) if purpose is Purpose.CHECK else ():
+        warn_of_old_paths(node, report)
     is_empty = not (outline.tasks or outline.left_out) and report.error_count == errors
     if is_empty and definition.dag_id.lower().startswith("default") and len(definition.dag_id) <= len("default_args"):
         raise SourceError(
@@ -59,7 +62,7 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Problem
             refuse_leftovers(outline.settings, definition.names)
     empty = build_empty_dag(definition.dag_id, definition.at, outline.settings, report)
     context = DagContext(
-        empty.dag, root, purpose, outline, empty.scope, report, Templates(empty.dag, root, purpose, report)
+        empty.dag, root, purpose, outline, empty.scope, report, Templates(empty.dag, root, purpose, report), judge
     )
     most_runs = empty.dag.max_active_runs
     _build_members(context, GroupContext(None, empty.default_args))
@@ -71,10 +74,7 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Problem
         hint = "A top-level key that only holds anchors starts with 'x-'."
         report.warn(definition.at, f"The DAG {definition.dag_id!r} has no tasks. {hint}")
     if report.error_count == errors:
-        context.templates.check_pulls()
-        context.templates.check_params()
-        if purpose is Purpose.CHECK:
-            check_dates_wanted(context)
+        _check_finished(context)
         for suspect in perhaps_unset:
             report.warn(suspect.at, suspect.message)
     if report.error_count > errors:
@@ -83,6 +83,15 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Problem
     if purpose is not Purpose.START:
         validate_dags(dags, context, definition)
     return dags
+
+
+def _check_finished(context: DagContext) -> None:
+    if context.judge:
+        context.judge.judge_templates(context.dag, context.templates)
+    context.templates.check_pulls()
+    context.templates.check_params()
+    if context.purpose is Purpose.CHECK:
+        check_dates_wanted(context)
 
 
 def _build_members(context: DagContext, top: GroupContext) -> None:
@@ -128,6 +137,7 @@ def _task(member: Member, parent: GroupContext, context: DagContext) -> Task:
     node = with_outputs(member, context)
     if parent.items:
         node = Substitution(parent.items.fixed, Budget()).apply(node)
+        context.judge_again(member, Substitution(parent.items.fixed, Budget()).apply(member.node))
     elif member.names and not member.is_in_mapped_group:
         refuse_leftovers(node, member.names)
     context.scope.make_template = lambda template: Template(template, parent, context)

@@ -11,7 +11,7 @@ from dagwright.language.extension import locate_error
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import SourceError, misspelling_of
 from dagwright.language.values import legacy
-from dagwright.language.values.imports import USER_ERRORS, describe
+from dagwright.language.values.imports import COMPONENTS, DECORATORS, USER_ERRORS, describe
 from dagwright.language.values.reading import NOT_RENDERED, Rendered, rendered_by
 from dagwright.language.values.signatures import Parameter, Signature, signature_of
 from dagwright.language.values.values import callable_at
@@ -24,7 +24,7 @@ _FUNCTION = Signature("A decorator task", {"python_callable": Parameter("python_
 
 
 def build_decorated(task: Task, path: Node) -> Built:
-    decorator = callable_at(path)
+    decorator = callable_at(path, DECORATORS)
     partial = task.node.get("partial") or task.node.holding({})
     named = {key: entry for key in _FUNCTION_KEYS if (entry := task.node.get(key) or partial.get(key))}
     found = task.context.scope.read_keywords(_FUNCTION, named)
@@ -84,7 +84,7 @@ def _taskflow_signature(decorator: Any, function: Any) -> tuple[Signature, Rende
 
 
 def build_component(task: Task, path: Node) -> Built:
-    function = undecorated(callable_at(path))
+    function = undecorated(callable_at(path, COMPONENTS))
     signature = signature_of(function)
     where: dict[str, Any] = {"group_id": task.name, "dag": task.context.dag, "parent_group": task.parent.group}
     if "default_args" not in signature.parameters:

@@ -10,7 +10,7 @@ from dagwright.language.outline import kind_of
 from dagwright.language.parse.for_each import Budget, Substitution, refuse_leftovers
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import SourceError
-from dagwright.language.values.imports import import_object
+from dagwright.language.values.imports import import_own
 from dagwright.loader import groups, operators
 from dagwright.loader.context import Built, DagContext, GroupContext, Task
 from dagwright.loader.overrides import signature_for
@@ -26,7 +26,7 @@ def build_task(task: Task) -> Built:
         return cast(Built, kind.target(task, value))
     if twice := task.node.get(kind.parameter):
         raise SourceError(twice.key_at, f"{kind.parameter!r} is already given on line {value.key_at.line}.")
-    found = import_object(value.holding(kind.path))
+    found = import_own(kind.path, value)
     task.node = task.node.holding({kind.parameter: value, **task.node.value})
     if issubclass(found, TaskGroup):
         return groups.build_from_class(task, found)
@@ -55,6 +55,7 @@ class Template(TaskTemplate):
         refuse_leftovers(self.node, (), later=names)
         values = {name: Node.of(value, self.node) for name, value in names.items()}
         node = Substitution(values, Budget()).apply(self.node)
+        self.context.judge_again(None, node)
         name = label.name("task_id") if (label := node.get("task_id")) else task_id
         parent = GroupContext(task_group, self.parent.default_args, self.parent.items)
         return build_task(Task(name, self.node, node, parent, self.context)).node

@@ -15,7 +15,7 @@ from dagwright.language.parse.variables import wanted_by_shell
 from dagwright.language.problems import SourceError, misspelling_of, suggest
 from dagwright.language.values import values
 from dagwright.language.values.arguments import UnknownKey
-from dagwright.language.values.imports import USER_ERRORS
+from dagwright.language.values.imports import OPERATORS, USER_ERRORS
 from dagwright.language.values.keys import MAPPING_KEYS
 from dagwright.language.values.reading import Shape, Slot, rendered_by
 from dagwright.language.values.signatures import Signature, signature_of
@@ -29,7 +29,7 @@ _rendered_by = cache(rendered_by)
 
 
 def build_operator(task: Task, path: Node) -> Built:
-    found = callable_at(path)
+    found = callable_at(path, OPERATORS)
     if not (isinstance(found, type) and issubclass(found, BaseOperator)):
         hint = "" if isinstance(found, type) else " For a function, use 'decorator' or 'component'."
         raise SourceError(path.at, f"{path.text!r} is not an Airflow operator.{hint}")

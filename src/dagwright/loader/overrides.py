@@ -8,7 +8,7 @@ from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import SourceError
 from dagwright.language.values import values
 from dagwright.language.values.compound_shapes import Table
-from dagwright.language.values.imports import import_object, is_import_path
+from dagwright.language.values.imports import CALLABLES, import_object, import_own, is_import_path
 from dagwright.language.values.reading import Slot
 from dagwright.language.values.scalar_shapes import Choice, Location, Text
 from dagwright.language.values.signatures import Signature, operator_signature
@@ -24,14 +24,21 @@ class Documentation(Text):
     def read(self, node: Node, slot: Slot) -> Any:
         text = super().read(node, slot)
         is_file = text.endswith(".md") and "\n" not in text and len(text) < 250 and (node.folder / text).is_file()
-        return read_text(node) if is_file else text
+        return read_text(node) if is_file else _kept_as_text(text, node)
 
 
 def read_text(path: Node) -> str:
+    file = path.folder / path.name("A path")
+    if path.file.guard:
+        path.file.guard.allow_path(path.at, file, (".md",))
     try:
-        return (path.folder / path.name("A path")).read_text(encoding="utf-8-sig")
+        return _kept_as_text(file.read_text(encoding="utf-8-sig"), path)
     except (OSError, ValueError) as error:
         raise SourceError(path.at, f"{path.shown()} cannot be read: {getattr(error, 'strerror', error)}.") from None
+
+
+def _kept_as_text(text: str, node: Node) -> str:
+    return f"{text}\n" if node.file.guard and text.endswith(".md") else text
 
 
 class Folder(Location):
@@ -53,6 +60,8 @@ class Macros(values.Anything):
 
 class _WeightRule(Choice):
     def read(self, node: Node, slot: Slot) -> Any:
+        if is_import_path(node.value) and node.file.guard:
+            node.file.guard.allow_import(node, CALLABLES)
         return node.value if is_import_path(node.value) else super().read(node, slot)
 
     def schema(self) -> dict[str, Any]:
@@ -63,7 +72,7 @@ class _ExecutorConfig(Table):
     def read(self, node: Node, slot: Slot) -> Any:
         pod = node.get("pod_override")
         if pod is not None and type(pod.value) is dict and not values.is_object(pod):
-            model = import_object(pod.holding("kubernetes.client.models.V1Pod"))
+            model = import_own("kubernetes.client.models.V1Pod", pod)
             node = node.holding(node.value | {"pod_override": pod.holding(values.construct(model, pod, slot))})
         return super().read(node, slot)
 

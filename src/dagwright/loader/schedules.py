@@ -13,7 +13,7 @@ from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import SourceError, suggest
 from dagwright.language.values import legacy, values
 from dagwright.language.values.dates import parse_duration
-from dagwright.language.values.imports import import_object
+from dagwright.language.values.imports import import_own
 from dagwright.language.values.keys import only_keys
 from dagwright.language.values.reading import Shape, Slot
 from dagwright.language.values.shapes import shape_of
@@ -102,7 +102,7 @@ def _typed(node: Node, slot: Slot) -> Any:
     entry = SCHEDULE_TYPES[name]
     if entry.is_built_in:
         return entry.target(value, slot)
-    return values.construct(import_object(kind.holding(entry.path)), value, slot)
+    return values.construct(import_own(entry.path, kind), value, slot)
 
 
 def _datasets(node: Node, slot: Slot) -> Any:

@@ -15,6 +15,7 @@ from jinja2 import nodes
 from dagwright.compat.run_kinds import DATE_NAMES, some_runs_lack_dates
 from dagwright.compat.sdk import CONTEXT_KEYS, DAG
 from dagwright.language.parse.nodes import Node
+from dagwright.language.parse.policies import real_path
 from dagwright.language.problems import ProblemReport, SourceFile, Span, closest, misspelling_of
 from dagwright.language.values.values import is_object
 from dagwright.loader.context import Purpose
@@ -99,6 +100,10 @@ class Templates:
         self.root = root
         self.purpose = purpose
         self.report = report
+        self.trusted: set[Path] = set()
+        """The template files that were named where no policy applies."""
+        self.limited: dict[Path, Node] = {}
+        """The others, each with where it is named."""
         self._checked: set[str] = set()
         self._pulls: list[tuple[Node, str, bool]] = []
         self._params: list[tuple[Node, str, bool]] = []
@@ -189,6 +194,8 @@ class Templates:
         """Airflow looks beside the Python file that loaded the DAG; the file that names the template comes first."""
         text = node.value
         searched = [Path(each) for each in self.dag.template_searchpath or ()]
+        if "\n" not in text and len(text) < _LONGEST_PATH:
+            self._note_file(node, [node.folder, self.root, *searched])
         if "\n" not in text and len(text) < _LONGEST_PATH and not text.startswith("/"):
             if (beside := Path(os.path.normpath(node.folder / text))).is_file():
                 base = Path(os.path.commonpath([self.root, beside]))
@@ -207,6 +214,18 @@ class Templates:
                 "beside this file. If it is not a file's name, end it with a space.",
             )
         return node
+
+    def _note_file(self, node: Node, folders: list[Path]) -> None:
+        paths = (Path(os.path.normpath(f"{folder}/{node.value}")) for folder in folders)
+        path, guard = next((each for each in paths if each.is_file()), None), node.file.guard
+        if guard is None:
+            self.trusted.update([real_path(path)] if path else [])
+        elif path is None:  # Airflow also looks beside the loader file, wherever that is.
+            remedy = "If it is not a file's name, end it with a space."
+            raise guard.refusal(node.at, f"the template file {node.shown()}, which is not there", remedy)
+        else:
+            guard.allow_path(node.at, path)
+            self.limited[real_path(path)] = node
 
     def _search(self, *folders: Path) -> None:
         self.dag.template_searchpath = list(dict.fromkeys([*(self.dag.template_searchpath or ()), *map(str, folders)]))

@@ -1,22 +1,28 @@
-"""The JSON Schema of a DAG file, from the same signatures and shapes that read one."""
+"""The JSON Schema of DAG files, defaults, components and policies, from the signatures and shapes that read them."""
 
 import contextlib
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from dagwright.compat.sdk import BaseOperator, TaskGroup
-from dagwright.language.outline import first_kind
+from dagwright.language.components import INPUT_TYPES, Input, names_a_file, read_inputs
+from dagwright.language.outline import first_kind, read_outline
+from dagwright.language.parse.definitions import Definition
+from dagwright.language.parse.environments import Choice
 from dagwright.language.parse.nodes import Node
-from dagwright.language.problems import SourceError, SourceFile
+from dagwright.language.parse.policies import PolicyKeys
+from dagwright.language.problems import ProblemReport, SourceError, SourceFile, closest, misspelling_of
 from dagwright.language.values import legacy
-from dagwright.language.values.imports import import_object
-from dagwright.language.values.keys import GroupKeys, MemberKeys, TaskKeys
+from dagwright.language.values.imports import COMPONENTS, OPERATORS, import_object, import_own
+from dagwright.language.values.keys import MAPPING_KEYS, ComponentKeys, GroupKeys, InputKeys, MemberKeys, TaskKeys
+from dagwright.language.values.reading import Shape
 from dagwright.language.values.shapes import shape_of
 from dagwright.language.values.signatures import Signature, signature_of
 from dagwright.loader.check import read_paths
-from dagwright.loader.collection import DagCollection, chosen
+from dagwright.loader.collection import DagCollection
 from dagwright.loader.context import Purpose
 from dagwright.loader.dag_arguments import dag_signature
 from dagwright.loader.functions import undecorated
@@ -38,63 +44,181 @@ _COMPUTED = {
 _OTHER_KEYS = rf"^<<$|_(name|file|lambda)$|\$|^({'|'.join(sorted(legacy.RETIRED_ON_DAGS | legacy.RETIRED_ON_TASKS))})$"
 
 
+_ALWAYS_KNOWN = ("bash.BashOperator", "python.PythonOperator")
+_NOWHERE = Node(None, SourceFile(Path()))
+
+
+@dataclass
+class _Project:
+    """What the files use, in any environment."""
+
+    signatures: dict[tuple[str, str], Signature] = field(default_factory=dict)
+    components: dict[str, dict[Path, dict[str, Input]]] = field(default_factory=dict)
+    """By the path as it is written, which may mean several files."""
+    default_args: set[str] = field(default_factory=set)
+    supplied: set[str] = field(default_factory=set)
+    """The arguments that an overlay gives some task."""
+
+    def read(self, paths: list[Path]) -> None:
+        for name in _ALWAYS_KNOWN:
+            self._add_task(Node.of({"operator": f"airflow.providers.standard.operators.{name}"}, _NOWHERE), None)
+        wanted: dict[str, None] = {}
+        tried: list[str | None] = []
+        while untried := [name for name in (None, *wanted) if name not in tried]:
+            tried.append(untried[0])
+            choice = Choice(untried[0], is_trial=True, wanted=wanted)
+            for _, definitions in read_paths(paths, DagCollection(Purpose.CHECK), choice):
+                for definition in definitions:
+                    self._add_dag(definition)
+
+    def _add_dag(self, definition: Definition) -> None:
+        with contextlib.suppress(SourceError):  # `check` reports it.
+            read_outline(definition, ProblemReport())
+        for part in (definition.template, *definition.parts):
+            for node in part.walk():
+                if (defaults := node.get("default_args")) and type(defaults.value) is dict:
+                    self.default_args.update(map(str, defaults.value))
+            for task in _tasks_of(part):
+                self._add_task(task, definition)
+        for overlay in definition.environment.overlays.values():
+            self.supplied.update(key for task in _tasks_of(overlay) if not first_kind(task) for key in task.value)
+
+    def _add_task(self, task: Node, definition: Definition | None) -> None:
+        with contextlib.suppress(SourceError):
+            if definition and names_a_file(task):
+                named = task.value["component"]
+                file = (named.folder / named.value).resolve()
+                for path, root in definition.folder.components.items():
+                    if root is not None and path.resolve() == file:
+                        self.components.setdefault(named.value, {})[file] = read_inputs(root)
+            elif (kind := first_kind(task)) in ("operator", "component"):
+                found = undecorated(import_object(task.value[kind], OPERATORS if kind == "operator" else COMPONENTS))
+                if callable(found):
+                    signature = signature_for(found) if isinstance(found, type) else signature_of(found)
+                    self.signatures[kind, task.value[kind].value] = signature
+
+
+def _tasks_of(holder: Node) -> list[Node]:
+    return [each for each in tasks.children() if type(each.value) is dict] if (tasks := holder.get("tasks")) else []
+
+
 def project_schema(paths: Iterable[Path]) -> Schema:
     """With the arguments of each operator and component that the files under `paths` use."""
+    project = _Project()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        used = dict(_used_signatures(paths))
+        project.read(list(paths))
     shared = _properties(signature_of(MemberKeys))
-    own = shared | _properties(signature_of(TaskKeys))
-    own |= {key: {"description": kind.description, "type": ["string", "null"]} for key, kind in TASK_KINDS.items()}
     common = _properties(signature_for(BaseOperator))
-    variants = [*_task_kinds(), *((_is(*key), signature) for key, signature in sorted(used.items()))]
     dag = _properties(dag_signature())
     dag["dag_id"] = {"description": "The DAG's id, in a file that holds one DAG.", "type": ["string", "number"]}
-    dag["tasks"] |= _collection("task", "task_id")
-    dag["task_groups"] |= _collection("group", "group_name")
     dag["schedule"] |= {"allOf": list(_schedule_types())}
+    dag["environments"] |= {"type": ["object", "array"], "additionalProperties": _ref("overlay", True)}
     group = _properties(group_signature(TaskGroup)) | _properties(signature_of(GroupKeys)) | shared
-    for holder in (dag, group):
-        holder["default_args"] = {"description": "Arguments for every task that takes them.", **_ref("arguments", True)}
-    top = {"properties": {"default": _ref("dag", True)}, "patternProperties": {"^x-": {}}}
+    component = _properties(signature_of(ComponentKeys))
+    component["inputs"] |= {"type": ["object", "null"], "additionalProperties": _input()}
+    for holder in (dag, group, component):
+        holder["default_args"] = {"description": "Arguments for every task that takes them.", **_ref("defaults", True)}
+    # An overlay holds parts of tasks, and of a schedule.
+    overlay = {name: {"$ref": f"#/definitions/dag/properties/{name}"} for name in dag} | {"tasks": {}, "schedule": {}}
+    for holder in (dag, component):
+        holder["tasks"] |= _collection("task", "task_id")
+        holder["task_groups"] |= _collection("group", "group_name")
+    policy = _properties(signature_of(PolicyKeys))
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "Dagwright DAG file",
+        "title": "Dagwright file",
         "type": "object",
-        "if": {"required": ["dag_id"]},
-        "then": _ref("dag"),
-        "else": {**top, "additionalProperties": _ref("dag")},
+        **_by_kind_of_file(dag, policy),
         "definitions": {
             "computed": _COMPUTED,
             "arguments": {"type": "object", "properties": common},
+            "defaults": _default_args(project, common),
             "dag": _closed(dag, "|^x-|^default$"),
+            "overlay": _closed(overlay, "|^x-"),
             "group": {**_closed(group), "type": ["object", "null"]},
-            "task": {
-                "type": "object",
-                "properties": own,
-                "allOf": [
-                    {
-                        "if": {"anyOf": [{"required": ["operator"]}, {"required": ["offload"]}]},
-                        "then": _ref("arguments"),
-                    },
-                    *({"if": test, "then": _variant(signature, own, common)} for test, signature in variants),
-                ],
-            },
+            "task": _task(project, shared, common),
+            "component": {**_closed(component, "|^x-"), "required": ["tasks"]},
+            "policy": {**_closed(policy), "patternProperties": {"^x-": {}}},
         },
     }
 
 
-def _used_signatures(paths: Iterable[Path]) -> Iterator[tuple[tuple[str, str], Signature]]:
-    for _, definitions in read_paths(paths, DagCollection(Purpose.CHECK), chosen()):
-        for definition in definitions:
-            tasks = definition.template.get("tasks")
-            for task in (each for each in tasks.children() if type(each.value) is dict) if tasks else ():
-                if (kind := first_kind(task)) in ("operator", "component"):
-                    with contextlib.suppress(SourceError):  # `check` reports it.
-                        found = undecorated(import_object(task.value[kind]))
-                        if callable(found):
-                            signature = signature_for(found) if isinstance(found, type) else signature_of(found)
-                            yield (kind, task.value[kind].value), signature
+def _by_kind_of_file(dag: Schema, policy: Schema) -> Schema:
+    """A schema cannot see a file's name, so its keys say what it is. A DAG may be called like any of them."""
+    holds_no_dag = {"additionalProperties": {"not": {"type": "object", "required": ["tasks"]}}}
+    holds_no_dag |= {"patternProperties": {"^x-": {}}}
+    is_policy = {"anyOf": [{"required": [key], "properties": {key: {"not": {"type": "object"}}}} for key in policy]}
+    kinds: list[tuple[Schema, str]] = [
+        ({"required": ["dag_id"]}, "dag"),
+        ({"required": ["inputs"], **holds_no_dag}, "component"),
+        ({**is_policy, **holds_no_dag}, "policy"),
+        ({"anyOf": [{"required": [key]} for key in dag], "not": {"required": ["default"]}, **holds_no_dag}, "dag"),
+    ]
+    schema = {"properties": {"default": _ref("dag", True)}, "patternProperties": {"^x-": {}}}
+    schema["additionalProperties"] = _ref("dag")
+    for test, name in reversed(kinds):
+        schema = {"if": test, "then": _ref(name), "else": schema}
+    return schema
+
+
+def _default_args(project: _Project, common: Schema) -> Schema:
+    """As in `check`, a key that no known operator takes is wrong if it looks like a typo."""
+    signatures = (*project.signatures.values(), *(signature for _, signature in _task_kinds()))
+    known = {"timezone", *common, *(name for each in signatures for name in each.parameters)}
+    known |= {key for key in project.default_args if not (misspelling_of(key, known) or closest(key, common, 0.77))}
+    return {**_closed({name: {} for name in sorted(known)}, "|conn_id$"), "allOf": [_ref("arguments")]}
+
+
+def _task(project: _Project, shared: Schema, common: Schema) -> Schema:
+    own = shared | _properties(signature_of(TaskKeys)) | {"default_args": _ref("defaults", True)}
+    own |= {key: {"description": kind.description, "type": ["string", "null"]} for key, kind in TASK_KINDS.items()}
+    signatures = [*_task_kinds(), *((_is(*key), each) for key, each in sorted(project.signatures.items()))]
+    given = project.default_args | project.supplied
+    variants = [
+        (
+            test,
+            _variant(signature, own, common) | _requiring([name for name in signature.required if name not in given]),
+        )
+        for test, signature in signatures
+    ]
+    variants.append(({"required": ["decorator"]}, _requiring({"python_callable"} - given)))
+    for path, files in sorted(project.components.items()):
+        for inputs in files.values() if len(files) == 1 else ():
+            keys: Schema = {name: {} for name in own} | {name: _value_of(each) for name, each in inputs.items()}
+            required = [name for name, each in inputs.items() if each.default is None and name not in project.supplied]
+            variants.append((_is("component", path), _closed(keys) | _requiring(required)))
+    variants.append(({"anyOf": [{"required": ["operator"]}, {"required": ["offload"]}]}, _ref("arguments")))
+    return {"type": "object", "properties": own, "allOf": [{"if": test, "then": then} for test, then in variants]}
+
+
+def _requiring(names: Collection[str]) -> Schema:
+    """Unless the task has a key that may give them in another way."""
+    others = [*sorted(MAPPING_KEYS), "variables_as_arguments", "<<"]
+    rules = [
+        {
+            "if": {"anyOf": [{"required": [key]} for key in (*others, f"{name}_file", f"{name}_lambda")]},
+            "else": {"required": [name]},
+        }
+        for name in names
+    ]
+    return {"allOf": rules} if rules else {}
+
+
+def _input() -> Schema:
+    keys = _properties(signature_of(InputKeys))
+    keys["type"] = {"description": keys["type"]["description"], "enum": list(INPUT_TYPES)}
+    spec = {"type": ["object", "string", "null"], "properties": keys, "additionalProperties": False}
+    return {**spec, "if": {"type": "string"}, "then": {"enum": list(INPUT_TYPES)}}
+
+
+def _value_of(declared: Input) -> Schema:
+    wanted = INPUT_TYPES[declared.type]
+    schema = wanted.schema() if isinstance(wanted, Shape) else {"type": "object"} if wanted is dict else {}
+    if declared.choices and all(isinstance(each.value, str | int | float) for each in declared.choices):
+        schema = {"enum": [each.value for each in declared.choices]}
+    described = declared.node.get("description")
+    return _loosened(schema) | ({"description": described.text} if described and described.text else {})
 
 
 def _task_kinds() -> Iterator[tuple[Schema, Signature]]:
@@ -115,7 +239,7 @@ def _schedule_types() -> Iterator[Schema]:
 def _class_of(feature: Feature) -> Any:
     """None if it is no class, or if this Airflow cannot run it."""
     with contextlib.suppress(SourceError):
-        return None if feature.is_built_in else import_object(Node(feature.path, SourceFile(Path())))
+        return None if feature.is_built_in else import_own(feature.path, _NOWHERE)
     return None
 
 

@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
 
 from dagwright.language.parse.nodes import Node
@@ -47,8 +48,47 @@ class PolicyKeys:
     locked: list[str] | None = None
 
 
+SHAPES = frozenset(
+    f"{module}.{name}"
+    for module, names in {
+        "assets": "Lineage",
+        "compound_shapes": "Items OneOf Opaque OperatorArguments Record Row Table TaskDefinition _Function",
+        "group": "_Program",
+        "operators": "JsonBody",
+        "overrides": "Documentation Folder Macros _ExecutorConfig _WeightRule",
+        "scalar_shapes": "Choice Class Day Duration Flag Location Moment Number Text TimeOfDay Validated WholeNumber",
+        "schedules": "Schedule Timetable",
+        "values": "Anything",
+    }.items()
+    for name in names.split()
+)
+"""The shapes that may read a limited value: those that reach nothing, or ask its guard first. Not their subclasses."""
+
 _LISTS = tuple(each.name for each in fields(PolicyKeys))
 _BEFORE_A_LOCKED_KEY = re.compile(r"(?:(?:tasks|task_groups)\.(?:\*\.)?)?(?:default_args\.)?")
+
+
+_OPENINGS = ("{{", "{%", "{#")
+_ARGUMENT = r"""(?:\w+=)?(?:ds|-?[0-9]+|'[\w %/:=-]*'|"[\w %/:=-]*")"""
+_CALL = rf"\( *(?:{_ARGUMENT}(?:, *{_ARGUMENT})*)? *\)"
+_DATE = r"(?:ds|ts)(?:_nodash(?:_with_tz)?)?"
+_MOMENT = "(?:logical_date|data_interval_start|data_interval_end|partition)"
+_PART = rf"\.(?:{_DATE}|start|end|key|year|month|day|hour|(?:strftime|format|add|subtract|isoformat){_CALL})"
+_A_DATE_IN_JINJA = re.compile(
+    rf"\{{\{{ *(?:{_DATE}|run_id|macros\.ds_(?:add|format){_CALL}|{_MOMENT}(?:{_PART})*)(?: *\| *{_DATE})? *\}}\}}"
+)
+
+
+def has_only_dates(text: str, openings: tuple[str, ...] = _OPENINGS) -> bool:
+    """Whether all its Jinja is of the plainest kind, which can render neither a brace nor a dot."""
+    rest = _A_DATE_IN_JINJA.sub("x", text) if "{{{" not in text else text
+    return not any(each in rest for each in openings)
+
+
+def _may_render_a_way_up(path: str) -> bool:
+    starts = [index for opening in _OPENINGS if (index := path.find(opening)) >= 0]
+    rest = path[path.rfind("/", 0, min(starts)) + 1 :] if starts else ""
+    return not has_only_dates(rest) or re.search(r"(?<!\d)\.\.", _A_DATE_IN_JINJA.sub("", rest)) is not None
 
 
 def is_yaml_path(text: str) -> bool:
@@ -135,6 +175,9 @@ class Guard:
     def lists(self, section: str, name: str) -> bool:
         return all(policy.lists_name(section, name) for policy in self.policies)
 
+    def lists_all(self, section: str) -> bool:
+        return all("*" in policy.lists.get(section, ()) for policy in self.policies)
+
     def allow(self, at: Span, what: str, section: str, name: str) -> None:
         for policy in self.policies:
             if not policy.lists_name(section, name):
@@ -164,7 +207,9 @@ class Guard:
 
     def allow_path(self, at: Span, path: str | Path, endings: tuple[str, ...] = ("",)) -> None:
         """A URL or a local path. Inside a policy's own folder, one with any of these endings needs no listing."""
-        is_url = "://" in str(path)
+        if _may_render_a_way_up(str(path)) and not self.lists_all("files"):
+            raise self.refusal(at, "this Jinja in a path", "Use only dates, such as {{ ds }}.")
+        is_url = re.match(r"[\w+.-]+://", str(path))
         real = real_path(path)
         for policy in self.policies:
             if is_url:
@@ -176,6 +221,10 @@ class Guard:
                 shown = str(path) if is_url else os.path.relpath(path, at.file.path.parent)
                 raise policy.refusal(at, f"the path {shown!r}", "Where it leads is not listed under 'files'.")
 
+    def allow_shape(self, node: Node, kind: type) -> None:
+        if not _is_allowed_shape(kind):
+            raise self.refusal(node.at, f"a value of this kind ({kind.__name__})")
+
     def allow_component(self, node: Node, path: Path) -> Path:
         """Returns the path without the links that led to it: the component's own paths must start where it lies."""
         real = real_path(path)
@@ -186,6 +235,13 @@ class Guard:
         policy = self.policies[0]
         direct = Path(os.path.normpath(policy.path.parent / os.path.relpath(real, policy.folder)))
         return direct if real_path(direct) == real else real
+
+
+@cache
+def _is_allowed_shape(kind: type) -> bool:
+    return (
+        kind.__module__.startswith("dagwright.") and f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}" in SHAPES
+    )
 
 
 def _is_named(policy: Policy, sections: Collection[str], path: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import SourceError
-from dagwright.language.values.imports import import_object
+from dagwright.language.values.imports import import_own
 from dagwright.language.values.reading import Mismatch, Shape, Slot, rendered_by
 from dagwright.language.values.scalar_shapes import TEXT
 from dagwright.language.values.signatures import operator_signature, signature_of
@@ -107,6 +107,8 @@ class OneOf(Shape):
         failure = None
         for member in sorted(self.members, key=lambda each: kind not in each.native):
             try:
+                if node.file.guard is not None:
+                    node.file.guard.allow_shape(node, type(member))
                 return member.read(node, slot)
             except SourceError as error:
                 if failure is None and (kind in member.native or not isinstance(error, Mismatch)):
@@ -172,7 +174,7 @@ class OperatorArguments(Shape):
     def read(self, node: Node, slot: Slot) -> Any:
         if type(node.value) is not dict:
             raise self.mismatch(node, slot)
-        operator_class = import_object(node.holding(self.path))
+        operator_class = import_own(self.path, node)
         return slot.scope.read_keywords(operator_signature(operator_class), node.value, rendered_by(operator_class))
 
 

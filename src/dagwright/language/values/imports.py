@@ -19,6 +19,9 @@ from dagwright.language.values import installed
 USER_ERRORS = (Exception, SystemExit)
 """What users' code may raise and cost only its own DAG. Airflow's import timeout is neither."""
 
+CALLABLES, COMPONENTS, OPERATORS = ("callables",), ("components",), ("operators",)
+DECORATORS = (*OPERATORS, *CALLABLES)
+
 _DOTTED_NAME = re.compile(r"[^\W\d]\w*(?:[.:]\w+)+")
 _PROVIDER_FAMILIES = ("apache", "atlassian", "cncf", "common", "dbt", "microsoft")
 _found_elsewhere: dict[str, Any] = {}
@@ -33,7 +36,22 @@ def is_import_path(value: object) -> bool:
     return isinstance(value, str) and _DOTTED_NAME.fullmatch(value) is not None
 
 
-def import_object(node: Node) -> Any:
+def import_object(node: Node, sections: tuple[str, ...] = CALLABLES) -> Any:
+    """`sections` are the lists of a policy that may allow it."""
+    if (guard := node.file.guard) is None:
+        return _import(node)
+    guard.allow_import(node, sections)
+    found = _import(node)
+    guard.allow_imported(node, sections, found, installed.differences.older_paths(node.text or ""))
+    return found
+
+
+def import_own(path: str, node: Node) -> Any:
+    """What Dagwright itself needs in order to read a node. No file chose it, so no policy has a say."""
+    return _import(node.holding(path))
+
+
+def _import(node: Node) -> Any:
     path = node.text or ""
     if obstacle := installed.differences.later_path(path):
         raise SourceError(node.at, obstacle)
@@ -116,6 +134,8 @@ def _why_missing(parts: list[str], index: int, parent: Any) -> str:
 
 
 def function_in_file(name: Node, file: Node) -> Callable[..., Any]:
+    if guard := file.file.guard or name.file.guard:
+        raise guard.refusal(file.key_at, "a function that is named by its file", "Write its import path.")
     path = (file.folder / file.name("The file")).resolve()
     try:
         module = _load_file(path)
@@ -142,6 +162,8 @@ def _load_file(path: Path) -> ModuleType:
 
 
 def lambda_function(node: Node) -> Callable[..., Any]:
+    if guard := node.file.guard:
+        raise guard.refusal(node.key_at, "a lambda", "Write a function's import path.")
     try:
         tree = ast.parse(node.name("A lambda").strip(), mode="eval")
         if not isinstance(tree.body, ast.Lambda):

@@ -159,12 +159,17 @@ class Location(Shape):
     def read(self, node: Node, slot: Slot) -> Any:
         if (text := node.text) is None:
             raise self.mismatch(node, slot)
+        guard = node.file.guard
         if "://" in text or text.startswith(self.absolute_starts):
+            if guard:
+                guard.allow_path(node.at, text if re.match(r"[\w+.-]+://", text) else f"/{text}")
             return text
         # Not normalized through Path, which would drop a final slash and touch any Jinja inside.
         path = os.path.join(node.folder, os.path.expanduser(text))  # noqa: PTH111, PTH118
         if "{" not in text:
             path = os.path.normpath(path) + ("/" if text.endswith("/") and text != "/" else "")
+        if guard:
+            guard.allow_path(node.at, path)
         return path if self.as_text else Path(path)
 
 

@@ -13,7 +13,7 @@ from dagwright.language.extension import locate_error
 from dagwright.language.parse import limits
 from dagwright.language.parse.nodes import Node, PythonName
 from dagwright.language.problems import SourceError, raise_all
-from dagwright.language.values.imports import USER_ERRORS, import_object
+from dagwright.language.values.imports import CALLABLES, USER_ERRORS, import_object
 from dagwright.language.values.keys import only_keys
 from dagwright.language.values.reading import Shape, Slot, rendered_by
 from dagwright.language.values.signatures import signature_of
@@ -26,6 +26,8 @@ _MARKS = frozenset({"__type__", "__args__", "__join__", *_CONDITIONS})
 def read(node: Node, shape: Shape, slot: Slot) -> Any:
     value = node.value
     kind = type(value)
+    if node.file.guard is not None:
+        node.file.guard.allow_shape(node, type(shape))
     if shape.reads_objects:
         return shape.read(node, slot)
     if kind in _YAML_SCALARS:
@@ -140,8 +142,8 @@ def _instantiate(node: Node, slot: Slot) -> Any:
     return made
 
 
-def callable_at(node: Node) -> Callable[..., Any]:
-    found = node.value if callable(node.value) else import_object(node)
+def callable_at(node: Node, sections: tuple[str, ...] = CALLABLES) -> Callable[..., Any]:
+    found = node.value if callable(node.value) else import_object(node, sections)
     if not callable(found):
         raise SourceError(node.at, f"{node.text!r} is a {type(found).__name__}, not a function or class.")
     return found  # type: ignore[no-any-return]

@@ -1,0 +1,337 @@
+"""Judges a DAG under a policy, before anything in it is imported.
+
+The tables list what is allowed. A key that is in none is refused, so add a new key here only once it is clear that it
+leads to no Python, file, variable or connection, or that whatever reads it asks the file's `Guard`.
+"""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from dagwright.compat.sdk import DAG, BaseOperator
+from dagwright.language.outline import Member, Outline, first_kind
+from dagwright.language.parse.defaults import FILE_NAMES
+from dagwright.language.parse.definitions import Definition
+from dagwright.language.parse.nodes import Node, PythonName
+from dagwright.language.parse.policies import Guard, Policy, has_only_dates, real_path
+from dagwright.language.problems import ProblemReport, SourceError, Span, suggest
+from dagwright.language.values.imports import CALLABLES, COMPONENTS, DECORATORS, OPERATORS
+from dagwright.language.values.keys import MAPPING_KEYS
+from dagwright.loader.calls import LANGUAGE_KEYS
+from dagwright.loader.overrides import signature_for
+from dagwright.loader.policy_jinja import judge_jinja
+from dagwright.loader.templates import Templates
+from dagwright.registry import TASK_KINDS
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+DAG_KEYS = _words(
+    """allowed_run_types catchup concurrency dag_display_name dagrun_timeout default_args description doc_md
+    doc_md_file_path doc_md_python_arguments doc_md_python_callable end_date fail_fast fail_stop is_paused_upon_creation
+    max_active_runs max_active_tasks max_consecutive_failed_dag_runs on_failure_callback on_success_callback owner_links
+    params render_template_as_native_obj schedule start_date tags template_searchpath timetable timezone
+    user_defined_filters user_defined_macros"""
+)
+MEMBER_KEYS = MAPPING_KEYS | _words("default_args dependencies only_in task_group_name task_id variables_as_arguments")
+GROUP_KEYS = MEMBER_KEYS | _words(
+    """add_suffix_on_collision doc_md group_display_name group_name parent_group_name prefix_group_id tooltip ui_color
+    ui_fgcolor"""
+)
+OPERATOR_KEYS = _words(
+    """allow_nested_operators depends_on_past do_xcom_push doc doc_json doc_md doc_rst doc_yaml email email_on_failure
+    email_on_retry end_date execution_timeout executor ignore_first_depends_on_past inlets map_index_template
+    max_active_tis_per_dag max_active_tis_per_dagrun max_retry_delay multiple_outputs on_execute_callback
+    on_failure_callback on_retry_callback on_skipped_callback on_success_callback outlets owner params pool pool_slots
+    post_execute pre_execute priority_weight queue render_template_as_native_obj resources retries retry_delay
+    retry_exponential_backoff retry_policy sla start_date task_display_name timezone trigger_rule wait_for_downstream
+    wait_for_past_depends_before_skipping weight_rule"""
+)
+"""Of those that every operator takes. A listed operator's own arguments are allowed with it."""
+KIND_KEYS = {
+    "dbt": GROUP_KEYS
+    | _words(
+        """assets build_args event_time exclude execution full_refresh group_by_folder hooks indirect_selection
+        node_args only select selector sources tests threads vars"""
+    ),
+    "offload": MEMBER_KEYS | OPERATOR_KEYS | _words("data group python_callable timeout"),
+}
+SCHEDULE_KEYS: dict[str, frozenset[str] | None] = {
+    **dict.fromkeys(("assets", "cron", "datasets", "relativedelta", "timedelta", "timetable")),
+    "arrival": _words(
+        """after condition controller_args due_at end every expect give_up_after late_after lookback on_change on_late
+        order partition_key path poll settle start"""
+    ),
+}
+"""By type: the keys under `value`, for a type that is a class."""
+
+_LISTED_IN = {"operator": OPERATORS, "decorator": DECORATORS, "component": COMPONENTS}
+_CONNECTION = re.compile(r"(?:\w*_)?conn(?:ection)?_(?:ids?|name)")
+_CALLABLE_FORM = re.compile(r"(.+_callback|\w*python_callable|p\w+_execute)_(?:name|file|lambda)")
+_SAME_AS = {"timetable": "schedule", "concurrency": "max_active_tasks", "doc_md_file_path": "doc_md"}
+_SAME_AS |= {"doc_md_python_callable": "doc_md", "expand_kwargs": "expand"}
+
+_Allows = Callable[[str], bool]
+
+
+@cache
+def _common_keys() -> frozenset[str]:
+    """With `templates_exts`, any file can be read as a template."""
+    return frozenset({*signature_for(BaseOperator).parameters, *LANGUAGE_KEYS, "templates_exts"})
+
+
+def _is_operators_own(key: str) -> bool:
+    return key in MEMBER_KEYS or key in OPERATOR_KEYS or key not in _common_keys()
+
+
+def is_limited(definition: Definition) -> bool:
+    return any(file.guard for file in definition.files)
+
+
+class Judge:
+    """Each value is judged by the policies of the file that wrote it, so what a trusted file adds to a DAG passes."""
+
+    def __init__(self, definition: Definition, outline: Outline, report: ProblemReport) -> None:
+        self.definition = definition
+        self.outline = outline
+        self.report = report
+        holders = (outline.settings.get(key) for key in ("user_defined_macros", "user_defined_filters"))
+        self.own_names = {name for each in holders if each and type(each.value) is dict for name in each.value}
+        self.texts: dict[str, Node] = {}
+        """What limited files wrote. Any of it may turn out to name a template file."""
+
+    def allows(self) -> bool:
+        """Reports all that it refuses."""
+        errors = self.report.error_count
+        written = self.definition.environment.dag
+        with self.report:
+            for key in written.value.keys() - self.outline.settings.value.keys():
+                self._refuse_locked(key, written.value[key])
+            for key, entry in values.mapping("'values'").items() if (values := written.get("values")) else ():
+                self._refuse_locked(f"values.{key}", entry)
+        self._keys(self.outline.settings.value, DAG_KEYS.__contains__, DAG_KEYS)
+        if schedule := self.outline.settings.get("schedule"):
+            self._schedule(schedule)
+        for member in self.outline.members:
+            self.judge_member(member, member.node)
+        return self.report.error_count == errors
+
+    def judge_member(self, member: Member | None, node: Node) -> None:
+        """Also for a definition whose placeholders were filled while the DAG was being built."""
+        if member is not None and member.is_group:
+            self._keys(node.value, GROUP_KEYS.__contains__, GROUP_KEYS, is_group=True)
+        elif (kind := first_kind(node)) is None:
+            return  # Building it says so.
+        elif kind in _LISTED_IN:
+            kind = "decorator" if "decorator" in node.value else kind
+            # A mapping that is merged from two files is the nearer one's.
+            if guard := node.value[kind].file.guard or node.file.guard:
+                self._try(guard.allow_import, node.value[kind], _LISTED_IN[kind])
+            self._keys(node.value, _is_operators_own, ())
+        else:
+            self._try(self._allow_kind, kind, node)
+            allowed = KIND_KEYS.get(kind, frozenset())
+            self._keys(node.value, lambda key: key == kind or key in allowed, allowed, kind)
+
+    def _allow_kind(self, kind: str, node: Node) -> None:
+        value = node.value[kind]
+        for policy in guard.policies if (guard := value.file.guard or node.file.guard) else ():
+            if not any(policy.lists_name("operators", name) for name in (kind, TASK_KINDS[kind].path)):
+                raise policy.unlisted(value.key_at, f"{kind!r} tasks", "operators", kind)
+
+    def _schedule(self, schedule: Node) -> None:
+        kind, value = schedule.get("type"), schedule.get("value")
+        if kind is None or value is None or "__type__" in schedule.value:
+            return
+        if kind.text not in SCHEDULE_KEYS and (guard := kind.file.guard):
+            refusal = guard.refusal(kind.at, f"the schedule type {kind.shown()}", suggest(kind.text, SCHEDULE_KEYS))
+            self.report.error(refusal.at, refusal.message)
+        elif (allowed := SCHEDULE_KEYS.get(kind.text or "")) and type(value.value) is dict:
+            self._keys(value.value, allowed.__contains__, allowed, str(kind.text))
+
+    def _keys(
+        self,
+        entries: Mapping[Any, Node],
+        allows: _Allows,
+        known: Collection[str],
+        kind: str = "",
+        is_group: bool = False,
+    ) -> None:
+        for written, entry in entries.items():
+            key = str(written)
+            try:
+                if (guard := entry.file.guard) is not None:
+                    self._key(key, entry, guard, allows, known, kind)
+                if key in MAPPING_KEYS and not is_group:
+                    for row in self._rows(key, entry):
+                        self._keys(row, allows, known, kind)
+                elif key == "variables_as_arguments":
+                    self._variables(entry, allows, known, kind)
+                else:
+                    self._entry(key, entry, kind)
+            except SourceError as error:
+                self.report.error(error.at, error.message)
+
+    def _entry(self, key: str, entry: Node, kind: str) -> None:
+        if key in ("default_args", "build_args", "controller_args"):
+            self._arguments(entry)
+        elif key == "node_args" and kind:
+            for each in entry.mapping("'node_args'").values():
+                self._arguments(each)
+        elif key == "node_converters" and kind:
+            for each in entry.children():
+                self.judge_member(None, each) if type(each.value) is dict else self._value(key, each)
+        else:
+            if key == "vars" and kind:
+                self._refuse_second_rendering(entry)
+            self._value(key, entry)
+
+    def _key(self, key: str, entry: Node, guard: Guard, allows: _Allows, known: Collection[str], kind: str) -> None:
+        name = form[1] if (form := _CALLABLE_FORM.fullmatch(key)) else key
+        self._refuse_locked(name, entry)
+        if guard.wrote_key and not allows(name) and not _CONNECTION.fullmatch(name):
+            for policy in guard.policies:
+                if not _lists_key(policy, name, kind):
+                    remedy = suggest(name, known, "It is not listed under 'keys'.")
+                    raise policy.refusal(entry.key_at, f"the key {key!r} here", remedy.strip())
+
+    def _arguments(self, node: Node) -> None:
+        """These reach operators that the policy does not list, such as those in a component."""
+        self._keys(node.mapping("Operator arguments"), OPERATOR_KEYS.__contains__, OPERATOR_KEYS)
+
+    def _rows(self, key: str, entry: Node) -> Iterator[Mapping[Any, Node]]:
+        for row in entry.items() if key == "expand_kwargs" else [entry]:
+            if type(row.value) is dict and "__type__" not in row.value:
+                yield row.value
+            elif row.value is not None and (guard := row.file.guard):
+                remedy = "Write the arguments' names in the file, as with 'expand'."
+                raise guard.refusal(row.at, f"a computed value for {key!r}", remedy)
+
+    def _variables(self, listed: Node, allows: _Allows, known: Collection[str], kind: str) -> None:
+        for item in listed.items():
+            if guard := next((each.file.guard for each in item.walk() if each.file.guard), None):
+                variable, attribute = item.get("variable"), item.get("attribute")
+                if variable is None or attribute is None or "__type__" in item.value:
+                    raise SourceError(item.at, "Each of 'variables_as_arguments' needs 'variable' and 'attribute'.")
+                guard.allow(variable.at, "the Variable", "variables", variable.name("'variable'"))
+                self._key(attribute.name("'attribute'"), attribute, guard, allows, known, kind)
+
+    def _refuse_second_rendering(self, node: Node) -> None:
+        for each in node.walk():
+            guard = each.file.guard
+            is_listed = guard is None or all(_lists_key(policy, "vars", "dbt") for policy in guard.policies)
+            if guard and not is_listed and not has_only_dates(each.text or "", ("{",)):
+                remedy = "dbt would render its result again. Use only dates, or have 'vars' listed under 'keys'."
+                raise guard.refusal(each.at, "this Jinja in 'vars'", remedy)
+
+    def _value(self, key: str, node: Node) -> None:
+        value, guard = node.value, node.file.guard
+        if ("conn_" in key or "connection_" in key) and _CONNECTION.fullmatch(key):
+            for each in node.items():
+                self._connection(each)
+        elif type(value) is list:
+            for item in value:
+                self._value("", item)
+        elif type(value) is dict:
+            self._mapping(node)
+        elif guard is not None and isinstance(value, str):
+            self.texts[value] = node
+            if type(value) is PythonName:
+                guard.allow_import(node, CALLABLES)
+            elif "{" in value:
+                written = getattr(node.event, "value", "") if guard.is_in_trusted_text else ""
+                judge_jinja(value, node.at, guard, self.own_names, written)
+
+    def _mapping(self, node: Node) -> None:
+        guard = node.file.guard
+        for key, entry in node.value.items():
+            if key == "__join__" and (
+                limit := next((each.file.guard for each in entry.walk() if each.file.guard), None)
+            ):
+                raise limit.refusal(entry.key_at, "a join of anything but text")
+            if guard and (key == "__type__" or (key in ("callback", "callable") and not entry.file.guard)):
+                guard.allow_import(entry, CALLABLES)
+            if entry.file.guard and "{" in str(key):  # A JSON body's keys are rendered.
+                judge_jinja(str(key), entry.key_at, entry.file.guard, self.own_names)
+            self._value(str(key), entry)
+
+    def _connection(self, node: Node) -> None:
+        if (guard := node.file.guard) is None:
+            return
+        if re.fullmatch(r"[\w.-]+", node.text or "") and not node.shown().endswith(".output'"):
+            guard.allow(node.at, "the connection", "connections", node.text or "")
+        elif guard.lists_all("connections"):
+            self._value("", node)
+        else:
+            raise guard.refusal(node.at, "a connection id that is computed", "Write the id itself.")
+
+    def _refuse_locked(self, key: str, entry: Node) -> None:
+        for policy in guard.policies if (guard := entry.file.guard) else ():
+            names = {key, _SAME_AS.get(key, key), *(other for other, same in _SAME_AS.items() if same == key)}
+            if any(map(policy.locks, names)) and guard and not self._may_set(policy, guard, key):
+                raise policy.refusal(entry.key_at, f"setting {key!r} here", "It is locked.")
+
+    def _may_set(self, policy: Policy, guard: Guard, key: str) -> bool:
+        """The defaults beside a policy give the locked keys their values, unless defaults above it already do."""
+        folder, shared = policy.path.parent, self.definition.folder
+        writers = (each for each in guard.writers if real_path(each).is_relative_to(policy.folder))
+        if not all(each.name in FILE_NAMES and real_path(each.parent) == policy.folder for each in writers):
+            return False
+        above = shared.defaults.of(folder.parent) if shared.root in folder.parents else {}
+        holder, _, name = key.rpartition(".")
+        inner = above.get(holder or "default_args")
+        return key not in above and not (inner and type(inner.value) is dict and name in inner.value)
+
+    def _try(self, judge: Callable[..., None], *arguments: Any) -> None:
+        try:
+            judge(*arguments)
+        except SourceError as error:
+            self.report.error(error.at, error.message)
+
+    def judge_templates(self, dag: DAG, templates: Templates) -> None:
+        """For a finished DAG: every file that Airflow may take for a template, whichever way the DAG is loaded."""
+        for path, node in templates.limited.items():
+            self._try(self._template, path, node.at, node.file.guard)
+        guard = next(file.guard for file in self.definition.files if file.guard)
+        here = self.definition.at.file.path.parent
+        folders = [self.definition.folder.root, here, dag.folder, *(dag.template_searchpath or ())]
+        for name in dict.fromkeys(name for task in dag.task_dict.values() for name in _template_names(task)):
+            paths = {real_path(each) for folder in folders if os.path.isfile(each := f"{folder}/{name}")}  # noqa: PTH113
+            at = self.texts[name].at if name in self.texts else self.definition.at
+            with self.report:
+                for path in sorted(paths - templates.trusted):
+                    if len(paths) > 1:  # It could stand in for a trusted one.
+                        raise guard.refusal(at, f"two files for the template {name!r}", f"Rename {path}.")
+                    is_theirs = name in self.texts or any(path.is_relative_to(each.folder) for each in guard.policies)
+                    if is_theirs and path not in templates.limited:
+                        self._template(path, at, guard)
+
+    def _template(self, path: Path, at: Span, guard: Guard) -> None:
+        guard.allow_path(at, path)
+        try:
+            judge_jinja(path.read_text(encoding="utf-8", errors="replace"), at, guard, self.own_names)
+        except SourceError as error:
+            raise SourceError(at, f"{error.message} It is in {path.name}.") from None
+
+
+def _lists_key(policy: Policy, key: str, kind: str) -> bool:
+    return policy.lists_name("keys", key) or policy.lists_name("keys", f"{kind}.{key}")
+
+
+def _template_names(task: Any) -> Iterator[str]:
+    if not (endings := tuple(task.template_ext or ())):
+        return
+    fixed = getattr(task, "partial_kwargs", None)
+    pending = [getattr(task, name, None) if fixed is None else fixed.get(name) for name in task.template_fields]
+    pending.append(getattr(getattr(task, "expand_input", None), "value", None))
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str) and value.endswith(endings):
+            yield value
+        elif isinstance(value, dict | list | tuple | set):
+            pending += value.values() if isinstance(value, dict) else value

@@ -23,7 +23,7 @@ from dagwright.offload.fast_path import NeedsWorker, count_instances, declared_a
 from dagwright.offload.job import RESUME_METHOD, try_key
 from dagwright.offload.ledger.records import ASSET_NAME, ORDER
 from dagwright.offload.protocol import MalformedResult, Result, Status, read_result
-from dagwright.offload.queues import QueueError, Refused, check_identifier, check_url
+from dagwright.offload.queues import QueueError, Refused, check_identifier, check_url, public_url
 from dagwright.offload.settings import SettingError
 from dagwright.offload.trigger import OffloadTrigger
 from dagwright.offload.trigger_messages import (
@@ -38,6 +38,7 @@ from dagwright.offload.trigger_messages import (
 from dagwright.secrets.logs import mask_in_logs, mask_values, mask_when_read, redactor
 from dagwright.secrets.policy import secrets_in
 from dagwright.secrets.redaction import Redactor
+from dagwright.secrets.stored_dags import conceal_when_stored
 
 DEFAULT_TIMEOUT = timedelta(hours=24)
 _LONGEST_TIMEOUT = timedelta(days=365)
@@ -113,6 +114,7 @@ class OffloadOperator(BaseOperator):
         self.timeout = duration
         self.inlets = _with_ledger(self.inlets)
         _inherit_plugin_links(self)
+        _conceal_password(self, queue_url)
 
     @classmethod
     def partial(cls, **kwargs: Any) -> OperatorPartial:
@@ -222,6 +224,7 @@ class _Partial(OperatorPartial):
         _check_written(**{name: task.partial_kwargs.get(name) for name in ("job", "group", "queue_url")})
         _duration(task.partial_kwargs.get("timeout", DEFAULT_TIMEOUT))
         _inherit_plugin_links(task)
+        _conceal_password(task, task.partial_kwargs.get("queue_url"))
         return task
 
 
@@ -284,6 +287,12 @@ def _inherit_plugin_links(task: Any) -> None:
     # A subclass that computes its links keeps them as they are.
     with contextlib.suppress(AttributeError):
         task.operator_extra_links = (*task.operator_extra_links, *filter(is_ours, get_operator_extra_links()))
+
+
+def _conceal_password(task: Any, url: object) -> None:
+    """Keep a Redis password out of the stored DAG: also in a Python DAG, and if it is one plain word."""
+    if isinstance(url, str) and (shown := public_url(url)) != url and (dag := task.get_dag()):
+        conceal_when_stored(dag, {url: shown})
 
 
 def _check_written(**arguments: Any) -> None:

@@ -22,7 +22,7 @@ _NOT_TEXT = ("datetime", "relativedelta", "timedelta", "timezone", "xcomref")
 
 def conceal_when_stored(dag: DAG, secrets: Mapping[str, str]) -> None:
     """The stored DAG gets each secret's stand-in, such as `$NAME`, except where the scheduler needs the value."""
-    setattr(dag, _ATTRIBUTE, secrets)
+    setattr(dag, _ATTRIBUTE, {**getattr(dag, _ATTRIBUTE, {}), **secrets})
     if not STORED_DAG.wrap(_concealed):
         raise ValueError(STORED_DAG.problem)
 

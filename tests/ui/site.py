@@ -1,6 +1,8 @@
-"""A real Airflow under a URL prefix, with users who may see different things, after it has run a few partitions."""
+"""A real Airflow under a URL prefix, with restricted users under FAB, after it has run a few partitions."""
 
 import json
+import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from datetime import datetime, timedelta, timezone
@@ -9,17 +11,16 @@ from pathlib import Path
 import httpx
 
 from dagwright.offload.settings import queue_environment
+from tests.dbt.support import write_files
 from tests.language.conftest import Folder
 from tests.support.cluster import Cluster
 from tests.support.processes import wait_for
 from tests.ui.stored import job_entries, record, stray_entry
+from tests.ui.users import password
 from tests.worker.running import running_worker
 
 ROOT = Path(__file__).parents[2]
 PREFIX = "/team/airflow"
-ROLES = {"admin": "admin", "operator": "op"} | dict.fromkeys(
-    ("shop", "auditor", "analyst", "lister", "newcomer"), "viewer"
-)
 MARKUP = "<img src=x onerror=document.title=1>[red]"
 WAREHOUSE_PASSWORD = "connection-password"
 SECRETS = (WAREHOUSE_PASSWORD, "request-key", "result-token", "url-password", "yaml-password", "path-token")
@@ -39,6 +40,8 @@ ORDERS = f"""
           end: {WAITING}
           settle: 0
           give_up_after: {PATIENCE}
+      params:
+        size: {{__type__: airflow.sdk.Param, default: 3, type: integer}}
       tasks:
         - task_id: score
           offload: score
@@ -50,6 +53,7 @@ PAYROLL = f"""
       start_date: 2026-01-01
       tasks:
         - {{task_id: pay, offload: pay, queue_url: "sqlite:///HOME/queues.db#unserved", expand: {{data: [1, 2]}}}}
+        - {{task_id: train, offload: train, data: {{note: "{MARKUP}", api_key: request-key}}}}
         - {{task_id: note, operator: EMPTY}}
     salaries:
       is_paused_upon_creation: true
@@ -59,6 +63,37 @@ PAYROLL = f"""
         value: {{path: "<b>/{{{{ ts_nodash }}}}&token=path-token", every: hour, start: {TODAY - timedelta(days=10)}}}
       tasks: [{{task_id: t, operator: EMPTY}}]
 """
+# 95 hours, as the clocks go forward. The tests give it a past.
+ARCHIVE = """
+    archive:
+      is_paused_upon_creation: true
+      timezone: Europe/Berlin
+      schedule: {type: arrival, value: {path: "/old/{{ ts }}", every: hour, start: 2026-03-27, end: 2026-03-30}}
+      tasks: [{task_id: t, operator: EMPTY}]
+"""
+REPORT = f"""
+    report:
+      schedule: {{type: arrival, value: {{after: [orders], start: {DONE}, end: {WAITING}, order: any}}}}
+      tasks: [{{task_id: t, operator: EMPTY}}]
+"""
+WAREHOUSE = """
+    warehouse:
+      schedule: "@once"
+      start_date: 2026-01-01
+      tasks:
+        - {task_id: docs, dbt: ../project, command: [docs, generate], artifacts: HOME/kept}
+        - {task_id: build, dbt: ../project, dependencies: [docs]}
+"""
+PROJECT = {
+    "dbt_project.yml": "name: shop\nprofile: shop\nflags: {send_anonymous_usage_stats: false}\n",
+    "profiles.yml": "shop: {target: dev, outputs: {dev: {type: duckdb, path: HOME/shop.duckdb}}}\n",
+    "models/sales.sql": "select 1 as id union all select 1",
+    "models/totals.sql": "select count(*) as total from {{ ref('sales') }}",
+    "models/schema.yml": (
+        f"models: [{{name: sales, description: 'One row a sale. {WAREHOUSE_PASSWORD}', "
+        "columns: [{name: id, data_tests: [unique, not_null]}]}]\n"
+    ),
+}
 SHARED = f"""
     shared_shop: {{tasks: [{{task_id: t, operator: EMPTY}}]}}
     shared_payroll: {{tasks: [{{task_id: t, operator: EMPTY}}]}}
@@ -83,10 +118,9 @@ class Site:
         ]
         env = queue_environment(home, {}) | {
             "PYTHONPATH": str(ROOT),
-            "AIRFLOW__CORE__AUTH_MANAGER": "tests.ui.restricted.RestrictedAuthManager",
-            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "false",
-            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
-            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": ",".join(f"{name}:{role}" for name, role in ROLES.items()),
+            "AIRFLOW__CORE__AUTH_MANAGER": "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager",
+            "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "150",
+            "AIRFLOW__DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "170",
             "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps(bundles),
             "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH": str(home / "bundles"),
             "AIRFLOW__DAG_PROCESSOR__BUNDLE_REFRESH_CHECK_INTERVAL": "1",
@@ -95,10 +129,13 @@ class Site:
         self.url = self.airflow.env["AIRFLOW__API__BASE_URL"] = self.airflow.url + PREFIX
         self.airflow.env["AIRFLOW__CORE__EXECUTION_API_SERVER_URL"] = f"{self.url}/execution/"
         self._tokens = {}
-        (home / "passwords.json").write_text(json.dumps({name: f"{name}-login" for name in ROLES}))
+        write_files(home / "project", {name: text.replace("HOME", str(home)) for name, text in PROJECT.items()})
         bundled, loaded = Folder(home / "yaml"), Folder(self.airflow.dags)
         bundled.write("orders.yml", ORDERS)
         bundled.write("payroll.yml", PAYROLL.replace("HOME", str(home)))
+        bundled.write("archive.yml", ARCHIVE)
+        bundled.write("report.yml", REPORT)
+        bundled.write("warehouse.yml", WAREHOUSE.replace("HOME", str(home)))
         bundled.write("team/shared.yml", SHARED)
         bundled.write("private.yml", PRIVATE)
         bundled.write("torn.yml", "torn:\n  tasks: [\n")
@@ -106,6 +143,7 @@ class Site:
             bundled.write(f"landing/{day}/a.csv", "1\n")
         loaded.write("loaded.yml", "loaded:\n  tasks: [{task_id: t, operator: EMPTY, dependencies: [nobody]}]\n")
         loaded.write("load.py", "# airflow\nfrom dagwright import load_yaml_dags\nload_yaml_dags(globals())\n")
+        loaded.write("typo.py", "# airflow dag\nimport dagwright\ndagwright.load_yaml_dags(globals())\n(\n")
         loaded.write("unrelated.py", "# airflow dag\nraise ValueError('no YAML here')\n")
 
     @contextmanager
@@ -113,10 +151,11 @@ class Site:
         """Yields with only the API server left, so that nothing changes under a test."""
         secrets = {"BAD_DAY": FAILED, "WAREHOUSE_PASSWORD": WAREHOUSE_PASSWORD}
         with self.airflow:
+            subprocess.run([sys.executable, "-m", "tests.ui.users"], env=self.airflow.env, check=True)
             with running_worker("tests.ui.jobs:worker", self.airflow.env | secrets, cwd=ROOT):
                 connection = {"connection_id": "warehouse", "conn_type": "generic", "password": WAREHOUSE_PASSWORD}
                 self.request("POST", "/api/v2/connections", json=connection).raise_for_status()
-                wait_for(self._has_settled, "two runs, two jobs in flight and the problems")
+                wait_for(self._has_settled, "the runs, the jobs in flight and the problems", timeout=400, interval=1)
             for name in ("scheduler", "triggerer", "dag-processor"):
                 self.airflow.kill(name)
             stray = stray_entry("stray", "It is not JSON.", MARKUP)
@@ -127,17 +166,21 @@ class Site:
     def _has_settled(self):
         return self.airflow.sql(f"""
             select 1 where (select count(*) from dag_run where dag_id = 'orders' and end_date is not null) = 2
-            and (select count(*) from import_error) = 4
+            and (select count(*) from import_error) = 5
+            and exists (select 1 from dag_run where dag_id = 'warehouse' and state = 'failed')
+            and exists (select 1 from dag_run where dag_id = 'report' and state = 'success')
             and exists (select 1 from dag_tag where name = 'dagwright-problems')
             and exists (select 1 from asset_state_store where key = 'cursor' and value ~ '"missed": ?"[^"]')
             and exists (select 1 from asset_state_store where key = 'report' and value like '%landing/{WAITING}%')
-            and (select count(*) from asset_state_store, regexp_matches(value, '#unserved', 'g')) >= 2
+            and (select count(*) from asset_state_store where key like 'live/job/%' and value like '%"waiting"%') = 2
+            and exists (select 1 from asset_state_store where key like 'live/job/%' and value ~ '"progress": ?0.42')
+            and not exists (select 1 from asset_state_store where key like 'ended/%')
         """)
 
     def token(self, user):
         if user not in self._tokens:
             answer = httpx.post(
-                f"{self.url}/auth/token", json={"username": user, "password": f"{user}-login"}, timeout=120
+                f"{self.url}/auth/token", json={"username": user, "password": password(user)}, timeout=120
             )
             self._tokens[user] = answer.raise_for_status().json()["access_token"]
         return self._tokens[user]
@@ -148,3 +191,12 @@ class Site:
 
     def section(self, name, user="admin", **view):
         return self.request("GET", f"/dagwright/{name}", user, params=view).raise_for_status().text
+
+    def act(self, action, dag_id, first, last=None, user="admin", **more):
+        body = {"action": action, "dag_id": dag_id, "first": first, "last": last, **more}
+        return self.request("POST", "/dagwright/api/act", user, json=body)
+
+    def audit_log(self):
+        """Our entries, as Airflow's API gives them."""
+        found = self.request("GET", "/api/v2/eventLogs", params={"event_pattern": "dagwright%"}).raise_for_status()
+        return [(e["event"], e["dag_id"], e["owner"], json.loads(e["extra"])) for e in found.json()["event_logs"]]

@@ -1,11 +1,13 @@
+import random
 from datetime import date, datetime
 from types import SimpleNamespace
 
 import pytest
 
 from dagwright.arrivals.partitions import Grid
-from dagwright.arrivals.status import PartitionStatus
-from dagwright.ui import arrivals
+from dagwright.arrivals.spans import Spans
+from dagwright.arrivals.status import PartitionStatus, count_partitions
+from dagwright.ui import calendar
 
 NOW = datetime.fromisoformat("2026-11-03T12:00+00:00").timestamp()
 
@@ -15,16 +17,15 @@ def walk(monkeypatch, cron, days):
     every = Grid(cron, "America/New_York").between(int(NOW) - days * 86400, NOW)
     every = [PartitionStatus(each.key, each.start, each.end, "done") for each in every]
 
-    def read_status(dag_ids, *, first=date.min, last, limit):
-        return [SimpleNamespace(partitions=[each for each in every if first <= each.start.date() <= last][:limit])]
+    def read_partitions(dag_ids, *, first=date.min, last, limit):
+        return {"d": [each for each in every if first <= each.start.date() <= last][:limit]}
 
-    monkeypatch.setattr(arrivals, "read_status", read_status)
-    monkeypatch.setattr(arrivals, "masked_arrival", lambda status, masker: status)
+    monkeypatch.setattr(calendar, "read_partitions", read_partitions)
     newest = SimpleNamespace(dag_id="d", partitions=every[-30:])
-    met = [arrivals.read_calendar(newest, None, None)]
+    met = [calendar.read_calendar(newest, None, None)]
     while met[0].earlier:
-        met.insert(0, arrivals.read_calendar(newest, met[0].earlier, None))
-        assert arrivals.read_calendar(newest, met[0].later, None) == met[1]
+        met.insert(0, calendar.read_calendar(newest, met[0].earlier, None))
+        assert calendar.read_calendar(newest, met[0].later, None) == met[1]
     return every, met
 
 
@@ -55,3 +56,13 @@ def test_days_stand_under_their_weekday(monkeypatch):
     for block in only.blocks:
         for place, (label, partition) in enumerate(block.cells):
             assert not partition or (partition.start.weekday(), str(partition.start.day)) == (place % 7, label)
+
+
+@pytest.mark.parametrize("cron", ["*/7 * * * *", "0 * * * *", "30 2 * * *", "0 6 * * 1-5", "0 0 1 * *", "0 0 1 1 *"])
+def test_counting_partitions_agrees_with_listing_them(cron):
+    grid, rng = Grid(cron, "Australia/Lord_Howe"), random.Random(cron)
+    reach = min(3000 * grid.pace, 10**9)
+    for _ in range(5):
+        edges = sorted(int(NOW) - rng.randrange(reach) for _ in range(8))
+        spans = Spans.of(zip(edges[::2], edges[1::2], strict=True))
+        assert count_partitions(grid, spans) == len(list(grid.within(spans)))

@@ -1,10 +1,14 @@
+import getpass
 import json
 import os
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from tests.support.processes import free_port
 from tests.ui.site import DONE, FAILED, MARKUP, MISSED, SECRETS, WAITING
 
 
@@ -12,6 +16,16 @@ def status(env, *arguments, cwd=None, command="status"):
     line = [sys.executable, "-c", "from dagwright.cli import main; main()", command, *arguments]
     done = subprocess.run(line, env=env, cwd=cwd, capture_output=True, text=True, check=False)
     assert "Traceback (most" not in done.stderr
+    return done
+
+
+def remote(site, *arguments, user="admin", url=None, token=None):
+    """On a machine without Airflow."""
+    program = "import sys; sys.modules['airflow'] = None; from dagwright.cli import main; main()"
+    env = {"DAGWRIGHT_TOKEN": site.token(user) if token is None else token}
+    line = [sys.executable, "-c", program, *arguments, "--url", url or site.url]
+    done = subprocess.run(line, env=env, capture_output=True, text=True, check=False)
+    assert "Traceback (most" not in done.stderr.partition("typo.py")[0]
     return done
 
 
@@ -25,9 +39,10 @@ def test_text_tells_what_the_page_does(site):
         f"Missed: {MISSED}",
         f"Waiting for {WAITING}",
         "2 waiting",
+        "… 42% fitting ***",
         "payroll.pay[1]",
         f'"rows": 1204, "note": "{MARKUP}"',
-        "24 more",
+        "25 more",
         "Stray result",
         "Read from postgresql+psycopg2://postgres@127.0.0.1:",
         "EmptyOperator has no argument 'retrys'",
@@ -54,14 +69,15 @@ def test_json_for_one_dag(site):
 
 @pytest.mark.cluster
 def test_a_misspelt_dag_is_a_wrong_call(site):
-    done = status(site.airflow.env, "odrers")
+    done = remote(site, "status", "odrers")
     assert (done.returncode, done.stdout) == (2, "")
     assert "Did you mean 'orders'?" in done.stderr
+    assert "torn.yml:3" in done.stderr
 
 
 @pytest.mark.cluster
 def test_why_masks_secrets_too(site):
-    done = status(site.airflow.env, "why", "salaries", "--format", "json", command="arrivals")
+    done = remote(site, "arrivals", "why", "salaries", "--format", "json")
     assert json.loads(done.stdout)["paths"][0].endswith("&token=***")
     assert [secret for secret in SECRETS if secret in done.stdout] == []
 
@@ -91,3 +107,58 @@ def test_an_unusable_database_is_explained(tmp_path, postgres, scheme, message):
     assert message in done.stderr
     assert scheme == "nosql" or f"postgres:***@127.0.0.1:{postgres.port}/absent: " in done.stderr
     assert "db-password" not in done.stderr
+
+
+@pytest.mark.cluster
+def test_the_routes_tell_what_the_database_does(site):
+    local = status(site.airflow.env, "--format", "json")
+    pasted = f"{site.url}/plugin/dagwright/?q=orders"
+    asked = remote(site, "status", "--format", "json", url=pasted, token=f" Bearer {site.token('admin')}\r\n")
+    assert (asked.returncode, json.loads(asked.stdout)) == (1, json.loads(local.stdout) | {"database": site.url})
+
+
+@pytest.mark.cluster
+def test_a_replay_is_the_same_both_ways_and_audited(acting):
+    line = ["replay", "orders", DONE, FAILED, "--conf", '{"size": 5}']
+    lines = [f"replay {DONE}, {FAILED}.", "Once that succeeds, these run again:", f"  report: {DONE}", ""]
+    assert remote(acting, "arrivals", *line, "--dry-run").stdout == "Would " + "\n".join(lines)
+    assert acting.audit_log() == []
+    assert status(acting.airflow.env, *line, command="arrivals").stdout == "Will " + "\n".join(lines)
+    details = {"first": DONE, "last": FAILED, "partitions": 2, "conf": {"size": 5}}
+    assert acting.audit_log() == [("dagwright_replay", "orders", getpass.getuser(), details)]
+
+
+@pytest.mark.cluster
+def test_a_remote_call_that_cannot_work_says_why(site):
+    for options, code, message in (
+        ({"user": "shop"}, 1, "must be allowed to edit the runs of orders"),
+        ({"token": ""}, 2, "needs a token in DAGWRIGHT_TOKEN"),
+        ({"token": '{"access_token": "abc"}'}, 2, "the token alone"),
+        ({"token": "ended"}, 1, "did not accept the token"),
+        ({"url": "airflow.example.com"}, 2, "must be Airflow's address"),
+        ({"url": site.url.replace("//", "//me:url-password@")}, 2, "no user or password"),
+        ({"url": f"{site.url}/dags"}, 1, "does not serve Dagwright's routes"),
+        ({"url": f"http://127.0.0.1:{free_port()}"}, 1, "Could not reach"),
+    ):
+        done = remote(site, "arrivals", "skip", "orders", WAITING, **options)
+        assert (done.returncode, done.stdout) == (code, "")
+        assert message in done.stderr
+        assert "url-password" not in done.stderr
+
+
+def test_the_token_does_not_follow_a_redirect():
+    asked = []
+
+    class Redirecting(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(302)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Redirecting) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        done = remote(None, "status", url=f"http://127.0.0.1:{server.server_port}", token="abc")
+        server.shutdown()
+    assert (done.returncode, len(asked)) == (1, 1)
+    assert "redirects to /elsewhere" in done.stderr

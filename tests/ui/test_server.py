@@ -1,8 +1,10 @@
 """What a real API server gives to whom."""
 
 import html
+import random
 import re
 import time
+from collections import Counter
 from datetime import timedelta
 
 import httpx
@@ -12,12 +14,15 @@ from dagwright.arrivals.partitions import Grid
 from dagwright.arrivals.report import grown_line
 from dagwright.arrivals.state import CURSOR_KEY, REPORT_KEY, spans_of, state_asset
 from tests.arrivals.world import at
+from tests.ui.fleet import MARKS, give_history
 from tests.ui.site import DONE, FAILED, MARKUP, MISSED, PREFIX, SECRETS, TODAY, WAITING
 from tests.ui.stored import AssetStore
 
 pytestmark = pytest.mark.cluster
 
-SECTIONS = ("arrivals", "jobs", "problems")
+SECTIONS = ("arrivals", "dbt", "jobs", "problems")
+ALL_ARRIVALS = ["archive", "orders", "report", "salaries"]
+DOCS = "dbt/docs?dag=warehouse&task=docs.dbt_command"
 
 
 def found(pattern, text):
@@ -40,7 +45,7 @@ def calendar_keys(text):
     return found(r'aria-label="([^" ]*): ', text.partition('class="calendar')[2].partition('class="about"')[0])
 
 
-@pytest.mark.parametrize("path", [*SECTIONS, "page.js", "page.css"])
+@pytest.mark.parametrize("path", [*SECTIONS, "page.js", "page.css", DOCS, "api/status", "api/why?dag_id=orders"])
 def test_nothing_is_served_without_a_login(site, path):
     assert site.request("GET", f"/dagwright/{path}").status_code == 200
     assert site.request("GET", f"/dagwright/{path}", user=None).status_code == 401
@@ -64,7 +69,7 @@ def test_a_dag_that_nothing_looks_after_comes_first(site):
         text = site.section("arrivals")
     finally:
         site.airflow.sql("update dag set is_paused = not is_paused where dag_id like 'salaries%'")
-    assert arrival_ids(text) == ["salaries", "orders"]
+    assert arrival_ids(text)[0] == "salaries"
     assert 'class="why error">Nothing looks for data' in text
 
 
@@ -98,15 +103,15 @@ def test_hours_are_shown_a_week_at_a_time_back_to_the_first(site):
 
 def test_jobs_in_flight_come_first_and_the_rest_in_pages(site):
     first, second = site.section("jobs"), site.section("jobs", jobs_page=99)
-    assert sorted(job_tasks(first)[:2]) == ["payroll pay[0]", "payroll pay[1]"]
-    assert job_tasks(first)[2:4] == ["orders score"] * 2
-    assert (len(job_tasks(first)), len(job_tasks(second))) == (25, 9)
+    assert sorted(job_tasks(first)[:3]) == ["payroll pay[0]", "payroll pay[1]", "payroll train"]
+    assert job_tasks(first)[3:5] == ["orders score"] * 2
+    assert (len(job_tasks(first)), len(job_tasks(second))) == (25, 10)
     assert job_tasks(site.section("jobs", job="failed")) == ["orders score"]
 
 
 def test_problems_come_from_both_ways_of_loading(site):
     text = site.section("problems")
-    assert problem_places(text) == ["loaded.yml:2", "private.yml:6", "team/shared.yml:4", "torn.yml:3"]
+    assert problem_places(text) == ["loaded.yml:2", "private.yml:6", "team/shared.yml:4", "torn.yml:3", "typo.py"]
     assert "<mark>retrys</mark>" in text
     assert "Did you mean 'retries'?" in html.unescape(text)
 
@@ -114,15 +119,22 @@ def test_problems_come_from_both_ways_of_loading(site):
 @pytest.mark.parametrize(
     ("user", "arrivals", "jobs", "files"),
     [
-        ("admin", ["orders", "salaries"], {"orders", "payroll", "private"}, "loaded private team/shared torn"),
-        ("shop", ["orders"], {"orders"}, "team/shared torn"),
-        ("auditor", ["orders", "salaries"], {"orders", "payroll", "private"}, "loaded"),
-        ("lister", [], set(), "loaded private team/shared torn"),
+        ("admin", ALL_ARRIVALS, {"orders", "payroll", "private"}, "loaded private team/shared torn typo"),
+        ("shop", ["orders"], {"orders"}, "team/shared torn typo"),
+        ("auditor", ALL_ARRIVALS, {"orders", "payroll", "private"}, "loaded"),
+        ("lister", [], set(), "loaded private team/shared torn typo"),
         ("newcomer", [], set(), ""),
     ],
 )
 def test_users_see_only_what_they_may_read(site, user, arrivals, jobs, files):
-    assert arrival_ids(site.section("arrivals", user)) == arrivals
+    assert sorted(arrival_ids(site.section("arrivals", user))) == arrivals
+    told = site.request("GET", "/dagwright/api/status", user, params={"jobs": 99}).json()
+    assert sorted(each["dag_id"] for each in told["arrivals"]) == arrivals
+    assert {each["dag_id"] for each in told["jobs"]} == jobs
+    assert [each["file"].partition(".")[0] for each in told["problems"]] == files.split()
+    reads_dbt = "report" in arrivals
+    assert ("warehouse" in site.section("dbt", user, dbt="warehouse/build")) == reads_dbt
+    assert site.request("GET", f"/dagwright/{DOCS}", user).status_code == (200 if reads_dbt else 404)
     assert {task.split()[0] for task in job_tasks(site.section("jobs", user))} == jobs
     assert [place.partition(".")[0] for place in problem_places(site.section("problems", user))] == files.split()
 
@@ -150,7 +162,9 @@ def test_results_need_the_right_to_read_xcoms_and_logs(site, user):
     text = site.section("jobs", user)
     assert "You may not read" in text
     assert not result.search(text)
-    assert "ValueError" not in text
+    assert [each for each in ("ValueError", "epoch", "fitting") if each in text] == []
+    assert "configured to fail" in site.section("dbt", dbt="warehouse/build")
+    assert "configured to fail" not in site.section("dbt", user, dbt="warehouse/build")
 
 
 def test_stray_results_are_for_those_who_may_read_everything(site):
@@ -159,9 +173,10 @@ def test_stray_results_are_for_those_who_may_read_everything(site):
 
 
 def test_secrets_are_masked_and_cannot_be_searched_for(site):
-    text = html.unescape("".join(site.section(name, open="salaries") for name in SECTIONS))
+    text = html.unescape("".join(site.section(name, open="salaries", at=f"{TODAY}T00:00") for name in SECTIONS))
+    text += "".join(site.request("GET", f"/dagwright/{path}").text for path in (DOCS, "api/status"))
     assert [secret for secret in SECRETS if secret in text] == []
-    for masked in ('"api_key": "***"', '"used ***"', "//app:***@db", "&token=***", "</mark>: ***"):
+    for masked in ('"api_key": "***"', '"used ***"', "//app:***@db", "&token=***", "</mark>: ***", "with *** and ***"):
         assert masked in text
     assert job_tasks(site.section("jobs", q="result-token")) == []
 
@@ -195,3 +210,76 @@ def test_state_of_a_later_release_is_explained(site):
         assert "has format 99" in site.request("GET", "/dagwright/arrivals").text
     finally:
         store.set(CURSOR_KEY, cursor)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_partition_counts_and_none_is_green_without_a_success(site, seed):
+    rng = random.Random(seed)
+    marks = "".join(rng.choices([*MARKS, *"#" * 10 * seed], k=95))
+    give_history(site.airflow, "archive", marks)
+    expected = [MARKS[mark][2] for mark in marks]
+    for shown in (95, 3):
+        asked = {"dag_ids": "archive", "partitions": shown}
+        (told,) = site.request("GET", "/dagwright/api/status", params=asked).json()["arrivals"]
+        assert [each["state"] for each in told["partitions"]] == expected[-shown:]
+        assert +Counter(told["counts"]) == Counter(expected)
+
+
+def test_an_old_failure_is_in_the_row_the_counts_and_the_filter(site):
+    give_history(site.airflow, "archive", "#x" + "#" * 93)
+    text = site.section("arrivals", q="archive", partition="failed")
+    assert arrival_ids(text) == ["archive"]
+    assert "<b>1</b> failed" in text
+    assert "<b>94</b> done" in text
+    (view,) = found(r'data-view="([^"]*)">1 failed<', text)
+    opened = site.section("arrivals", **{key: value for key, value in httpx.QueryParams(view).items() if value})
+    assert found(r'data-key="([^"]*)" aria-pressed="true"', opened) == ["2026-03-27T01:00+01:00"]
+
+    site.request("DELETE", "/api/v2/dags/archive/dagRuns/arrival__2026-03-27T01:00+01:00").raise_for_status()
+    assert "<b>1</b> failed" in site.section("arrivals", q="archive")
+
+
+def test_a_partition_shows_what_it_waits_for_and_what_follows_it(site):
+    def about(user, dag_id, key, **more):
+        return site.section("arrivals", user, open=dag_id, at=key, **more).partition('class="about"')[2]
+
+    def related(text):
+        return found(r'id="(?:before|after)-[^>]* aria-label="([^"\n]*)', text)
+
+    assert related(about("admin", "report", FAILED)) == [f"orders {FAILED}: failed"]
+    assert related(about("admin", "orders", FAILED, to=DONE)) == [f"report {DONE}: done", f"report {FAILED}: waiting"]
+    assert f"landing/{FAILED}/*.csv" in about("shop", "orders", FAILED)
+    assert "report" not in about("shop", "orders", FAILED)
+    for nothing in ("1999-01-01", "2999-01-01", MARKUP):
+        assert "Last poll" in about("admin", "orders", nothing)
+
+
+@pytest.mark.parametrize(
+    ("words", "files", "left_out"),
+    [("shared_bad", 5, False), ("torn", 1, True), ("orders", 0, True), ("typo.py", 1, True)],
+)
+def test_no_filter_turns_errors_green(site, words, files, left_out):
+    text = site.section("problems", q=words)
+    assert (len(problem_places(text)), "in files that do not match" in text) == (files, left_out)
+    assert "No problems" not in text
+
+
+def test_a_running_job_shows_its_progress_and_its_last_lines(site):
+    text = html.unescape(site.section("jobs", job="running"))
+    assert re.search(r'<progress value="0.42"[^>]*></progress>42%\s*<span>fitting \*\*\*', text)
+    assert f"epoch 99\n{MARKUP} with *** and ***" in text
+
+
+def test_a_dbt_run_shows_each_node_and_its_failed_tests(site):
+    text = site.section("dbt", dbt="warehouse/build")
+    rows = [" ".join(re.sub("<[^>]*>", " ", row).split()) for row in re.findall(r"(?s)<tr>\s+<td>.*?</tr>", text)]
+    assert [re.sub(r" [\d.]+s$", " TIME", row) for row in rows] == [
+        "unique_sales_id test fail 1 TIME",
+        "build.totals task not run",
+        "sales model success TIME",
+        "not_null_sales_id test pass 0 TIME",
+    ]
+    failure, slowest = text.partition('class="failure"')[2].split('class="slowest"')
+    assert "of sales" in failure
+    assert "/tasks/build.sales" in failure
+    assert slowest.count("<progress") == 3

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
 from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.partitions import Moment
+from dagwright.arrivals.pipeline import Pipeline
+from dagwright.arrivals.related import pipeline_of
+from dagwright.arrivals.replay_conf import check_conf
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.state import (
     CURSOR_KEY,
@@ -21,9 +24,13 @@ from dagwright.arrivals.state import (
 )
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.compat.database import stored_dags
-from dagwright.language.problems import suggest
+from dagwright.secrets.database import report_redactor
+
+Action = Literal["skip", "replay"]
 
 _MOST_AT_ONCE = 100_000
+# MySQL keeps an entry of the audit log in 64 KB, and JSON may need twelve bytes for a character.
+_LONGEST_AUDITED_CONF = 4000
 
 
 class ActionError(ValueError):
@@ -32,21 +39,35 @@ class ActionError(ValueError):
 
 @dataclass(frozen=True)
 class ActionResult:
-    """The keys of the partitions that the action applies to, and what keeps it from taking effect for now."""
+    """The keys of the partitions that the action applies to, and what keeps it from taking effect for now.
+
+    `downstream` has, by DAG, the keys that run again after a replay, or that a skip no longer holds back.
+    """
 
     partitions: list[str]
     held_by: str | None
+    downstream: dict[str, list[str]]
 
 
 def request(
-    action: Literal["skip", "replay"], dag_id: str, first: Moment, last: Moment, dry_run: bool = False
+    action: Action,
+    dag_id: str,
+    first: Moment,
+    last: Moment,
+    dry_run: bool = False,
+    *,
+    conf: dict[str, Any] | None = None,
+    user: str = "",
 ) -> ActionResult:
+    """What it changes is put in Airflow's audit log, under the name of `user`."""
+    _check(action, dag_id, conf)
+    pipeline = pipeline_of(dag_id)
     with stored_dags() as database:
         found = database.with_timetable(ArrivalTimetable, [dag_id])
         if not found:
-            raise no_such_dag(dag_id)
+            raise ActionError(f"Airflow has no arrival DAG {dag_id!r}.")
         asset, controller = state_asset(dag_id), controller_id(dag_id)
-        if not (assets := database.active_assets([asset], lock=True)):
+        if not (assets := database.active_assets([asset], lock=not dry_run)):
             raise ActionError(f"Airflow has not loaded the DAG {controller} yet. Try again in a moment.")
         state = database.asset_states(assets, [CURSOR_KEY, FIRST_KEY, REQUESTS_KEY])[asset]
         config = since_first(ArrivalConfig.load(found[0].timetable), state.get(FIRST_KEY))
@@ -54,22 +75,54 @@ def request(
         pending = [each for each in read_requests(state.get(REQUESTS_KEY)) if each.number > cursor.applied]
         cursor.apply(pending, config.grid)
         low, high = _span(config, first, last)
-        concerned = ~cursor.closed | cursor.owed | cursor.grown if action == "skip" else cursor.closed
-        partitions = config.grid.within(Spans.of([(low, high)]) & concerned)
-        keys = [each.key for each in islice(partitions, _MOST_AT_ONCE + 1)]
+        spans, excused = Spans.of([(low, high)]), Spans()
+        if action == "replay":
+            spans &= cursor.closed
+        else:
+            # Where nothing waits for a failed partition, skipping it would only hide the failure.
+            excused = spans & pipeline.excusable(dag_id) if pipeline and pipeline.dependants_of(dag_id) else excused
+            spans &= ~cursor.closed | cursor.owed | cursor.grown | cursor.missed | excused
+        keys = [each.key for each in islice(config.grid.within(spans), _MOST_AT_ONCE + 1)]
         if len(keys) > _MOST_AT_ONCE:
             raise ActionError(f"That is more than {_MOST_AT_ONCE:,} partitions. Give a shorter range.")
         if keys and not dry_run:
-            pending.append(PartitionRequest(cursor.applied + 1, action, low, high))
+            pending.append(PartitionRequest(cursor.applied + 1, action, low, high, conf or None, excused))
             database.set_asset_state(assets[asset], REQUESTS_KEY, RequestQueue(pending).dump())
+            database.audit(f"dagwright_{action}", dag_id, user, _audited(keys, conf))
         is_off = {dag_id: found[0].is_paused, controller: not database.scheduled([controller])}
-        return ActionResult(keys, next((f"the DAG {name} is paused" for name, off in is_off.items() if off), None))
+    held_by = next((f"the DAG {name} is paused" for name, off in is_off.items() if off), None)
+    return ActionResult(keys, held_by, _downstream(pipeline, action, dag_id, spans) if pipeline else {})
 
 
-def no_such_dag(dag_id: str) -> ActionError:
-    with stored_dags() as database:
-        known = [dag.dag_id for dag in database.with_timetable(ArrivalTimetable, None)]
-    return ActionError(f"Airflow has no arrival DAG {dag_id!r}.{suggest(dag_id, known)}")
+def _check(action: Action, dag_id: str, conf: dict[str, Any] | None) -> None:
+    if conf and action == "skip":
+        raise ActionError("A skip makes no run, so it takes no conf.")
+    try:
+        if conf:
+            check_conf(dag_id, conf)
+    except ValueError as error:
+        raise ActionError(str(error)) from None
+
+
+def _audited(keys: list[str], conf: dict[str, Any] | None) -> dict[str, Any]:
+    details: dict[str, Any] = {"first": keys[0], "last": keys[-1], "partitions": len(keys)}
+    if conf:
+        masked = report_redactor().data(conf)
+        is_short = len(str(masked)) <= _LONGEST_AUDITED_CONF
+        details["conf"] = masked if is_short else f"{str(masked)[:_LONGEST_AUDITED_CONF]} …"
+    return details
+
+
+def _downstream(pipeline: Pipeline, action: Action, dag_id: str, spans: Spans) -> dict[str, list[str]]:
+    found = pipeline.reruns(dag_id, spans) if action == "replay" else pipeline.followers(dag_id, spans)
+    keys = {}
+    for each, affected in found.items():
+        stage = pipeline.stages[each]
+        if stage.config and stage.cursor:
+            is_held = ~stage.cursor.closed | stage.cursor.owed
+            partitions = stage.config.grid.within(affected if action == "replay" else affected & is_held)
+            keys[each] = [partition.key for partition in islice(partitions, _MOST_AT_ONCE)]
+    return {each: found for each, found in keys.items() if found}
 
 
 def _span(config: ArrivalConfig, first: Moment, last: Moment) -> tuple[int, int]:

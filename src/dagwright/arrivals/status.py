@@ -1,23 +1,27 @@
-"""A calendar of each arrival DAG's partitions, read from the metadata database."""
+"""The state of each arrival DAG's partitions, read from the metadata database."""
 
 from __future__ import annotations
 
 import time
+from array import array
+from bisect import bisect_left
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import cached_property, lru_cache
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from dagwright.arrivals.config import ArrivalConfig
-from dagwright.arrivals.partitions import Grid, Moment, Partition
+from dagwright.arrivals.outcomes import Outcomes
+from dagwright.arrivals.partitions import Grid, Moment, Partition, parse_partition_date
 from dagwright.arrivals.report import GROWN, PAUSED, PollReport
 from dagwright.arrivals.sources.patterns import Pattern
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.state import (
     CURSOR_KEY,
     FIRST_KEY,
+    OUTCOMES_KEY,
     REPORT_KEY,
     REQUESTS_KEY,
     RUN_ID_PREFIX,
@@ -25,16 +29,21 @@ from dagwright.arrivals.state import (
     controller_id,
     read_requests,
     since_first,
+    spans_of,
     state_asset,
 )
 from dagwright.arrivals.timetable import ArrivalTimetable
-from dagwright.compat.database import StoredDag, StoredDags, StoredRun, stored_dags
+from dagwright.compat.database import StoredDag, stored_dags
+from dagwright.compat.run_history import LastRun, runs_within, unsuccessful_runs
 
-State = Literal["done", "queued", "running", "failed", "waiting", "missed", "skipped"]
+State = Literal["done", "queued", "running", "failed", "waiting", "missed", "skipped", "unknown"]
 
 MOST_PARTITIONS = 10_000
-_RUN_STATES: dict[str, State] = {"success": "done", "queued": "queued", "running": "running", "failed": "failed"}
-# The report is written at least once a minute.
+_DELETED = "its run is no longer in the database"
+_KEYS_LISTED = 10
+_WINDOWS_PER_DAG = 20
+_TICKS_PER_BLOCK = 1000
+# The report is written at least every two minutes.
 _SILENCE = 300
 _compiled = lru_cache(maxsize=1024)(Pattern)
 
@@ -53,7 +62,10 @@ class PartitionStatus:
 
 @dataclass(frozen=True)
 class ArrivalStatus:
-    """`summary` says in words why nothing is running, whichever partitions were asked for."""
+    """Only `partitions` depends on which were asked for.
+
+    `summary` says in words why nothing is running. `failed` and `missed` are the newest keys in those states.
+    """
 
     dag_id: str
     controller_id: str
@@ -61,10 +73,14 @@ class ArrivalStatus:
     timezone: str
     paths: tuple[str, ...]
     condition: str | None
+    after: tuple[str, ...]
     is_paused: bool
     looked_at: datetime | None
     summary: list[str]
     errors: list[str]
+    counts: dict[State, int]
+    failed: list[str]
+    missed: list[str]
     partitions: list[PartitionStatus]
 
 
@@ -76,22 +92,68 @@ def read_status(
     Each has the partitions from `first` to `last` that have begun, oldest first, and at most `limit` of them: the
     oldest if `first` is given, and otherwise the newest.
     """
-    if not 0 <= limit <= MOST_PARTITIONS:
-        raise ValueError(f"The limit must be from 0 to {MOST_PARTITIONS:,} partitions.")
-    now = time.time()
+    arrivals = stored_arrivals(dag_ids)
+    partitions, histories = _partitions(arrivals, first, last, limit), read_histories(arrivals)
+    with stored_dags() as database:
+        watched = database.scheduled([controller_id(each.dag_id) for each in arrivals])
+    return [
+        each.status(controller_id(each.dag_id) in watched, histories[each.dag_id], partitions[each.dag_id])
+        for each in arrivals
+    ]
+
+
+def read_partitions(
+    dag_ids: Collection[str], *, first: Moment | None = None, last: Moment | None = None, limit: int
+) -> dict[str, list[PartitionStatus]]:
+    """Only the `partitions` of `read_status`, by DAG id."""
+    return _partitions(stored_arrivals(dag_ids), first, last, limit)
+
+
+def arrival_ids(dag_ids: Collection[str] | None) -> list[str]:
+    with stored_dags() as database:
+        return [dag.dag_id for dag in database.with_timetable(ArrivalTimetable, dag_ids)]
+
+
+def stored_arrivals(dag_ids: Collection[str] | None) -> list[StoredArrival]:
     with stored_dags() as database:
         dags = database.with_timetable(ArrivalTimetable, dag_ids)
         assets = database.active_assets([state_asset(dag.dag_id) for dag in dags])
-        states = database.asset_states(assets, [CURSOR_KEY, FIRST_KEY, REQUESTS_KEY, REPORT_KEY])
-        scheduled = database.scheduled([controller_id(dag.dag_id) for dag in dags])
-        arrivals = [_Arrival(dag, states.get(state_asset(dag.dag_id), {}), now) for dag in dags]
-        # Most DAGs show the same partitions, and then one query reads the runs of all.
-        by_window: dict[tuple[Partition, ...], list[_Arrival]] = {}
-        for arrival in arrivals:
-            by_window.setdefault(_window(arrival.config.grid, arrival.expected, first, last, limit), []).append(arrival)
-        for partitions, group in by_window.items():
-            _fill_in(database, partitions, group)
-    return [each.status(controller_id(each.dag.dag_id) in scheduled) for each in arrivals]
+        states = database.asset_states(assets, [CURSOR_KEY, FIRST_KEY, REQUESTS_KEY, REPORT_KEY, OUTCOMES_KEY])
+    now = time.time()
+    return [StoredArrival(dag, states.get(state_asset(dag.dag_id), {}), now) for dag in dags]
+
+
+def read_histories(arrivals: list[StoredArrival]) -> dict[str, dict[State, Spans]]:
+    """All partitions by state. It reads only the runs that may differ from the recorded outcomes."""
+    unsuccessful = unsuccessful_runs([each.dag_id for each in arrivals])
+    doubts = {each.dag_id: each.in_doubt(unsuccessful.get(each.dag_id, {})) for each in arrivals}
+    others = runs_within([([dag_id], *span) for dag_id, spans in doubts.items() for span in _coarse(spans)])
+    return {
+        each.dag_id: each.by_state(each.expected, others.get(each.dag_id, {}) | unsuccessful.get(each.dag_id, {}))
+        for each in arrivals
+    }
+
+
+@lru_cache(maxsize=1024)
+def count_partitions(grid: Grid, spans: Spans) -> int:
+    """How many begin in the spans."""
+    size, count = _TICKS_PER_BLOCK * grid.pace, 0
+    for low, high in spans:
+        for block in range(low // size, (high - 1) // size + 1):
+            ticks = _ticks(grid, block * size, size)
+            count += bisect_left(ticks, high) - bisect_left(ticks, low)
+    return count
+
+
+@lru_cache(maxsize=4096)
+def _ticks(grid: Grid, low: int, size: int) -> array[int]:
+    return array("q", grid.ticks_between(low, low + size))
+
+
+def _coarse(spans: Spans) -> Spans:
+    """A few spans that cover these, and leave out the widest gaps."""
+    gaps = sorted(zip(spans.edges[1::2], spans.edges[2::2], strict=False), key=lambda gap: gap[0] - gap[1])
+    return Spans(spans.edges[:1] + spans.edges[-1:]) - Spans.of(gaps[: _WINDOWS_PER_DAG - 1])
 
 
 def _window(
@@ -104,96 +166,173 @@ def _window(
     return tuple(grid.newest(expected, limit))
 
 
-def _fill_in(database: StoredDags, partitions: tuple[Partition, ...], arrivals: list[_Arrival]) -> None:
-    if not partitions:
-        return
-    listed = database.runs([each.dag.dag_id for each in arrivals], partitions[0].start, partitions[-1].end)
-    # Repeats lie within the partition's first second, and come last. Manual runs at other times do not count.
-    runs = {(run.dag_id, int(run.logical_date.timestamp())): run for run in listed}
-    for partition in partitions:
-        start, end = partition.start, partition.end
-        for arrival in arrivals:
-            run = runs.get((arrival.dag.dag_id, partition.begins))
-            state, reason = arrival.state_of(partition, run)
-            arrival.partitions.append(
-                PartitionStatus(partition.key, start, end, state, reason, run.run_id if run else None)
-            )
+def _partitions(
+    arrivals: list[StoredArrival], first: Moment | None, last: Moment | None, limit: int
+) -> dict[str, list[PartitionStatus]]:
+    if not 0 <= limit <= MOST_PARTITIONS:
+        raise ValueError(f"The limit must be from 0 to {MOST_PARTITIONS:,} partitions.")
+    # Most DAGs show the same partitions.
+    windows = lru_cache(_window)
+    groups: dict[tuple[Partition, ...], list[StoredArrival]] = {}
+    for arrival in arrivals:
+        groups.setdefault(windows(arrival.config.grid, arrival.expected, first, last, limit), []).append(arrival)
+    runs = runs_within(
+        [([each.dag_id for each in group], shown[0].begins, shown[-1].ends) for shown, group in groups.items() if shown]
+    )
+    found: dict[str, list[PartitionStatus]] = {}
+    for shown, group in groups.items():
+        bounds = [(each, each.start, each.end) for each in shown]
+        for arrival in group:
+            own = runs.get(arrival.dag_id, {})
+            states = arrival.by_state(spans_of(*shown), own)
+            found[arrival.dag_id] = [
+                PartitionStatus(each.key, start, end, *arrival.describe(each, states, own.get(each.begins)))
+                for each, start, end in bounds
+            ]
+    return found
 
 
-class _Arrival:
+class StoredArrival:
     """Its cursor is as it will be once the controller has seen all requests."""
 
     def __init__(self, dag: StoredDag, state: Mapping[str, Any], now: float) -> None:
-        self.dag = dag
-        self.config = since_first(ArrivalConfig.load(dag.timetable), state.get(FIRST_KEY))
-        self.expected = self.config.expected(now)
-        self.partitions: list[PartitionStatus] = []
+        self.dag_id = dag.dag_id
+        self.config = config = since_first(ArrivalConfig.load(dag.timetable), state.get(FIRST_KEY))
+        self.expected = config.expected(now)
+        self._is_paused = dag.is_paused
         self._now = now
-        self._cursor = Cursor.restore(state.get(CURSOR_KEY), self.config)
-        self._cursor.apply(read_requests(state.get(REQUESTS_KEY)), self.config.grid)
-        self._owed = self._cursor.owed
+        self._cursor = Cursor.restore(state.get(CURSOR_KEY), config)
+        self._cursor.apply(read_requests(state.get(REQUESTS_KEY)), config.grid)
         self._report = PollReport.load_if_any(state.get(REPORT_KEY))
+        self._outcomes = Outcomes.load_if_any(state.get(OUTCOMES_KEY)) or Outcomes(config.cron, config.zone)
 
-    def status(self, is_watched: bool) -> ArrivalStatus:
-        config, report = self.config, self._report
-        summary = ["The DAG is paused"] if self.dag.is_paused else []
-        summary += filter(None, [self._stall(is_watched)])
-        return ArrivalStatus(
-            dag_id=self.dag.dag_id,
-            controller_id=controller_id(self.dag.dag_id),
-            cron=config.cron,
-            timezone=str(config.grid.timezone.tzname(None) or config.zone),
-            paths=config.paths,
-            condition=config.condition,
-            is_paused=self.dag.is_paused,
-            looked_at=datetime.fromtimestamp(report.looked_at, timezone.utc) if report else None,
-            summary=summary + (report.lines if report else []),
-            errors=report.errors if report else [],
-            partitions=self.partitions,
+    def by_state(self, among: Spans, runs: Mapping[int, LastRun]) -> dict[State, Spans]:
+        """A partition is in the state whose spans hold its first second. A run overrules what is recorded of it."""
+        cursor, outcomes = self._cursor, self._outcomes
+        seconds: dict[str, list[tuple[int, int]]] = {each: [] for each in ("queued", "running", "failed", "success")}
+        launched = []
+        for second, run in runs.items():
+            # A later run has failed, and was deleted.
+            is_outdated = second in outcomes.failed and run.ended and run.ended.timestamp() <= outcomes.recorded_at
+            seconds["failed" if run.state == "success" and is_outdated else run.state].append((second, second + 1))
+            # The cursor records a batch only after its last run is made.
+            if second not in cursor.closed and run.run_id.startswith(RUN_ID_PREFIX):
+                launched.append((second, second + 1))
+        queued, running, failed, succeeded = map(Spans.of, seconds.values())
+        claims: dict[State, Spans] = {
+            "queued": queued,
+            "running": running,
+            "waiting": cursor.owed | (among - cursor.closed - Spans.of(launched)),
+            "done": (outcomes.succeeded & among | succeeded) - failed,
+            "skipped": cursor.skipped | cursor.excused,
+            "missed": cursor.missed,
+            "failed": outcomes.failed | failed,
+            "unknown": among,
+        }
+        for state, spans in claims.items():
+            claims[state] = spans & among
+            among -= claims[state]
+        return claims
+
+    def in_doubt(self, unsuccessful: Collection[int]) -> Spans:
+        """The partitions that may have a success that is not on record."""
+        known = Spans.of((second, self.config.grid.after(second)) for second in unsuccessful if self._is_tick(second))
+        return ((self._cursor.started | spans_of(*self._cursor.launching)) & self.expected) - (
+            self._outcomes.succeeded | known
         )
 
-    def state_of(self, partition: Partition, run: StoredRun | None) -> tuple[State, str | None]:
-        begins, cursor = partition.begins, self._cursor
-        if run and run.state in ("queued", "running"):
-            return _RUN_STATES[run.state], None
-        # The cursor records a batch only after its last run is made.
-        has_started = begins in cursor.closed or (run and run.run_id.startswith(RUN_ID_PREFIX))
-        if begins in self._owed or not has_started:
-            return "waiting", self._reason(partition)
-        if run and (run.state == "success" or not (begins in cursor.missed or begins in cursor.skipped)):
-            return _RUN_STATES[run.state], GROWN if begins in cursor.grown else None
-        if begins in cursor.missed:
-            return "missed", None
-        if begins in cursor.skipped:
-            return "skipped", None
-        return "done", "its run is no longer in the database"
+    def describe(
+        self, partition: Partition, states: Mapping[State, Spans], run: LastRun | None
+    ) -> tuple[State, str | None, str | None]:
+        """Its state, the reason, and its run's id."""
+        state = next(state for state, spans in states.items() if partition.begins in spans)
+        if state == "waiting":
+            return state, self._reason(partition), run.run_id if run else None
+        if state in ("done", "failed", "unknown") and (not run or (state, run.state) == ("failed", "success")):
+            return state, _DELETED, None
+        has_grown = state in ("done", "failed") and partition.begins in self._cursor.grown
+        return state, GROWN if has_grown else None, run.run_id if run else None
+
+    def status(self, is_watched: bool, history: dict[State, Spans], partitions: list[PartitionStatus]) -> ArrivalStatus:
+        config, report, grid = self.config, self._report, self.config.grid
+        summary = ["The DAG is paused"] if self._is_paused else []
+        summary += filter(None, [self._stall(is_watched)])
+        return ArrivalStatus(
+            dag_id=self.dag_id,
+            controller_id=controller_id(self.dag_id),
+            cron=config.cron,
+            timezone=str(grid.timezone.tzname(None) or config.zone),
+            paths=config.paths,
+            condition=config.condition,
+            after=config.after,
+            is_paused=self._is_paused,
+            looked_at=datetime.fromtimestamp(report.looked_at, timezone.utc) if report else None,
+            summary=summary + self._lines(),
+            errors=report.errors if report else [],
+            counts={state: count_partitions(grid, history[state]) for state in get_args(State)},
+            failed=[each.key for each in grid.newest(history["failed"], _KEYS_LISTED)],
+            missed=[each.key for each in grid.newest(history["missed"], _KEYS_LISTED)],
+            partitions=partitions,
+        )
+
+    def paths_of(self, partition: Partition) -> list[str]:
+        return [_compiled(path).as_written(partition) for path in self.config.paths]
+
+    def _is_tick(self, second: int) -> bool:
+        return self.config.grid.ceil(second) == second
 
     def _stall(self, is_watched: bool) -> str | None:
-        controller = controller_id(self.dag.dag_id)
+        controller = controller_id(self.dag_id)
         if not is_watched:
             return f"Nothing looks for data: the DAG {controller} is paused or missing"
         if self._report is None:
             return f"The DAG {controller} has not looked for data yet"
         # While the DAG is paused and has work waiting, nothing polls.
-        is_resting = self.dag.is_paused and self._report.paused_since
+        is_resting = self._is_paused and self._report.paused_since
         if not is_resting and self._report.looked_at < self._now - _SILENCE - self.config.poll:
             when = datetime.fromtimestamp(self._report.looked_at, timezone.utc).isoformat(" ", "minutes")
             return f"The last poll was at {when}. Check the DAG {controller}, the scheduler and the triggerer"
         return None
+
+    def _lines(self) -> list[str]:
+        """The report's, without what a skip has made untrue since."""
+        lines = self._report.lines if self._report else []
+        if not self._skipped_keys:
+            return lines
+        kept = [line for line in lines if not (line.startswith("Waiting for") and self._names_a_skip(line))]
+        if any(line.startswith("Waiting for") for line in kept):
+            return kept
+        first = self._first_open
+        return [f"Waiting for {first}: {self._reason(first)}" if first else "Nothing to wait for", *kept]
+
+    @cached_property
+    def _skipped_keys(self) -> list[str]:
+        """Those that the report still waits for."""
+        cursor, grid = self._cursor, self.config.grid
+        keys = self._report.reasons if self._report else {}
+        moments = {key: parse_partition_date(key) for key in keys if cursor.applied}
+        settled = cursor.closed - cursor.owed
+        return [key for key, moment in moments.items() if grid.span(moment, moment)[0] in settled]
+
+    def _names_a_skip(self, text: str) -> bool:
+        return any(key in text for key in self._skipped_keys)
 
     @cached_property
     def _first_open(self) -> Partition | None:
         return next(self.config.grid.within(self.expected - self._cursor.closed), None)
 
     def _reason(self, partition: Partition) -> str:
-        if self._report and partition.key in self._report.reasons:
-            return self._report.reasons[partition.key]
-        if self.dag.is_paused:
+        reported = self._report.reasons.get(partition.key) if self._report else None
+        if reported and not self._names_a_skip(reported):
+            return reported
+        if self._is_paused:
             return PAUSED
         if self._report is None:
             return "the controller has not looked yet"
+        if partition.begins in self._cursor.closed:
+            return "it is to run again"
         if self.config.strict and self._first_open and self._first_open.begins < partition.begins:
             return f"{self._first_open} comes first"
-        wanted = [_compiled(path).as_written(partition) for path in self.config.paths]
+        wanted = [*self.config.after, *self.paths_of(partition)]
         wanted += [f"the condition {self.config.condition}"] if self.config.condition else []
         return f"it needs {' and '.join(wanted)}"

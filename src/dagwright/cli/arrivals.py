@@ -1,11 +1,10 @@
-"""`dagwright arrivals`: why a partition waits, and skipping or replaying it. Needs Airflow's metadata database."""
+"""`dagwright arrivals`: why a partition waits, and skipping or replaying it."""
 
-from dataclasses import asdict
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 import typer
 
-from dagwright.cli.database import airflow_database, echo_json
+from dagwright.cli.database import UrlOption, ask, echo_json
 from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption
 
 app = typer.Typer(help="See, skip and replay the partitions of arrival DAGs.", no_args_is_help=True)
@@ -16,69 +15,50 @@ First = Annotated[str, typer.Argument(metavar="DATE", help="A date, or a date an
 Last = Annotated[
     str | None, typer.Argument(metavar="[LAST]", help="With it, the range from DATE up to and including it.")
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Name the partitions, and change nothing.")]
-
-_NOTHING = {
-    "skip": "Nothing to skip: all of these partitions have been started, skipped or missed.",
-    "replay": "Nothing to replay: these partitions have not had their turn, and each will run when its data is there.",
-}
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Name the partitions and what follows, and change nothing.")]
+Conf = Annotated[str | None, typer.Option(metavar="JSON", help="The conf of the new runs, which also sets params.")]
 
 
 @app.command()
 def skip(
-    dag_id: DagId, first: First, last: Last = None, dry_run: DryRun = False, form: FormatOption = Format.TEXT
+    dag_id: DagId,
+    first: First,
+    last: Last = None,
+    dry_run: DryRun = False,
+    url: UrlOption = None,
+    form: FormatOption = Format.TEXT,
 ) -> None:
     """Stop waiting for partitions, so that later ones can run."""
-    _act("skip", dag_id, first, last, dry_run, form)
+    _tell(url, form, "act", action="skip", dag_id=dag_id, first=first, last=last, dry_run=dry_run)
 
 
 @app.command()
 def replay(
-    dag_id: DagId, first: First, last: Last = None, dry_run: DryRun = False, form: FormatOption = Format.TEXT
+    dag_id: DagId,
+    first: First,
+    last: Last = None,
+    conf: Conf = None,
+    dry_run: DryRun = False,
+    url: UrlOption = None,
+    form: FormatOption = Format.TEXT,
 ) -> None:
     """Run started, skipped or missed partitions once more, each when its data is there."""
-    _act("replay", dag_id, first, last, dry_run, form)
+    _tell(url, form, "act", action="replay", dag_id=dag_id, first=first, last=last, conf=conf, dry_run=dry_run)
 
 
 @app.command()
-def why(dag_id: DagId, form: FormatOption = Format.TEXT) -> None:
-    """Say which partition is waited for, for which path, and since when."""
-    with airflow_database():
-        from dagwright.arrivals.actions import no_such_dag
-        from dagwright.arrivals.status import read_status
-        from dagwright.secrets.database import report_redactor
-        from dagwright.ui.arrivals import masked_arrival
+def why(dag_id: DagId, url: UrlOption = None, form: FormatOption = Format.TEXT) -> None:
+    """Say which partition is waited for, for what, and since when."""
+    if _tell(url, form, "why", dag_id=dag_id)["errors"]:
+        raise typer.Exit(PROBLEMS_FOUND)
 
-        if not (found := read_status([dag_id])):
-            raise no_such_dag(dag_id)
-        status = masked_arrival(found[0], report_redactor())
+
+def _tell(url: str | None, form: Format, command: str, **arguments: Any) -> dict[str, Any]:
+    from dagwright.ui.terminal import printable
+
+    answer, _ = ask(url, command, **arguments)
     if form is Format.JSON:
-        echo_json(asdict(status))
+        echo_json(answer)
     else:
-        typer.echo("\n".join(status.summary))
-    raise typer.Exit(PROBLEMS_FOUND if status.errors else 0)
-
-
-def _act(
-    action: Literal["skip", "replay"], dag_id: str, first: str, last: str | None, dry_run: bool, form: Format
-) -> None:
-    from dagwright.arrivals.partitions import parse_partition_date
-
-    try:
-        moments = parse_partition_date(first), parse_partition_date(last or first)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
-    with airflow_database():
-        from dagwright.arrivals.actions import request
-
-        outcome = request(action, dag_id, *moments, dry_run=dry_run)
-    keys = outcome.partitions
-    if form is Format.JSON:
-        echo_json({"dag_id": dag_id, "action": action, "dry_run": dry_run, **vars(outcome)})
-    elif not keys:
-        typer.echo(_NOTHING[action])
-    else:
-        named = ", ".join(keys) if len(keys) <= 5 else f"{len(keys)} partitions, from {keys[0]} to {keys[-1]}"
-        typer.echo(f"{'Would' if dry_run else 'Will'} {action} {named}.")
-        if outcome.held_by:
-            typer.echo(f"Nothing runs while {outcome.held_by}.")
+        typer.echo("\n".join(map(printable, answer["summary"])))
+    return answer

@@ -1,15 +1,38 @@
-"""What the commands that use Airflow's metadata database share: finding it, and explaining why it cannot be used."""
+"""How `status` and `arrivals` reach Airflow: finding its database, and explaining why that cannot be used."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from dagwright.cli.options import fail, quiet_airflow, refuse, use_project_airflow
 
-_WHERE = "Run this in a project that `dagwright dev` has served, or with the AIRFLOW_HOME and settings of your Airflow."
+_WHERE = (
+    "Run this in a project that `dagwright dev` has served, or with the AIRFLOW_HOME and settings of your Airflow, "
+    "or give --url."
+)
+
+UrlOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Ask this Airflow, with the token in DAGWRIGHT_TOKEN, and not a database."),
+]
+
+
+def ask(url: str | None, command: str, **arguments: Any) -> tuple[dict[str, Any], str]:
+    """The answer of a function in `ui.commands`, and where it came from."""
+    if url is not None:
+        from dagwright.cli import remote
+
+        return remote.ask(url, command, arguments), remote.base_url(url)
+    with airflow_database():
+        from dagwright.compat.database import database_name
+        from dagwright.ui import commands
+        from dagwright.ui.view import DatabaseOwner
+
+        return getattr(commands, command)(DatabaseOwner(), **arguments), database_name()
 
 
 @contextmanager
@@ -49,4 +72,4 @@ def airflow_database() -> Iterator[None]:
 
 
 def echo_json(report: object) -> None:
-    typer.echo(json.dumps(report, default=lambda moment: moment.isoformat(), indent=2))
+    typer.echo(json.dumps(report, indent=2))

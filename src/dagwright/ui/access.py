@@ -1,14 +1,17 @@
-"""Who is asking the API server, and what its auth manager lets them read."""
+"""Who is asking the API server, and what its auth manager lets them do."""
 
 from collections.abc import Collection
 from functools import cached_property
+from urllib.parse import urlsplit
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.auth.managers.models.batch_apis import IsAuthorizedDagRequest
 from airflow.api_fastapi.auth.managers.models.resource_details import AccessView, DagAccessEntity, DagDetails
 from airflow.api_fastapi.core_api.security import GetUserDep
+from airflow.configuration import conf
 from airflow.models.dag import DagModel
 from airflow.utils.session import create_session
+from fastapi import HTTPException, Request
 from sqlalchemy import select
 
 
@@ -18,6 +21,10 @@ class WebUser:
     def __init__(self, user: GetUserDep) -> None:
         self._user = user
         self._manager = get_auth_manager()
+
+    @property
+    def name(self) -> str:
+        return self._user.get_name()
 
     @cached_property
     def dag_ids(self) -> set[str]:
@@ -32,6 +39,12 @@ class WebUser:
     def with_results(self, dag_ids: Collection[str]) -> set[str]:
         """Airflow has a job's result as an XCom, and its traceback in a log."""
         return self._with(DagAccessEntity.TASK_LOGS, self._with(DagAccessEntity.XCOM, dag_ids))
+
+    def edits_runs(self, dag_id: str) -> bool:
+        details = DagDetails(dag_id, DagModel.get_team_name(dag_id))
+        return self._manager.is_authorized_dag(
+            method="PUT", access_entity=DagAccessEntity.RUN, details=details, user=self._user
+        )
 
     def reads_import_errors(self) -> bool:
         return self._manager.is_authorized_view(access_view=AccessView.IMPORT_ERRORS, user=self._user)
@@ -56,3 +69,19 @@ class WebUser:
         if self._manager.batch_is_authorized_dag(list(requests.values()), user=self._user):
             return readable
         return {dag_id for dag_id, each in requests.items() if self._manager.is_authorized_dag(user=self._user, **each)}
+
+
+def refuse_forgery(request: Request) -> None:
+    """A FastAPI dependency for what changes things. Another site can make a browser send its cookie, but not these."""
+    headers = request.headers
+    if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise HTTPException(415, "The request must be JSON.")
+    # Browsers name the site only over HTTPS and on localhost. A command names neither site nor origin.
+    if site := headers.get("sec-fetch-site"):
+        is_own = site == "same-origin"
+    else:
+        configured = urlsplit(conf.get("api", "base_url", fallback="") or "").netloc
+        own = {headers.get("host"), headers.get("x-forwarded-host"), configured} - {""}
+        is_own = "origin" not in headers or headers["origin"].partition("://")[2] in own
+    if not is_own:
+        raise HTTPException(403, "The request came from another site.")

@@ -1,22 +1,14 @@
-"""The arrival DAGs that a reader may see, and the calendar of one DAG's partitions."""
+"""The arrival DAGs that a reader may see, and what they are told of the partitions that they choose."""
 
-from calendar import monthrange
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
-from datetime import date, timedelta
-from itertools import groupby
-from typing import Literal
+from collections.abc import Collection
+from dataclasses import replace
 
-from dateutil.relativedelta import relativedelta
-
+from dagwright.arrivals.partitions import parse_partition_date
+from dagwright.arrivals.related import Related, Surroundings, read_surroundings
 from dagwright.arrivals.report import GROWN
-from dagwright.arrivals.status import MOST_PARTITIONS, ArrivalStatus, PartitionStatus, read_status
+from dagwright.arrivals.status import ArrivalStatus, PartitionStatus, read_partitions, read_status
 from dagwright.secrets.redaction import Redactor
 from dagwright.ui.view import Reader, narrowed
-
-_NAMED_CRONS = {"0 * * * *": "hourly", "0 0 * * *": "daily", "0 0 1 * *": "monthly"} | {
-    f"0 0 * * {weekday}": "weekly" for weekday in range(7)
-}
 
 
 def read_arrivals(reader: Reader, wanted: Collection[str] | None, partitions: int) -> list[ArrivalStatus]:
@@ -26,18 +18,47 @@ def read_arrivals(reader: Reader, wanted: Collection[str] | None, partitions: in
     return sorted((each for each in found if each.dag_id in allowed), key=_urgency)
 
 
+def with_newest(arrivals: list[ArrivalStatus], partitions: int) -> list[ArrivalStatus]:
+    newest = read_partitions([each.dag_id for each in arrivals], limit=partitions)
+    return [replace(each, partitions=newest.get(each.dag_id, [])) for each in arrivals]
+
+
 def masked_arrival(status: ArrivalStatus, redactor: Redactor) -> ArrivalStatus:
     return replace(
         status,
         paths=tuple(map(redactor.text, status.paths)),
         summary=list(map(redactor.text, status.summary)),
         errors=list(map(redactor.text, status.errors)),
-        partitions=[replace(each, reason=each.reason and redactor.text(each.reason)) for each in status.partitions],
+        partitions=masked_partitions(status.partitions, redactor),
     )
 
 
-def rhythm(status: ArrivalStatus) -> str:
-    return f"{_NAMED_CRONS.get(status.cron, status.cron)}, {status.timezone}"
+def masked_partitions(partitions: list[PartitionStatus], redactor: Redactor) -> list[PartitionStatus]:
+    return [replace(each, reason=redactor.text(each.reason)) if each.reason else each for each in partitions]
+
+
+def read_chosen(reader: Reader, dag_id: str, ends: tuple[str, str], redactor: Redactor) -> Surroundings | None:
+    """The partitions between two keys. Of a hidden DAG it tells only what this one's schedule does: its name."""
+    try:
+        found = read_surroundings(dag_id, *map(parse_partition_date, ends))
+    except ValueError:
+        return None
+    if found is None:
+        return None
+    allowed = reader.with_runs([each.dag_id for each in (*found.upstream, *found.downstream)])
+
+    def masked(related: Related) -> Related:
+        if related.dag_id not in allowed:
+            return Related(related.dag_id, None)
+        return replace(related, partitions=related.partitions and masked_partitions(related.partitions, redactor))
+
+    return replace(
+        found,
+        first=masked_partitions([found.first], redactor)[0],
+        paths=list(map(redactor.text, found.paths)),
+        upstream=list(map(masked, found.upstream)),
+        downstream=[masked(each) for each in found.downstream if each.dag_id in allowed],
+    )
 
 
 def awaited(status: ArrivalStatus) -> PartitionStatus | None:
@@ -56,86 +77,4 @@ def trouble(status: ArrivalStatus) -> str | None:
 
 
 def _urgency(status: ArrivalStatus) -> tuple[bool, bool, str]:
-    return not trouble(status), all(each.state != "failed" for each in status.partitions), status.dag_id
-
-
-Layout = Literal["months", "days", "years"]
-
-_DAY = timedelta(days=1)
-_MONTHS_SHOWN = 4
-_DAYS_SHOWN = 7
-_YEARS_SHOWN = 2
-_MOST_CELLS = 1500
-
-
-@dataclass(frozen=True)
-class Block:
-    """A cell is a label and, unless it only fills the grid, a partition."""
-
-    title: str
-    cells: list[tuple[str, PartitionStatus | None]]
-
-
-@dataclass(frozen=True)
-class Calendar:
-    """`earlier` and `later` are the last days of the calendars beside this one, if they have partitions."""
-
-    layout: Layout
-    blocks: list[Block]
-    earlier: date | None
-    later: date | None
-
-
-def read_calendar(newest: ArrivalStatus, until: date | None, redactor: Redactor) -> Calendar:
-    """`newest` must have a partition."""
-    today = newest.partitions[-1].start.date()
-    layout, first, length = _window(newest.partitions, min(until or today, today))
-    last = first + length - _DAY
-    shown = [
-        each
-        for status in read_status([newest.dag_id], first=first, last=last, limit=MOST_PARTITIONS)
-        for each in masked_arrival(status, redactor).partitions
-        if each.start.date() >= first
-    ]
-    has_earlier = any(status.partitions for status in read_status([newest.dag_id], last=first - _DAY, limit=1))
-    title_format, cells = _LAYOUTS[layout]
-    groups = groupby(shown, lambda each: each.start.strftime(title_format))
-    return Calendar(
-        layout,
-        [Block(title, cells(list(group))) for title, group in groups],
-        earlier=first - _DAY if has_earlier else None,
-        later=first + length * 2 - _DAY if last < today else None,
-    )
-
-
-def _window(sample: list[PartitionStatus], until: date) -> tuple[Layout, date, relativedelta]:
-    shortest = timedelta(seconds=min(each.end.timestamp() - each.start.timestamp() for each in sample))
-    # A partition's key holds a time only if a day has several.
-    if "T" in sample[0].key:
-        days = max(1, min(_DAYS_SHOWN, _MOST_CELLS * shortest // _DAY))
-        return "days", until - (days - 1) * _DAY, relativedelta(days=days)
-    if shortest < 6 * _DAY:
-        return "months", until + relativedelta(months=1 - _MONTHS_SHOWN, day=1), relativedelta(months=_MONTHS_SHOWN)
-    return "years", date(until.year + 1 - _YEARS_SHOWN, 1, 1), relativedelta(years=_YEARS_SHOWN)
-
-
-def _month_grid(partitions: list[PartitionStatus]) -> list[tuple[str, PartitionStatus | None]]:
-    by_day = {each.start.day: each for each in partitions}
-    weekday, days = monthrange(partitions[0].start.year, partitions[0].start.month)
-    return [(str(day) if day > 0 else "", by_day.get(day)) for day in range(1 - weekday, days + 1)]
-
-
-def _times(partitions: list[PartitionStatus]) -> list[tuple[str, PartitionStatus | None]]:
-    label = "%H:%M" if any(each.start.minute for each in partitions) else "%H"
-    return [(each.start.strftime(label), each) for each in partitions]
-
-
-def _dates(partitions: list[PartitionStatus]) -> list[tuple[str, PartitionStatus | None]]:
-    return [(each.start.strftime("%b %d"), each) for each in partitions]
-
-
-_LAYOUTS: dict[Layout, tuple[str, Callable[[list[PartitionStatus]], list[tuple[str, PartitionStatus | None]]]]] = {
-    "months": ("%B %Y", _month_grid),
-    "days": ("%a %Y-%m-%d", _times),
-    "years": ("%Y", _dates),
-}
+    return not trouble(status), not status.failed, status.dag_id

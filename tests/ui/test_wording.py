@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from dagwright.ui.jobs import short_duration
+from dagwright.ui.wording import short_duration
 
 
 def test_durations_have_two_units():

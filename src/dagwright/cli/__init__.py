@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
-from dagwright.cli import arrivals, check, dbt, dev, init, migrate, run, status, views, worker
+from dagwright.cli import arrivals, check, dbt, dev, diff, init, migrate, run, status, views, worker
 from dagwright.cli.options import Command
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Write and try": [init.init, check.check, run.run, dev.dev, migrate.migrate],
-    "Look": [views.graph, views.explain, views.schema],
+    "Look": [diff.diff, views.graph, views.explain, views.schema],
     "Operate": [status.status, worker.worker],
 }
 for panel, commands in _PANELS.items():

@@ -61,6 +61,40 @@ def awaited_labels(dag: Any) -> list[str]:
     return [*(uri or name for name, uri in awaited_assets(dag)), *(name for name, _ in aliases)]
 
 
+def unwatched_assets(dag: DAG) -> Iterator[str]:
+    """The URI or name of each asset that the DAG waits for, and that only a task's outlet can update."""
+    if AIRFLOW < (3, 0):
+        yield from awaited_labels(dag)
+    elif waits_for_assets(dag):
+        condition = schedulers_timetable(dag).asset_condition
+        watched = {key.uri for key, asset in condition.iter_assets() if getattr(asset, "watchers", None)}
+        yield from (uri or name for name, uri in awaited_assets(dag) if uri not in watched)
+
+
+def first_date(dag: DAG) -> datetime | None:
+    """Where catch-up begins."""
+    return min(filter(None, [dag.start_date, *(task.start_date for task in dag.tasks)]), default=None)
+
+
+def owed_dates(dag: DAG, now: datetime) -> Iterator[datetime]:
+    """The date of each run that a scheduler would make by now for a DAG that catches up and has never run."""
+    import pendulum
+    from airflow.timetables.base import TimeRestriction
+
+    timetable, info = schedulers_timetable(dag), None
+    start, end = (pendulum.instance(each) if each else None for each in (first_date(dag), dag.end_date))
+    restriction = TimeRestriction(earliest=start, latest=end, catchup=True)
+    while timetable.periodic or _is_a(dag, "AssetOrTimeSchedule"):
+        if hasattr(timetable, "next_dagrun_info_v2"):
+            info = timetable.next_dagrun_info_v2(last_dagrun_info=info, restriction=restriction)
+        else:
+            last = info and info.data_interval
+            info = timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction)
+        if info is None or info.run_after > now:
+            return
+        yield info.data_interval.start if info.data_interval else info.run_after
+
+
 def scheduled_interval(dag: DAG, moment: datetime) -> dict[str, Any]:
     """The interval of the scheduled run with this logical date, if there is one. A manual run's ends there instead."""
     import pendulum

@@ -33,6 +33,8 @@ class DagCollection:
     """Where each checked DAG's schedule is written."""
     schedule_values: dict[str, Node] = field(default_factory=dict)
     """For a schedule with a `type`, its `value`."""
+    definitions: dict[str, Definition] = field(default_factory=dict)
+    """What each checked DAG was built from."""
     roots: set[Path] = field(default_factory=set)
     left_out: set[str] = field(default_factory=set)
     """The ids that `only_in` leaves out of this environment."""
@@ -90,6 +92,7 @@ class DagCollection:
             self.dags |= {dag.dag_id: dag for dag in dags}
             self.companions.update(dag.dag_id for dag in dags[1:])
         if self.purpose is Purpose.CHECK:
+            self.definitions[definition.dag_id] = definition
             schedule = definition.template.get("schedule") or definition.template.get("timetable")
             self.schedules[definition.dag_id] = schedule.key_at if schedule else definition.at
             if value := schedule and schedule.get("value"):

@@ -1,0 +1,167 @@
+"""What Airflow will do when the changed DAGs are deployed, as far as the files can tell."""
+
+import itertools
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import Any
+
+from dagwright.arrivals.spans import Spans
+from dagwright.compat import run_kinds
+from dagwright.review.comparing import Pair
+from dagwright.review.masking import Masker
+from dagwright.review.snapshot import DagState, Snapshot
+
+MOST_COUNTED = 20_000
+TEXTS = {
+    "dag_broken": "A DAG with an error does not load, and stops running.",
+    "dag_removed": "A removed DAG stops running. Its history stays in the database.",
+    "dag_renamed": "A renamed DAG loses its history: it starts as a new DAG, and its runs stay under the old id.",
+    "task_renamed": "A renamed task loses its history: its earlier states, logs and results stay under the old id.",
+    "task_removed": "A removed task is marked as removed in runs that are under way, or that are cleared later.",
+    "catchup": "Catch-up starts a run for each past interval, once the DAG is unpaused.",
+    "catchup_if_never_run": (
+        "Catch-up now covers more past intervals. Airflow goes on from a DAG's latest scheduled run, so it starts "
+        "these runs only where the DAG has none yet. Elsewhere they take a backfill."
+    ),
+    "partitions": "Past partitions become due, and each starts a run once its data is there.",
+    "asset_not_emitted": "A DAG waits for an asset that nothing emits in these YAML files.",
+    "target_gone": "A DAG triggers or waits for a DAG or task that is gone.",
+    "dbt_nodes_added": "dbt nodes come, and are built or tested from the next run on.",
+    "dbt_nodes_removed": "dbt nodes go. They are no longer built or tested, and dbt drops none of their tables.",
+    "policy": "A policy changes, and with it what the files below it may do.",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    dag: str | None
+    detail: str = ""
+    runs: int | None = None
+
+
+@dataclass
+class Consequence:
+    kind: str
+    cases: dict[Case, list[str]] = field(default_factory=dict)
+    """Each with its environments."""
+
+    @property
+    def text(self) -> str:
+        return TEXTS[self.kind]
+
+
+Found = Iterator[tuple[str, str] | tuple[str, str, int]]
+"""Each consequence's kind and detail, and perhaps its number of runs."""
+
+
+class Forecast:
+    def __init__(self, before: Snapshot, after: Snapshot, masker_of: Callable[[Pair], Masker]) -> None:
+        self.before = before
+        self.after = after
+        self.masker_of = masker_of
+        self.now = datetime.now(timezone.utc)
+        self._found = {kind: Consequence(kind) for kind in TEXTS}
+        self._counted: dict[Any, list[datetime]] = {}
+
+    def consequences(self, shown: list[Pair], everything: list[Pair], policies: Iterable[str]) -> list[Consequence]:
+        """A DAG that is not shown still counts where a shown one leaves it waiting."""
+        for pair in (each for each in shown if each.differences):
+            for found in (*self._lost(pair), *self._dbt_nodes(pair), *self._runs(pair)):
+                self._add(pair, pair.environments, *found)
+        for environment in dict.fromkeys(name for pair in everything for name in pair.environments) or [None]:
+            self._left_waiting(shown, everything, environment)
+        self._found["policy"].cases = {Case(None, name): [] for name in policies}
+        return [each for each in self._found.values() if each.cases]
+
+    def _add(self, pair: Pair, environments: Iterable[str], kind: str, detail: str, runs: int | None = None) -> None:
+        masker = self.masker_of(pair)
+        case = Case(masker.text(pair.latest.dag_id), masker.text(detail), runs)
+        self._found[kind].cases.setdefault(case, []).extend(environments)
+
+    def _lost(self, pair: Pair) -> Found:
+        for each in pair.differences:
+            if each.kind in ("dag_renamed", "task_renamed"):
+                yield each.kind, f"{each.old} -> {each.new}"
+            elif each.kind in TEXTS:
+                yield each.kind, each.task or ""
+
+    def _dbt_nodes(self, pair: Pair) -> Found:
+        old, new = (side.dbt_nodes if side else set() for side in (pair.old, pair.new))
+        if not pair.has_failed:
+            yield from (("dbt_nodes_added", each) for each in sorted(new - old))
+            yield from (("dbt_nodes_removed", each) for each in sorted(old - new))
+
+    def _runs(self, pair: Pair) -> Found:
+        new = pair.new
+        if new is None or pair.has_failed:
+            return
+        old = pair.old if pair.old and pair.old.dag_id == new.dag_id else None
+        if config := new.arrival:
+            # What was covered before stays done, also under another `every`.
+            begins, ends = (old.arrival.begins, old.arrival.ends or sys.maxsize) if old and old.arrival else (0, 0)
+            spans = config.expected(self.now.timestamp()) - Spans.of([(begins, ends)])
+            owed = (each.key for each in config.grid.within(spans))
+            yield from _counted("partitions", list(itertools.islice(owed, MOST_COUNTED + 1)))
+        elif new.catches_up and new.start and not (old and old.catches_up and old.start and old.start <= new.start):
+            dates = self._dates(new, old.start if old and old.catches_up else None)
+            shown = [f"{each:%Y-%m-%d %H:%M}".removesuffix(" 00:00") for each in dates[:1] + dates[-1:]]
+            yield from _counted("catchup_if_never_run" if old else "catchup", shown, len(dates))
+
+    def _dates(self, state: DagState, before: datetime | None) -> list[datetime]:
+        assert state.loaded
+        dag = state.loaded[0]
+        key = (
+            json.dumps([state.values.get(name) for name in ("schedule", "timezone", "end_date")]),
+            state.start,
+            before,
+        )
+        if key not in self._counted:
+            dates = itertools.islice(run_kinds.owed_dates(dag, self.now), MOST_COUNTED + 1)
+            within = itertools.takewhile(lambda each: before is None or each < before, dates)
+            self._counted[key] = [each.astimezone(dag.timezone) for each in within]
+        return self._counted[key]
+
+    def _left_waiting(self, shown: list[Pair], everything: list[Pair], environment: str | None) -> None:
+        old, new = self.before.within(environment), self.after.within(environment)
+        emitted_before, emitted = ({label for dag in side.values() for label in dag.emits} for side in (old, new))
+        named = set(shown)
+        causes = {label for pair in shown if pair.old for label in (pair.old.dag_id, *pair.old.emits)}
+        where = [environment] if environment else []
+        for pair in everything:
+            if pair.new is None or (pair.environments[:1] and environment not in pair.environments):
+                continue
+            known = pair.old.awaits - emitted_before if pair.old else set()
+            for asset in sorted(pair.new.awaits - emitted - known):
+                if pair in named or asset in causes:
+                    self._add(pair, where, "asset_not_emitted", asset)
+            for dag_id, task_id in sorted(_targets(pair.new)):
+                if (
+                    _has(old, dag_id, task_id)
+                    and not _has(new, dag_id, task_id)
+                    and (pair in named or dag_id in causes)
+                ):
+                    self._add(pair, where, "target_gone", f"{dag_id}.{task_id}" if dag_id in new else dag_id)
+
+
+def _counted(kind: str, names: list[str], number: int | None = None) -> Found:
+    if (number := len(names) if number is None else number) > MOST_COUNTED:
+        yield kind, f"more than {MOST_COUNTED:,} runs, from {names[0]}", MOST_COUNTED
+    elif number:
+        yield kind, f"1 run, for {names[0]}" if number == 1 else f"{number} runs, {names[0]} to {names[-1]}", number
+
+
+def _targets(dag: DagState) -> set[tuple[str, str]]:
+    """The other DAGs that it names, each with a task's id or none."""
+    found = {(str(each), "") for each in (dag.arrival.after if dag.arrival else ())}
+    for values in (task.values for task in dag.tasks.values()):
+        if other := values.get("trigger_dag_id") or values.get("external_dag_id"):
+            tasks = values.get("external_task_ids") or [values.get("external_task_id") or ""]
+            found |= {(str(other), str(each)) for each in tasks}
+    return found
+
+
+def _has(dags: dict[str, DagState], dag_id: str, task_id: str) -> bool:
+    return dag_id in dags and (not task_id or task_id in dags[dag_id].tasks)

@@ -43,6 +43,20 @@ def test_mistakes_are_shown_at_their_line(tmp_path):
         assert dagwright.check(write(tmp_path, extra)) == []
 
 
+def test_run_names_the_partitions_of_an_upstream_in_another_file(tmp_path):
+    write(tmp_path, "")
+    file = tmp_path / "monthly.yml"
+    file.write_text(
+        "monthly:\n  timezone: Asia/Tokyo\n"
+        "  schedule: {type: arrival, value: {after: orders, every: month, start: 2026-03-01}}\n"
+        "  tasks: {t: {operator: airflow.providers.standard.operators.empty.EmptyOperator}}"
+    )
+    command = [sys.executable, "-c", "from dagwright.cli import main; main()", "run", file]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "would wait for orders 2026-03-01 to 2026-03-31 (31 runs)" in done.stdout + done.stderr
+
+
 def test_run_runs_what_is_due_in_order(tmp_path):
     World(tmp_path).land(*(f"{day}/a.csv" for day in march(1, 2, 4)))
     command = [sys.executable, "-c", "from dagwright.cli import main; main()", "run", write(tmp_path, "")]

@@ -264,16 +264,17 @@ class _Poll:
     def _find_corrections(self, expected: Spans) -> None:
         findings, cursor, grid = self._findings, self._cursor, self._config.grid
         for source in self._quick:
-            if not (found := source.corrections(expected & cursor.started, cursor.seen)):
+            if not (found := source.corrections(cursor.started, cursor.seen)):
                 continue
             owed = cursor.owed
-            findings.corrected |= found.made - owed
+            findings.corrected |= (found.made & expected) - owed
             findings.seen |= found.seen
             findings.has_new_upstream |= bool(found.seen.keys() - cursor.seen.keys())
-            if self._config.strict and (coming := found.coming - found.withdrawn):
+            if self._config.strict and (coming := (found.coming & expected) - found.withdrawn):
                 self._first_repeat = grid.holding(coming.edges[0])
             # They are owed nothing yet, but whoever asks `why` should hear that their data is in doubt.
-            doubted = grid.newest((found.coming | (found.withdrawn - cursor.excused)) - owed, _MOST_EXPLAINED)
+            in_doubt = ((found.coming | (found.withdrawn - cursor.excused)) & expected) - owed
+            doubted = grid.newest(in_doubt, _MOST_EXPLAINED)
             read = source.reader(doubted, self._began)
             findings.waiting += [Waiting(each, "held", read(each).reason) for each in doubted]
 

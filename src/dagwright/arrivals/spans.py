@@ -29,6 +29,10 @@ class Spans:
                 edges += low, high
         return cls(tuple(edges))
 
+    def __hash__(self) -> int:
+        # Caches are asked at every poll, and must not read years of gaps for it.
+        return hash((len(self.edges), self.edges[-1:]))
+
     def __iter__(self) -> Iterator[tuple[int, int]]:
         return zip(self.edges[::2], self.edges[1::2], strict=True)
 

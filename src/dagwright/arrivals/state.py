@@ -37,6 +37,7 @@ RUN_ID_PREFIX = "arrival__"
 _MOST_GROWTH_CHECKS = 100
 _PER_PAGE = 500
 _PAGES_HELD = 8
+_CURSORS_HELD = 256
 
 
 class ArrivalRecord(Record):
@@ -140,6 +141,11 @@ def spans_of(*partitions: Partition | Launch) -> Spans:
     return Spans.of((each.begins, each.ends) for each in partitions)
 
 
+@lru_cache(maxsize=_CURSORS_HELD)
+def _without(closed: Spans, skipped: Spans, missed: Spans) -> Spans:
+    return closed - skipped - missed
+
+
 @dataclass
 class Cursor(ArrivalRecord):
     """Which partitions are dealt with. Only the controller's task writes it."""
@@ -185,7 +191,7 @@ class Cursor(ArrivalRecord):
 
     @property
     def started(self) -> Spans:
-        return self.closed - self.skipped - self.missed
+        return _without(self.closed, self.skipped, self.missed)
 
     @property
     def owed(self) -> Spans:

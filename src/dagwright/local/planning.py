@@ -10,8 +10,9 @@ from dagwright.compat import run_kinds
 from dagwright.compat.sdk import DAG
 from dagwright.language.problems import misspelling_of
 from dagwright.language.values.dates import parse_moment
+from dagwright.loader.after_chains import upstream_periods
 from dagwright.loader.asset_chains import Chains
-from dagwright.loader.check import load_partitioned
+from dagwright.loader.check import load_partitioned, load_upstreams
 from dagwright.local.dag_test import Planned
 from dagwright.local.run import Event, Failure, Note, Request
 
@@ -73,7 +74,8 @@ def _arrivals(dag: Any, request: Request, send: Send) -> Iterator[Planned]:
     if date and "files" in request.conf:  # Then no storage needs to be reached.
         named = config.grid.between(*config.grid.span(*[parse_partition_date(date)] * 2))
         return (_partition(each, request.conf) for each in named)
-    found = plan_runs(config, dag.timetable.condition, dag.folder, date)
+    upstreams = upstream_periods(dag, load_upstreams([dag], [request.root], request.env).dags)
+    found = plan_runs(config, dag.timetable.condition, dag.folder, date, upstreams)
 
     def runs_then_notes() -> Iterator[Planned]:
         yield from (_partition(run.partition, run.conf | request.conf) for run in found.runs)

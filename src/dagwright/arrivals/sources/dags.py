@@ -28,7 +28,7 @@ _REASONS: dict[Hold, str] = {
     "running": "{dag_id} is running for {key}",
 }
 _NEVER_SCHEDULED = "{dag_id} has no run for {key}, and Airflow will schedule none: backfill it"
-_STATES_HELD = 4096
+_STATES_HELD = 16_384
 
 
 @dataclass(frozen=True)

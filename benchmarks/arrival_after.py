@@ -137,7 +137,7 @@ def report_fleet(cluster, size, idle):
     deploy(cluster, "fleet", arrivals)
     # Each trigger asks once whether its DAG was edited.
     time.sleep(35)
-    _, cpu, calls, starts = idle_costs(cluster, idle)
+    _, cpu, _, starts = idle_costs(cluster, idle)
     print(f"{size} idle arrival DAGs, half of them with `after`, for {idle} s (target for 100: under 10% of a core)")
     print(f"  triggerer {cpu:.1f}%, and {floor:.1f}% without them; {starts} task starts  {verdict(cpu < 10)}")
 

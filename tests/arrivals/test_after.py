@@ -328,6 +328,15 @@ def test_what_cannot_be_waited_for_is_named_and_costs_no_other_dag(pair):
         assert pair.why(f"after_{upstream}")[0].startswith(reason)
 
 
+def test_an_old_partition_is_released_at_the_next_poll_in_any_order(airflow):
+    airflow.timed("timed", CronTriggerTimetable("0 * * * *", timezone="UTC"), start=at("2026-01-01"))
+    airflow.arrival("down", HOURLY, start="2026-01-01", end="2026-11-01", after=["timed"], strict=False)
+    airflow.add_run("timed", "2026-06-01T05:00", "backfill", "success")
+    airflow.recorder.step()
+    airflow.wake("down")
+    assert [run.run_id for run in airflow.made] == ["arrival__2026-06-01T05:00+00:00"]
+
+
 def test_an_idle_poll_reads_nothing(done):
     scanner, cursor = done.scanner("down"), Cursor.load(done.read_state("down", "cursor"))
     scanner.poll(History(cursor))

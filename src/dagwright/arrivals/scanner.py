@@ -23,6 +23,8 @@ from dagwright.arrivals.state import Cursor, GrowthCheck, Launch
 
 BATCH = 100
 _ROUND_ROBINS = {"open": RoundRobin(1000, 1000), "replays": RoundRobin(1000, 1000), "changes": RoundRobin(100, 500)}
+# With `after` alone, the source names the partitions that are due, and the rotation only finds deadlines.
+_FOR_DEADLINES = RoundRobin(100, 100)
 _CHECKED_BEHIND = 1000
 # An old partition that waits for one of these causes does not wait for its turn as well.
 _KEPT_FOR = ("unsettled", "error", "held")
@@ -230,7 +232,8 @@ class _Poll:
 
     def _check_in_any_order(self, kind: str, wanted: Spans) -> None:
         # The oldest is kept, so that the report can say how far back the waiting goes.
-        share = self._share(kind, wanted, *wanted.edges[:1])
+        released = (islice(self._config.grid.within(each.released(wanted)), BATCH) for each in self._quick)
+        share = self._share(kind, wanted, *wanted.edges[:1], *(each.begins for each in chain(*released)))
         waiting = self._findings.waiting
         self._check_each(share.kept)
         listed, due = len(waiting), len(self._findings.due)
@@ -305,7 +308,8 @@ class _Poll:
         if self._scanner.thorough:
             return Share([], [], list(self._config.grid.within(wanted)), 0, has_more=False)
         keep = [*self._before.ask_first, *self._before.kept, *also_kept]
-        return _ROUND_ROBINS[kind].share(self._config, wanted, self._before.turns.get(kind, 0), keep)
+        round_robin = _ROUND_ROBINS[kind] if self._config.paths or self._slow else _FOR_DEADLINES
+        return round_robin.share(self._config, wanted, self._before.turns.get(kind, 0), keep)
 
     def _has_enough(self) -> bool:
         """A slow source must not keep what is already due waiting for a full batch."""

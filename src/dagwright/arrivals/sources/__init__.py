@@ -63,6 +63,10 @@ class Source(ABC):
         """For a source that is told of its changes: those among the started partitions, since `seen`."""
         return None
 
+    def released(self, among: Spans) -> Spans:
+        """For a source that can tell without being asked about each: the partitions that it is ready for."""
+        return Spans()
+
     def has_changed_since(self, partition: Partition, instant: float) -> bool:
         """For a source without fingerprints: whether a run that began then lacked some of the data."""
         return False

@@ -28,7 +28,7 @@ _REASONS: dict[Hold, str] = {
     "running": "{dag_id} is running for {key}",
 }
 _NEVER_SCHEDULED = "{dag_id} has no run for {key}, and Airflow will schedule none: backfill it"
-_STATES_HELD = 16_384
+_STATES_HELD = 4096
 
 
 @dataclass(frozen=True)
@@ -68,16 +68,21 @@ class DagSource(Source):
         self._upstreams = cache(lambda: Upstreams.load_if_any(read_state(dag_id, UPSTREAMS_KEY)) or Upstreams())
         self._state_of = lru_cache(maxsize=_STATES_HELD)(self._read)
         self._corrections = lru_cache(maxsize=1)(self._find_corrections)
+        # For the open partitions, and for the repeats.
+        self._released = lru_cache(maxsize=2)(self._find_released)
 
     def reader(self, partitions: Sequence[Partition], now: float) -> Reader:
         return self._state_of
 
     def forget(self) -> None:
-        for cached in (self._upstreams, self._state_of, self._corrections):
+        for cached in (self._upstreams, self._state_of, self._corrections, self._released):
             cached.cache_clear()
 
     def corrections(self, started: Spans, seen: Mapping[str, int]) -> Corrections:
         return self._corrections(started, tuple(seen.items()))
+
+    def released(self, among: Spans) -> Spans:
+        return self._released(among)
 
     def has_changed_since(self, partition: Partition, instant: float) -> bool:
         for dag_id, upstream in self._named().items():
@@ -99,6 +104,13 @@ class DagSource(Source):
         found = [each.corrections(self._config, started, dict(seen).get(dag_id)) for dag_id, each in named.items()]
         made, coming, withdrawn = (union(each[kind] for each in found) for kind in range(3))
         return Corrections(made, coming, withdrawn, {dag_id: each.revision for dag_id, each in named.items()})
+
+    def _find_released(self, among: Spans) -> Spans:
+        named = self._named()
+        for upstream in named.values():
+            among = upstream.periods.dependants(self._config, upstream.periods.whole, among)
+            among -= upstream.periods.dependants(self._config, union(upstream.holds.values()), among)
+        return among if len(named) == len(self._config.after) else Spans()
 
     def _read(self, partition: Partition) -> SourceState:
         states = [self._read_one(dag_id, partition) for dag_id in self._config.after]

@@ -73,8 +73,20 @@ def write_fleet(root, dags, tasks, is_chain=False):
     return root
 
 
+def on_rails(root):
+    """The same DAGs under a policy, with their retries from an environment's overlay."""
+    (root / "yaml/dagwright-policy.yml").write_text(f"operators: [{BASH}]\nlocked: [owner, pool]\n")
+    with (root / "yaml/defaults.yml").open("a") as defaults:
+        defaults.write("environments: {dev: , prod: {default_args: {retries: 3}}}\n")
+    return root
+
+
 def environment(root):
-    env = os.environ | {"AIRFLOW_HOME": str(root / "home"), "DO_NOT_TRACK": "1"}
+    env = os.environ | {
+        "AIRFLOW_HOME": str(root / "home"),
+        "DO_NOT_TRACK": "1",
+        "AIRFLOW__DAGWRIGHT__ENVIRONMENT": "prod",
+    }
     return env | {"AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
 
 
@@ -91,10 +103,12 @@ def measure_loading(scratch, dags, rounds):
     total, last = dags * 20, f"dag_{dags - 1:05}"  # In the last folder, so every file is looked at.
     fleet, tenfold = (write_fleet(scratch / f"fleet{size}", size, 20) for size in (dags, dags * 10))
     short, long = (write_fleet(scratch / f"chain{size}", 1, size, is_chain=True) for size in (total // 10, total))
+    limited = on_rails(write_fleet(scratch / "limited", dags, 20))
     cases = {
         "plain Python": ("python", fleet, total),
         "dag-factory": ("dagfactory", fleet, total),
         "Dagwright": ("dagwright", fleet, total),
+        "Dagwright, under a policy": ("dagwright", limited, total),
         "dag-factory, a task's start": ("dagfactory", fleet, total, last),
         "Dagwright, a task's start": ("dagwright", fleet, 20, last),
         "Dagwright, ten times the DAGs": ("dagwright", tenfold, total * 10),
@@ -114,7 +128,8 @@ def measure_loading(scratch, dags, rounds):
         print(f"  {name:34}{cpu[name]:8.3f} s CPU{memory[name]:7.0f} MiB")
     print(f"  {memory['Dagwright'] / memory['dag-factory']:7.2f}x dag-factory's memory (at most 1)")
     for slower, faster, label in (
-        ("dag-factory", "Dagwright", "faster than dag-factory (at least 3)"),
+        ("dag-factory", "Dagwright", "faster than dag-factory (at least 3.5)"),
+        ("dag-factory", "Dagwright, under a policy", "faster under a policy and an overlay (at least 3.5)"),
         ("Dagwright", "plain Python", "plain Python's time (aim: 1.15)"),
         ("dag-factory, a task's start", "Dagwright, a task's start", "faster at a task's start (at least 50)"),
         ("Dagwright, ten times the DAGs", "Dagwright", "the time for ten times the DAGs (at most 11)"),

@@ -6,6 +6,14 @@ from pydantic.fields import FieldInfo
 
 from dagwright.offload.settings import Settings
 
+_ENVIRONMENT = {
+    "description": "The environment whose overlays and `only_in` apply to YAML DAGs. Set it on every machine.\n",
+    "type": "string",
+    "default": None,
+    "example": "prod",
+    "version_added": "0.2.0",
+}
+
 
 def _option(field: FieldInfo) -> dict[str, Any]:
     built_in = None if field.default is None else str(field.default)
@@ -28,8 +36,9 @@ def get_provider_info() -> dict[str, Any]:
         "description": "Declarative pipelines for Apache Airflow",
         "config": {
             "dagwright": {
-                "description": "Offloading tasks to outside workers.",
-                "options": {name: _option(field) for name, field in Settings.model_fields.items()},
+                "description": "YAML DAGs, and offloading tasks to outside workers.",
+                "options": {"environment": _ENVIRONMENT}
+                | {name: _option(field) for name, field in Settings.model_fields.items()},
             }
         },
     }

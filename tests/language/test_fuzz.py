@@ -43,6 +43,49 @@ def test_damaged_files_give_problems_in_our_own_words(folder):
             assert problem.describe().startswith(problem.file)
 
 
+TEAMS_FILES = {
+    "dagwright-policy.yml": "operators: [EMPTY, BASH]\ncomponents: [c.yml]\nenv: [T_*]\n"
+    "files: [/srv/*]\nlocked: [pool, values.a]",
+    "defaults.yml": "environments: {dev: {values: {a: 1}}, prod: {values: {a: 2}, default_args: {pool: p}}}",
+    "c.yml": """
+inputs: {n: {type: integer, default: 1, choices: [1, 2]}, names: {type: list, description: x}, more: mapping}
+default_args: {retries: '${{ inputs.n }}'}
+task_groups: [{group_name: g, only_in: [prod]}]
+tasks:
+  - {task_id: 't${{ x }}', for_each: {x: '${{ inputs.names }}'}, operator: EMPTY, task_group_name: g}
+  - {task_id: end, operator: BASH, bash_command: 'echo ${{ inputs.more.k }} ${{ values.a }}', dependencies: [g]}
+""",
+    "d.yml": """
+d:
+  values: {names: [a, b], home: '${{ env.T_HOME or "x" }}'}
+  only_in: [dev, prod]
+  environments: {prod: {tasks: [{task_id: a, retries: 1}], task_groups: {h: {tooltip: x}}, schedule: null}}
+  tasks:
+    a: {operator: BASH, bash_command: 'echo {{ ds | upper }} ${{ values.home }}', only_in: [prod]}
+    c: {component: c.yml, names: '${{ values.names }}', more: {k: v}, n: 2, dependencies: [a], default_args: {queue: q}}
+    m: {component: c.yml, partial: {names: [z]}, expand_kwargs: [{more: {k: v}}], dependencies: [c.end]}
+""",
+}
+
+
+@pytest.mark.parametrize("rounds", [150, pytest.param(2500, marks=pytest.mark.long)])
+def test_damaged_environments_components_and_policies(folder, rounds):
+    for name, text in TEAMS_FILES.items():
+        folder.write(name, text)
+    assert folder.problems() == []
+    rng = random.Random(rounds)
+    forms = (r"\{[^{}]*\}|\[[^\[\]]*\]|'[^']*'|[\w.+/]+", r"(?<=: )[\w.+/]+|(?<=: )\[[^\[\]]*\]|\w+(?=:)")
+    words = [(name, word) for name, text in TEAMS_FILES.items() for form in forms for word in re.finditer(form, text)]
+    for _ in range(rounds):
+        name, word = rng.choice(words)
+        text = word.string[: word.start()] + rng.choice([*ODD_VALUES, *(rng.choice(words)[1][0] for _ in range(8))])
+        folder.write(name, text := text + word.string[word.end() :])
+        for problem in folder.problems():
+            assert not re.match(r"The DAG '.*' failed with", problem.message), text
+            assert problem.describe().startswith(problem.file)
+        folder.write(name, word.string)
+
+
 @pytest.mark.parametrize(
     ("parse", "pieces"),
     [

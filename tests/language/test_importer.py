@@ -179,3 +179,16 @@ def test_an_unforeseen_failure_is_an_import_error(folder, monkeypatch):
     folder.write("d.yml", f"d:\n{GOOD}")
     monkeypatch.delattr(file_index, "put_on_path")
     assert "failed with NameError" in parse_one(folder, "d.yml").import_errors["d.yml"]
+
+
+def test_a_bag_that_is_kept_sees_a_component_change(folder):
+    from airflow.dag_processing.dagbag import DagBag
+
+    folder.write("c.yml", "inputs: {}\ntasks: {t: {operator: EMPTY, retries: 1}}")
+    folder.write("d.yml", "d: {tasks: {c: {component: c.yml}}}")
+    folder.write("team/dagwright-policy.yml", "operators: []")
+    assert parse(folder) == ({"d": "d.yml"}, {})
+    bag = DagBag(folder.path)
+    folder.write("c.yml", "inputs: {}\ntasks: {t: {operator: EMPTY, retries: 12}}")
+    bag.collect_dags(folder.path, only_if_updated=True)
+    assert bag.dags["d"].get_task("c.t").retries == 12

@@ -282,6 +282,7 @@ def test_arrivals(team, keys, is_allowed):
         "dbt: p, conn_id: prod",
         "dbt: p, node_args: {model: {pool: mine}}",
         "dbt: p, vars: {a: \"{{ '{' }}{ env_var('DB_URL') }}\"}",
+        "dbt: p, vars: {a: +other}",
         "dbt: ../../hidden",
         "offload: job, queue_url: 'sqlite:///x#y'",
         "offload: job, aws_conn_id: prod",

@@ -27,10 +27,16 @@ PIPELINE = """
           env:
             SITE: site ${{ site.name }}
             TOKEN: $API_TOKEN
-        double: {decorator: TASK, python_callable: NAME_steps.double, n: "${{ site.n }}", task_group_name: each}
+        twice: {component: ../twice.yml, n: "${{ site.n }}", task_group_name: each, only_in: [prod]}
     NAME_bad:
       tasks: [{task_id: t, operator: EMPTY, retrys: 1}]
 """
+COMPONENT = """
+    inputs: {n: integer}
+    tasks:
+      double: {decorator: TASK, python_callable: NAME_steps.double, n: "${{ inputs.n }}", doc: first}
+"""
+POLICY = "{operators: [BASH, EMPTY, TASK], callables: [NAME_steps.plan], components: [../twice.yml], env: [API_TOKEN]}"
 STEPS = "def plan(): return [{'name': '{{ 1 }}', 'n': 21}]\ndef double(n: int): print('twice is', n * 2)"
 EVERY_FEATURE = """
     shop:
@@ -75,6 +81,8 @@ def cluster(postgres, tmp_path_factory):
     for name in WAYS:
         folder = Folder(home / FOLDERS[name])
         folder.write("team/pipeline.yml", PIPELINE.replace("NAME", name))
+        folder.write("twice.yml", COMPONENT.replace("NAME", name))
+        folder.write("team/dagwright-policy.yml", POLICY.replace("NAME", name))
         folder.write("team/write.sh", 'echo "$SITE with $TOKEN"')
         folder.write(f"{name}_steps.py", STEPS)
         folder.write("torn.yml", "torn:\n  tasks: [\n")
@@ -90,6 +98,7 @@ def cluster(postgres, tmp_path_factory):
     env = {
         "API_TOKEN": "not-for-the-logs",
         "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "200",
+        "AIRFLOW__DAGWRIGHT__ENVIRONMENT": "prod",
         "AIRFLOW__DAGWRIGHT__REQUEST_QUEUE_URL": f"sqlite:///{home}/queues.db#requests",
         "AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL": f"sqlite:///{home}/queues.db#results",
         "AIRFLOW__DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "250",
@@ -120,7 +129,7 @@ def test_a_dag_runs_beside_broken_ones(cluster, runs, dag_id):
     run_id = runs[dag_id]
     assert cluster.wait_for_run(dag_id, run_id) == "success"
     assert "site {{ 1 }} with ***" in cluster.task_log(dag_id, run_id, "each.write")
-    assert "twice is 42" in cluster.task_log(dag_id, run_id, "each.double")
+    assert "twice is 42" in cluster.task_log(dag_id, run_id, "each.twice.double")
     stored = cluster.sql("select data::text from serialized_dag where dag_id = :id", id=dag_id)
     instances = cluster.task_instances(dag_id, run_id)
     assert any("TOKEN" in each["rendered_fields"].get("env", ()) for each in instances)
@@ -179,3 +188,15 @@ def test_a_fix_clears_the_problems_and_makes_no_new_version_of_the_rest(cluster)
     wait_for(lambda: not cluster.import_errors(), "the import errors to go", interval=POLL)
     for dag_id in ("loaded", "bundled"):
         assert len(cluster.listed(f"/dags/{dag_id}/dagVersions", "dag_versions")) == 1
+
+
+def test_editing_a_component_changes_the_dags_that_use_it(cluster):
+    for file in (cluster.home / FOLDERS[name] / "twice.yml" for name in WAYS):
+        file.write_text(file.read_text().replace("doc: first", "retries: 7"))
+    if HAS_IMPORTER:
+        commit(cluster.home)
+
+    def retries():
+        return {cluster.api("GET", f"/dags/{dag_id}/tasks/each.twice.double")["retries"] for dag_id in WAYS}
+
+    wait_for(lambda: retries() == {7}, "the new version of each DAG", interval=POLL)

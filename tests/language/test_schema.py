@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -63,3 +65,18 @@ def test_an_argument_that_defaults_give_is_not_required_and_their_typos_stay_wro
     validator = jsonschema.Draft7Validator(project_schema([folder.path]))
     assert validator.is_valid(yaml.safe_load(file.read_text()))
     assert not validator.is_valid({"default_args": {"retrys": 1}})
+
+
+def test_the_manuals_examples_check_clean_and_fit(folder):
+    pages = [
+        (Path(__file__).parents[2] / f"docs/{name}.md").read_text() for name in ("environments", "components", "policy")
+    ]
+    examples = dict(re.findall(r"```yaml\n# dags/(\S+)\n(.*?)```", "".join(pages), re.DOTALL))
+    examples["analysts/a.yml"] = "analysts_a: {tasks: {r: {component: ../templates/report.yml, table: a}}}"
+    for name, text in examples.items():
+        folder.write(name, text)
+    assert folder.problems() == []
+    assert folder.load(env="prod").keys() == {"sales", "reports", "analysts_a"}
+    validator = jsonschema.Draft7Validator(project_schema([folder.path]))
+    for text in examples.values():
+        validator.validate(json.loads(json.dumps(yaml.safe_load(text), default=str)))

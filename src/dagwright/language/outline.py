@@ -58,8 +58,9 @@ class Member:
 
     @property
     def dependencies(self) -> list[Node]:
-        listed = self.node.get("dependencies")
-        return unwrap_list(listed).items() if listed else []
+        if (listed := self.node.value.get("dependencies")) is None:
+            return []
+        return listed.value if type(listed.value) is list else unwrap_list(listed).items()
 
 
 @dataclass
@@ -237,8 +238,13 @@ class _Reader:
             return
         entries = listed.value.items() if type(listed.value) is dict else ((None, each) for each in listed.value)
         for key, node in entries:
-            with self.report:
-                yield from self._copies(key, node, name_key, names)
+            try:
+                if type(node.value) is dict and "for_each" not in node.value:
+                    yield _member(None if key is None else node.key_text(key), node, name_key, names)
+                else:
+                    yield from self._copies(key, node, name_key, names)
+            except SourceError as error:
+                self.report.record(error)
 
     def _copies(self, key: Any, node: Node, name_key: str, names: tuple[str, ...]) -> Iterator[Member]:
         is_group = name_key == "group_name"

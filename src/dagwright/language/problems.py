@@ -154,9 +154,14 @@ class ProblemReport:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
-        for each in error.all if isinstance(error, SourceError) else ():
+        if not isinstance(error, SourceError):
+            return False
+        self.record(error)
+        return True
+
+    def record(self, error: SourceError) -> None:
+        for each in error.all:
             self.error(each.at, each.message)
-        return isinstance(error, SourceError)
 
     @property
     def problems(self) -> list[Problem]:

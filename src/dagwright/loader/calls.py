@@ -17,6 +17,7 @@ from dagwright.language.values.values import unwrap_list
 from dagwright.loader.context import Purpose, Task
 
 LANGUAGE_KEYS = frozenset({*signature_of(MemberKeys).parameters, *signature_of(TaskKeys).parameters})
+_NEED_CARE = MAPPING_KEYS | legacy.RETIRED_ON_TASKS | {"default_args", "variables_as_arguments"}
 
 
 @dataclass(slots=True)
@@ -55,6 +56,18 @@ class CallReader:
         """Raises all the errors in the arguments together."""
         node = self.task.node
         call = Call({key: entry for key, entry in node.value.items() if key not in LANGUAGE_KEYS})
+        if _NEED_CARE.isdisjoint(node.value) and not self.task.parent.default_args.operator_specific:
+            call.fixed = self._keywords(call.entries)  # The usual task, which inherits only what Airflow applies.
+            if any(name not in call.fixed for name in self.signature.required):
+                self._require({*call.entries}, call.entries)
+        else:
+            self._read_fully(call, is_operator)
+        if self.errors:
+            raise_all(self.errors)
+        return call
+
+    def _read_fully(self, call: Call, is_operator: bool) -> None:
+        node = self.task.node
         mapped = [] if MAPPING_KEYS.isdisjoint(node.value) else self._read_mapping(call)
         for key in legacy.RETIRED_ON_TASKS.intersection(call.entries).difference(self.signature.parameters):
             self.context.report.warn(call.entries.pop(key).key_at, legacy.retired(key))
@@ -76,9 +89,6 @@ class CallReader:
         if lacking and call.mapped_names is not None:
             call.fixed |= {name: name for name in lacking if name in deferred}
             self._require({*call.entries, *claimed, *mapped, *deferred}, inherited | call.entries)
-        if self.errors:
-            raise_all(self.errors)
-        return call
 
     def _require(self, given: set[str], entries: dict[Any, Node]) -> None:
         given.update(callable_target(key, self.signature, entries) or key for key in entries)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from dagwright.compat.sdk import DAG, TaskGroup
 from dagwright.language.outline import Member, Outline
 from dagwright.language.parse.nodes import Node
-from dagwright.language.problems import PassedOver, ProblemReport, Span
+from dagwright.language.problems import PassedOver, ProblemReport, SourceFile, Span
 from dagwright.language.values.reading import Scope
 from dagwright.loader.default_args import DefaultArgs
 
@@ -60,6 +60,8 @@ class DagContext:
     judge: Judge | None
     """None unless a policy limits one of the DAG's files."""
     built: dict[Member, Built] = field(default_factory=dict)
+    operators: dict[tuple[SourceFile, str | None], Any] = field(default_factory=dict)
+    """The classes that each file has named so far."""
     outputs: dict[Member, dict[Node, tuple[Member | None, str | None]]] = field(default_factory=dict)
     """For each member, the values that name another's output, with the key if one is picked."""
 

@@ -1,6 +1,5 @@
 """One definition becomes one DAG, or problems."""
 
-import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -100,8 +99,8 @@ def _build_members(context: DagContext, top: GroupContext) -> None:
     outputs: list[Edge] = []
     for member in members:
         dependencies += find_dependencies(member, context)
-        converters = member.node.get("node_converters")
-        for definition in (member.node, *(converters.children() if converters else ())):
+        outputs += find_outputs(member, member.node, context)
+        for definition in converters.children() if (converters := member.node.value.get("node_converters")) else ():
             if type(definition.value) is dict:
                 outputs += find_outputs(member, definition, context)
     if context.outline.left_out:
@@ -113,12 +112,16 @@ def _build_members(context: DagContext, top: GroupContext) -> None:
     parents: dict[Member | None, GroupContext] = {None: top}
     for member in members:
         parent = parents[member.parent]
-        with context.report, contextlib.suppress(UpstreamNotBuilt):
+        try:
             task = _task(member, parent, context)
             if member.is_group:
                 context.built[member], parents[member] = build_group(task)
             else:
                 context.built[member] = build_task(task)
+        except SourceError as error:
+            context.report.record(error)
+        except UpstreamNotBuilt:
+            pass
         if member.is_group and member not in context.built:
             parents[member] = _stand_in(member, parent, context)
     if is_ordered:

@@ -180,12 +180,14 @@ def wire(edges: list[Edge], context: DagContext) -> None:
         for node, (producer, _) in named.items()
         if member.is_group and producer and producer.name == _FILES
     ]
-    around_groups = []
+    around_groups, built = [], context.built
+    # `isinstance` is slow for Airflow's classes, so it is asked once for each.
+    kinds = {kind for kind in {type(each.node) for each in built.values()} if issubclass(kind, TaskGroup)}
     for edge in edges:
-        upstream, downstream = context.built.get(edge.upstream), context.built.get(edge.downstream)
+        upstream, downstream = built.get(edge.upstream), built.get(edge.downstream)
         if upstream is None or downstream is None:
             continue
-        if edge.inner_id or isinstance(upstream.node, TaskGroup) or isinstance(downstream.node, TaskGroup):
+        if edge.inner_id or type(upstream.node) in kinds or type(downstream.node) in kinds:
             around_groups.append(edge)
         else:
             link_tasks(upstream.node, downstream.node)

@@ -29,11 +29,14 @@ _rendered_by = cache(rendered_by)
 
 
 def build_operator(task: Task, path: Node) -> Built:
-    found = callable_at(path, OPERATORS)
-    if not (isinstance(found, type) and issubclass(found, BaseOperator)):
-        hint = "" if isinstance(found, type) else " For a function, use 'decorator' or 'component'."
-        raise SourceError(path.at, f"{path.text!r} is not an Airflow operator.{hint}")
-    return build_from_class(task, found)
+    key, known = (path.file, path.text), task.context.operators
+    if key not in known or path.text is None:
+        found = callable_at(path, OPERATORS)
+        if not (isinstance(found, type) and issubclass(found, BaseOperator)):
+            hint = "" if isinstance(found, type) else " For a function, use 'decorator' or 'component'."
+            raise SourceError(path.at, f"{path.text!r} is not an Airflow operator.{hint}")
+        known[key] = found
+    return build_from_class(task, known[key])
 
 
 def build_from_class(task: Task, operator_class: type[BaseOperator]) -> Built:

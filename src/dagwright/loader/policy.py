@@ -21,6 +21,7 @@ from dagwright.language.problems import ProblemReport, SourceError, Span, sugges
 from dagwright.language.values.imports import CALLABLES, COMPONENTS, DECORATORS, OPERATORS
 from dagwright.language.values.keys import MAPPING_KEYS
 from dagwright.loader.calls import LANGUAGE_KEYS
+from dagwright.loader.dependencies import PLUS
 from dagwright.loader.overrides import signature_for
 from dagwright.loader.policy_jinja import judge_jinja
 from dagwright.loader.templates import Templates
@@ -104,6 +105,8 @@ class Judge:
         self.own_names = {name for each in holders if each and type(each.value) is dict for name in each.value}
         self.texts: dict[str, Node] = {}
         """What limited files wrote. Any of it may turn out to name a template file."""
+        self._allowed: set[tuple[object, ...]] = set()
+        """What passed before. Most tasks of a file are alike."""
 
     def allows(self) -> bool:
         """Reports all that it refuses."""
@@ -130,11 +133,15 @@ class Judge:
         elif kind in _LISTED_IN:
             kind = "decorator" if "decorator" in node.value else kind
             # A mapping that is merged from two files is the nearer one's.
-            if guard := node.value[kind].file.guard or node.file.guard:
-                self._try(guard.allow_import, node.value[kind], _LISTED_IN[kind])
+            path = node.value[kind]
+            if (guard := path.file.guard or node.file.guard) and (kind, path.text, guard.policies) not in self._allowed:
+                with self.report:
+                    guard.allow_import(path, _LISTED_IN[kind])
+                    self._allowed.add((kind, path.text, guard.policies))
             self._keys(node.value, _is_operators_own, ())
         else:
-            self._try(self._allow_kind, kind, node)
+            with self.report:
+                self._allow_kind(kind, node)
             allowed = KIND_KEYS.get(kind, frozenset())
             self._keys(node.value, lambda key: key == kind or key in allowed, allowed, kind)
 
@@ -149,8 +156,8 @@ class Judge:
         if kind is None or value is None or "__type__" in schedule.value:
             return
         if kind.text not in SCHEDULE_KEYS and (guard := kind.file.guard):
-            refusal = guard.refusal(kind.at, f"the schedule type {kind.shown()}", suggest(kind.text, SCHEDULE_KEYS))
-            self.report.error(refusal.at, refusal.message)
+            hint = suggest(kind.text, SCHEDULE_KEYS).strip()
+            self.report.record(guard.refusal(kind.at, f"the schedule type {kind.shown()}", hint))
         elif (allowed := SCHEDULE_KEYS.get(kind.text or "")) and type(value.value) is dict:
             self._keys(value.value, allowed.__contains__, allowed, str(kind.text))
 
@@ -165,9 +172,17 @@ class Judge:
         for written, entry in entries.items():
             key = str(written)
             try:
-                if (guard := entry.file.guard) is not None:
+                if (guard := entry.file.guard) is not None and (key, entry.file, allows) not in self._allowed:
                     self._key(key, entry, guard, allows, known, kind)
-                if key in MAPPING_KEYS and not is_group:
+                    self._allowed.add((key, entry.file, allows))
+                if (
+                    type(entry.value) is str
+                    and "{" not in entry.value
+                    and "conn" not in key
+                    and key not in MAPPING_KEYS
+                ):
+                    self._note_text(entry)
+                elif key in MAPPING_KEYS and not is_group:
                     for row in self._rows(key, entry):
                         self._keys(row, allows, known, kind)
                 elif key == "variables_as_arguments":
@@ -175,7 +190,7 @@ class Judge:
                 else:
                     self._entry(key, entry, kind)
             except SourceError as error:
-                self.report.error(error.at, error.message)
+                self.report.record(error)
 
     def _entry(self, key: str, entry: Node, kind: str) -> None:
         if key in ("default_args", "build_args", "controller_args"):
@@ -225,9 +240,13 @@ class Judge:
         for each in node.walk():
             guard = each.file.guard
             is_listed = guard is None or all(_lists_key(policy, "vars", "dbt") for policy in guard.policies)
-            if guard and not is_listed and not has_only_dates(each.text or "", ("{",)):
+            if (
+                guard
+                and not is_listed
+                and (PLUS.fullmatch(each.text or "") or not has_only_dates(each.text or "", ("{",)))
+            ):
                 remedy = "dbt would render its result again. Use only dates, or have 'vars' listed under 'keys'."
-                raise guard.refusal(each.at, "this Jinja in 'vars'", remedy)
+                raise guard.refusal(each.at, "this computed value in 'vars'", remedy)
 
     def _value(self, key: str, node: Node) -> None:
         value, guard = node.value, node.file.guard
@@ -236,7 +255,7 @@ class Judge:
                 self._connection(each)
         elif type(value) is list:
             for item in value:
-                self._value("", item)
+                self._note_text(item) if type(item.value) is str and "{" not in item.value else self._value("", item)
         elif type(value) is dict:
             self._mapping(node)
         elif guard is not None and isinstance(value, str):
@@ -246,6 +265,10 @@ class Judge:
             elif "{" in value:
                 written = getattr(node.event, "value", "") if guard.is_in_trusted_text else ""
                 judge_jinja(value, node.at, guard, self.own_names, written)
+
+    def _note_text(self, node: Node) -> None:
+        if node.file.guard is not None:
+            self.texts[node.value] = node
 
     def _mapping(self, node: Node) -> None:
         guard = node.file.guard
@@ -279,25 +302,21 @@ class Judge:
     def _may_set(self, policy: Policy, guard: Guard, key: str) -> bool:
         """The defaults beside a policy give the locked keys their values, unless defaults above it already do."""
         folder, shared = policy.path.parent, self.definition.folder
-        writers = (each for each in guard.writers if real_path(each).is_relative_to(policy.folder))
-        if not all(each.name in FILE_NAMES and real_path(each.parent) == policy.folder for each in writers):
+        policies = shared.policies
+        writers = (each for each in guard.writers if (own := policies.guard_of(each)) and policy in own.policies)
+        if not all(each.name in FILE_NAMES and policies.real(each.parent) == policy.folder for each in writers):
             return False
         above = shared.defaults.of(folder.parent) if shared.root in folder.parents else {}
         holder, _, name = key.rpartition(".")
         inner = above.get(holder or "default_args")
         return key not in above and not (inner and type(inner.value) is dict and name in inner.value)
 
-    def _try(self, judge: Callable[..., None], *arguments: Any) -> None:
-        try:
-            judge(*arguments)
-        except SourceError as error:
-            self.report.error(error.at, error.message)
-
     def judge_templates(self, dag: DAG, templates: Templates) -> None:
         """For a finished DAG: every file that Airflow may take for a template, whichever way the DAG is loaded."""
-        for path, node in templates.limited.items():
-            self._try(self._template, path, node.at, node.file.guard)
         guard = next(file.guard for file in self.definition.files if file.guard)
+        for path, node in templates.limited.items():
+            with self.report:
+                self._template(path, node.at, node.file.guard or guard)
         here = self.definition.at.file.path.parent
         folders = [self.definition.folder.root, here, dag.folder, *(dag.template_searchpath or ())]
         for name in dict.fromkeys(name for task in dag.task_dict.values() for name in _template_names(task)):

@@ -36,7 +36,10 @@ class Origin:
 def origins_of(definition: Definition, dag: DAG, hidden: Mapping[str, str] | None) -> Iterator[Origin]:
     """The variables in `hidden` are shown by name, and written secrets masked. None reveals all."""
     environment = definition.environment
-    for holder, name, entries in _holders(read_outline(definition, ProblemReport()), dag):
+    outline = read_outline(definition, ProblemReport())
+    if hidden is not None:
+        hidden = {**hidden, **{name: value for file in definition.files for name, value in file.variables.items()}}
+    for holder, name, entries in _holders(outline, dag):
         if holder == "dag" and (values := environment.dag.get("values")):
             entries = entries | {"values": values}
         for key, node in _leaves(entries):

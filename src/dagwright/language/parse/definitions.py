@@ -59,9 +59,10 @@ def read_definitions(
     """
     try:
         guard = folder.policies.guard_of(path)
-    except SourceError:
-        with report:
-            raise
+    except SourceError as error:
+        report.record(error)
+        return
+    if path.name in POLICY_NAMES:
         return
     try:
         file = read_file(path)
@@ -76,7 +77,7 @@ def read_definitions(
         return
     budget = Budget()
     for document in documents:
-        if not is_named and recognition.is_component(document.root):
+        if recognition.is_component(document.root) and (not is_named or "inputs" in document.root.value):
             folder.found_components.append(document.root)
         elif is_named or recognition.holds_dags(document.root) or _inherits_tasks(document.root, folder):
             yield from _definitions(document, folder, report, budget)

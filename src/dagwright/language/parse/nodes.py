@@ -83,7 +83,10 @@ class Node:
         return None if entry is None or entry.value is None else entry
 
     def without(self, *keys: str) -> Node:
-        return self.holding({key: entry for key, entry in self.value.items() if key not in keys})
+        entries = self.value.copy()
+        for key in keys:
+            entries.pop(key, None)
+        return Node(entries, self.file, self.event, self.key_event)
 
     def children(self) -> list[Node]:
         if type(self.value) is dict:
@@ -119,7 +122,7 @@ class Node:
         return [] if self.value is None else [self]
 
     def name(self, what: str) -> str:
-        if not (text := self.text):
+        if not (text := self.value if type(self.value) is str else self.text):
             raise SourceError(self.at, f"{what} must be text, not {self.shown()}.")
         return text
 

@@ -171,6 +171,11 @@ class _Composer:
         return Document(root, self.errors)
 
     def node(self, event: Any, key_event: Any, depth: int) -> Node:
+        if type(event) is ScalarEvent and event.anchor is None and event.tag is None and event.implicit[0]:
+            text = event.value  # Most values are of this kind.
+            self.size += 1 + len(text) // limits.CHARACTERS_PER_VALUE
+            value = text if len(text) > _LONGEST_WORD and text[0].isalpha() else _resolved(text)
+            return Node(value, self.file, event, key_event, text)
         if type(event) is AliasEvent:
             return self.alias(Node(None, self.file, event, key_event), depth)
         make = self.scalar if type(event) is ScalarEvent else self.collection

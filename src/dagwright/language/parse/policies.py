@@ -270,7 +270,7 @@ class Policies:
     def __init__(self) -> None:
         self._by_folder: dict[Path, tuple[Policy, ...]] = {}
         self._by_file: dict[tuple[Path, str], Policy] = {}
-        self._real: dict[Path, Path] = {}
+        self.real = cache(real_path)
 
     def above(self, folder: Path) -> tuple[Policy, ...]:
         """Outermost first. Raises if one is broken: nothing below it is loaded then."""
@@ -283,9 +283,7 @@ class Policies:
     def guard_of(self, path: Path) -> Guard | None:
         """A link is limited both where it lies and where it leads."""
         folder = path.parent
-        if (real_folder := self._real.get(folder)) is None:
-            real_folder = self._real[folder] = real_path(folder)
-        policies = self.above(folder)
+        real_folder, policies = self.real(folder), self.above(folder)
         if (is_link := path.is_symlink()) or real_folder != folder:
             real = real_path(path) if is_link else real_folder / path.name
             _refuse_leaving(path, real, policies)

@@ -230,6 +230,10 @@ def test_a_secret_from_a_placeholder_is_not_stored_or_shown(folder, monkeypatch)
     assert "looks like a secret" in folder.problem(text % ", params: {k: '${{ values.key }}'}").message
 
 
+def test_a_placeholder_that_was_pasted_with_no_break_spaces(folder):
+    assert folder.dag(f"d:\n  description: ${{{{\xa0env.UNSET_ONE\xa0or\xa0'x'\xa0}}}}\n  {ONE}").description == "x"
+
+
 def test_for_each_keeps_the_names_env_and_values(folder):
     dag = folder.dag("d: {tasks: {'t${{ env.n }}': {for_each: {env: [{n: 1}, {n: 2}]}, operator: EMPTY}}}")
     assert dag.task_ids == ["t1", "t2"]

@@ -418,6 +418,12 @@ def test_a_misnamed_policy_is_noticed(folder):
     assert "limits nothing" in folder.problems()[0].message
 
 
+def test_a_misspelt_lock_is_noticed(folder):
+    folder.write("dagwright-policy.yml", "operators: [EMPTY]\nlocked: [default_args.pol, sql, queue]")
+    problem = folder.problem(f"d: {{{ONE}}}")
+    assert (problem.line, problem.message.endswith("Did you mean 'pool'?")) == (2, True)
+
+
 def test_links_lead_nowhere_new(team):
     team.write("z_platform/p.yml", "p: {tasks: {t: {operator: BASH, bash_command: x}}}")
     for name, target in {"a.yml": "../../hidden/dags.yml", "b": "../../hidden", "c": "../z_platform"}.items():

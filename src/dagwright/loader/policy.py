@@ -17,7 +17,7 @@ from dagwright.language.parse.defaults import FILE_NAMES
 from dagwright.language.parse.definitions import Definition
 from dagwright.language.parse.nodes import Node, PythonName
 from dagwright.language.parse.policies import Guard, Policy, has_only_dates, real_path
-from dagwright.language.problems import ProblemReport, SourceError, Span, suggest
+from dagwright.language.problems import ProblemReport, SourceError, Span, closest, misspelling_of, suggest
 from dagwright.language.values.imports import CALLABLES, COMPONENTS, DECORATORS, OPERATORS
 from dagwright.language.values.keys import MAPPING_KEYS
 from dagwright.loader.calls import LANGUAGE_KEYS
@@ -90,6 +90,13 @@ def _is_operators_own(key: str) -> bool:
     return key in MEMBER_KEYS or key in OPERATOR_KEYS or key not in _common_keys()
 
 
+@cache
+def _misspelt_key(key: str) -> str | None:
+    """A locked key may also be one operator's own."""
+    known = DAG_KEYS | _common_keys()
+    return None if "*" in key else misspelling_of(key, known) or (None if key in known else closest(key, known, 0.85))
+
+
 def is_limited(definition: Definition) -> bool:
     return any(file.guard for file in definition.files)
 
@@ -112,6 +119,12 @@ class Judge:
         """Reports all that it refuses."""
         errors = self.report.error_count
         written = self.definition.environment.dag
+        for policy in guard.policies if (guard := self.definition.guard) else ():
+            for key, node in policy.locked.items():
+                if meant := _misspelt_key(key):
+                    self.report.warn(
+                        node.at, f"Neither a DAG nor every task has the key {key!r}. Did you mean {meant!r}?"
+                    )
         with self.report:
             for key in written.value.keys() - self.outline.settings.value.keys():
                 self._refuse_locked(key, written.value[key])

@@ -16,8 +16,8 @@ from dagwright.language.problems import Abandoned, PassedOver, ProblemReport, So
 
 VARIABLE = "AIRFLOW__DAGWRIGHT__ENVIRONMENT"
 
-_PLACEHOLDER = re.compile(r"""\$\{\{ *(env|values)((?:\.[\w-]+)+)((?:"[^"]*"|'[^']*'|[^{}"']){,200})\}\}""")
-_DEFAULT = re.compile(r""" +or +(?:"([^"]*)"|'([^']*)'|(-?[0-9][0-9.]*|true|false)) *""")
+_PLACEHOLDER = re.compile(r"""\$\{\{\s*(env|values)((?:\.[\w-]+)+)((?:"[^"]*"|'[^']*'|[^{}"']){,200})\}\}""")
+_DEFAULT = re.compile(r"""\s+or\s+(?:"([^"]*)"|'([^']*)'|(-?[0-9][0-9.]*|true|false))\s*""")
 
 
 @dataclass

@@ -10,7 +10,7 @@ from dagwright.language.parse.nodes import Node, rewrite, weight
 from dagwright.language.parse.policies import guarded_by
 from dagwright.language.problems import SourceError, Span, suggest
 
-PLACEHOLDER = re.compile(r"\$\{\{ *([A-Za-z_]\w*)((?:\.[\w-]+)*) *\}\}")
+PLACEHOLDER = re.compile(r"\$\{\{\s*([A-Za-z_]\w*)((?:\.[\w-]+)*)\s*\}\}")
 Names = Mapping[str, Node]
 
 

@@ -101,21 +101,18 @@ def real_path(path: str | Path) -> Path:
 
 
 class Policy:
-    def __init__(self, path: Path, lists: dict[str, list[str]]) -> None:
+    def __init__(self, path: Path, written: dict[str, list[Node]]) -> None:
         self.path = path
         self.folder = real_path(path.parent)
-        self.lists = lists
+        self.lists = lists = {section: [each.value for each in items] for section, items in written.items()}
         self._names = {section: _any_of(map(_name_pattern, lists.get(section, ()))) for section in _LISTS}
         paths = [each for each in lists.get("components", ()) if each == "*" or "/" in each or is_yaml_path(each)]
         self._paths = {
             "components": _any_of(map(self._path_pattern, paths)),
             "files": _any_of(map(self._path_pattern, lists.get("files", ()))),
         }
-        locked = (_BEFORE_A_LOCKED_KEY.sub("", each, count=1) for each in lists.get("locked", ()))
-        # Only values are merged key by key. Elsewhere, to set a mapping is to replace what it held.
-        self._locked = _any_of(
-            _name_pattern(each if each.startswith("values.") else each.split(".")[0]) for each in locked
-        )
+        self.locked = {_locked_key(each.value): each for each in written.get("locked", ())}
+        self._locked = _any_of(map(_name_pattern, self.locked))
 
     def lists_name(self, section: str, name: str) -> bool:
         return self._names[section].fullmatch(name) is not None
@@ -150,6 +147,12 @@ class Policy:
             text = str(real_path(self.folder.joinpath(*parts[:fixed])).joinpath(*parts[fixed:]))
         pattern = re.escape(text.rstrip("/")).replace(r"/\*\*/", "/(?:.+/)?").replace(r"\*\*", ".*")
         return pattern.replace(r"\*", "[^/]*") + "(?:/.*)?"
+
+
+def _locked_key(text: str) -> str:
+    """Only values are merged key by key. Elsewhere, to set a mapping is to replace what it held."""
+    key = _BEFORE_A_LOCKED_KEY.sub("", text, count=1)
+    return key if key.startswith("values.") else key.partition(".")[0]
 
 
 def _name_pattern(text: str) -> str:
@@ -309,7 +312,7 @@ def _refuse_leaving(path: Path, real: Path, policies: Iterable[Policy]) -> None:
             raise policy.refusal(Span(SourceFile(path)), "a link out of its folder", remedy)
 
 
-def _read_lists(path: Path) -> dict[str, list[str]]:
+def _read_lists(path: Path) -> dict[str, list[Node]]:
     lists, errors = {}, []
     for key, entry in only_document(read_file(path), "A policy").mapping("A policy").items():
         try:
@@ -324,8 +327,8 @@ def _read_lists(path: Path) -> dict[str, list[str]]:
     return lists
 
 
-def _item(section: str, node: Node) -> str:
+def _item(section: str, node: Node) -> Node:
     text = node.name(f"Each item of {section!r}").strip()
     if re.search(r",\s|\s-\s", text):
         raise SourceError(node.at, f"{section!r} takes a list, such as [a, b]. This is one item.")
-    return text.replace(":", ".") if section in ("operators", "callables") else text
+    return node.holding(text.replace(":", ".") if section in ("operators", "callables") else text)

@@ -25,10 +25,9 @@ class DbtCommandOperator(DbtOperator):
             for batch in self.dbt(context).run_command():
                 self.results = [*self.results, *batch]
         self.announce_warnings(context, self.results)
+        if self.plan.assets == "warehouse":
+            lineage.emit_assets(self, context, self.results)
         return _result(self.results)
-
-    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
-        return lineage.of([], self.plan.graph)
 
 
 class DbtSingleOperator(DbtOperator):

@@ -22,7 +22,7 @@ _RULED_OUT_BY = {
     "profile_args": ("The profile is made from 'profile_args'", ("profiles_dir",)),
     "command": (
         "A 'command' is one task with no graph",
-        ("execution", "only", "manifest", "tests", "sources", "hooks", "assets", *_OF_MANY_TASKS),
+        ("execution", "only", "manifest", "tests", "sources", "hooks", *_OF_MANY_TASKS),
     ),
     "execution": ("'single' execution has one task, whose arguments go in 'build_args'", _OF_MANY_TASKS),
 }

@@ -30,11 +30,19 @@ _RUN, _MERGED = "dagwright_run", "dagwright_parts"
 _UNBUILT = "dagwright: not built"
 _SECTIONS = ("nodes", "unit_tests", "functions")
 _INLINED = re.compile(r'"(MANIFEST|CATALOG)\.JSON INLINE DATA"')
-_NO_RESULTS: dict[str, Any] = {
-    "metadata": {"dbt_schema_version": "https://schemas.getdbt.com/dbt/run-results/v6.json"},
+
+
+def metadata(schema: str) -> dict[str, Any]:
+    """For a file that we write for dbt. dbt 2 takes one with less for an empty one, in silence."""
+    made_up = {"dbt_version": "1.9.0", "generated_at": "2000-01-01T00:00:00Z", "invocation_id": "", "env": {}}
+    return {"dbt_schema_version": f"https://schemas.getdbt.com/dbt/{schema}.json", **made_up}
+
+
+NO_RESULTS: dict[str, Any] = {
+    "metadata": metadata("run-results/v6"),
     "results": [],
     "elapsed_time": 0,
-    "args": {},
+    "args": {"which": "build", "command": "build"},
 }
 
 
@@ -77,19 +85,19 @@ class Artifacts:
         """Add one process's results to those of `run`, which owes the nodes `due`. Processes may do so at once."""
         if not (target / MANIFEST).exists():
             return
-        run, own = digest(run), self._results_in(target) or _NO_RESULTS
+        run, own = digest(run), self._results_in(target) or NO_RESULTS
         manifest = (target / MANIFEST).read_bytes()
         nodes = _runnable(json.loads(manifest))
         owed, ran = [each for each in due if each in nodes], {entry["unique_id"] for entry in own["results"]}
         kept = self._kept_results()
         if _run_of(kept) != run:
-            kept = _NO_RESULTS
-        if kept is _NO_RESULTS and ran.issuperset(owed):
+            kept = NO_RESULTS
+        if kept is NO_RESULTS and ran.issuperset(owed):
             self._remove_parts(self.folder.names(_PARTS))
             merges: Iterable[dict[str, Any]] = [_merged([own], run, owed, ())]
         else:
             # A deployment in the middle of the run may have changed what another process has built.
-            before = _runnable(_parsed(self.folder.read(MANIFEST))) if kept is not _NO_RESULTS else {}
+            before = _runnable(_parsed(self.folder.read(MANIFEST))) if kept is not NO_RESULTS else {}
             changed = [each for each in before.keys() & nodes.keys() - ran if _differ(before[each], nodes[each])]
             merges = self._merges(own | {"results": [*own["results"], *map(skipped, changed)]}, kept, run, owed)
         for results in merges:
@@ -187,7 +195,7 @@ def _run_of(results: dict[str, Any]) -> str | None:
 def _merged(documents: list[dict[str, Any]], run: str, owed: list[str], parts: Collection[str]) -> dict[str, Any]:
     entries = {entry["unique_id"]: entry for document in documents for entry in document["results"]}
     entries |= {unique_id: skipped(unique_id) for unique_id in owed if unique_id not in entries}
-    latest = next((each for each in reversed(documents) if each.get("args")), documents[-1])
+    latest = next((each for each in reversed(documents) if each["metadata"].get("invocation_id")), documents[-1])
     marks = _marks(latest) | {_RUN: run, _MERGED: " ".join(sorted(parts))}
     merged = {
         "metadata": latest["metadata"] | {"env": marks},

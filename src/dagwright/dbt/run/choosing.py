@@ -6,24 +6,22 @@ from dataclasses import replace
 from typing import Any
 
 from dagwright.dbt.project import Selection, dbt_setting
+from dagwright.dbt.run.artifacts import MANIFEST, NO_RESULTS, RESULTS, metadata
 from dagwright.dbt.run.graph_check import GraphCheck
 from dagwright.dbt.run.listing import list_nodes
 from dagwright.dbt.run.runner import Choice, Log, RunRequest
 from dagwright.dbt.run.workspace import Workspace
 
-_SCHEMAS = "https://schemas.getdbt.com/dbt"
 _SECTIONS = (
     *("nodes", "sources", "macros", "docs", "exposures", "metrics", "groups", "selectors", "disabled", "parent_map"),
     *("child_map", "group_map", "saved_queries", "semantic_models", "unit_tests"),
 )
+# dbt 2 wants an adapter that it knows, and any will do where there are no nodes.
+_NO_PROJECT = metadata("manifest/v12") | {"project_name": "", "adapter_type": "postgres"}
 # What the very first run compares with: every node is new, and none has a result.
 EMPTY_STATE = {
-    "manifest.json": json.dumps(
-        {"metadata": {"dbt_schema_version": f"{_SCHEMAS}/manifest/v12.json"}, **{name: {} for name in _SECTIONS}}
-    ),
-    "run_results.json": json.dumps(
-        {"metadata": {"dbt_schema_version": f"{_SCHEMAS}/run-results/v6.json"}, "results": [], "elapsed_time": 0}
-    ),
+    MANIFEST: json.dumps({"metadata": _NO_PROJECT, **{name: {} for name in _SECTIONS}}),
+    RESULTS: json.dumps(NO_RESULTS),
 }
 _ALL_MODIFIED = re.compile(r"[@\d+]*state:modified[\d+]*")
 

@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ from dagwright.dbt.event_time import Window
 from dagwright.dbt.flags import flags_for
 from dagwright.dbt.graph.model import BUILT, DESCRIPTIONS, ONCE, TESTS, DbtNode, Graph, HookKind
 from dagwright.dbt.project import Selection, dbt_setting
-from dagwright.dbt.run.artifacts import skipped
+from dagwright.dbt.run.artifacts import NO_RESULTS, skipped
 from dagwright.dbt.run.graph_check import GraphCheck
 from dagwright.dbt.run.hooks import IDLE_MODEL, folder_with_hooks
+from dagwright.dbt.run.listing import list_nodes
 from dagwright.dbt.run.process import Event
 from dagwright.dbt.run.results import DbtError, FailureWithoutTask, NodeResult, storable
 from dagwright.dbt.run.runner import Log
@@ -24,7 +25,6 @@ from dagwright.dbt.run.workspace import SCRUBBED, Workspace, complaint
 # dbt tries every name on every node, and the system limits the length of a command.
 MOST_NAMES = 20
 _EXCLUDABLE_TYPES = frozenset({"test", "unit_test", "saved_query"})
-_RUN_RESULTS = {"dbt_schema_version": "https://schemas.getdbt.com/dbt/run-results/v6.json"}
 
 
 def by_selection(selection: Selection, graph: Graph, wanted: Sequence[DbtNode]) -> list[str] | None:
@@ -44,7 +44,7 @@ def one_by_one(wanted: Sequence[DbtNode], workspace: Workspace) -> list[str]:
     """Names for a few nodes. Many are written down as what an earlier run has skipped, which dbt can select."""
     if len(wanted) <= MOST_NAMES:
         return ["--indirect-selection=empty", "--select", *(node.selector for node in wanted)]
-    record = {"metadata": _RUN_RESULTS, "results": [skipped(node.unique_id) for node in wanted], "elapsed_time": 0}
+    record = NO_RESULTS | {"results": [skipped(node.unique_id) for node in wanted]}
     (workspace.folder / "run_results.json").write_text(json.dumps(record))
     arguments = ["--indirect-selection=empty", "--select", "result:skipped", f"--state={workspace.folder}"]
     # The user's own state is still what references are deferred to.
@@ -86,12 +86,18 @@ class Execution:
         reader = _EventReader(self.workspace, [], self.log)
         for events in self.workspace.run([*arguments, "--write-json"]):
             reader.read(events)
+        target = self.workspace.target
         if self.workspace.exit_code in (0, 1):
-            self.keep(self.workspace.target)
+            self.keep(target)
         if words[0] not in _ONLY_COMPILE:
-            yield [_result_of(unique_id, record) for unique_id, record in self._recorded_results().items()]
+            recorded = self._recorded_results()
+            if recorded and (target / "manifest.json").exists():
+                self._tables = Tables.of(self.workspace, json.loads((target / "manifest.json").read_bytes()))
+            yield self._with_tables([_result_of(unique_id, record) for unique_id, record in recorded.items()])
         if self.workspace.exit_code != 0:
             raise self._death(reader)
+        if list(words[:2]) == ["docs", "generate"] and not (target / "index.html").exists():
+            raise DbtError("dbt has generated no docs. The lines above may say why.")
 
     def run_hooks(self, kind: HookKind) -> None:
         folder = folder_with_hooks(self.workspace.project, self.graph, {kind, "setup", "teardown"}, idle=True)
@@ -146,11 +152,14 @@ class Execution:
         for events in self.workspace.run([*arguments, "--write-json"], project_dir=folder):
             held += reader.read(events)
             # dbt goes on after a failed start hook, but what it builds then cannot be trusted.
-            if held and not reader.start_hook_failed and self._check_graph():
+            if held and not reader.start_hook_failed and self._check_graph(is_building=True):
                 yield self._with_tables(held)
                 held = []
 
         recorded = self._recorded_results()
+        if not any(id_.startswith("operation.") for id_ in recorded):
+            # dbt 2 records no hooks.
+            recorded |= {id_: {"status": "error", "message": complaint(reader.general)} for id_ in reader.failed_hooks}
         failed = {id_ for id_, entry in recorded.items() if NodeResult(id_, str(entry.get("status"))).failed}
         unclaimed = sorted(failed.difference(node.unique_id for node in nodes))
         if nodes and self.workspace.exit_code in (0, 1) and not any("-on-run-start-" in id_ for id_ in failed):
@@ -168,13 +177,18 @@ class Execution:
         if code != 0 and not (code == 1 and reader.has_failure):
             raise self._death(reader)
 
-    def _check_graph(self) -> bool:
+    def _check_graph(self, *, is_building: bool = False) -> bool:
         """False while dbt is writing its manifest."""
         if self._tables is None:
             try:
                 manifest = json.loads((self.workspace.target / "manifest.json").read_bytes())
-            except (FileNotFoundError, ValueError):
+            except ValueError:
                 return False
+            except FileNotFoundError:
+                if not is_building:
+                    return False
+                # dbt 2 writes it only at its end, and parses quickly.
+                manifest = list_nodes(replace(self.workspace))[0]
             self._check.check(manifest)
             self._tables = Tables.of(self.workspace, manifest)
         return True
@@ -206,7 +220,12 @@ class _EventReader:
         counts = Counter(logged.values())
         self._ids = {name: unique_id for unique_id, name in logged.items() if counts[name] == 1}
         self.general: list[Event] = []
-        self.start_hook_failed = self.has_failure = False
+        self.failed_hooks: list[str] = []
+        self.has_failure = False
+
+    @property
+    def start_hook_failed(self) -> bool:
+        return any("-on-run-start-" in name for name in self.failed_hooks)
 
     def read(self, events: Sequence[Event]) -> list[NodeResult]:
         results = []
@@ -219,7 +238,8 @@ class _EventReader:
                     self.general.append(event)
                 elif len(self._lines[unique_id]) < _MOST_LINES:
                     self._lines[unique_id].append([event.level, event.message[:_MOST_CHARACTERS]])
-            self.start_hook_failed |= "-on-run-start-" in name and event.data.get("status") == "error"
+            if "-on-run-" in name and event.data.get("status") == "error":
+                self.failed_hooks.append(name)
             node = self._unreported.get(unique_id or "")
             record = event.data.get("run_result") or {}
             # dbt announces the end of each batch as the end of the node, so only its final record counts.
@@ -237,9 +257,10 @@ class _EventReader:
         return [self._result(node, recorded.get(node.unique_id) or self._absence(node), "") for node in nodes]
 
     def _absence(self, node: DbtNode) -> dict[str, Any]:
-        if node.resource_type == "source" and self._workspace.exit_code != 0:
+        is_unchecked = self._workspace.exit_code != 0 or not (self._workspace.target / "sources.json").exists()
+        if node.resource_type == "source" and is_unchecked:
             # sources.json leaves out the checks that could not be made.
-            return {"status": "runtime error", "message": complaint(self.general)}
+            return {"status": "runtime error", "message": complaint(self.general) or "dbt did not check its freshness."}
         if node.resource_type not in BUILT:
             return {"status": "no-op", "message": "dbt had nothing to run for it."}
         reason = "dbt did not run it. This run's vars or env disable it, or the project differs from the DAG's graph."
@@ -249,12 +270,17 @@ class _EventReader:
         del self._unreported[node.unique_id]
         result = _result_of(node.unique_id, record)
         result.lines = self._lines[node.unique_id][:]
-        file = self._workspace.target / "compiled" / node.package_name / node.original_file_path
-        if file.is_dir():
-            file /= node_path
-        # On a worker, the path comes from the request.
-        if os.path.normpath(file).startswith(f"{self._workspace.target}/") and file.is_file():
-            result.compiled_sql = storable(file.read_text(encoding="utf-8", errors="replace")[:_MOST_CHARACTERS])
+        if result.failed and not result.message:
+            # dbt 2 gives the reason only in the log.
+            result.message = "\n".join(text for level, text in result.lines if level == "error")[:_MOST_CHARACTERS]
+        package = self._workspace.target / "compiled" / node.package_name
+        own, named = package / node.original_file_path, f"{node.name}.sql"
+        # A node that is defined in YAML has its file below the YAML file's name, or in dbt 2 in a folder for tests.
+        for file in (own, own / node_path, own / named, package / "generic_tests" / named):
+            # On a worker, the path comes from the request.
+            if os.path.normpath(file).startswith(f"{self._workspace.target}/") and os.path.isfile(file):  # noqa: PTH113
+                result.compiled_sql = storable(file.read_text(encoding="utf-8", errors="replace")[:_MOST_CHARACTERS])
+                break
         self.has_failure |= result.failed
         return result
 
@@ -270,6 +296,7 @@ def _result_of(unique_id: str, record: Mapping[str, Any]) -> NodeResult:
         message=storable(str(record.get("message") or "")[:_MOST_CHARACTERS]),
         seconds=round(record.get("execution_time") or 0, 3),
         rows=int(rows) if rows is not None and rows >= 0 else None,
+        compiled_sql=storable((record.get("compiled_code") or "")[:_MOST_CHARACTERS]),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from dagwright.secrets.redaction import Redactor
 
-_FAILURES = frozenset({"error", "fail", "runtime error", "partial success"})
+_FAILURES = frozenset({"error", "fail", "runtime error", "partial success", "cancelled"})
 _PASSES = frozenset({"success", "pass", "warn", "no-op", "reused"})
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 

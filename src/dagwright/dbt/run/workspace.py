@@ -30,7 +30,7 @@ SECRET_PREFIX = "DBT_ENV_SECRET"
 # What dbt writes in place of each such variable's value, wherever it occurs in a line: in ids and JSON's keys too.
 SCRUBBED = "*****"
 # The event that carries a node's result is logged at the debug level. dbt 1 and 2 share no word for "no log file".
-_LOGGING = ("--log-format=json", "--log-level=debug", "--log-level-file=error", "--no-use-colors", "--no-quiet")
+_LOGGING = ("--log-format=json", "--log-level=debug", "--log-level-file=error", "--no-quiet")
 _WITHOUT_TARGET = ("debug", "deps")
 _HIDDEN_OPTION = "DAGWRIGHT_DBT_OPTION"
 # The second form is what installers write where the path is long.
@@ -63,7 +63,8 @@ class Workspace:
         self._executable = self.project.find_executable()
         self._process: DbtProcess | None = None
         self._stopped = False
-        self.environ = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", **os.environ}
+        # dbt 2 warns of the flag for colours, which `--warn-error` would make an error.
+        self.environ = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", **os.environ, "DBT_USE_COLORS": "false"}
         self.environ |= {name: "" if value is None else str(value) for name, value in self.env.items()}
         for name, value in self.settings.items():
             self.environ[f"DBT_ENGINE_{name}" if f"DBT_ENGINE_{name}" in self.dbt_environ else f"DBT_{name}"] = value

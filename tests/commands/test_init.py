@@ -1,7 +1,10 @@
+import json
 import subprocess
 import sys
 
+import jsonschema
 import pytest
+import yaml
 
 from dagwright.compat.version import AIRFLOW
 from tests.commands.conftest import CHECKOUT
@@ -21,8 +24,9 @@ def test_an_existing_project_gets_only_what_is_missing(folder, call, tmp_path):
     after = files(tmp_path)
     assert before.items() <= after.items()
     assert [name for name in after if name.startswith("dags/")] == ["dags/mine.py"]
+    assert not {"pytest.ini", "tests/test_dags.py"} & after.keys()
     assert {"Dockerfile", "packages.txt", "airflow_settings.yaml", "dagwright.schema.json"} <= after.keys()
-    assert b"YamlImporter" not in after["Dockerfile"]
+    assert (b"YamlImporter" in after["Dockerfile"], b"ENVIRONMENT" in after["Dockerfile"]) == (False, False)
     assert call("init").stdout.startswith("Nothing is missing.")
     assert files(tmp_path) == after
 
@@ -35,8 +39,18 @@ def test_a_new_project_loads_yaml_in_one_way(call, tmp_path):
     assert ("dagwright.YamlImporter" in call("init").stdout) == uses_importer
 
 
+def test_a_new_project_is_clean_and_its_policy_holds(folder, call):
+    call("init")
+    assert call("check", "--strict").stdout == "Checked 2 DAGs: no problems.\n"
+    validator = jsonschema.Draft7Validator(json.loads((folder.path.parent / "dagwright.schema.json").read_text()))
+    for file in folder.path.rglob("*.yml"):
+        validator.validate(json.loads(json.dumps(yaml.safe_load(file.read_text()), default=str)))
+    problem = folder.write("analysts/d.yml", "analysts_d:\n  tasks: {t: {operator: BASH, bash_command: id}}")
+    assert [(each.file, "does not allow" in each.message) for each in folder.problems()] == [(str(problem), True)]
+
+
 @pytest.mark.skipif(AIRFLOW != (3, 3), reason="It installs the pinned Airflow, whichever runs the test.")
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_an_installation_outside_the_checkout_goes_from_init_to_a_run(tmp_path, source):
     def run(*command, cwd=tmp_path):
         done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
@@ -50,11 +64,12 @@ def test_an_installation_outside_the_checkout_goes_from_init_to_a_run(tmp_path, 
         target = f"git+{CHECKOUT.as_uri()}"
     run(UV, "venv", "--quiet", "--python", sys.executable, "venv")
     install = [UV, "pip", "install", "--quiet", "--python", "venv", "--constraint", CHECKOUT / "constraints.txt"]
-    run(*install, f"dagwright[airflow] @ {target}")
+    run(*install, f"dagwright[airflow] @ {target}", "pytest")
     command = tmp_path / "venv/bin/dagwright"
     run(command, "init", "my project")
     project = tmp_path / "my project"
-    assert run(command, "check", cwd=project) == "Checked 1 DAG: no problems.\n"
+    assert run(command, "check", cwd=project) == "Checked 2 DAGs: no problems.\n"
     assert "Hello, Dagwright!" in run(command, "run", "dags/hello.yml", "--show", "greet", cwd=project)
+    assert "4 passed" in run(command.with_name("pytest"), cwd=project)
     assert (project / "requirements.txt").read_text().startswith(f"dagwright @ {'git+' * (source == 'git')}file://")
     assert {"dags", "include", "plugins", ".gitignore"} <= {path.name for path in project.iterdir()}

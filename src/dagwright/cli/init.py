@@ -9,13 +9,21 @@ import typer
 
 from dagwright.cli.options import quiet_airflow, refuse
 
+_EXAMPLE_STEPS = [
+    "dagwright check",
+    "dagwright run dags/hello.yml --show greet",
+    "dagwright run dags/analysts/sales.yml --env dev --task build",
+    "pip install pytest && pytest",
+    "dagwright dev --env dev",
+]
+
 
 def init(
     folder: Annotated[
         Path, typer.Argument(file_okay=False, metavar="[DIR]", help="It is created if need be.")
     ] = Path(),
 ) -> None:
-    """Write a small project that runs. In an existing one, add only what is missing."""
+    """Write a small project that runs, with environments, a policy and tests. To one that exists, add what is missing."""
     with quiet_airflow() as stdout:
         from dagwright.local import scaffold
         from dagwright.views.schema import project_schema
@@ -41,8 +49,5 @@ def init(
         if "airflow_settings.yaml" in added and ".gitignore" not in added:
             lines += ["", "Keep airflow_settings.yaml out of git: it is for local passwords."]
         steps = [f"cd {shlex.quote(str(folder))}"] if folder != Path() else []
-        steps += [
-            "dagwright check",
-            *([f"dagwright run {scaffold.EXAMPLE} --show greet"] * (scaffold.EXAMPLE in added)),
-        ]
-        typer.echo("\n".join([*lines, "", "Next:", *(f"  {step}" for step in [*steps, "dagwright dev"])]), stdout)
+        steps += _EXAMPLE_STEPS if scaffold.EXAMPLE in added else ["dagwright check", "dagwright dev"]
+        typer.echo("\n".join([*lines, "", "Next:", *(f"  {step}" for step in steps)]), stdout)

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from importlib.metadata import distribution
 from pathlib import Path
 
 from dagwright.language.parse.discovery import find_files, has_loader
+from dagwright.language.parse.environments import VARIABLE
 from dagwright.language.problems import ProblemReport
 from dagwright.local import home
 
@@ -14,7 +16,10 @@ EXAMPLE = "dags/hello.yml"
 IMPORTER_LINE = f"ENV {home.IMPORTER_SETTING}='{home.IMPORTERS}'"
 
 _TEMPLATE = Path(__file__).with_name("template")
-_EXAMPLE_FILES = (EXAMPLE, "include/greetings.py")
+_EXAMPLE_FILES = ("dags/*.yml", "include/*", "tests/*", "pytest.ini")
+_PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+"""A `pytest.ini` would hide those in these files."""
+_ENVIRONMENT_LINE = f"ENV {VARIABLE}=prod"
 _LOADER = "dags/load_yaml.py"
 
 
@@ -25,13 +30,14 @@ def missing_files(project: Path) -> Iterator[tuple[str, str]]:
     uses_importer = needs_importer(project)
     needs_loader = not (uses_importer or (has_dags and has_loader(dags)))
     left_out = {*(_EXAMPLE_FILES if has_dags else ()), *(() if needs_loader else [_LOADER])}
+    left_out |= {"pytest.ini" for name in _PYTEST_SETTINGS if (project / name).exists()}
     for source in sorted(_TEMPLATE.rglob("*")):
         # Packaging tools and git would act on hidden files under their real names.
         name = source.relative_to(_TEMPLATE).as_posix().replace("dot.", ".")
-        if source.is_file() and source.suffix != ".pyc" and name not in left_out:
+        if source.is_file() and source.suffix != ".pyc" and not any(fnmatchcase(name, each) for each in left_out):
             text = source.read_text(encoding="utf-8").replace("@AIRFLOW_VERSION@", home.airflow_version())
-            if name == "Dockerfile" and uses_importer:
-                text += f"{IMPORTER_LINE}\n"
+            if name == "Dockerfile":
+                text += f"{_ENVIRONMENT_LINE}\n" * (not has_dags) + f"{IMPORTER_LINE}\n" * uses_importer
             yield name, text.replace("@REQUIREMENT@", requirement())
 
 

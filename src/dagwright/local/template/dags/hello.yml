@@ -3,7 +3,6 @@ hello:
   schedule: "@daily"
   start_date: 2026-01-01
   catchup: false
-  default_args: {retries: 1, retry_delay: 1m}
   tasks:
     - task_id: make_greeting
       decorator: airflow.sdk.task

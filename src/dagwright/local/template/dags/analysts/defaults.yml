@@ -1,0 +1,2 @@
+# yaml-language-server: $schema=../../dagwright.schema.json
+default_args: {owner: analysts}

@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from dagwright.cli import app
+from tests.dbt.support import write_project
 from tests.language.conftest import folder  # noqa: F401
 
 DAGWRIGHT = Path(sys.executable).with_name("dagwright")
@@ -15,6 +16,14 @@ CHECKOUT = Path(__file__).parents[2]
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (CHECKOUT / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def write_chain(folder):  # noqa: F811
+    """A dbt project beside the DAGs folder, with the tables a, b and c in a row, and a hook that makes another."""
+    selects = {"a": "select 1 as id", "b": "select * from {{ ref('a') }}", "c": "select * from {{ ref('b') }}"}
+    models = {f"models/{name}.sql": f"{{{{ config(materialized='table') }}}} {sql}" for name, sql in selects.items()}
+    hook = "on-run-end: ['create table if not exists {{ target.schema }}.hook as select 1']"
+    return write_project(folder.path.parent / "shop", models, settings=hook)
 
 
 def dagwright(*arguments, cwd, **options):

@@ -418,3 +418,37 @@ def test_each_side_has_its_own_python_and_the_working_tree_is_left_alone(reposit
     assert done.returncode == 0, done.stdout + done.stderr
     assert ('pool: "one" -> "two"' in done.stdout, "+ task added\n    g.b" in done.stdout) == (True, True), done.stdout
     assert (everything(), list(temporary.iterdir())) == (before, [])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_entries_lead_from_the_old_dag_to_the_new(repository, seed):
+    rng = random.Random(seed)
+
+    def graph():
+        names = sorted(rng.sample("abcdefgh", 6))
+        return {
+            name: {"bash_command": rng.choice("xyz"), "dependencies": sorted(rng.sample(names[:n], min(n, 1)))}
+            for n, name in enumerate(names)
+        }
+
+    def text(tasks):
+        return yaml.safe_dump({"d": {"tasks": {name: {"operator": "BASH", **each} for name, each in tasks.items()}}})
+
+    old, new = graph(), graph()
+    repository.commit(d=text(old))
+    repository.write("d.yml", text(new))
+    entries = [(each["kind"], one) for each in repository.data()["changes"] for one in each["differences"]]
+    steps = [(kind, task, one["old"], one["new"]) for kind, one in entries for task in one["places"]["d"]]
+    called = {before: after for kind, _, before, after in steps if kind == "task_renamed"}
+    gone = {task for kind, task, _, _ in steps if kind == "task_removed"}
+    commands = {called.get(name, name): each["bash_command"] for name, each in old.items() if name not in gone}
+    edges = {(up, name) for name, each in old.items() for up in each["dependencies"] if not {up, name} & gone}
+    edges = {(called.get(up, up), called.get(name, name)) for up, name in edges}
+    for kind, task, before, after in steps:
+        if kind == "task_added":
+            edges |= {(up, task) for up in after.get("after", ())} | {(task, down) for down in after.get("before", ())}
+        if kind in ("task_added", "value"):
+            commands[task] = after["bash_command"] if kind == "task_added" else after
+        edges ^= {(before or after, task)} if kind.startswith("edge") else set()
+    assert commands == {name: each["bash_command"] for name, each in new.items()}
+    assert edges == {(up, name) for name, each in new.items() for up in each["dependencies"]}

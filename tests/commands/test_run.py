@@ -12,12 +12,14 @@ from rich.console import Console
 
 from dagwright.cli.progress import Progress
 from dagwright.compat import patches
+from dagwright.compat.version import AIRFLOW
 from dagwright.language.problems import ProblemReport
 from dagwright.local.home import isolated_environment
 from dagwright.local.run import Failure, RunStarted, TaskChanged
 from dagwright.local.run_process import RunProcess
 from dagwright.local.settings import read_settings
-from tests.commands.conftest import DAGWRIGHT, dagwright
+from tests.commands.conftest import DAGWRIGHT, dagwright, write_chain
+from tests.dbt.support import duckdb_tables
 from tests.support.processes import is_alive, wait_for
 
 SETTINGS = """
@@ -199,6 +201,58 @@ def test_kept_runs_are_apart_by_date_and_follow_a_changed_length(run_kept):
         run_kept(f'--keep --to each --date 2026-03-04 --conf {{"count":{count}}}')
         assert f"total {total} 2026-03-04" in run_kept("--keep --task total --date 2026-03-04")
     assert "total 24 2026-03-04" in run_kept("--keep --date 2026-03-04 --show total")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("execution", ["", ", execution: per_node"])
+def test_dbt_builds_only_the_chosen_nodes_and_builds_them_anew(folder, run_kept, execution):
+    project = write_chain(folder)
+    folder.write(
+        "d.yml", f"d:\n  tasks: {{first: {{operator: EMPTY}}, w: {{dbt: ../shop, dependencies: first{execution}}}}}"
+    )
+    run_kept("--keep --to w.b")
+    assert duckdb_tables(project / "warehouse.duckdb") == {"a": [(1,)], "b": [(1,)], "hook": [(1,)]}
+    for name, (old, new) in {"a": ("1", "5"), "b": ("*", "id + 1 as id")}.items():
+        (model := project / f"models/{name}.sql").write_text(model.read_text().replace(old, new))
+    run_kept("--keep --from b")
+    assert duckdb_tables(project / "warehouse.duckdb") == {"a": [(1,)], "b": [(2,)], "c": [(2,)], "hook": [(1,)]}
+
+
+@pytest.mark.long
+@pytest.mark.skipif(AIRFLOW < (3, 3), reason="Arrivals and offloading need Airflow 3.3.")
+def test_a_kept_partition_offloads_its_job_anew(folder, run_kept):
+    jobs = "from dagwright.worker import Worker\nworker = Worker()\n@worker.job\ndef count(files): return len(files)"
+    folder.write("jobs.py", jobs)
+    folder.write(
+        "d.yml",
+        """
+        d:
+          schedule: {type: arrival, value: {path: "../in/{{ ds }}*.csv", start: 2026-03-01, settle: 0}}
+          tasks:
+            count: {offload: count, data: {files: +arrival.files}, timeout: 1m}
+            say: {operator: BASH, bash_command: "echo {{ ds }}={{ ti.xcom_pull('count') }}", dependencies: [count]}
+        """,
+    )
+    for name in ("01", "02", "02b"):
+        folder.write(f"../in/2026-03-{name}.csv", "a")
+    run_kept("--keep --task count --worker jobs:worker")
+    folder.write("jobs.py", jobs.replace("len(files)", "10 * len(files)"))
+    run_kept("--keep --task count --partition 2026-03-02 --worker jobs:worker")
+    said = run_kept("--keep --task say")
+    assert ("  2026-03-01=1\n" in said, "  2026-03-02=20\n" in said) == (True, True), said
+
+
+@pytest.mark.long
+@pytest.mark.skipif(AIRFLOW < (3, 2), reason="Partitioned timetables need Airflow 3.2.")
+def test_kept_runs_are_apart_by_key(folder, run_kept):
+    timetable = "{__type__: airflow.sdk.PartitionedAssetTimetable, assets: {__type__: airflow.sdk.Asset, name: a}}"
+    first = "first: {operator: BASH, bash_command: 'echo {{ dag_run.partition_key }}'}"
+    say = """say: {operator: BASH, bash_command: "echo got={{ ti.xcom_pull('first') }}", dependencies: [first]}"""
+    folder.write("d.yml", f"d:\n  schedule: {timetable}\n  tasks: {{{first}, {say}}}")
+    for key in ("east", "west"):
+        run_kept(f"--keep --partition {key}")
+    assert "  got=west\n" in run_kept("--keep --task say")
+    assert "  got=east\n" in run_kept("--keep --task say --partition east")
 
 
 STUBBORN = """

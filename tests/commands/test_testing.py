@@ -13,7 +13,8 @@ from dagwright.compat.tasks import EmptyOperator
 from dagwright.compat.version import AIRFLOW
 from dagwright.local import selection
 from dagwright.testing import LoadError, RunFailed, load, render, run
-from tests.commands.conftest import blocks
+from tests.commands.conftest import blocks, write_chain
+from tests.dbt.support import duckdb_tables
 
 needs_3_3 = pytest.mark.skipif(AIRFLOW < (3, 3), reason="It needs Airflow 3.3.")
 
@@ -279,3 +280,14 @@ print("database", settings.engine.url.database)
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert (database.exists(), f"database {database}" in done.stdout) == (False, bool(first))
+
+
+@pytest.mark.long
+def test_a_stubbed_dbt_node_is_not_built(folder):
+    project = write_chain(folder)
+    dag = load(folder.write("d.yml", "d:\n  tasks: {w: {dbt: ../shop, vars: {day: '{{ ds }}'}}}"))["d"]
+    assert render(dag, "w.b", date="2026-03-04")["vars"] == {"day": "2026-03-04"}
+    assert run(dag, results={"w": None}).state == "success"
+    assert not (project / "warehouse.duckdb").exists()
+    run(dag, results={"c": None})
+    assert duckdb_tables(project / "warehouse.duckdb").keys() == {"a", "b", "hook"}

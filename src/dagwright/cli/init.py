@@ -23,7 +23,7 @@ def init(
         Path, typer.Argument(file_okay=False, metavar="[DIR]", help="It is created if need be.")
     ] = Path(),
 ) -> None:
-    """Write a small project that runs, with environments, a policy and tests. To one that exists, add what is missing."""
+    """Write a small project with environments, a policy and tests. In an existing one, add only what is missing."""
     with quiet_airflow() as stdout:
         from dagwright.local import scaffold
         from dagwright.views.schema import project_schema

@@ -27,6 +27,7 @@ class Variant:
     old: Any
     new: Any
     places: dict[str, list[str]] = field(default_factory=dict)
+    environments: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -34,13 +35,20 @@ class Change:
     kind: str
     file: Path | None
     line: int | None
-    environments: list[str]
     alike: list[list[Variant]]
     """Those in one list differ in the same way, as `echo a` and `echo b` do when each gains an option."""
 
     @property
+    def variants(self) -> list[Variant]:
+        return [variant for variants in self.alike for variant in variants]
+
+    @property
     def dags(self) -> list[str]:
-        return sorted({dag for variants in self.alike for variant in variants for dag in variant.places})
+        return sorted({dag for variant in self.variants for dag in variant.places})
+
+
+def environments_of(variants: Iterable[Variant]) -> list[str]:
+    return sorted({name for variant in variants for name in variant.environments})
 
 
 @dataclass
@@ -48,7 +56,6 @@ class _Alike:
     kind: str
     keys: set[str | None] = field(default_factory=set)
     sources: set[Any] = field(default_factory=set)
-    environments: dict[str, None] = field(default_factory=dict)
     variants: dict[Hashable, Variant] = field(default_factory=dict)
 
 
@@ -65,13 +72,13 @@ def gather(pairs: Iterable[Pair], masker_of: Callable[[Pair], Masker]) -> list[C
             alike = found.setdefault((each.kind, _likeness(each.kind, dag_id, task, key, old, new)), _Alike(each.kind))
             alike.keys.add(key)
             alike.sources.add(sources.of(each))
-            alike.environments |= dict.fromkeys(pair.environments)
             variant = alike.variants.setdefault((key, repr(old), repr(new)), Variant(key, old, new))
+            variant.environments = sorted({*variant.environments, *pair.environments})
             tasks = variant.places.setdefault(dag_id, [])
             tasks += [task] if task else []
     merged: dict[Hashable, list[_Alike]] = {}
     for alike in found.values():
-        same_edit = (alike.kind, frozenset(alike.keys), *alike.sources, *alike.environments)
+        same_edit = (alike.kind, frozenset(alike.keys), *alike.sources)
         merged.setdefault(same_edit if len(alike.sources) == 1 else id(alike), []).append(alike)
     return sorted(map(_change, merged.values()), key=lambda each: _KIND_ORDER.index(each.kind))
 
@@ -84,7 +91,7 @@ def _change(group: list[_Alike]) -> Change:
     alike = [list(each.variants.values()) for each in group]
     for variant in (variant for variants in alike for variant in variants):  # Each environment has added them.
         variant.places = {dag: list(dict.fromkeys(tasks)) for dag, tasks in variant.places.items()}
-    return Change(first.kind, file if isinstance(file, Path) else None, line, list(first.environments), alike)
+    return Change(first.kind, file if isinstance(file, Path) else None, line, alike)
 
 
 class _Sources:

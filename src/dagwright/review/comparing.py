@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from dagwright.review.snapshot import DagState, Snapshot, TaskState, Values
 
@@ -66,6 +66,22 @@ _DAG_LIKENESS: list[Callable[[DagState], Hashable]] = [
 ]
 
 
+class _Traits(NamedTuple):
+    kind: Hashable
+    short_name: str
+    arguments: str
+    neighbours: tuple[frozenset[str], frozenset[str]]
+
+
+_TASK_LIKENESS: list[Callable[[_Traits], Hashable]] = [
+    lambda task: (task.kind, task.short_name, task.arguments),
+    lambda task: (task.kind, task.arguments, task.neighbours),
+    lambda task: (task.kind, task.short_name),
+    lambda task: (task.kind, task.arguments),
+    lambda task: (task.kind, task.neighbours) if any(task.neighbours) else task,
+]
+
+
 def _renamed(gone: Mapping[str, T], come: Mapping[str, T], likenesses: list[Callable[[T], Hashable]]) -> dict[str, str]:
     """The old name for each new one: where just one that went and one that came are alike, by ever looser measures."""
     found: dict[str, str] = {}
@@ -126,10 +142,11 @@ def _renamed_tasks(old: DagState, new: DagState) -> dict[str, str]:
         return {}
     staying = old.tasks.keys() & new.tasks.keys()
 
-    def described(dag: DagState) -> dict[str, tuple[Any, ...]]:
+    def traits(dag: DagState) -> dict[str, _Traits]:
         downstream = _downstream(dag.tasks)
         return {
-            task_id: (
+            task_id: _Traits(
+                # dbt's tasks differ in nothing but their node, so one is renamed only with its group.
                 (task.values["operator"], task_id.rpartition(".")[2] if task.is_dbt else None),
                 task_id.rpartition(".")[2],
                 repr(sorted(task.values.items())),
@@ -139,13 +156,7 @@ def _renamed_tasks(old: DagState, new: DagState) -> dict[str, str]:
             if task_id not in staying
         }
 
-    # Each is of the same kind, and has more in common: its short name, its arguments, its neighbours.
-    measures = [(1, 2), (2, 3), (1,), (2,)]
-    likenesses: list[Callable[[Any], Hashable]] = [
-        lambda task, parts=parts: tuple(task[each] for each in (0, *parts))  # type: ignore[misc]
-        for parts in measures
-    ]
-    return _renamed(described(old), described(new), likenesses)
+    return _renamed(traits(old), traits(new), _TASK_LIKENESS)
 
 
 def _downstream(tasks: Mapping[str, TaskState]) -> dict[str, set[str]]:

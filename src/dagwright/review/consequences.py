@@ -20,7 +20,7 @@ TEXTS = {
     "dag_removed": "A removed DAG stops running. Its history stays in the database.",
     "dag_renamed": "A renamed DAG loses its history: it starts as a new DAG, and its runs stay under the old id.",
     "task_renamed": "A renamed task loses its history: its earlier states, logs and results stay under the old id.",
-    "task_removed": "A removed task is marked as removed in runs that are under way, or that are cleared later.",
+    "task_removed": "A removed task leaves its history under its id. Runs that are under way mark it as removed.",
     "catchup": "Catch-up starts a run for each past interval, once the DAG is unpaused.",
     "catchup_if_never_run": (
         "Catch-up now covers more past intervals. Airflow goes on from a DAG's latest scheduled run, so it starts "

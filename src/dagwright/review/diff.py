@@ -47,7 +47,7 @@ def review(revision: Revision, path: Path, root: Path | None, env: str | None) -
         reading = other.submit(_read_revision, revision, folder, root, env)
         after = (reader := Reader(folder, root)).read(env)
         before = reading.result()
-        environments = list(dict.fromkeys([*after.environments, *before.environments]))
+        environments = sorted({*after.environments, *before.environments})
         if before.environments and len(before.environments) < len(environments):
             before = other.submit(_read_revision_also, environments).result()
         reader.read_also(environments)

@@ -14,7 +14,7 @@ from pathlib import PurePath
 from types import CodeType
 from typing import Any
 
-from dagwright.compat.sdk import DAG, TaskGroup, XComArg
+from dagwright.compat.sdk import DAG, Asset, TaskGroup, XComArg
 from dagwright.language.values.signatures import signature_of
 
 _DEEPEST = 110
@@ -60,6 +60,12 @@ class Plain:
             self._open.pop()
         if type(value).__name__ == "Param" and fields.keys() <= {"value", "source"}:
             return fields.get("value")
+        if isinstance(value, Asset):
+            usual = {"name": value.uri, "group": "asset"}
+            fields = {key: each for key, each in fields.items() if each != usual.get(key)}
+            if isinstance(fields.get("access_control"), str):  # Only its class's name, as it limits nothing.
+                del fields["access_control"]
+            return fields if len(fields) > 1 else self(value.uri)
         return {"__type__": self(name), **fields} if fields else self(name)
 
 
@@ -106,7 +112,7 @@ def _meaning(code: CodeType) -> list[Any]:
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    """What the object was made with."""
+    """What the object was made with, less its defaults."""
     if isinstance(value, type | logging.Logger) or inspect.ismodule(value):
         return {}
     if isinstance(value, functools.partial):
@@ -120,4 +126,5 @@ def _fields(value: Any) -> dict[str, Any]:
     kind: type = type(value)
     taken = signature_of(kind).parameters
     kept = (name for name in names if not name.startswith("_") or name.lstrip("_") in taken)
-    return {name.lstrip("_"): getattr(value, name, None) for name in kept}
+    fields = {name.lstrip("_"): getattr(value, name, None) for name in kept}
+    return {name: each for name, each in fields.items() if name not in taken or each is not taken[name].default}

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from dagwright.review.changes import Change, Variant, item_changes
+from dagwright.review.changes import Change, Variant, environments_of, item_changes
 from dagwright.review.consequences import Case, Consequence
 from dagwright.review.diff import Review
 
@@ -46,9 +46,12 @@ def summary(review: Review) -> str:
 
 def change_lines(change: Change, review: Review) -> list[str]:
     source = f"  ({os.path.relpath(change.file)}{f':{change.line}' if change.line else ''})" if change.file else ""
-    lines = [f"{_HEADINGS[change.kind]}{_only_in(change.environments, review)}{source}"]
+    where = _only_in(environments_of(change.variants), review)
+    lines = [f"{_HEADINGS[change.kind]}{where}{source}"]
     for variants in change.alike[:_MOST_LINES]:
-        lines += (f"    {line}" for line in _described(change.kind, variants))
+        first, *rest = _described(change.kind, variants)
+        own = _only_in(environments_of(variants), review)
+        lines += (f"    {line}" for line in (first + own * (own != where), *rest))
     if len(change.alike) > _MOST_LINES:
         lines.append(f"    and {len(change.alike) - _MOST_LINES} more: {_REST}")
     if not change.kind.startswith("dag_"):
@@ -100,8 +103,7 @@ def _value(variant: Variant, ending: str) -> Iterator[str]:
 
 
 def _places(change: Change) -> str:
-    variants = [variant for alike in change.alike for variant in alike]
-    tasks = {(dag, task) for variant in variants for dag, names in variant.places.items() for task in names}
+    tasks = {(dag, task) for variant in change.variants for dag, names in variant.places.items() for task in names}
     dags = change.dags
     if len(dags) > 1:
         return f"{_count(len(dags), 'DAG')}{f', {len(tasks)} tasks' if tasks else ''}: {_names(dags)}"
@@ -146,9 +148,9 @@ def as_data(review: Review) -> dict[str, Any]:
             "kind": change.kind,
             "file": change.file and os.path.relpath(change.file),
             "line": change.line,
-            "environments": change.environments,
+            "environments": environments_of(change.variants),
             "dags": change.dags,
-            "differences": [vars(variant) for variants in change.alike for variant in variants],
+            "differences": list(map(vars, change.variants)),
         }
         for change in review.changes
     ]

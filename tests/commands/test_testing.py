@@ -229,6 +229,7 @@ def test_an_arrival_runs_one_partition(dag_of, folder):
             value: {path: "PLACE/{{ ds }}.csv", start: 2026-03-01, settle: 0, partition_key: "day=%d.%m.%Y"}
           tasks:
             first: {operator: EMPTY}
+            take: {decorator: TASK, python_callable: steps.double, number: +arrival.files}
             say: {operator: BASH, bash_command: "echo {{ ds }} {{ dag_run.conf.files | count }}", dependencies: first}
     """
     dag = dag_of(text.replace("PLACE", "../landing"))
@@ -239,7 +240,9 @@ def test_an_arrival_runs_one_partition(dag_of, folder):
     with pytest.raises(ValueError, match="2 runs: '2026-03-01', '2026-03-02'"):
         run(dag)
     assert run(dag, partition="day=02.03.2026", task="say").results == {"say": "2026-03-02 1"}
+    assert run(dag, date="2026-03-03", conf={"files": ["a"]}, task="take").results["take"] == ["a", "a"]
     dag = dag_of(text.replace("PLACE", "s3://not-reached"))
+    assert render(dag, "take")["op_kwargs"] == {"number": []}
     assert render(dag, "say", date="2026-03-05", conf={"files": ["a", "b"]})["bash_command"] == "echo 2026-03-05 2"
 
 

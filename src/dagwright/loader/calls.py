@@ -14,7 +14,7 @@ from dagwright.language.values.reading import Rendered, Slot
 from dagwright.language.values.shapes import shape_of
 from dagwright.language.values.signatures import Signature, signature_of
 from dagwright.language.values.values import unwrap_list
-from dagwright.loader.context import Purpose, Task
+from dagwright.loader.context import Task
 
 LANGUAGE_KEYS = frozenset({*signature_of(MemberKeys).parameters, *signature_of(TaskKeys).parameters})
 _NEED_CARE = MAPPING_KEYS | legacy.RETIRED_ON_TASKS | {"default_args", "variables_as_arguments"}
@@ -171,7 +171,7 @@ class CallReader:
                 raise SourceError(item.at, "Each of 'variables_as_arguments' needs 'variable' and 'attribute'.")
             written = item.value["attribute"]
             self._keywords({wanted.attribute: Node(object(), written.file, written.event)})
-            if self.context.purpose is Purpose.CHECK:
+            if self.context.purpose.only_looks:
                 deferred.append(wanted.attribute)
             elif (value := _variable(wanted.variable, item)) is not None:
                 item.file.variables[wanted.variable] = str(value)

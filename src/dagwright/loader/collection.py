@@ -86,12 +86,12 @@ class DagCollection:
     def _build(self, definition: Definition) -> None:
         key = (definition.dag_id, definition.at.file.path, definition.at.line)
         dags = self.unvaried.get(key) or build_dags(definition, definition.folder.root, self.purpose, self.report)
-        if self.purpose is Purpose.CHECK and not definition.environment.is_used:
+        if self.purpose.only_looks and not definition.environment.is_used:
             self.unvaried[key] = dags
         if all(self.claim(companion.dag_id, definition) for companion in dags[1:]):
             self.dags |= {dag.dag_id: dag for dag in dags}
             self.companions.update(dag.dag_id for dag in dags[1:])
-        if self.purpose is Purpose.CHECK:
+        if self.purpose.only_looks:
             self.definitions[definition.dag_id] = definition
             schedule = definition.template.get("schedule") or definition.template.get("timetable")
             self.schedules[definition.dag_id] = schedule.key_at if schedule else definition.at

@@ -22,9 +22,15 @@ if TYPE_CHECKING:
 
 class Purpose(enum.Enum):
     CHECK = "find every problem, with no database"
+    COMPARE = "see what an earlier revision's DAGs were, with no database"
     PUBLISH = "hand the DAGs to Airflow"
     START = "start one task of a DAG that Airflow already has"
     RUN = "run a DAG on this machine"
+
+    @property
+    def only_looks(self) -> bool:
+        """Whether no task will run, so that no Variable is read."""
+        return self in (Purpose.CHECK, Purpose.COMPARE)
 
 
 @dataclass

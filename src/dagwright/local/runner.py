@@ -33,7 +33,7 @@ class Runner:
         self.request = request
         self.send = send
         self.around_task = around_task
-        self.chosen = self.choose()
+        self.chosen = selection.with_files_task(dag, self.choose())
         self.missing: set[str] = set()
         """The tasks that the present run leaves out, and whose results are not kept either."""
 

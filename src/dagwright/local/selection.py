@@ -9,6 +9,8 @@ from dagwright.compat.sdk import DAG, XComArg
 from dagwright.compat.tasks import is_mapped_group
 from dagwright.language.problems import suggest
 
+FILES_TASK = "arrival.files"
+
 
 def named_tasks(dag: DAG, name: str, option: str) -> set[str]:
     """By a task's or a group's id, by the end of one, or by a pattern. Raises ValueError."""
@@ -50,6 +52,11 @@ def with_dbt_helpers(dag: DAG, chosen: set[str]) -> set[str]:
         own = {task.task_id for task in dag.tasks if dbt_plan(task) is plan}
         helpers |= own.difference(plan.work, plan.builders.values())
     return chosen | helpers
+
+
+def with_files_task(dag: DAG, chosen: set[str]) -> set[str]:
+    """`+arrival.files` is a task that nobody wrote, and only hands on what the run knows."""
+    return chosen | {FILES_TASK for each in chosen if FILES_TASK in dag.task_dict[each].upstream_task_ids}
 
 
 def upstream_within(dag: DAG, chosen: Collection[str]) -> dict[str, set[str]]:

@@ -106,6 +106,8 @@ class Reader:
         self.paths = [folder] if folder.exists() else []
         self.root = root
         self.plain = Plain(prefix)
+        # A revision's errors are not shown, and half of a check's time goes into finding the last of them.
+        self.purpose = Purpose.COMPARE if prefix else Purpose.CHECK
         self.snapshot = Snapshot()
         self._defaults = functools.cache(self._defaults_of)
         self._files: dict[Path, SourceFile] = {}
@@ -113,9 +115,9 @@ class Reader:
     def read(self, env: str | None) -> Snapshot:
         """In one environment, or in each that makes a difference."""
         if env:
-            found = {env or None: load_paths(self.paths, Purpose.CHECK, self.root, env=env)}
+            found = {env or None: load_paths(self.paths, self.purpose, self.root, env=env)}
         else:
-            found = load_each_environment(self.paths, Purpose.CHECK, self.root)
+            found = load_each_environment(self.paths, self.purpose, self.root)
         for name, collection in found.items():
             self._take(name, collection)
             if name or collection.report.errors:  # Without a name, those that need one are passed over.
@@ -127,7 +129,7 @@ class Reader:
     def read_also(self, names: Iterable[str]) -> Snapshot:
         """Environments that only the other side names. A DAG with `only_in` and no overlays exists in those too."""
         for name in [each for each in names if each not in self.snapshot.dags] if self.snapshot.environments else ():
-            self._take(name, load_paths(self.paths, Purpose.CHECK, self.root, env=name))
+            self._take(name, load_paths(self.paths, self.purpose, self.root, env=name))
         return self.snapshot
 
     def _take(self, name: str | None, collection: DagCollection) -> None:

@@ -95,6 +95,8 @@ class Rendering(StubbedRun):
             raise ValueError(f"{name!r} names several tasks. Choose one: {selection.listed(found)}.")
         self.task = dag.get_task(*found)
         self.rendered: dict[int, dict[str, Any]] = {}
+        if selection.FILES_TASK in dag.task_dict:  # The real one fails without files.
+            results = {selection.FILES_TASK: lambda context: context["dag_run"].conf["files"], **results}
         super().__init__(dag, replace(_without_storage(dag, request), callbacks=False), results)
         self.classes[self.task.task_id] = _subclass(
             self.task, execute=lambda task, context: self._note_of(task, context)

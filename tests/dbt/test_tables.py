@@ -7,7 +7,8 @@ import pytest
 import yaml
 from openlineage.common.provider.dbt.local import DbtLocalArtifactProcessor
 
-from dagwright.dbt.lineage import asset_uris
+from dagwright.dbt import lineage
+from dagwright.dbt.graph.model import Graph
 from dagwright.dbt.run.results import NodeResult, Table
 from dagwright.dbt.run.tables import Tables, namespace_of
 from tests.dbt.support import made_up_manifest
@@ -47,7 +48,7 @@ def test_the_uri_is_cosmoss(target, tmp_path):
     manifest = tmp_path / "manifest.json"
     theirs = cosmos.compute_model_outlet_uris(manifest, cosmos.get_dataset_namespace(profile))
     ours = Tables(namespace_of(target), json.loads(manifest.read_text())).add_to(NodeResult("model.shop.orders", ""))
-    assert {ours.unique_id: asset_uris(ours.table)} == theirs
+    assert {ours.unique_id: lineage.asset_uris(ours.table)} == theirs
 
 
 @pytest.mark.parametrize(
@@ -88,3 +89,26 @@ def test_tables_are_read_through_ephemeral_models_and_none_gives_a_secret_away(t
     assert [table.name for table in result.reads] == ["postgres.main.events_v1", "main.ids"]
     result = Tables("postgres://db-7.internal:1", manifest, secrets).add_to(result)
     assert (result.table, result.reads) == (None, [])
+
+
+@pytest.mark.parametrize(
+    ("sql", "origins"),
+    [
+        ('select ids.id from "db"."main"."ids" join other using (id)', ["db.main.ids"]),
+        ("select id from DB.MAIN.IDS", ["db.main.ids"]),
+        ("select id from raw.outside", ["raw.outside"]),
+        ("select id from unknown", []),
+        ("def model(dbt, session):", None),
+    ],
+)
+def test_a_column_comes_from_a_dataset_that_exists(sql, origins):
+    table, parent = Table("duckdb://x", "db.main.top"), Table("duckdb://x", "db.main.ids")
+    results = [
+        NodeResult("model.shop.top", "success", compiled_sql=sql, table=table, reads=[parent]),
+        NodeResult("model.shop.ids", "skipped", table=parent),
+    ]
+    found = lineage.of(results, Graph("shop", {}, {}, []))
+    (output,), (read,) = found.outputs, found.inputs
+    assert (output.name, read.name, found.job_facets["sql"].query) == (table.name, parent.name, sql)
+    columns = output.facets.get("columnLineage")
+    assert origins == (columns and [each.name for each in columns.fields["id"].inputFields])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -76,7 +76,7 @@ def of(results: Sequence[NodeResult], graph: Graph) -> OperatorLineage[Any, Any]
         OutputDataset(
             table.namespace,
             table.name,
-            facets=checks.get(table, {}) | _column_lineage(table, result.compiled_sql),
+            facets=checks.get(table, {}) | _column_lineage(table, result),
             outputFacets=_statistics(result),
         )
         for table, result in written.items()
@@ -119,22 +119,23 @@ def _statistics(result: NodeResult) -> dict[str, Any]:
     return {"outputStatistics": statistics.OutputStatisticsOutputDatasetFacet(rowCount=result.rows)}
 
 
-def _column_lineage(table: Table, sql: str) -> dict[str, Any]:
+def _column_lineage(table: Table, result: NodeResult) -> dict[str, Any]:
     from openlineage.client.facet_v2 import column_lineage_dataset as columns
     from openlineage_sql import parse  # type: ignore[import-untyped]
 
     try:
-        found = parse([sql]).column_lineage if sql else []
+        found = parse([result.compiled_sql]).column_lineage if result.compiled_sql else []
     except RuntimeError:
         # A Python model, or SQL that the parser does not know.
         return {}
 
-    def origin(source: Any) -> Any:
-        parts = (source.origin.database, source.origin.schema, source.origin.name)
-        return columns.InputField(namespace=table.namespace, name=".".join(filter(None, parts)), field=source.name)
+    def origins(sources: list[Any]) -> Iterator[Any]:
+        for source in (each for each in sources if each.origin):
+            # The parser gives a name as the SQL has it, which may be without its schema, or that of a subquery.
+            written = ".".join(filter(None, (source.origin.database, source.origin.schema, source.origin.name)))
+            names = [each.name for each in result.reads if f".{each.name}".lower().endswith(f".{written}".lower())]
+            if len(names) == 1 or (not names and source.origin.schema):
+                yield columns.InputField(namespace=table.namespace, name=(names or [written])[0], field=source.name)
 
-    fields = {
-        each.descendant.name: columns.Fields(inputFields=[origin(source) for source in each.lineage if source.origin])
-        for each in found
-    }
+    fields = {each.descendant.name: columns.Fields(inputFields=list(origins(each.lineage))) for each in found}
     return {"columnLineage": columns.ColumnLineageDatasetFacet(fields=fields)} if fields else {}

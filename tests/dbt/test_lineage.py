@@ -132,7 +132,8 @@ def test_events_have_inputs_outputs_and_sql(world, mode):
     if mode == "per_node":
         (orders,) = last_event(world.home, mode, "w.unique_orders_id")["inputs"]
     (check,) = orders["facets"]["dataQualityAssertions"]["assertions"]
-    assert (check["assertion"], check["column"], check["success"]) == ("unique_orders_id", "id", True)
+    assert (check["assertion"], check["success"]) == ("unique_orders_id", True)
+    assert check.get("column") == (None if mode == "command" else "id")
 
 
 def test_a_failed_model_has_inputs_and_sql_but_no_output(world):

@@ -100,8 +100,9 @@ def _assertions(tests: Sequence[NodeResult], graph: Graph) -> dict[Table, dict[s
 
     found: dict[Table, list[Any]] = {}
     for test in tests:
+        # A command has no graph.
         node = graph.nodes.get(test.unique_id)
-        name, column = (node.name, node.attributes.get("column_name")) if node else (test.unique_id, None)
+        name, column = (node.name, node.attributes.get("column_name")) if node else (test.unique_id.split(".")[2], None)
         for table in test.reads:
             assertion = quality.Assertion(assertion=name, success=test.status == "pass", column=column)
             found.setdefault(table, []).append(assertion)

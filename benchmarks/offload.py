@@ -15,6 +15,7 @@ from types import SimpleNamespace
 
 import psutil
 
+from dagwright.compat.version import AIRFLOW
 from tests.offload.relay import Relay
 from tests.offload.results import results_of
 from tests.support.cluster import Cluster
@@ -53,6 +54,8 @@ with DAG("burst"):
     OffloadOperator.partial(task_id="job", job="double").expand(data=numbers())
 with DAG("burst_plain"):
     PollingOperator.partial(task_id="job").expand(data=numbers())
+with DAG("large"):
+    OffloadOperator.partial(task_id="job", job="megabyte").expand(data=numbers())
 with DAG("waiting"):
     OffloadOperator.partial(task_id="job", job="double", queue_url=os.environ["UNSERVED_URL"]).expand(data=numbers())
 """
@@ -95,14 +98,18 @@ def timed_run(airflow, dag_id, count=1):
     run_id = airflow.trigger(dag_id, conf={"count": count})
     if airflow.wait_for_run(dag_id, run_id, timeout=3600) != "success":
         raise SystemExit(f"{dag_id} failed: {airflow.task_states(dag_id, run_id)}")
-    here = {"dag": dag_id, "run": run_id}
     results = [value for task, value in results_of(airflow, dag_id, run_id).items() if task.partition("[")[0] == "job"]
     if not dag_id.endswith("floor") and results != [2 * number for number in range(count)]:
         raise SystemExit(f"{dag_id} returned wrong results")
+    return run_seconds(airflow, dag_id, run_id)
+
+
+def run_seconds(airflow, dag_id, run_id):
     [(span,)] = airflow.sql(
         "select max(task_instance.end_date) - min(dag_run.start_date) from task_instance "
         "join dag_run using (dag_id, run_id) where dag_id = :dag and run_id = :run",
-        **here,
+        dag=dag_id,
+        run=run_id,
     )
     return span.total_seconds()
 
@@ -162,12 +169,39 @@ def burst(site, count):
         floor[jobs], ours[jobs] = measure("floor", "burst_floor", jobs), measure("Dagwright", "burst", jobs)
     # At the full size this alone would take five minutes.
     plain = measure("plain deferrable operator", "burst_plain", count // 5)
-    small, large = ours.values()
-    print(f"  rate, to the plain operator's  {large.rate / plain.rate:5.1f} x   target: at least 3 x")
-    print(f"  time, to the floor's           {large.seconds / floor[count].seconds:5.1f} x")
-    print(f"  SQS calls a job                {large.calls:5.2f}     target: at most 0.5")
-    print(f"  time, at ten times the jobs    {large.seconds / small.seconds:5.1f} x")
-    print(f"  memory, at ten times the jobs  {large.peak / small.peak:5.1f} x")
+    small, full = ours.values()
+    print(f"  rate, to the plain operator's  {full.rate / plain.rate:5.1f} x   target: at least 3 x")
+    print(f"  time, to the floor's           {full.seconds / floor[count].seconds:5.2f} x   target: at most 1.25 x")
+    print(f"  SQS calls a job                {full.calls:5.2f}     target: at most 0.5")
+    print(f"  time, at ten times the jobs    {full.seconds / small.seconds:5.1f} x")
+    print(f"  memory, at ten times the jobs  {full.peak / small.peak:5.1f} x")
+
+
+def large(site, count):
+    airflow, count = site.airflow, count // 5
+    # PostgreSQL itself counts the large values that are written.
+    airflow.sql("create table large_writes (place text)")
+    airflow.sql(
+        "create function count_large() returns trigger language plpgsql as $$ begin "
+        "if pg_column_size(new.value) > 500000 then insert into large_writes values (tg_table_name); end if; "
+        "return new; end $$"
+    )
+    for table in ("asset_state_store", "xcom_v2" if AIRFLOW >= (3, 4) else "xcom"):
+        airflow.sql(
+            f"create trigger large before insert or update on {table} for each row execute function count_large()"
+        )
+    alone = statistics.median(timed_run(airflow, "lone_fast") for _ in range(3))
+    run_id, beside = airflow.trigger("large", conf={"count": count}), []
+    wait_for(lambda: airflow.sql("select 1 from large_writes"), "the first large result")
+    while not beside or airflow.run_state("large", run_id) == "running":
+        beside.append(timed_run(airflow, "lone_fast"))
+    if airflow.wait_for_run("large", run_id) != "success":
+        raise SystemExit(f"large failed: {airflow.task_states('large', run_id)}")
+    [(writes,)] = airflow.sql("select count(*) from large_writes")
+    print(f"{count} results of 1 MiB, and beside them another DAG's jobs, one at a time, on the same queues and worker")
+    print(f"  all {count} ended in             {run_seconds(airflow, 'large', run_id):5.1f} s")
+    print(f"  times that each was stored   {writes / count:5.2f}     target: 1")
+    print(f"  worst delay of {len(beside):2} other jobs {max(beside) - alone:5.1f} s   target: under 10 s")
 
 
 def waiting(site, count):
@@ -175,7 +209,7 @@ def waiting(site, count):
         attributes = site.sqs.get_queue_attributes(QueueUrl=site.unserved, AttributeNames=["All"])["Attributes"]
         return int(attributes["ApproximateNumberOfMessages"])
 
-    def mailbox_calls():
+    def ledger_calls():
         scans = "select seq_scan + idx_scan from pg_stat_user_tables where relname = 'asset_state_store'"
         return site.airflow.sql(scans)[0][0]
 
@@ -184,21 +218,23 @@ def waiting(site, count):
         site.airflow.trigger("waiting", conf={"count": total - queued()})
         wait_for(lambda total=total: queued() >= total, "the jobs to be sent", timeout=1800, interval=1)
         time.sleep(5)
-        before = site.relay.calls.total(), mailbox_calls()
+        before = site.relay.calls.total(), ledger_calls()
         time.sleep(WATCH_SECONDS)
-        after = site.relay.calls.total(), mailbox_calls()
-        sqs_rate, mailbox_rate = ((end - start) / WATCH_SECONDS for start, end in zip(before, after, strict=True))
+        after = site.relay.calls.total(), ledger_calls()
+        sqs_rate, ledger_rate = ((end - start) / WATCH_SECONDS for start, end in zip(before, after, strict=True))
         held = memory(site.airflow, "triggerer")
-        print(f"  {total:5,} jobs   {held:5.0f} MiB   SQS {sqs_rate:.2f}   mailbox {mailbox_rate:.2f}")
+        print(f"  {total:5,} jobs   {held:5.0f} MiB   SQS {sqs_rate:.2f}   ledger {ledger_rate:.2f}")
 
 
-PARTS = {"lone": lone, "waiting": waiting, "burst": burst}
+PARTS = {"lone": lone, "waiting": waiting, "burst": burst, "large": large}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--jobs", type=int, default=1000, help="the larger size of the burst and of the wait")
+    parser.add_argument(
+        "--jobs", type=int, default=1000, help="the larger size of the burst and of the wait; a fifth as many are large"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")

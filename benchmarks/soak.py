@@ -45,7 +45,7 @@ def doomed():
 
 AUDIT = "select {{ \"error('as planned')\" if var('day', '') in BAD_DAYS else 1 }} as verdict from {{ ref('orders') }}"
 
-# Airflow's defaults take five minutes to notice a lost task, and the mailbox keeps a day of history.
+# Airflow's defaults take five minutes to notice a lost task, and offloading keeps a day of history.
 SETTINGS = {
     "AIRFLOW__DAGWRIGHT__HISTORY_SECS": "30",
     "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "10",

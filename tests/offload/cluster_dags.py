@@ -9,8 +9,10 @@ from airflow.sdk import DAG, Asset, BaseOperator, BaseOperatorLink, task, timezo
 
 from dagwright.offload import OffloadOperator
 from dagwright.offload.fast_path import PORTABLE_NAMES
+from dagwright.offload.stream import send_job
 
 FOLDER = Path(os.environ["JOBS_FOLDER"])
+ERGO = os.environ.get("ERGO_QUEUE_URL")
 TYPED = {"whole": 1, "real": 2.0, "text": "3", "flag": True, "nothing": None, "list": [{"é": "😀"}]}
 
 
@@ -41,6 +43,10 @@ with DAG("successes", params={"size": 3}):
     offload("after_nothing", data={"value": [offload("nothing_first").output]})
     offload("unpushed", data={"value": 1}, do_xcom_push=False)
     offload("large", data={"value": "{{ 'x' * 200000 }}"})
+    offload("stored", data={"value": "{{ 'y' * 1500000 }}"})
+    offload("stored_by_worker", python_callable=lambda: {"value": "z" * 1500000})
+    offload("talking", "talk", data={"steps": 4, "api_key": "{{ 'hunter' ~ 22 }}"})
+    offload("ergo", "double", data={"number": 21}, queue_url=ERGO)
     offload("connected", data={"value": 1}, aws_conn_id="sqs", queue_url=os.environ["OTHER_QUEUE_URL"])
     OffloadOperator(task_id="called", python_callable=name_and_data)
     offload("announced", data={"value": 1}, outlets=[Asset("scores")], on_success_callback=write_note)
@@ -53,6 +59,18 @@ with DAG("successes", params={"size": 3}):
         return [{"value": "{{ left alone }}"}, {"value": 5}]
 
     OffloadOperator.partial(task_id="mapped", job="echo").expand(data=make_work())
+
+    @task
+    def followed(**context):
+        job, events = send_job(context, "talk", {"steps": 4}), []
+        while job.result is None:
+            events += job.poll()
+            time.sleep(0.3)
+        send_job(context, "gated", {"name": "left", "gate": "never"})
+        await_file("left.runs")
+        return [events, job.result.data]
+
+    followed()
     listed = offload("listed", data={"value": [{"value": 7}, {"value": 8}]})
     over_result = OffloadOperator.partial(task_id="over_result", job="echo").expand(data=listed.output)
     offload("gathered", data={"value": over_result.output})
@@ -62,14 +80,16 @@ with DAG("failures"):
     offload("retried", "second_time_lucky", data={"name": "retried"}, retries=1, retry_delay=0)
     offload("no_queue", queue_url=os.environ["OTHER_QUEUE_URL"] + "-missing")
     offload("no_connection", aws_conn_id="mistyped")
-    offload("too_large", data={"value": "{{ 'x' * 1100000 }}"})
-    offload("expired", "gated", data={"name": "expired", "gate": "expired"}, timeout=5)
+    offload("too_large_for_ergo", "double", data={"number": "{{ 'x' * 1100000 }}"}, queue_url=ERGO)
+    offload("expired", "gated", data={"name": "expired", "gate": "never"}, timeout=5)
     offload("bad_template", data={"value": "{{ params.absent }}"})
     offload("unstorable", "parse", data={"text": '"\\u0000"'})
     offload("unharmed", data={"value": 1})
 
 with DAG("cleared"):
-    offload("job", "gated", data={"name": "cleared", "gate": "never"})
+    offload("job", "gated", data={"name": "cleared", "gate": "cleared"})
+    offload("marked", "gated", data={"name": "marked", "gate": "never"})
+    offload("ergo", "held", queue_url=ERGO)
 
 with DAG("burst"):
     quick = [{"name": f"burst{number}", "gate": f"burst_gate{number % 2}"} for number in range(190)]

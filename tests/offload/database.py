@@ -51,6 +51,8 @@ class Database:
             sqlalchemy.event.listen(self.engine, "connect", lambda each, _: each.execute("pragma synchronous = off"))
             self.sql("pragma journal_mode = wal")
         with self.engine.begin() as connection:
+            if self.engine.dialect.name == "mysql":  # Airflow gives its ids this collation when it is set up for MySQL.
+                connection.execute(text("alter database character set utf8mb3 collate utf8mb3_bin"))
             Base.metadata.create_all(connection)
         return self
 

@@ -3,12 +3,13 @@
 import asyncio
 import json
 import os
+import time
 from pathlib import Path
 from typing import Any
 
 from dagwright.worker import Worker, current_job
 
-worker = Worker(concurrency=40, visibility=5)
+worker = Worker(concurrency=12, visibility=5)
 
 
 def note(name):
@@ -44,9 +45,29 @@ def second_time_lucky(name: str):
 
 @worker.job
 async def gated(name: str, gate: str):
-    """Ends once the file `gate`, or one named after its key, exists."""
+    """Ends once the file `gate` exists."""
     note(name)
-    while not any(Path(os.environ["JOBS_FOLDER"], file).exists() for file in (gate, current_job().key)):
-        await asyncio.sleep(0.1)
-    Path(os.environ["JOBS_FOLDER"], f"{name}.ended").touch()
+    print(f"{name} waits")
+    try:
+        while not Path(os.environ["JOBS_FOLDER"], gate).exists():
+            await asyncio.sleep(0.1)
+    except asyncio.CancelledError:
+        Path(os.environ["JOBS_FOLDER"], f"{name}.stopped").touch()
+        raise
     return {"name": name, "key": current_job().key}
+
+
+@worker.job
+def repeat(text: str, times: int):
+    return text * times
+
+
+@worker.job
+def talk(steps: int, api_key: str = ""):
+    """Takes long enough for its output to come in several updates."""
+    for step in range(steps):
+        print(f"step {step} with {api_key}")
+        current_job().progress(step / steps, "talking")
+        current_job().emit({"step": step})
+        time.sleep(0.6)
+    return steps

@@ -1,3 +1,5 @@
+import contextlib
+import functools
 import json
 import os
 import shutil
@@ -6,12 +8,15 @@ import sys
 from pathlib import Path
 
 import pytest
+from cryptography.fernet import Fernet
 
 from dagwright.compat.version import AIRFLOW
+from tests.offload.ergo_worker import ErgoWorker
 from tests.offload.relay import Relay
 from tests.offload.results import results_of, tasks_on_workers
 from tests.support.cluster import POLL, Cluster
 from tests.support.processes import kill_tree, spawn, wait_for
+from tests.support.redis import RedisServer
 
 pytestmark = pytest.mark.cluster
 
@@ -25,23 +30,17 @@ print(json.dumps({name: [vars(each) for each in items] for name, items in found.
 
 
 class Site:
-    """Airflow with two triggerers, SQS behind a relay, and workers."""
+    """Airflow with two triggerers, and workers."""
 
-    def __init__(self, home, database_url, ministack, relay):
-        self.relay, self.sqs, self.folder = relay, ministack.client("sqs"), home / "jobs"
+    def __init__(self, home, database_url, requests, results, env):
+        self.folder, self.requests, self.results = home / "jobs", requests, results
         self.folder.mkdir()
-        self.requests, self.results = self._queue("cluster-requests"), self._queue("cluster-results")
-        self.fifo = self._queue("cluster-requests.fifo", FifoQueue="true")
-        connection = {"conn_type": "aws", "login": "test", "password": "test", "extra": {"endpoint_url": relay.url}}
-        self.env = ministack.env | {
-            "AWS_ENDPOINT_URL": relay.url,
+        self.env = env | {
             "JOBS_FOLDER": str(self.folder),
-            "OTHER_QUEUE_URL": self.fifo,
-            "AIRFLOW_CONN_SQS": json.dumps(connection),
-            "AIRFLOW__ERGO__REQUEST_QUEUE_URL": self.requests,
-            "AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL": self.results,
+            "AIRFLOW__ERGO__REQUEST_QUEUE_URL": requests,
+            "AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL": results,
             "AIRFLOW__DAGWRIGHT__POKE_INTERVAL_TASK_COLLECT_SECS": "2",
-            "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "1",
+            "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "2",
             "AIRFLOW__TRIGGERER__JOB_HEARTBEAT_SEC": "1",
             "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "12",
             "AIRFLOW__TRIGGERER__MAX_TRIGGER_TO_SELECT_PER_LOOP": "10",
@@ -53,8 +52,15 @@ class Site:
         shutil.copy(Path(__file__).with_name("cluster_dags.py"), self.airflow.dags)
         self.workers = []
 
-    def _queue(self, name, **attributes):
-        return self.sqs.create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
+    @contextlib.contextmanager
+    def running(self):
+        try:
+            with self.airflow:
+                self.start_worker(self.requests)
+                yield self
+        finally:
+            for worker in self.workers:
+                kill_tree(worker)
 
     def start_worker(self, queue):
         command = [sys.executable, "-m", "dagwright.worker", "tests.offload.jobs:worker", "--request-queue", queue]
@@ -78,16 +84,31 @@ class Site:
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, postgres, ministack):
-    with Relay(ministack.port) as relay:
-        site = Site(tmp_path_factory.mktemp("offload"), postgres.create_database(), ministack, relay)
-        try:
-            with site.airflow:
-                site.start_worker(site.requests)
-                site.start_worker(site.fifo)
-                yield site
-        finally:
-            for worker in site.workers:
-                kill_tree(worker)
+    """On SQS behind a relay, with an encrypted store in S3."""
+    sqs = ministack.client("sqs")
+
+    def queue(name, **attributes):
+        return sqs.create_queue(QueueName=f"cluster-{name}", Attributes=attributes)["QueueUrl"]
+
+    requests, results, ergo = queue("requests"), queue("results"), queue("ergo")
+    fifo = queue("requests.fifo", FifoQueue="true")
+    ministack.client("s3").create_bucket(Bucket="offload-store")
+    with Relay(ministack.port) as relay, ErgoWorker(sqs, ergo, results) as ergo_worker:
+        connection = {"conn_type": "aws", "login": "test", "password": "test", "extra": {"endpoint_url": relay.url}}
+        env = ministack.env | {
+            "AWS_ENDPOINT_URL_SQS": relay.url,
+            "OTHER_QUEUE_URL": fifo,
+            "ERGO_QUEUE_URL": ergo,
+            "AIRFLOW_CONN_SQS": json.dumps(connection),
+            "AIRFLOW_CONN_S3": json.dumps(connection | {"extra": {"endpoint_url": ministack.env["AWS_ENDPOINT_URL"]}}),
+            "AIRFLOW__DAGWRIGHT__STORE_URL": "s3://s3@offload-store/jobs",
+            "AIRFLOW__DAGWRIGHT__STORE_KEY": Fernet.generate_key().decode(),
+        }
+        site = Site(tmp_path_factory.mktemp("offload"), postgres.create_database(), requests, results, env)
+        site.relay, site.sqs, site.s3, site.ergo = relay, sqs, ministack.client("s3"), ergo_worker
+        with site.running():
+            site.start_worker(fifo)
+            yield site
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +135,11 @@ def test_results_reach_their_tasks_with_their_types(site, runs):
         "after_nothing": [None],
         "extreme": json.loads("[" * 97 + f'[{-(2**63)}, {2**64 - 1}, {{"__type": 1}}]' + "]" * 97),
         "large": "x" * 200000,
+        "stored": "y" * 1500000,
+        "stored_by_worker": "z" * 1500000,
+        "talking": 4,
+        "followed": [[{"step": step} for step in range(4)], 4],
+        "ergo": 42,
         "connected": 1,
         "called": "called on 2026-03-01",
         "announced": 1,
@@ -128,13 +154,15 @@ def test_results_reach_their_tasks_with_their_types(site, runs):
     }
     results = site.results_of("successes")
     assert results.pop("everything") == results.pop("everything_on_worker")
-    assert json.dumps(results, sort_keys=True) == json.dumps(expected, sort_keys=True)
+    tasks = sorted({*results, *expected})
+    as_text = functools.partial(json.dumps, sort_keys=True)
+    assert [task for task in tasks if as_text(results.get(task, ())) != as_text(expected.get(task, ()))] == []
 
 
 def test_only_tasks_that_need_a_worker_get_one(site, runs):
     assert tasks_on_workers(site.airflow, "successes") == {
         *("everything_on_worker", "after_nothing", "called", "gathered", "make_work"),
-        *("announced", "listed"),
+        *("announced", "listed", "stored", "stored_by_worker", "followed", "talking"),
     }
 
 
@@ -149,7 +177,7 @@ def test_outlets_and_success_callbacks_work(site, runs):
         ("crashed", ["status 500: KeyError: 'no such order'", "Traceback (most recent call last)", "in crash"]),
         ("no_queue", ["could not be offloaded", "queue does not exist"]),
         ("no_connection", ["There is no connection 'mistyped'"]),
-        ("too_large", ["too large"]),
+        ("too_large_for_ergo", ["status 404", "needs-dagwright-store:double"]),
         ("expired", ["no result came within 0:00:05"]),
         ("unstorable", ["an XCom cannot hold its result: it has the character U+0000"]),
         ("bad_template", ["has no attribute 'absent'"]),
@@ -166,6 +194,17 @@ def test_a_result_is_not_copied_into_the_triggers_log(site, runs):
     logs = (site.airflow.home / "logs/dag_id=failures").glob("*/task_id=crashed/*.trigger.*")
     text = "".join(log.read_text() for log in logs)
     assert ("Trigger fired event" in text, "no such order" in text) == (True, False)
+
+
+@pytest.mark.parametrize(("task_id", "secret"), [("talking", "***"), ("followed", "")])
+def test_output_and_progress_are_in_the_tasks_log_in_order(site, runs, task_id, secret):
+    lines = site.airflow.task_log("successes", runs["successes"], task_id).splitlines()
+    assert [line for line in lines if line.startswith("step")] == [f"step {n} with {secret}".strip() for n in range(4)]
+    assert "Progress: 75% talking" in lines
+
+
+def test_a_job_that_a_running_task_leaves_behind_is_cancelled(site, runs):
+    wait_for((site.folder / "left.stopped").exists, "the job to be cancelled")
 
 
 def test_a_failure_callback_gets_the_exception(site, runs):
@@ -186,6 +225,7 @@ def test_history_lists_only_visible_dags(site, runs):
         ("no_queue", 1, "refused"),
         ("retried", 1, "failed"),
         ("retried", 2, "succeeded"),
+        ("too_large_for_ergo", 1, "failed"),
         ("unharmed", 1, "succeeded"),
         ("unstorable", 1, "succeeded"),
     ]
@@ -200,25 +240,30 @@ def test_those_who_may_read_assets_cannot_read_requests_or_results(site, runs):
     assert not any(text in stored for text in ("jobId", '{\\"value', "<not json>"))
 
 
-def test_a_clear_makes_a_new_job_and_ignores_the_old_result(site):
+def test_clearing_or_failing_a_task_cancels_its_job_or_says_that_it_goes_on(site):
+    def log(task_id):
+        return site.airflow.task_log("cleared", run_id, task_id)
+
     run_id = site.airflow.trigger("cleared")
-    wait_for(lambda: site.keys("cleared"), "the first job")
+    wait_for(lambda: "cleared waits" in log("job") and "marked waits" in log("marked"), "the output of running jobs")
+    wait_for(lambda: ("held", {}) in site.ergo.seen, "Ergo's worker to take its job")
     clear = {"dry_run": False, "only_failed": False, "dag_run_id": run_id, "task_ids": ["job"]}
     site.airflow.api("POST", "/dags/cleared/clearTaskInstances", clear)
+    for task_id in ("marked", "ergo"):
+        site.airflow.api("PATCH", f"/dags/cleared/dagRuns/{run_id}/taskInstances/{task_id}", {"new_state": "failed"})
+    wait_for(lambda: all((site.folder / f"{name}.stopped").exists() for name in ("cleared", "marked")), "both to stop")
     wait_for(lambda: len(set(site.keys("cleared"))) == 2, "the second job")
+    (site.folder / "cleared").touch()
+    site.airflow.wait_for_run("cleared", run_id)
+
     old, new = dict.fromkeys(site.keys("cleared"))
-    assert [(job["key"], job["state"]) for job in site.history("cleared")["jobs"]] == [
-        (new, "waiting"),
-        (old, "abandoned"),
-    ]
-
-    (site.folder / old).touch()
-    wait_for(lambda: (site.folder / "cleared.ended").exists(), "the old job to end")
-    (site.folder / new).touch()
-
-    assert site.airflow.wait_for_run("cleared", run_id) == "success"
-    assert site.results_of("cleared")["job"]["key"] == new
-    assert tasks_on_workers(site.airflow, "cleared") == set()
+    assert (site.results_of("cleared")["job"]["key"], tasks_on_workers(site.airflow, "cleared")) == (new, set())
+    jobs = {job["key"] if job["task_id"] == "job" else job["task_id"]: job for job in site.history("cleared")["jobs"]}
+    states = {old: "cancelled", new: "succeeded", "marked": "cancelled", "ergo": "abandoned"}
+    assert ({name: job["state"] for name, job in jobs.items()}, jobs[old]["output"]) == (states, "cleared waits")
+    assert ["Job gated was cancelled." in log(task_id) for task_id in ("job", "marked")] == [True, True]
+    assert "the job goes on" in log("ergo")
+    assert (site.ergo.unreadable, [name for name, _ in site.ergo.seen].count("held")) == ([], 1)
 
 
 def test_a_late_report_of_the_first_run_does_not_fail_the_second(site):
@@ -248,7 +293,20 @@ def test_a_late_report_of_the_first_run_does_not_fail_the_second(site):
     assert [each["task_id"] for each in mismatches] == ["plain"]
 
 
-def test_200_jobs_survive_kills_and_an_outage(site):
+def test_200_jobs_survive_kills_and_an_outage_of_sqs(site):
+    survive_kills(site, lambda is_down: setattr(site.relay, "down", is_down))
+
+
+@pytest.mark.long
+def test_200_jobs_survive_kills_and_an_outage_of_redis(tmp_path, postgres):
+    with RedisServer("--appendonly", "yes") as redis:
+        env = {"OTHER_QUEUE_URL": "sqlite:///unused.db#jobs"}
+        with Site(tmp_path, postgres.create_database(), redis.create(), redis.create(), env).running() as site:
+            survive_kills(site, lambda is_down: redis.stop() if is_down else redis.start())
+            wait_for(lambda: not redis.count(site.requests) + redis.count(site.results), "the queues to be empty")
+
+
+def survive_kills(site, set_outage):
     def count(state):
         return site.airflow.api("GET", "/dags/burst/dagRuns/~/taskInstances", state=state, limit=1)["total_entries"]
 
@@ -258,19 +316,19 @@ def test_200_jobs_survive_kills_and_an_outage(site):
     doomed_worker = site.workers[0]
     site.start_worker(site.requests)
     run_id = site.airflow.trigger("burst")
-    wait_for(lambda: sum(bool(site.keys(f"burst{number}")) for number in range(200)) >= 60, "both workers to be busy")
+    wait_for(lambda: sum(bool(site.keys(f"burst{number}")) for number in range(200)) >= 20, "both workers to be busy")
     wait_for(lambda: len(hosts()) == 2, "both triggerers to hold jobs")
 
     (site.folder / "burst_gate0").touch()
     wait_for(lambda: count("success"), "the first results", interval=POLL)
     site.airflow.kill("triggerer")
     kill_tree(doomed_worker)
-    site.relay.down = True
+    set_outage(True)
     (site.folder / "burst_gate1").touch()
     # The outage outlasts the workers' visibility timeout, and the survivor adopts jobs in the midst of it.
     wait_for(lambda: len(hosts()) == 1, "the surviving triggerer to take over")
     assert count("success") < 200
-    site.relay.down = False
+    set_outage(False)
 
     assert site.airflow.wait_for_run("burst", run_id) == "success"
     instances = [(each["task_id"], each["map_index"], each["id"]) for each in site.airflow.task_instances("burst")]
@@ -288,6 +346,8 @@ def test_only_history_outlasts_the_tasks(site, runs):
         return {key.partition("/")[0] for (key,) in site.airflow.sql("select key from asset_state_store")}
 
     wait_for(lambda: kinds() <= {"ledger", "past", "done", "tally", "stray"}, "the ledger to be cleaned up")
+    stored = [each["Key"] for each in site.s3.list_objects_v2(Bucket="offload-store").get("Contents", ())]
+    assert [key for key in stored if not key.startswith("jobs/cancelled/")] == []
     assert not [log.name for log in site.airflow.home.glob("*.log") if "Dagwright could not" in log.read_text()]
     large = next(job for job in site.history("successes")["jobs"] if job["task_id"] == "large")
     assert (large["state"], large["result"]) == ("succeeded", f'"{"x" * 999} …')

@@ -33,7 +33,7 @@ def fernet_key(monkeypatch):
     monkeypatch.setattr("dagwright.secrets.encryption._fernet", lambda: fernet)
 
 
-@pytest.fixture(params=["sqlite", "postgres", pytest.param("mariadb", marks=pytest.mark.long)])
+@pytest.fixture(params=[pytest.param("sqlite", marks=pytest.mark.newest), "postgres", "mariadb"])
 def any_database(request, monkeypatch):
     if request.param == "sqlite":
         yield request.getfixturevalue("database")
@@ -65,7 +65,6 @@ def news(database, job):
     return database.ledger.survey([job.key], checks_tasks=False).news.get(job.key)
 
 
-@pytest.mark.newest
 def test_racing_triggerers_end_each_task_once(any_database):
     """Each result comes twice, in any order with the record of its sending, and is known only by its message id."""
     database, chance = any_database, random.Random(3)

@@ -12,7 +12,7 @@ from tests.support.mariadb import MariaDB
 from tests.support.processes import wait_for
 from tests.worker.running import running_worker
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
 NEAR_THE_LIMIT = 1_040_000
 # Together over 64 KB.

@@ -193,7 +193,7 @@ def test_a_failure_names_its_cause(site, runs, task_id, phrases):
 def test_a_result_is_not_copied_into_the_triggers_log(site, runs):
     logs = (site.airflow.home / "logs/dag_id=failures").glob("*/task_id=crashed/*.trigger.*")
     text = "".join(log.read_text() for log in logs)
-    assert ("Trigger fired event" in text, "no such order" in text) == (True, False)
+    assert ["Sent job" in text, "no such order" in text, "by user action" in text] == [True, False, False]
 
 
 @pytest.mark.parametrize(("task_id", "secret"), [("talking", "***"), ("followed", "")])
@@ -248,10 +248,14 @@ def test_clearing_or_failing_a_task_cancels_its_job_or_says_that_it_goes_on(site
     wait_for(lambda: "cleared waits" in log("job") and "marked waits" in log("marked"), "the output of running jobs")
     wait_for(lambda: ("held", {}) in site.ergo.seen, "Ergo's worker to take its job")
     clear = {"dry_run": False, "only_failed": False, "dag_run_id": run_id, "task_ids": ["job"]}
+    # A cleared task may wait long for its next try.
+    site.airflow.api("PATCH", "/dags/cleared", {"is_paused": True})
     site.airflow.api("POST", "/dags/cleared/clearTaskInstances", clear)
     for task_id in ("marked", "ergo"):
         site.airflow.api("PATCH", f"/dags/cleared/dagRuns/{run_id}/taskInstances/{task_id}", {"new_state": "failed"})
     wait_for(lambda: all((site.folder / f"{name}.stopped").exists() for name in ("cleared", "marked")), "both to stop")
+    wait_for(lambda: "the job goes on" in log("ergo") and "trigger completed" in log("ergo"), "the log to say so")
+    site.airflow.api("PATCH", "/dags/cleared", {"is_paused": False})
     wait_for(lambda: len(set(site.keys("cleared"))) == 2, "the second job")
     (site.folder / "cleared").touch()
     site.airflow.wait_for_run("cleared", run_id)
@@ -262,7 +266,7 @@ def test_clearing_or_failing_a_task_cancels_its_job_or_says_that_it_goes_on(site
     states = {old: "cancelled", new: "succeeded", "marked": "cancelled", "ergo": "abandoned"}
     assert ({name: job["state"] for name, job in jobs.items()}, jobs[old]["output"]) == (states, "cleared waits")
     assert ["Job gated was cancelled." in log(task_id) for task_id in ("job", "marked")] == [True, True]
-    assert "the job goes on" in log("ergo")
+    assert log("job").count("cleared waits") == 2
     assert (site.ergo.unreadable, [name for name, _ in site.ergo.seen].count("held")) == ([], 1)
 
 

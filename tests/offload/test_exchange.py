@@ -58,7 +58,7 @@ class Bench:
 
         async def data():
             answer = await exchange.run(job, route, SimpleNamespace(info=write, warning=write))
-            return json.loads(answer.body)["data"] if answer else next(iter(self.database.xcoms(job)), None)
+            return answer and (self.database.xcoms(job)[0] if answer.body is None else json.loads(answer.body)["data"])
 
         return asyncio.ensure_future(data())
 

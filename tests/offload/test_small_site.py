@@ -46,6 +46,7 @@ def airflow(tmp_path_factory, redis_server):
         "AIRFLOW__CORE__XCOM_BACKEND": "tests.offload.xcom_backend.FileXCom",
         "AIRFLOW__DAGWRIGHT__REQUEST_QUEUE_URL": requests,
         "AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL": redis_server.create(),
+        "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "8",
         "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "1",
     }
     cluster = Cluster(home, f"sqlite:///{home}/airflow.db", env)

@@ -35,6 +35,8 @@ _TASK_CHECK_SECONDS = 2
 # A triggerer that dies with an update in its hands delays that update for this long.
 _OVERTAKEN_SECONDS = HIDE_SECONDS + 5
 _CANCEL_SECONDS = 5
+# A queue that cannot be reached this long after a job's deadline is taken to be gone.
+_GIVE_UP_SECONDS = 86400
 _STORE_SWEEP_SECONDS = 3600
 
 
@@ -47,9 +49,9 @@ class Connections(Protocol):
 
 @dataclass(frozen=True)
 class Answer:
-    """A result that was not pushed to its task. At `checked_at`, on the monotonic clock, the task still waited."""
+    """A result's body, or None if it was pushed to its task. `checked_at`, on the monotonic clock, the task waited."""
 
-    body: str
+    body: str | None
     checked_at: float
 
 
@@ -83,7 +85,7 @@ class Exchange:
     async def run(self, job: Job, route: Route | None, task_log: Any) -> Answer | None:
         """Send the job, unless the ledger knows that it was sent, and log its output until it ends.
 
-        None means that its task no longer waits: the result was pushed along the `route`, or the task has moved on.
+        The result is pushed along the `route`, if there is one and it can be. None means that the task has moved on.
         Raises `Refused`, `SettingError`, `FormatError`, or `asyncio.TimeoutError` at the deadline.
         """
         url = self.settings.request_url(job.queue_url)
@@ -200,8 +202,7 @@ class Exchange:
         """Returns the rows of the updates that were logged."""
         if waiter not in self._waiters:
             return ()
-        has_result = news.result is not None
-        if has_result:
+        if news.result is not None:
             waiter.answered_at = waiter.answered_at or survey.at
         is_complete = news.is_complete or survey.at > (waiter.answered_at or survey.at) + _OVERTAKEN_SECONDS
         updates = news.updates | (news.overtaking if is_complete else {})
@@ -213,7 +214,7 @@ class Exchange:
                 self._write("note_sent", (waiter.job.key, waiter.message_id))
         elif news.is_gone:
             waiter.log.ended(news.state, news.problem)
-            waiter.ending.set_result(None)
+            waiter.ending.set_result(Answer(None, survey.at) if news.is_pushed else None)
         elif isinstance(news.result, Refused):
             waiter.ending.set_exception(news.result)
         elif news.result is not None and is_complete:
@@ -239,12 +240,16 @@ class Exchange:
             if place and (carrier := await self._carrier(*place)):
                 await in_thread(partial(carrier.cancel, keys))
                 is_cancelled = True
-        except Refused as error:
-            refusal = error
         except QueueError as error:
-            for waiter in (each for each in self._waiters if each.job.key in keys):
-                waiter.log.not_cancelled_yet(error)
-            return
+            if (
+                not isinstance(error, Refused)
+                and time.time() < max(each.deadline for each in records) + _GIVE_UP_SECONDS
+            ):
+                self._own_log.delayed(error)
+                for waiter in (each for each in self._waiters if each.job.key in keys):
+                    waiter.log.not_cancelled_yet(error)
+                return
+            refusal = error
         await self._discard([record.key for record in records if record.uses_store], "requests", "results")
         endings = []
         for record in records:

@@ -27,9 +27,11 @@ _FORK_SECONDS = 1 if sys.platform == "darwin" and AIRFLOW >= (3, 4) else 60
 def on_starting(component: object) -> None:
     if HAS_STATE_STORES and "triggerer" in sys.argv:
         from dagwright.offload.deployment import read_settings
+        from dagwright.offload.settings import SettingError
 
-        if url := read_settings("result_queue_url").result_queue_url:
-            _warm_up(url)
+        # Where a setting is missing or unusable, each job fails with that cause.
+        with contextlib.suppress(SettingError):
+            _warm_up(read_settings().required("result_queue_url"))
             _start_exchange()
     elif AIRFLOW >= (3, 1) and "scheduler" in sys.argv:
         from dagwright.secrets.logs import mask_local_executor_output
@@ -56,9 +58,8 @@ def _warm_up(url: str) -> None:
 def _start_exchange() -> None:
     from dagwright.offload.background import spawn
     from dagwright.offload.channel import open_channel, serve
-    from dagwright.offload.deployment import new_exchange, read_settings
+    from dagwright.offload.deployment import new_exchange
 
-    read_settings()  # If one is unusable, the triggers say so.
     channel, forked = open_channel(), threading.Event()
     os.register_at_fork(after_in_parent=forked.set)
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from dagwright.common.records import FormatError
+from dagwright.common.threads import in_thread
 from dagwright.compat.asset_state import AssetState, AssetStateError, runs_inline
 from dagwright.compat.late_reports import before_resuming, may_resume_at_once
 from dagwright.compat.triggers import (
@@ -16,7 +17,6 @@ from dagwright.compat.triggers import (
     QuietEvent,
     TaskSuccessEvent,
     TriggerEvent,
-    call_airflow,
 )
 from dagwright.offload.background import pauses
 from dagwright.offload.deployment import sendable, trigger_services
@@ -32,7 +32,6 @@ from dagwright.offload.trigger_messages import (
     JobOutcome,
     decode_message,
     encode_message,
-    fits_queue,
     is_in_ledger,
     is_plain_success,
     make_job,
@@ -47,7 +46,7 @@ _STALE_SECONDS = 10
 
 
 class OffloadTrigger(BaseTrigger):
-    """Usually the exchange ends or resumes the task, and this trigger's event finds nothing left to do."""
+    """Usually the exchange ends or resumes the task. This trigger does so only with what could not be pushed."""
 
     def __init__(self, order: str) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -79,11 +78,10 @@ class OffloadTrigger(BaseTrigger):
         # A plan may be large, and this coroutine long-lived.
         del order, text
         try:
-            if (answer := await self._exchange(job, route)) is None:
-                return QuietEvent(payload=JobOutcome("refused", job.name, "Its task no longer waits.").to_text())
-            if route.ends_task and await self._succeed(job, answer, route.pushes_result):
+            body, checked_at = await self._exchange(job, route)
+            if route.ends_task and await self._succeed(job, body, checked_at, route.pushes_result):
                 return TaskSuccessEvent()
-            outcome = JobOutcome("answered", job.name, answer.body, job.secrets)
+            outcome = JobOutcome("answered", job.name, body, job.secrets)
         except (Refused, SettingError, FormatError) as error:
             outcome = JobOutcome("refused", job.name, str(error), job.secrets)
         except asyncio.TimeoutError:
@@ -107,16 +105,14 @@ class OffloadTrigger(BaseTrigger):
         context, self._context = self._context, {}
         if context is None:
             return None
-        services = trigger_services()
+        pull = partial(trigger_services().xcoms.pull, instance)
         try:
             # Otherwise the ledger deletes an earlier try's result, where that cannot overtake this try's.
             if HAS_XCOM_BACKEND:
                 await self._forget_result()
-            arguments = await resolve_arguments(
-                plan, context, instance.map_index, partial(services.xcoms.pull, instance)
-            )
-            job = make_job(instance, self.timeout_after.timestamp(), **arguments)  # type: ignore[attr-defined]
-            return job if fits_queue(job, services.settings) else await call_airflow(partial(sendable, job))
+            arguments = await resolve_arguments(plan, context, instance.map_index, pull)
+            deadline = self.timeout_after.timestamp()  # type: ignore[attr-defined]
+            return await in_thread(lambda: sendable(make_job(instance, deadline, **arguments)))
         except Exception as error:
             self.log.info("A worker will start this task, as the triggerer could not: %s", redact(repr(error)))
         with suppress(Exception):
@@ -128,28 +124,38 @@ class OffloadTrigger(BaseTrigger):
         if instance.try_number > 1:
             await trigger_services().xcoms.delete_result(instance)
 
-    async def _exchange(self, job: Job, route: Route) -> Answer | None:
+    async def _exchange(self, job: Job, route: Route) -> tuple[str, float]:
+        """The result's body and its `Answer.checked_at`. If the task needs none, this ends the trigger."""
         services = trigger_services()
         services.settings.request_url(job.queue_url)
         # `dag.test()` resumes the task itself.
         is_pushed = may_resume_at_once() and not runs_inline()
         call = asyncio.ensure_future(services.exchange.run(job, route if is_pushed else None, self.log))
         try:
-            return await asyncio.shield(call)
+            answer = await asyncio.shield(call)
         except asyncio.CancelledError as cancellation:
-            # Airflow gives a reason, except when it shuts down. It also takes a trigger away once the result was
-            # pushed, and would log that as a user's doing.
-            if cancellation.args and await _ends_soon(call) and not call.exception() and call.result() is None:
-                return None
-            raise
+            # Airflow gives a reason, except when it shuts down. If it was quicker than the news of a push, it would
+            # log this as a user's doing.
+            answer = await _last_answer(call) if cancellation.args else None
+            if answer is None or answer.body is not None:
+                raise
         finally:
             call.cancel()
             await services.exchange.finish()
+        if answer is None:
+            if not runs_inline():
+                # Airflow 3.3 leaves a cleared task its trigger for a while, and would start this one again and again.
+                await asyncio.Event().wait()
+            raise Refused("Its task no longer waits for it.")
+        if answer.body is None:
+            # Not an event: on SQLite this trigger's id may be another task's by now.
+            raise asyncio.CancelledError
+        return answer.body, answer.checked_at
 
-    async def _succeed(self, job: Job, answer: Answer, pushes_result: bool) -> bool:
-        result = read_result(answer.body)
+    async def _succeed(self, job: Job, body: str, checked_at: float, pushes_result: bool) -> bool:
+        result = read_result(body)
         # Before Airflow 3.4 an XCom belongs to no try, so a process that was frozen could overwrite a later one's.
-        if not is_plain_success(result, pushes_result) or time.monotonic() > answer.checked_at + _STALE_SECONDS:
+        if not is_plain_success(result, pushes_result) or time.monotonic() > checked_at + _STALE_SECONDS:
             return False
         try:
             if pushes_result and result.data is not None:
@@ -168,10 +174,11 @@ async def _resuming(payload: str) -> TriggerEvent:
     return QuietEvent(payload=payload)
 
 
-async def _ends_soon(call: asyncio.Future[Any]) -> bool:
+async def _last_answer(call: asyncio.Future[Answer | None]) -> Answer | None:
+    """Meanwhile the exchange logs the job's last output, and what became of it."""
     end = time.monotonic() + _PARTING_SECONDS
     while not call.done() and (left := end - time.monotonic()) > 0:
         # Airflow 3.3 cancels the trigger again every second.
         with suppress(asyncio.CancelledError):
             await asyncio.wait([call], timeout=left)
-    return call.done() and not call.cancelled()
+    return call.result() if call.done() and not (call.cancelled() or call.exception()) else None

@@ -31,6 +31,7 @@ class News:
     is_complete: bool = True
     is_gone: bool = False
     is_lost: bool = False
+    is_pushed: bool = False
     state: State | None = None
     problem: str | None = None
     result: str | Refused | None = None
@@ -108,6 +109,7 @@ class Ledger:
                     done = tables.get(rows.DONE + key) or {}
                     each.is_gone, each.is_lost = True, key in wanted and not done
                     each.state, each.problem = done.get("state"), done.get("problem")
+                    each.is_pushed = done.get("is_pushed", False)
         return Survey(at, live, live - wanted if checks_tasks else set(), news)
 
 
@@ -137,7 +139,8 @@ def _of_live_job(news: News, tables: Tables, key: str, *, may_end: bool) -> None
     for row, update in list(news.updates.items()):
         if (update.delivery, update.sequence) >= (record.delivery or 0, record.next_sequence) and record.ahead:
             news.overtaking[row] = news.updates.pop(row)
-    news.is_complete, news.is_gone = not record.ahead, record.is_pushed
+    news.is_complete, news.state = not record.ahead, record.state
+    news.is_gone = news.is_pushed = record.is_pushed
     if may_end and not record.is_pushed and (stored := tables.get(rows.RESULT + key)):
         try:
             news.result = decode_message(JobOutcome, stored).text

@@ -195,8 +195,9 @@ class Transaction:
             # A custom backend is users' code, which may take long. The trigger calls it.
             if instance and route and ends_task and not HAS_XCOM_BACKEND:
                 self.tables.succeed(instance, reply.result.data if route.pushes_result else None)
-                if not record.uses_store:
-                    self.close(record)
+                record.is_pushed = True
+                # Its files in the store must be deleted before it is closed.
+                (self.save if record.uses_store else self.close)(record)
                 continue
             outcome = JobOutcome("answered", record.name, reply.body, secrets)
             payload, large = encode_message(outcome, rows.RESULT + key, encrypted=not route or route.encrypted)
@@ -263,8 +264,9 @@ class Transaction:
         self.tables.delete([rows.JOB + record.key, rows.RESULT + record.key, rows.ORDER + record.key])
         self.tables.delete(rows.SENT + message_id for message_id in record.message_ids)
         self.tables.put(record.past_key, record.dump(), _task(record))
+        ending = {"state": record.state, "problem": record.problem, "is_pushed": record.is_pushed}
         for name in (record.key, *record.message_ids):
-            self.tables.put(rows.DONE + name, {"state": record.state, "problem": record.problem})
+            self.tables.put(rows.DONE + name, ending)
         tally = self.tables.get(key := rows.TALLY + record.owner.dag_id) or {}
         self.tables.put(key, tally | {record.state: tally.get(record.state, 0) + 1})
 

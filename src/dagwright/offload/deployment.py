@@ -41,7 +41,10 @@ def read_settings(*keys: str) -> Settings:
 
 
 class Connections:
-    """For an exchange. Under `dag.test()` only the main thread may ask Airflow for a connection."""
+    """An exchange asks for every use, and may get a `QueueError`.
+
+    Under `dag.test()` only the main thread may ask Airflow for a connection.
+    """
 
     def __init__(self, *, is_inline: bool) -> None:
         self._is_inline = is_inline

@@ -1,4 +1,4 @@
-"""Sends jobs, stores their results, and cancels those whose tasks have moved on. Each triggerer has one exchange."""
+"""Sees jobs through from request to result. Each triggerer has one exchange, in its main process."""
 
 from __future__ import annotations
 
@@ -6,25 +6,25 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Awaitable, Collection
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from dagwright.common.threads import in_thread
-from dagwright.offload import cancelling
 from dagwright.offload.background import spawn
+from dagwright.offload.closing import Closer
 from dagwright.offload.job import PREVIEW_CHARACTERS, Job
 from dagwright.offload.job_log import JobLog
-from dagwright.offload.ledger.records import STOPPED, JobRecord, Route
+from dagwright.offload.ledger.records import JobRecord, Route
 from dagwright.offload.ledger.writer import Writer
-from dagwright.offload.queues import Incoming, Queue, QueueError, Refused, limits_of, public_url
+from dagwright.offload.queues import Incoming, Refused, limits_of, public_url
 from dagwright.offload.receiver import HIDE_SECONDS, Receiver
 from dagwright.offload.sender import Sender
 from dagwright.offload.settings import Settings
-from dagwright.offload.store import Store
 
 if TYPE_CHECKING:
+    from dagwright.offload.deployment import Connections
     from dagwright.offload.ledger.access import Ledger, News, Survey
 
 log = logging.getLogger(__name__)
@@ -35,21 +35,12 @@ _TASK_CHECK_SECONDS = 2
 # A triggerer that dies with an update in its hands delays that update for this long.
 _OVERTAKEN_SECONDS = HIDE_SECONDS + 5
 _CANCEL_SECONDS = 5
-# A queue that cannot be reached this long after a job's deadline is taken to be gone.
-_GIVE_UP_SECONDS = 86400
 _STORE_SWEEP_SECONDS = 3600
-
-
-class Connections(Protocol):
-    """Each is asked for every use, and raises `QueueError`."""
-
-    async def queue(self, url: str, conn_id: str | None) -> Queue: ...
-    async def store(self) -> Store | None: ...
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A result's body, or None if it was pushed to its task. `checked_at`, on the monotonic clock, the task waited."""
+    """A result's body, or None if it was pushed. The task still waited at `checked_at`, a monotonic time."""
 
     body: str | None
     checked_at: float
@@ -78,7 +69,7 @@ class Exchange:
         self._waiters: set[_Waiter] = set()
         # The connection of each live job, whichever triggerer has it.
         self._conn_ids: dict[str, str | None] = {}
-        self._closing: set[str] = set()
+        self._closer = Closer(settings, ledger, self._write, connections, self._not_cancelled_yet)
         self._own_log = JobLog(log)
         self._watching = spawn(self._watch())
 
@@ -95,7 +86,7 @@ class Exchange:
             return await asyncio.wait_for(self._run(waiter), job.deadline - time.time())
         except asyncio.TimeoutError:
             # The task's log should say what became of the job.
-            self._close([job.key])
+            self._closer.close([job.key])
             waiter.is_recorded = True
             await asyncio.wait([waiter.ending], timeout=_CANCEL_SECONDS)
             raise
@@ -110,7 +101,7 @@ class Exchange:
         job = waiter.job
         record: JobRecord | None = await self._write("open_jobs", (job, waiter.url, waiter.route))
         if record is None:
-            await self._discard([job.key] if job.is_stored else [], "requests")
+            await self._closer.discard([job.key] if job.is_stored else [], "requests")
             return None
         waiter.is_recorded, self._conn_ids[job.key] = True, job.aws_conn_id
         if record.state != "sending":
@@ -157,14 +148,7 @@ class Exchange:
 
     async def _store_results(self, messages: list[Incoming]) -> None:
         unwanted = await asyncio.gather(*(self._write("receive", message) for message in messages))
-        await self._discard([key for key in unwanted if key])
-
-    async def _discard(self, keys: Collection[str], *kinds: Any) -> None:
-        try:
-            if keys and (store := await self._connections.store()):
-                await in_thread(partial(store.remove, keys, *kinds))
-        except QueueError as error:
-            log.warning("Files of ended jobs stay in the store until it is swept: %s", error)
+        await self._closer.discard([key for key in unwanted if key])
 
     async def _watch(self) -> None:
         checks_at = 0.0
@@ -187,7 +171,7 @@ class Exchange:
         waiters = [waiter for waiter in self._waiters if waiter.is_recorded and not waiter.ending.done()]
         awaited = {waiter.job.key for waiter in waiters}
         survey = await in_thread(partial(self._ledger.survey, awaited, checks_tasks=checks_tasks))
-        self._close(survey.ended)
+        self._closer.close(survey.ended)
         told = (self._tell(each, survey.news[each.job.key], survey) for each in waiters if each.job.key in survey.news)
         if logged := [row for rows in told for row in rows]:
             await self._write("forget_updates", logged)
@@ -221,51 +205,6 @@ class Exchange:
             waiter.ending.set_result(Answer(news.result, survey.at))
         return updates
 
-    def _close(self, keys: Collection[str]) -> None:
-        if new := set(keys) - self._closing:
-            self._closing |= new
-            spawn(self._stop_and_close(new)).add_done_callback(lambda _: self._closing.difference_update(new))
-
-    async def _stop_and_close(self, keys: Collection[str]) -> None:
-        """A job stays live until it is cancelled and its files are gone, so a crash here loses nothing."""
-        by_queue: dict[tuple[str, str | None] | None, list[JobRecord]] = {}
-        for record in filter(None, await asyncio.gather(*(self._write("stop_jobs", key) for key in keys))):
-            place = (self._url_of(record), record.aws_conn_id) if record.state in STOPPED else None
-            by_queue.setdefault(place, []).append(record)
-        await asyncio.gather(*(self._cancel_and_close(place, records) for place, records in by_queue.items()))
-
-    async def _cancel_and_close(self, place: tuple[str, str | None] | None, records: Sequence[JobRecord]) -> None:
-        keys, is_cancelled, refusal = {record.key for record in records}, False, None
-        try:
-            if place and (carrier := await self._carrier(*place)):
-                await in_thread(partial(carrier.cancel, keys))
-                is_cancelled = True
-        except QueueError as error:
-            if (
-                not isinstance(error, Refused)
-                and time.time() < max(each.deadline for each in records) + _GIVE_UP_SECONDS
-            ):
-                self._own_log.delayed(error)
-                for waiter in (each for each in self._waiters if each.job.key in keys):
-                    waiter.log.not_cancelled_yet(error)
-                return
-            refusal = error
-        await self._discard([record.key for record in records if record.uses_store], "requests", "results")
-        endings = []
-        for record in records:
-            was_heard = record.delivery is not None
-            problem = cancelling.describe(record.name, is_cancelled, was_heard, refusal) if place else None
-            endings.append((record.key, problem, is_cancelled and was_heard))
-        await asyncio.gather(*(self._write("close_jobs", ending) for ending in endings))
-
-    async def _carrier(self, url: str, conn_id: str | None) -> Queue | Store | None:
-        return await (self._connections.queue(url, conn_id) if cancelling.by_queue(url) else self._connections.store())
-
-    def _url_of(self, record: JobRecord) -> str:
-        """The ledger has no password that is in the settings."""
-        default = self.settings.request_queue_url or ""
-        return default if public_url(default) == record.queue_url else self._ledger.own_queue_url(record)
-
     async def keep_tidy(self, interval: float) -> None:
         """For a triggerer. The first cleanup also upgrades what an earlier release has left."""
         sweeps_at = 0.0
@@ -280,6 +219,12 @@ class Exchange:
             except Exception as error:
                 log.warning("Dagwright could not clean up after offloaded jobs: %s", self._ledger.explain(error))
             await asyncio.sleep(interval)
+
+    def _not_cancelled_yet(self, keys: Collection[str], error: Exception) -> None:
+        self._own_log.delayed(error)
+        for waiter in self._waiters:
+            if waiter.job.key in keys:
+                waiter.log.not_cancelled_yet(error)
 
     def _warn(self, error: Exception) -> None:
         reason = f"The ledger of offloaded jobs is out of reach: {self._ledger.explain(error)}"

@@ -13,15 +13,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dagwright.compat.asset_state import AssetState, AssetStateError, runs_inline
-from dagwright.offload import cancelling
 from dagwright.offload.background import retrying
+from dagwright.offload.closing import describe_cancellation
 from dagwright.offload.deployment import connect_queue, open_store, read_settings, sendable
 from dagwright.offload.job import Job
 from dagwright.offload.job_log import JobLog
 from dagwright.offload.ledger import records as rows
 from dagwright.offload.ledger.details import new_record
 from dagwright.offload.protocol import Result, Status, read_result
-from dagwright.offload.queues import SQS_LIMITS, QueueError, Refused, Unavailable, public_url
+from dagwright.offload.queues import SQS_LIMITS, QueueError, Refused, Unavailable, check_url, public_url
 from dagwright.offload.receiver import HIDE_SECONDS
 from dagwright.offload.trigger_messages import decrypted, make_job
 
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 def can_cancel(queue_url: str | None = None) -> bool:
     settings = read_settings()
-    return cancelling.by_queue(settings.request_url(queue_url)) or bool(settings.store_url)
+    return check_url(settings.request_url(queue_url)).carries_cancellations or bool(settings.store_url)
 
 
 def send_job(
@@ -121,13 +121,13 @@ class JobStream:
         """Say what becomes of the job, or nothing if it has answered. This talks only to the queue or the store."""
         if self.result is not None or self._cancellation:
             return self._cancellation or ""
-        carrier = self._queue if cancelling.by_queue(self._url) else self._store
+        carrier = self._queue if check_url(self._url).carries_cancellations else self._store
         try:
             if carrier:
                 carrier.cancel([self.key])
         except QueueError as error:
-            return cancelling.describe(self._job.name, False, False, error)
-        self._cancellation = cancelling.describe(self._job.name, bool(carrier), self._delivery is not None)
+            return describe_cancellation(self._job.name, False, False, error)
+        self._cancellation = describe_cancellation(self._job.name, bool(carrier), self._delivery is not None)
         return self._cancellation
 
     def _next(self) -> Result | None:

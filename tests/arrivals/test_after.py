@@ -277,6 +277,15 @@ def test_a_missed_upstream_holds_back_and_alerts_until_it_is_skipped(airflow):
     assert airflow.settle() == [f"down {day}" for day in (FIRST, SECOND, THIRD)]
 
 
+def test_a_running_upstream_makes_today_late_but_not_the_history_that_it_works_through():
+    airflow = Deployment(f"{THIRD}T08:59:58")
+    airflow.arrival("up")
+    airflow.arrival("down", after=["up"], due_at="09:00")
+    airflow.land("up")
+    assert len(airflow.poll()) == 3
+    assert [(each.key, each.reason) for each in airflow.late] == [(THIRD, f"up is running for {THIRD}")]
+
+
 def test_a_run_by_hand_stands_for_ours_only_if_it_began_after_the_upstream(airflow):
     airflow.arrival("up")
     airflow.arrival("down", after=["up"])

@@ -30,6 +30,7 @@ _CHECKED_BEHIND = 1000
 _KEPT_FOR = ("unsettled", "error", "held")
 _MOST_KEPT = 500
 _MOST_EXPLAINED = 10
+_OLD_DEADLINE = 3600
 # Slow sources share this many seconds a poll, in rotation. The newest partitions are asked every time.
 _ASKING_TIME = 2.0
 _ALWAYS_ASKED = 3
@@ -227,7 +228,7 @@ class _Poll:
         read = self._scanner.reader(partitions, self._began)
         for partition in partitions:
             state = self._read(partition, read)
-            if state.status in ("absent", "no folder") and self._is_newly_overdue(partition):
+            if state.status in ("absent", "no folder") and self._is_newly_overdue(partition, state.absent_as_of):
                 self._findings.newly_overdue.append(Waiting(partition, "absent", state.reason))
 
     def _check_in_any_order(self, kind: str, wanted: Spans) -> None:
@@ -365,7 +366,7 @@ class _Poll:
                 findings.missed.append(verdict)
                 return True
             is_excused = verdict.cause in ("unread", "not asked") or self._is_due_soon(verdict.cause, partition)
-            if not is_excused and self._is_newly_overdue(partition):
+            if not is_excused and self._is_newly_overdue(partition, verdict.absent_as_of):
                 findings.newly_overdue.append(verdict)
         findings.waiting.append(verdict)
         self._note(verdict.cause, verdict.reason, partition)
@@ -386,5 +387,8 @@ class _Poll:
         """Files that have just come get their time to settle. Those that never rest are late like any other."""
         return cause == "held" or (cause == "unsettled" and not self._settling.is_restless(partition))
 
-    def _is_newly_overdue(self, partition: Partition) -> bool:
-        return self._began >= self._config.late_from(partition) and partition.begins not in self._cursor.overdue
+    def _is_newly_overdue(self, partition: Partition, absent_as_of: float = math.inf) -> bool:
+        late_for = self._began - self._config.late_from(partition)
+        # A new chain of DAGs that works through its history must not send an alert for each partition.
+        is_catching_up = not absent_as_of and late_for > _OLD_DEADLINE
+        return late_for >= 0 and not is_catching_up and partition.begins not in self._cursor.overdue

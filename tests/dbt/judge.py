@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.dbt.support import DAGWRIGHT, write_files
-from tests.dbt.trials import Trial
+from tests.dbt.trials import Trial, dbt_worker, queues
 from tests.support.cluster import Cluster
 from tests.support.postgres import Postgres
 
-SEEDS_PER_AIRFLOW = 10
+SEEDS_PER_AIRFLOW = 4
 SETTINGS = {
     "AIRFLOW__CORE__PARALLELISM": "8",
     "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
@@ -38,13 +38,14 @@ def main(first, end):
         with Postgres() as postgres:
             seeds = range(start, min(end, start + SEEDS_PER_AIRFLOW))
             trials = [Trial(seed, mode, home, postgres) for seed in seeds for mode in Trial.MODES]
-            cluster = Cluster(home / "airflow", postgres.create_database(), SETTINGS)
+            cluster = Cluster(home / "airflow", postgres.create_database(), SETTINGS | queues(home))
             for trial in trials:
                 write_files(cluster.dags, trial.files)
             subprocess.run(
                 [DAGWRIGHT, "dbt", "prepare", cluster.dags], env=cluster.env, check=True, capture_output=True
             )
-            with cluster, ThreadPoolExecutor(3) as pool:
+            projects = {name: each for trial in trials for name, each in trial.projects.items()}
+            with cluster, dbt_worker(cluster, "judged", projects), ThreadPoolExecutor(3) as pool:
                 verdicts += pool.map(verdict, trials, [cluster] * len(trials))
     print(f"{sum(verdicts)} passed, {len(verdicts) - sum(verdicts)} failed")
     return 0 if all(verdicts) else 1

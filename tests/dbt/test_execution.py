@@ -108,6 +108,7 @@ def test_a_failed_hook_is_an_error(shop, here_and_on_a_worker):
         shop.run("plain", hooks={"end"}, variables={"end": "nonsense"})
 
 
+@pytest.mark.long
 def test_a_test_that_a_prebuilt_manifest_lacks_is_not_passed_over(tmp_path, here_and_on_a_worker):
     dbt(write_project(tmp_path, {"models/a.sql": "select 1 as id"}), "parse")
     write_files(tmp_path, {"models/a.yml": "models: [{name: a, columns: [{name: id, data_tests: [unique]}]}]"})
@@ -132,6 +133,7 @@ def test_a_graph_that_the_runs_values_outdate_is_refused_before_anything_is_repo
     assert "export" in tables(runner)
 
 
+@pytest.mark.long
 def test_odd_text_a_missing_source_and_secrets_in_names_cost_only_their_own_nodes(tmp_path, here_and_on_a_worker):
     freshness = {"loaded_at_field": "at_", "freshness": {"error_after": {"count": 1, "period": "day"}}}
     files = {
@@ -180,6 +182,7 @@ def test_vars_that_hold_a_secret_stay_off_the_command_line(shop, tmp_path):
         next(workspace.run(["compile"]))
 
 
+@pytest.mark.long
 def test_many_nodes_keep_the_state_that_references_are_deferred_to(tmp_path, monkeypatch, here_and_on_a_worker):
     monkeypatch.setattr(execution, "MOST_NAMES", 0)
     models = {
@@ -235,6 +238,7 @@ def test_dagwright_run(tmp_path):
     assert {"middle", "tail"}.isdisjoint(built)
 
 
+@pytest.mark.long
 def test_dagwright_run_builds_its_date_and_gives_hooks_their_process(tmp_path):
     batches = "materialized='incremental', incremental_strategy='microbatch', event_time='day', batch_size='day'"
     files = {

@@ -2,9 +2,11 @@
 
 import inspect
 import json
+import shutil
 import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import psutil
@@ -22,10 +24,9 @@ from tests.dbt.support import (
     write_files,
     write_project,
 )
-from tests.dbt.trials import BASH, Trial, dag_files
+from tests.dbt.trials import BASH, Trial, dag_files, dbt_worker, queues
 from tests.support.cluster import Cluster
-from tests.support.processes import wait_for
-from tests.versions.marks import AIRFLOW
+from tests.support.processes import is_alive, wait_for
 
 pytestmark = pytest.mark.cluster
 LONG = pytest.mark.long
@@ -43,8 +44,8 @@ def note_warning(context):
 
 
 # These projects have hooks of every kind, freshness, microbatch and fail_fast. `python -m tests.dbt.judge` runs more.
-# CI runs this file on two versions of Airflow, which share the seeds.
-TRIALS = [(1, mode) for mode in Trial.MODES] if AIRFLOW < (3, 4) else [(3, "build"), (5, "build")]
+TRIALS = [(1, mode) for mode in Trial.MODES] + [(3, "build"), (5, "build")]
+TRIALS_IN_CI = [(1, "build_remote"), (1, "single")]
 
 
 def dag_file(dag_id, project, before=None, dag=None, **settings):
@@ -80,7 +81,7 @@ def world(request, tmp_path_factory, postgres):
         "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "600",
         "AIRFLOW__DAG_PROCESSOR__REFRESH_INTERVAL": "600",
     }
-    cluster = Cluster(home / "airflow", postgres.create_database(), env | {"PYTHONPATH": str(home)})
+    cluster = Cluster(home / "airflow", postgres.create_database(), env | queues(home) | {"PYTHONPATH": str(home)})
 
     def on_duckdb(dag_id, **settings):
         (home / dag_id).mkdir()
@@ -103,6 +104,8 @@ def world(request, tmp_path_factory, postgres):
         "narrowed": Steering(postgres),
         "narrowed_per_node": Steering(postgres),
         "rolling": Steering(postgres, failures=1),
+        "orphaned": Steering(postgres, held=True),
+        "recalled": Steering(postgres, held=True),
     }
     for name in ("narrowed", "narrowed_per_node"):
         steering[name].sql("create table held as select 1 as id")
@@ -141,6 +144,13 @@ def world(request, tmp_path_factory, postgres):
         files |= dag_file(
             dag_id, fast if dag_id == "fails_fast" else steered, env=database.env, **settings.get(dag_id, {})
         )
+    # Airflow gets the prepared graph of these, and neither the project nor its database.
+    bare = copy_project("steered", home / "bare")
+    queue_urls = {"orphaned": f"sqlite:///{home}/queues.db#own", "recalled": None}
+    if "world.recalled" in named:
+        queue_urls["recalled"] = request.getfixturevalue("redis_server").create()
+    for dag_id, url in queue_urls.items():
+        files |= dag_file(dag_id, bare, worker=dag_id, queue_url=url)
     # Its one end hook fails the first time.
     unlucky = copy_project("steered", home / "unlucky")
     hook = "insert into journal (what) select 'end' where 1 / nextval('luck') = 1"
@@ -175,13 +185,25 @@ def world(request, tmp_path_factory, postgres):
     write_files(cluster.dags, files)
     write_files(home, {"helpers.py": HELPERS})
     subprocess.run([DAGWRIGHT, "dbt", "prepare", cluster.dags], env=cluster.env, check=True)
+    for each in bare.glob("[!.]*"):
+        shutil.rmtree(each) if each.is_dir() else each.unlink()
 
-    with ThreadPoolExecutor(len(TRIALS)) as pool, cluster:
+    with ThreadPoolExecutor(3) as pool, cluster, ExitStack() as workers:
+
+        def start_worker(dag_id):
+            projects = {dag_id: {"project_dir": str(steered), "env": steering[dag_id].env}}
+            queue = f"--request-queue={queue_urls[dag_id]}"
+            return workers.enter_context(dbt_worker(cluster, f"for_{dag_id}", projects, queue, visibility=15))
+
+        if projects := {name: each for trial in trials.values() for name, each in trial.projects.items()}:
+            workers.enter_context(dbt_worker(cluster, "for_trials", projects))
         cluster.api("POST", "/pools", {"name": "narrow", "slots": 1, "include_deferred": True})
         for dag_id in dag_ids:
             cluster.trigger(dag_id, dag_run_id="r", logical_date="2026-03-01T00:00:00Z")
         yield SimpleNamespace(
             trials={key: (trial, pool.submit(trial.play, cluster)) for key, trial in trials.items()},
+            start_worker=start_worker,
+            workers={dag_id: start_worker(dag_id) for dag_id in queue_urls if dag_id in dag_ids},
             backlog=backlog,
             cluster=cluster,
             home=home,
@@ -240,15 +262,15 @@ class Run:
         body |= {"task_ids": [f"w.{task}" for task in tasks]} if tasks else {}
         self.cluster.api("POST", f"/dags/{self.dag_id}/clearTaskInstances", body)
 
-    def dbt_processes(self):
+    def dbt_processes(self, parent=None):
         def is_mine(process):
             try:
                 return "build" in process.cmdline() and self.database.env.items() <= process.environ().items()
             except psutil.Error:
                 return False
 
-        scheduler = psutil.Process(self.cluster.processes["scheduler"].pid)
-        return [process for process in scheduler.children(recursive=True) if is_mine(process)]
+        parent = psutil.Process((parent or self.cluster.processes["scheduler"]).pid)
+        return [process for process in parent.children(recursive=True) if is_mine(process)]
 
     def wait_until_held(self):
         self.wait_until(first="success", aside="success", held="deferred", dbt_build="running")
@@ -259,6 +281,7 @@ def models(journal):
     return Counter(entry for entry in journal if not entry.startswith("results"))
 
 
+@LONG
 def test_tasks_turn_green_as_dbt_goes_and_none_does_after_it_dies(world):
     run = world.dies
     run.wait_until_held()
@@ -276,6 +299,39 @@ def test_tasks_turn_green_as_dbt_goes_and_none_does_after_it_dies(world):
     assert "dbt was killed by signal 9" in run.log("held")
 
 
+def test_a_worker_builds_for_live_tasks_and_its_death_leaves_nothing_green_or_hanging(world):
+    run, worker = world.orphaned, world.workers["orphaned"]
+    run.wait_until_held()
+    assert "OK created sql table model public.first" in run.log("first")
+    assert '"left_input"' in run.api("GET", "first")["rendered_fields"]["compiled_sql"]
+    assert run.assets() == ["aside", "first"]
+    (process,) = run.dbt_processes(worker)
+    worker.kill()
+    world.start_worker("orphaned")
+
+    assert run.end() == "failed"
+    assert (run.having("success"), run.having("failed")) == ({"first", "aside", "twice"}, {"dbt_build", "held"})
+    assert "The worker that was running dbt has died" in run.log("held")
+    assert (is_alive(process), run.database.waiting_queries()) == (False, [])
+
+    run.database.release()
+    run.clear(only_failed=True)
+    run.assert_succeeds()
+    assert models(run.database.journal()) == Counter(["start", "first", "aside", "start", "held", "last", "end"])
+
+
+@LONG
+def test_stopping_the_task_stops_dbt_on_a_worker_behind_redis(world):
+    run = world.recalled
+    run.wait_until_held()
+    (process,) = run.dbt_processes(world.workers["recalled"])
+    run.api("PATCH", "dbt_build", body={"new_state": "failed"})
+
+    wait_for(lambda: not is_alive(process) and not run.database.waiting_queries(), "dbt and its query to end")
+    assert (run.end(), run.states()["held"]) == ("failed", "failed")
+
+
+@LONG
 def test_stopping_the_task_stops_dbt_and_its_query(world):
     run = world.stopped
     run.wait_until_held()
@@ -288,6 +344,7 @@ def test_stopping_the_task_stops_dbt_and_its_query(world):
     assert run.states()["held"] == "failed"
 
 
+@LONG
 def test_a_retry_of_the_shared_process_builds_only_the_rest(world):
     run = world.revived
     run.wait_until_held()
@@ -334,6 +391,7 @@ def test_a_retry_and_a_clear_rerun_only_what_is_needed(world):
     assert models(run.database.journal()) == Counter(["start", "first", "aside", "held", "last", "end"])
 
 
+@LONG
 def test_a_failed_end_hook_fails_the_run_until_it_has_run_again(world):
     run = world.hooked
     assert run.end() == "failed"
@@ -348,11 +406,13 @@ def test_a_failed_end_hook_fails_the_run_until_it_has_run_again(world):
     assert run.database.journal() == ["start", "first", "end", "results 1"]
 
 
+@LONG
 def test_a_retry_runs_a_failed_end_hook_again_and_nothing_else(world):
     world.unlucky.assert_succeeds()
     assert world.unlucky.database.journal() == ["start", "first", "end"]
 
 
+@LONG
 def test_end_hooks_follow_the_last_node_however_the_run_recovers(world):
     run = world.held_up
     assert run.end() == "failed"
@@ -370,11 +430,13 @@ def test_end_hooks_follow_the_last_node_however_the_run_recovers(world):
     assert run.database.journal() == ["first", "results 1", "end"]
 
 
+@LONG
 def test_a_waiting_task_gives_up_the_slot_that_the_build_needs(world):
     world.crowded.assert_succeeds()
     assert "Waiting for w.dbt_build" in world.crowded.log("first")
 
 
+@LONG
 def test_what_dbt_skipped_after_a_failure_stays_unbuilt_until_that_is_mended(world):
     run = world.fails_fast
     assert run.end() == "failed"
@@ -385,6 +447,7 @@ def test_what_dbt_skipped_after_a_failure_stays_unbuilt_until_that_is_mended(wor
     assert "last" in run.database.journal()
 
 
+@LONG
 @pytest.mark.parametrize("dag_id", ["arrives", "backfilled"])
 def test_a_backlog_is_built_one_run_at_a_time_and_in_order(world, dag_id):
     cluster = world.cluster
@@ -399,7 +462,9 @@ def test_a_backlog_is_built_one_run_at_a_time_and_in_order(world, dag_id):
     assert world.backlog.sql(f"select day from {dag_id}.latest") == [("2026-03-02",)]
 
 
-@pytest.mark.parametrize(("seed", "mode"), TRIALS)
+@pytest.mark.parametrize(
+    ("seed", "mode"), [pytest.param(*each, marks=() if each in TRIALS_IN_CI else LONG) for each in TRIALS]
+)
 def test_whatever_is_cleared_or_marked_a_green_run_leaves_what_dbt_build_does(world, seed, mode):
     trial, played = world.trials[seed, mode]
     ours, judges = played.result()
@@ -443,6 +508,7 @@ def test_a_narrowed_group_passes_on_a_skip_and_refuses_a_misspelt_node(world):
     assert "'lsat' does not match" in misspelt.log("dbt_select")
 
 
+@LONG
 def test_each_run_builds_what_the_last_one_has_left_to_do(world):
     run = world.rolling
     assert (run.end(), run.having("failed")) == ("failed", {"held"})
@@ -457,6 +523,7 @@ def test_each_run_builds_what_the_last_one_has_left_to_do(world):
     assert run.database.journal() == []
 
 
+@LONG
 def test_a_converted_source_gates_its_own_models_only(world):
     run = world.gated
     assert run.end() == "failed"
@@ -485,7 +552,7 @@ def tables_of_dbt_build(world):
     return duckdb_tables(file)
 
 
-@pytest.mark.parametrize("dag_id", ["shared", "per_node"])
+@pytest.mark.parametrize("dag_id", ["shared", pytest.param("per_node", marks=LONG)])
 def test_a_run_leaves_the_tables_of_dbt_build(world, tables_of_dbt_build, dag_id):
     getattr(world, dag_id).assert_succeeds()
     assert duckdb_tables(world.home / dag_id / "tricky.duckdb") == tables_of_dbt_build
@@ -493,7 +560,7 @@ def test_a_run_leaves_the_tables_of_dbt_build(world, tables_of_dbt_build, dag_id
     assert not {"target", "logs"} & {each.name for each in world.tricky.iterdir()}
 
 
-@pytest.mark.parametrize("dag_id", ["shared", "per_node"])
+@pytest.mark.parametrize("dag_id", ["shared", pytest.param("per_node", marks=LONG)])
 def test_each_task_has_its_own_lines_sql_result_and_asset_event(world, dag_id):
     run = getattr(world, dag_id)
     run.assert_succeeds()

@@ -7,7 +7,8 @@ import time
 import yaml
 
 from tests.dbt.random_projects import RandomProject, Warehouse
-from tests.dbt.support import dbt
+from tests.dbt.support import DAGWRIGHT, dbt, write_files
+from tests.support.processes import kill_tree, spawn
 
 BASH = "airflow.providers.standard.operators.bash.BashOperator"
 DATE = "2026-03-02"
@@ -22,13 +23,35 @@ def dag_files(dag_id, dag):
     }
 
 
+def queues(home):
+    return {
+        f"AIRFLOW__DAGWRIGHT__{name.upper()}_QUEUE_URL": f"sqlite:///{home}/queues.db#{name}"
+        for name in ("request", "result")
+    }
+
+
+@contextlib.contextmanager
+def dbt_worker(cluster, name, projects, *options, visibility=60):
+    """A `dagwright worker` process. `projects` has the arguments of each `worker.dbt`."""
+    lines = [f"worker.dbt({project!r}, **{arguments!r})" for project, arguments in projects.items()]
+    text = "\n".join(["from dagwright.worker import Worker", f"worker = Worker(visibility={visibility})", *lines])
+    write_files(cluster.home, {f"{name}.py": text})
+    command = [DAGWRIGHT, "worker", f"{name}:worker", *options]
+    process = spawn(command, cluster.home / f"{name}.log", cluster.env, cwd=cluster.home)
+    try:
+        yield process
+    finally:
+        kill_tree(process)
+
+
 class Trial:
     """`staged` is `build` with a node that has its own process, and so with several shared ones."""
 
-    MODES = ("build", "per_node", "staged")
+    MODES = tuple(f"{mode}{place}" for place in ("", "_remote") for mode in ("build", "per_node", "staged", "single"))
 
     def __init__(self, seed, mode, home, postgres):
         self.dag_id = f"seed_{seed}_{mode}"
+        mode, is_remote = mode.removesuffix("_remote"), mode.endswith("_remote")
         self._rng = rng = random.Random(self.dag_id)
         self._project = project = RandomProject(seed)
         self._postgres = postgres
@@ -39,12 +62,16 @@ class Trial:
             model = self._folder / f"models/{rng.choice(project.models[:-1])}.sql"
             model.write_text("{{ config(meta={'dagwright': {'threads': 1}}) }}" + model.read_text())
         self._gate = self._folder / "closed"
-        task = {"task_id": "w", "dbt": str(self._folder), "env": self._warehouse.env, "dependencies": ["up"]} | {
-            "execution": "per_node" if mode == "per_node" else "build",
+        task = {"task_id": "w", "dbt": str(self._folder), "dependencies": ["up"]} | {
+            "execution": "build" if mode == "staged" else mode,
             "tests": rng.choice(["inline", "inline", "after_each", "after_all"]),
             "sources": "checked" if project.checks_freshness else "none",
             "default_args": {"retries": rng.choice([0, 0, 1]), "retry_delay": 1},
         }
+        task |= {"worker": self.dag_id} if is_remote else {"env": self._warehouse.env}
+        self.projects = (
+            {self.dag_id: {"project_dir": str(self._folder), "env": self._warehouse.env}} if is_remote else {}
+        )
         up = {"task_id": "up", "operator": BASH, "bash_command": f"test ! -e {self._gate}"}
         after = {"task_id": "after", "operator": "airflow.providers.standard.operators.empty.EmptyOperator"}
         self.files = dag_files(self.dag_id, {"schedule": None, "tasks": [up, task, after | {"dependencies": ["w"]}]})

@@ -7,6 +7,7 @@ import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -24,7 +25,7 @@ from tests.dbt.support import (
     write_files,
     write_project,
 )
-from tests.dbt.trials import BASH, Trial, dag_files, dbt_worker, queues
+from tests.dbt.trials import BASH, Trial, dag_files, dbt_worker
 from tests.support.cluster import Cluster
 from tests.support.processes import is_alive, wait_for
 
@@ -60,8 +61,20 @@ def dag_file(dag_id, project, before=None, dag=None, **settings):
     return dag_files(dag_id, {"tasks": tasks, **(dag or {})})
 
 
+def on_sqs(ministack, home, env):
+    """Return the URL of a new queue, and add what Airflow and a worker need for it to `env`."""
+    (home / "store").mkdir()
+    env |= ministack.env | {"AIRFLOW__DAGWRIGHT__STORE_URL": str(home / "store")}
+    return ministack.client("sqs").create_queue(QueueName="dbt.fifo", Attributes={"FifoQueue": "true"})["QueueUrl"]
+
+
+def keep_only_graphs(project):
+    for each in project.glob("[!.]*"):
+        (shutil.rmtree if each.is_dir() else Path.unlink)(each)
+
+
 @pytest.fixture(scope="module")
-def world(request, tmp_path_factory, postgres):
+def world(request, tmp_path_factory, postgres, redis_server):
     # Only the DAGs that the selected tests name are started.
     tests = [item for item in request.session.items if item.module is request.module]
     named = " ".join(inspect.getsource(item.function) + item.name for item in tests)
@@ -81,7 +94,9 @@ def world(request, tmp_path_factory, postgres):
         "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "600",
         "AIRFLOW__DAG_PROCESSOR__REFRESH_INTERVAL": "600",
     }
-    cluster = Cluster(home / "airflow", postgres.create_database(), env | queues(home) | {"PYTHONPATH": str(home)})
+    env |= {f"AIRFLOW__DAGWRIGHT__{name}_QUEUE_URL": redis_server.create() for name in ("REQUEST", "RESULT")}
+    sqs_url = on_sqs(request.getfixturevalue("ministack"), home, env) if "world.recalled" in named else None
+    cluster = Cluster(home / "airflow", postgres.create_database(), env | {"PYTHONPATH": str(home)})
 
     def on_duckdb(dag_id, **settings):
         (home / dag_id).mkdir()
@@ -146,9 +161,7 @@ def world(request, tmp_path_factory, postgres):
         )
     # Airflow gets the prepared graph of these, and neither the project nor its database.
     bare = copy_project("steered", home / "bare")
-    queue_urls = {"orphaned": f"sqlite:///{home}/queues.db#own", "recalled": None}
-    if "world.recalled" in named:
-        queue_urls["recalled"] = request.getfixturevalue("redis_server").create()
+    queue_urls = {"orphaned": redis_server.create(), "recalled": sqs_url}
     for dag_id, url in queue_urls.items():
         files |= dag_file(dag_id, bare, worker=dag_id, queue_url=url)
     # Its one end hook fails the first time.
@@ -185,8 +198,7 @@ def world(request, tmp_path_factory, postgres):
     write_files(cluster.dags, files)
     write_files(home, {"helpers.py": HELPERS})
     subprocess.run([DAGWRIGHT, "dbt", "prepare", cluster.dags], env=cluster.env, check=True)
-    for each in bare.glob("[!.]*"):
-        shutil.rmtree(each) if each.is_dir() else each.unlink()
+    keep_only_graphs(bare)
 
     with ThreadPoolExecutor(3) as pool, cluster, ExitStack() as workers:
 
@@ -239,8 +251,13 @@ class Run:
         }
 
     def wait_until(self, **wanted):
+        def is_reached():
+            has_ended = self.cluster.run_state(self.dag_id, self.run_id) in ("success", "failed")
+            assert not (has_ended and "running" in wanted.values()), self.log("dbt_build")
+            return wanted.items() <= self.states().items()
+
         try:
-            wait_for(lambda: wanted.items() <= self.states().items(), wanted, timeout=500, interval=1)
+            wait_for(is_reached, wanted, timeout=500, interval=1)
         except TimeoutError as error:
             raise AssertionError(f"{error}: {self.states()}") from None
 
@@ -321,7 +338,7 @@ def test_a_worker_builds_for_live_tasks_and_its_death_leaves_nothing_green_or_ha
 
 
 @LONG
-def test_stopping_the_task_stops_dbt_on_a_worker_behind_redis(world):
+def test_stopping_the_task_stops_dbt_on_a_worker_behind_sqs(world):
     run = world.recalled
     run.wait_until_held()
     (process,) = run.dbt_processes(world.workers["recalled"])

@@ -47,7 +47,9 @@ def send_job(
     secrets: Iterable[str] = (),
 ) -> "JobStream":
     """Raises `SettingError` or `QueueError`. `secrets` are masked, besides those that Dagwright finds in the data."""
-    routing = {"queue_url": queue_url, "aws_conn_id": aws_conn_id, "stream_id": uuid.uuid4().hex[:12]}
+    stream_id = uuid.uuid4().hex[:12]
+    # A group of its own, or on a FIFO queue one long job would hold up all others of its name.
+    routing = {"queue_url": queue_url, "aws_conn_id": aws_conn_id, "stream_id": stream_id, "group": stream_id}
     stream = JobStream(make_job(context["ti"], time.time() + timeout, job=name, data=data, known=secrets, **routing))
     stream.send()
     return stream

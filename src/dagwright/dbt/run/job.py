@@ -3,10 +3,11 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from dagwright.dbt.cache import digest, open_lock, try_to_take
@@ -14,7 +15,7 @@ from dagwright.dbt.project import Project, read_project_file
 from dagwright.dbt.run.local import LocalRunner
 from dagwright.dbt.run.permissions import Permissions
 from dagwright.dbt.run.results import DbtError
-from dagwright.dbt.run.runner import RunRequest, Update
+from dagwright.dbt.run.runner import Log, RunRequest, Update
 from dagwright.dbt.run.wire import KEEP_ALIVE_SECONDS, Ending, News
 from dagwright.language.extension import ArgumentError
 from dagwright.secrets.policy import environment_secrets, is_guessable, secrets_in
@@ -45,21 +46,32 @@ class DbtJob:
         with closing(_Outbox(emit, {each for each in secrets if not is_guessable(each)})) as outbox:
             try:
                 self._permissions.check(request, project, environ)
-                with open_lock(digest("task", request.owner)) as lock:
-                    if not try_to_take(lock):
-                        outbox.log("info", "Waiting for the dbt of this task's earlier try to end.")
-                        while not try_to_take(lock):
-                            time.sleep(0.1)
-                    request.env |= self._env
-                    with closing(LocalRunner(project, outbox.log).run(request)) as updates:
-                        for update in updates:
-                            outbox.add(update)
+                request.env |= self._env
+                with (
+                    _turn(request.owner, outbox.log),
+                    closing(LocalRunner(project, outbox.log).run(request)) as updates,
+                ):
+                    for update in updates:
+                        outbox.add(update)
             except DbtError as error:
                 outbox.end(error)
             except ArgumentError as error:
                 outbox.end(DbtError(f"On the worker: {error}"))
             else:
                 outbox.end(None)
+
+
+@contextmanager
+def _turn(owner: str, log: Log) -> Iterator[None]:
+    """A cancelled job takes some seconds to end, and its task may have been cleared and started again by then."""
+    with open_lock(digest("task", owner)) as lock:
+        if not try_to_take(lock):
+            log("info", "Waiting for the dbt of this task's earlier try to end.")
+            while not try_to_take(lock):
+                time.sleep(0.1)
+        yield
+        # There is one for each task instance, so only those of failed jobs are left for `tidy`.
+        Path(lock.name).unlink(missing_ok=True)
 
 
 class _Outbox:

@@ -82,9 +82,10 @@ class RemoteRunner(Runner):
                 f"worker.dbt({self._worker!r}, project_dir=...) on every worker of this queue. {job.result.message}"
             )
         else:
-            if job.result.traceback:
+            _, is_foreseen, cause = (job.result.message or "").rpartition(f"{DbtError.__name__}: ")
+            if job.result.traceback and not is_foreseen:
                 self._log("error", job.result.traceback)
-            raise DbtError(f"The worker did not finish dbt's work. {job.result.message}")
+            raise DbtError(f"The worker did not finish dbt's work. {cause}")
 
     def _check_silence(self, seconds: float, has_begun: bool) -> None:
         if has_begun and seconds > SILENCE_SECONDS:

@@ -183,7 +183,6 @@ class Graph:
         nodes = {
             unique_id: replace(
                 node,
-                name="",
                 task_name="",
                 fqn=[],
                 tags=[],

@@ -14,7 +14,7 @@ from dagwright.offload.settings import queue_environment
 from tests.dbt.support import write_files
 from tests.language.conftest import Folder
 from tests.support.cluster import Cluster
-from tests.support.processes import wait_for
+from tests.support.processes import free_port, wait_for
 from tests.ui.stored import job_entries, record, stray_entry
 from tests.ui.users import password
 from tests.worker.running import running_worker
@@ -73,7 +73,13 @@ ARCHIVE = """
 """
 REPORT = f"""
     report:
-      schedule: {{type: arrival, value: {{after: [orders], start: {DONE}, end: {WAITING}, order: any}}}}
+      schedule: {{type: arrival, value: {{after: [orders, rates], start: {DONE}, end: {WAITING}, order: any}}}}
+      tasks: [{{task_id: t, operator: EMPTY}}]
+    rates:
+      schedule: "0 0 * * *"
+      start_date: {DONE}
+      end_date: {WAITING}
+      catchup: true
       tasks: [{{task_id: t, operator: EMPTY}}]
 """
 WAREHOUSE = """
@@ -94,6 +100,7 @@ PROJECT = {
         "columns: [{name: id, data_tests: [unique, not_null]}]}]\n"
     ),
 }
+LOADED = "loaded:\n  tasks: [{task_id: t, operator: EMPTY, dependencies: [%s]}]\n"
 SHARED = f"""
     shared_shop: {{tasks: [{{task_id: t, operator: EMPTY}}]}}
     shared_payroll: {{tasks: [{{task_id: t, operator: EMPTY}}]}}
@@ -117,8 +124,13 @@ class Site:
             {"name": "yaml", "classpath": "dagwright.YamlBundle", "kwargs": {"path": f"{home}/yaml"}},
         ]
         env = queue_environment(home, {}) | {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}",
             "PYTHONPATH": str(ROOT),
             "AIRFLOW__CORE__AUTH_MANAGER": "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager",
+            # Some of dbt's summaries stay in the database, and some go to files.
+            "AIRFLOW__CORE__XCOM_BACKEND": "airflow.providers.common.io.xcom.backend.XComObjectStorageBackend",
+            "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_PATH": f"file://{home}/xcoms",
+            "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_THRESHOLD": "300",
             "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "150",
             "AIRFLOW__DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "170",
             "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps(bundles),
@@ -141,7 +153,7 @@ class Site:
         bundled.write("torn.yml", "torn:\n  tasks: [\n")
         for day in (DONE, FAILED):
             bundled.write(f"landing/{day}/a.csv", "1\n")
-        loaded.write("loaded.yml", "loaded:\n  tasks: [{task_id: t, operator: EMPTY, dependencies: [nobody]}]\n")
+        loaded.write("loaded.yml", LOADED % "first_mistake")
         loaded.write("load.py", "# airflow\nfrom dagwright import load_yaml_dags\nload_yaml_dags(globals())\n")
         loaded.write("typo.py", "# airflow dag\nimport dagwright\ndagwright.load_yaml_dags(globals())\n(\n")
         loaded.write("unrelated.py", "# airflow dag\nraise ValueError('no YAML here')\n")
@@ -155,6 +167,9 @@ class Site:
             with running_worker("tests.ui.jobs:worker", self.airflow.env | secrets, cwd=ROOT):
                 connection = {"connection_id": "warehouse", "conn_type": "generic", "password": WAREHOUSE_PASSWORD}
                 self.request("POST", "/api/v2/connections", json=connection).raise_for_status()
+                wait_for(self.problem_runs, "the first mistake's failure", interval=1)
+                Folder(self.airflow.dags).write("loaded.yml", LOADED % "second_mistake")
+                (self.airflow.dags / "load.py").touch()
                 wait_for(self._has_settled, "the runs, the jobs in flight and the problems", timeout=400, interval=1)
             for name in ("scheduler", "triggerer", "dag-processor"):
                 self.airflow.kill(name)
@@ -163,13 +178,17 @@ class Site:
             record(self.airflow, [stray, *(e for task in old for e in job_entries("old", task, {}, age=7200, took=1))])
             yield self
 
+    def problem_runs(self):
+        query = "select run_id, run_after from dag_run where dag_id = 'dagwright_problems__load' and state = 'failed'"
+        return self.airflow.sql(f"{query} order by id")
+
     def _has_settled(self):
-        return self.airflow.sql(f"""
+        return self.problem_runs()[1:] and self.airflow.sql(f"""
             select 1 where (select count(*) from dag_run where dag_id = 'orders' and end_date is not null) = 2
             and (select count(*) from import_error) = 5
             and exists (select 1 from dag_run where dag_id = 'warehouse' and state = 'failed')
             and exists (select 1 from dag_run where dag_id = 'report' and state = 'success')
-            and exists (select 1 from dag_tag where name = 'dagwright-problems')
+            and (select count(*) from dag_run where dag_id = 'rates' and state = 'success') = 4
             and exists (select 1 from asset_state_store where key = 'cursor' and value ~ '"missed": ?"[^"]')
             and exists (select 1 from asset_state_store where key = 'report' and value like '%landing/{WAITING}%')
             and (select count(*) from asset_state_store where key like 'live/job/%' and value like '%"waiting"%') = 2

@@ -52,6 +52,7 @@ def test_text_tells_what_the_page_does(site):
 
 
 @pytest.mark.cluster
+@pytest.mark.long
 def test_json_for_one_dag(site):
     # These two are in each job's note.
     secrets = {"AIRFLOW_CONN_API": "http://me:document.title@api", "AIRFLOW_VAR_SETTINGS": '{"token": "onerror"}'}
@@ -90,6 +91,7 @@ def test_a_missing_database_is_explained_and_not_created(tmp_path, line):
     assert not (tmp_path / "airflow.db").exists()
 
 
+@pytest.mark.long
 def test_the_projects_own_database_is_found_and_must_be_migrated(tmp_path):
     home = tmp_path / ".dagwright" / "airflow"
     home.mkdir(parents=True)
@@ -100,6 +102,7 @@ def test_the_projects_own_database_is_found_and_must_be_migrated(tmp_path):
 
 
 @pytest.mark.parametrize(("scheme", "message"), [("postgresql", "Could not read"), ("nosql", "cannot start")])
+@pytest.mark.long
 def test_an_unusable_database_is_explained(tmp_path, postgres, scheme, message):
     url = f"{scheme}://postgres:db-password@127.0.0.1:{postgres.port}/absent?sslpassword=db-password"
     done = status(os.environ | {"AIRFLOW_HOME": str(tmp_path), "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": url})

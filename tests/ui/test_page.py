@@ -68,6 +68,7 @@ def test_from_the_menu_to_a_run_and_back_in_either_theme(page, site):
     expect(calendar).to_be_visible()
 
 
+@pytest.mark.long
 def test_from_a_task_to_its_job(page, site):
     page.goto(f"{site.url}/dags/orders/runs/arrival__{DONE}/tasks/score/details")
     page.get_by_role("link", name="Offloaded job").click()
@@ -83,6 +84,7 @@ def test_from_a_task_to_its_job(page, site):
     expect(frame.locator("img")).to_have_count(0)
 
 
+@pytest.mark.long
 def test_filters_and_pages(page, site):
     page.goto(f"{site.url}/dagwright/")
     page.get_by_role("button", name="Next").click()
@@ -124,6 +126,7 @@ def test_it_refreshes_without_losing_the_readers_place_and_says_when_it_cannot(p
     expect(page.locator(".arrival")).to_have_count(1)
 
 
+@pytest.mark.long
 def test_a_newcomer_logs_in_and_is_told_how_to_begin(page, site):
     page.context.clear_cookies()
     page.goto(f"{site.url}/dagwright/")

@@ -1,6 +1,7 @@
 """What a real API server gives to whom."""
 
 import html
+import json
 import random
 import re
 import time
@@ -246,7 +247,11 @@ def test_a_partition_shows_what_it_waits_for_and_what_follows_it(site):
     def related(text):
         return found(r'id="(?:before|after)-[^>]* aria-label="([^"\n]*)', text)
 
-    assert related(about("admin", "report", FAILED)) == [f"orders {FAILED}: failed"]
+    waiting = about("admin", "report", FAILED)
+    assert related(waiting) == [f"orders {FAILED}: failed", f"rates {FAILED}T00:00+00:00: done"]
+    assert f"/dags/rates/runs/scheduled__{FAILED}" in waiting
+    assert related(about("reporter", "report", FAILED)) == []
+    assert "which you may not read" in about("reporter", "report", FAILED)
     assert related(about("admin", "orders", FAILED, to=DONE)) == [f"report {DONE}: done", f"report {FAILED}: waiting"]
     assert f"landing/{FAILED}/*.csv" in about("shop", "orders", FAILED)
     assert "report" not in about("shop", "orders", FAILED)
@@ -264,6 +269,13 @@ def test_no_filter_turns_errors_green(site, words, files, left_out):
     assert "No problems" not in text
 
 
+def test_a_second_mistake_is_a_new_failure(site):
+    runs = site.problem_runs()
+    logs = [site.airflow.task_log("dagwright_problems__load", run_id, "report") for run_id, _ in runs]
+    assert [re.findall(r"group '(\w+)_mistake", log)[0] for log in logs] == ["first", "second"]
+    assert all(at.date() >= TODAY for _, at in runs)
+
+
 def test_a_running_job_shows_its_progress_and_its_last_lines(site):
     text = html.unescape(site.section("jobs", job="running"))
     assert re.search(r'<progress value="0.42"[^>]*></progress>42%\s*<span>fitting \*\*\*', text)
@@ -275,7 +287,7 @@ def test_a_dbt_run_shows_each_node_and_its_failed_tests(site):
     rows = [" ".join(re.sub("<[^>]*>", " ", row).split()) for row in re.findall(r"(?s)<tr>\s+<td>.*?</tr>", text)]
     assert [re.sub(r" [\d.]+s$", " TIME", row) for row in rows] == [
         "unique_sales_id test fail 1 TIME",
-        "build.totals task not run",
+        "totals task not run",
         "sales model success TIME",
         "not_null_sales_id test pass 0 TIME",
     ]
@@ -283,3 +295,26 @@ def test_a_dbt_run_shows_each_node_and_its_failed_tests(site):
     assert "of sales" in failure
     assert "/tasks/build.sales" in failure
     assert slowest.count("<progress") == 3
+    assert list((site.airflow.home / "xcoms" / "warehouse").glob("*/build.sales/*"))
+
+
+@pytest.mark.long
+def test_docs_are_read_from_a_bucket_with_its_connection(site, ministack):
+    ministack.client("s3").create_bucket(Bucket="page-docs")
+    ministack.client("s3").put_object(Bucket="page-docs", Key="shop/static_index.html", Body=b"From a bucket")
+    extra = json.dumps({"endpoint_url": ministack.url, "region_name": "us-east-1"})
+    connection = {"connection_id": "lake", "conn_type": "aws", "login": "dummy", "password": "dummy", "extra": extra}
+    site.request("POST", "/api/v2/connections", json=connection).raise_for_status()
+    ((stored,),) = site.airflow.sql("select value from xcom where key = 'dbt_docs'")
+
+    def docs_in(**place):
+        site.airflow.sql("update xcom set value = :value where key = 'dbt_docs'", value=json.dumps(stored | place))
+        return site.request("GET", f"/dagwright/{DOCS}").text
+
+    try:
+        assert docs_in(location="s3://page-docs/shop", conn_id="lake") == "From a bucket"
+        assert "could not read the docs in s3://page-docs/gone" in docs_in(
+            location="s3://page-docs/gone", conn_id="lake"
+        )
+    finally:
+        docs_in()

@@ -9,6 +9,7 @@ EVERYTHING = BASICS | RUNS | {"XComs", "Task Logs", "ImportError"}
 USERS = {
     "shop": (EVERYTHING | {"DAG:orders", "DAG:shared_shop"}, set()),
     "operator": (EVERYTHING | {"DAG:orders", "DAG:salaries", "Connections"}, {"DAG:orders", "DAG Runs"}),
+    "reporter": (EVERYTHING | {"DAG:report"}, set()),
     "pauser": (EVERYTHING | {"DAGs"}, {"DAGs"}),
     "auditor": (BASICS | RUNS | {"DAGs", "Task Logs"}, set()),
     "analyst": (EVERYTHING - {"Task Logs"} | {"DAGs"}, set()),

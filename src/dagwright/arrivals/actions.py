@@ -61,7 +61,7 @@ def request(
 ) -> ActionResult:
     """What it changes is put in Airflow's audit log, under the name of `user`."""
     _check(action, dag_id, conf)
-    pipeline = pipeline_of(dag_id)
+    pipeline, shown_conf = pipeline_of(dag_id), _for_audit(conf) if conf and not dry_run else {}
     with stored_dags() as database:
         found = database.with_timetable(ArrivalTimetable, [dag_id])
         if not found:
@@ -88,7 +88,8 @@ def request(
         if keys and not dry_run:
             pending.append(PartitionRequest(cursor.applied + 1, action, low, high, conf or None, excused))
             database.set_asset_state(assets[asset], REQUESTS_KEY, RequestQueue(pending).dump())
-            database.audit(f"dagwright_{action}", dag_id, user, _audited(keys, conf))
+            details = {"first": keys[0], "last": keys[-1], "partitions": len(keys)}
+            database.audit(f"dagwright_{action}", dag_id, user, details | shown_conf)
         is_off = {dag_id: found[0].is_paused, controller: not database.scheduled([controller])}
     held_by = next((f"the DAG {name} is paused" for name, off in is_off.items() if off), None)
     return ActionResult(keys, held_by, _downstream(pipeline, action, dag_id, spans) if pipeline else {})
@@ -104,13 +105,11 @@ def _check(action: Action, dag_id: str, conf: dict[str, Any] | None) -> None:
         raise ActionError(str(error)) from None
 
 
-def _audited(keys: list[str], conf: dict[str, Any] | None) -> dict[str, Any]:
-    details: dict[str, Any] = {"first": keys[0], "last": keys[-1], "partitions": len(keys)}
-    if conf:
-        masked = report_redactor().data(conf)
-        is_short = len(str(masked)) <= _LONGEST_AUDITED_CONF
-        details["conf"] = masked if is_short else f"{str(masked)[:_LONGEST_AUDITED_CONF]} …"
-    return details
+def _for_audit(conf: dict[str, Any]) -> dict[str, Any]:
+    masked = report_redactor().data(conf)
+    return {
+        "conf": masked if len(text := str(masked)) <= _LONGEST_AUDITED_CONF else f"{text[:_LONGEST_AUDITED_CONF]} …"
+    }
 
 
 def _downstream(pipeline: Pipeline, action: Action, dag_id: str, spans: Spans) -> dict[str, list[str]]:

@@ -176,10 +176,11 @@ def _partitions(
     groups: dict[tuple[Partition, ...], list[StoredArrival]] = {}
     for arrival in arrivals:
         groups.setdefault(windows(arrival.config.grid, arrival.expected, first, last, limit), []).append(arrival)
+    groups.pop((), None)
     runs = runs_within(
-        [([each.dag_id for each in group], shown[0].begins, shown[-1].ends) for shown, group in groups.items() if shown]
+        [([each.dag_id for each in group], shown[0].begins, shown[-1].ends) for shown, group in groups.items()]
     )
-    found: dict[str, list[PartitionStatus]] = {}
+    found: dict[str, list[PartitionStatus]] = {each.dag_id: [] for each in arrivals}
     for shown, group in groups.items():
         bounds = [(each, each.start, each.end) for each in shown]
         for arrival in group:
@@ -230,8 +231,8 @@ class StoredArrival:
             "unknown": among,
         }
         for state, spans in claims.items():
-            claims[state] = spans & among
-            among -= claims[state]
+            claims[state] = claimed = spans and spans & among
+            among = among - claimed if claimed else among
         return claims
 
     def in_doubt(self, unsuccessful: Collection[int]) -> Spans:

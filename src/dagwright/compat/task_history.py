@@ -58,17 +58,24 @@ class TaskTally(NamedTuple):
     ended: datetime | None
 
 
-def last_runs(dag_id: str, task_ids: Collection[str], limit: int) -> dict[str, list[TaskTally]]:
-    """These tasks in the runs that started last. By run id, oldest first."""
+class RunTally(NamedTuple):
+    run_id: str
+    has_ended: bool
+    tasks: list[TaskTally]
+
+
+def last_runs(dag_id: str, task_ids: Collection[str], limit: int) -> list[RunTally]:
+    """These tasks in the runs that started last, oldest first."""
     instance, own = TaskInstance, DagRun.dag_id == dag_id
-    started = select(DagRun.run_id).where(own, DagRun.start_date.is_not(None)).order_by(DagRun.start_date.desc())
+    started = select(DagRun.run_id, DagRun.state).where(own, DagRun.start_date.is_not(None))
     columns = instance.run_id, instance.state, func.count(), func.min(instance.start_date), func.max(instance.end_date)
     query = select(*columns).where(instance.dag_id == dag_id, instance.task_id.in_(task_ids))
     with create_session(scoped=False) as session:
-        runs: dict[str, list[TaskTally]] = {each: [] for each in session.scalars(started.limit(limit)).all()[::-1]}
+        newest = session.execute(started.order_by(DagRun.start_date.desc()).limit(limit)).all()
+        runs = {row.run_id: RunTally(row.run_id, row.state in ("success", "failed"), []) for row in reversed(newest)}
         for run_id, *tally in session.execute(query.where(instance.run_id.in_(runs)).group_by(*columns[:2])):
-            runs[run_id].append(TaskTally._make(tally))
-    return {run_id: tallies for run_id, tallies in runs.items() if tallies}
+            runs[run_id].tasks.append(TaskTally._make(tally))
+    return [run for run in runs.values() if run.tasks]
 
 
 class TaskKey(NamedTuple):

@@ -75,7 +75,7 @@ def refuse_forgery(request: Request) -> None:
     """A FastAPI dependency for what changes things. Another site can make a browser send its cookie, but not these."""
     headers = request.headers
     if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        raise HTTPException(415, "The request must be JSON.")
+        raise HTTPException(415, {"message": "The request must be JSON."})
     # Browsers name the site only over HTTPS and on localhost. A command names neither site nor origin.
     if site := headers.get("sec-fetch-site"):
         is_own = site == "same-origin"
@@ -84,4 +84,4 @@ def refuse_forgery(request: Request) -> None:
         own = {headers.get("host"), headers.get("x-forwarded-host"), configured} - {""}
         is_own = "origin" not in headers or headers["origin"].partition("://")[2] in own
     if not is_own:
-        raise HTTPException(403, "The request came from another site.")
+        raise HTTPException(403, {"message": "The request came from another site, or not from [api] base_url."})

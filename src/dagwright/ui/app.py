@@ -190,6 +190,8 @@ def refused(request: Request, error: HTTPException) -> Response:
         back = f"{request.url.path}?{request.url.query}".removesuffix("?")
         login = f"{request.scope['app_root_path']}/api/v2/auth/login"
         return RedirectResponse(f"{login}?{urlencode({'next': back})}", headers=_HEADERS)
+    if isinstance(error.detail, dict):
+        return _json(error.detail, error.status_code)
     return Response(error.detail, error.status_code, _HEADERS, "text/plain")
 
 

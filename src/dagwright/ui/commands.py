@@ -32,7 +32,8 @@ class Forbidden(ActionError):
 def status(reader: Reader, dag_ids: Collection[str], partitions: int, jobs: int) -> dict[str, Any]:
     """With `dag_ids`, it has only the problems that keep those DAGs from loading, and no stray results."""
     redactor, wanted = report_redactor(), dag_ids or None
-    problems = [masked_problem(each, redactor) for each in read_problems(reader).errors]
+    stored = read_problems(reader)
+    problems = [masked_problem(each, redactor) for each in stored.errors]
     if dag_ids:
         known = set(narrowed(reader, {each for in_file in dags_by_file().values() for each in in_file}) or ())
         if unknown := [each for each in dag_ids if each not in known]:
@@ -47,6 +48,7 @@ def status(reader: Reader, dag_ids: Collection[str], partitions: int, jobs: int)
         job_counts={state: count for state, count in counts.items() if count},
         stray_results=[] if dag_ids else [asdict(each) for each in read_strays(reader, redactor, jobs)],
         problems=[asdict(each) for each in problems],
+        other_import_errors=0 if dag_ids else stored.other_files,
         patch_problems=patches.problems(),
     )
 

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from dagwright.compat.task_history import (
+    RunTally,
     TaskKey,
-    TaskTally,
     last_runs,
     newest_xcoms,
     task_states,
@@ -60,6 +60,7 @@ class DbtRun:
     tasks: dict[str, int]
     started: datetime | None
     took: timedelta | None
+    has_ended: bool
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def read_rows(tasks: list[DbtTask]) -> list[DbtRow]:
         # Docs are made by a task of their own. If a DAG has several, nothing says whose project each describes.
         own = in_dag if len(in_dag) == 1 else [each for each in in_dag if each in task.task_ids]
         runs = last_runs(task.dag_id, task.task_ids, _RUNS_IN_A_ROW)
-        rows.append(DbtRow(task, [_run(*each) for each in runs.items()], min(own, default=None)))
+        rows.append(DbtRow(task, list(map(_run, runs)), min(own, default=None)))
     return rows
 
 
@@ -133,7 +134,9 @@ def read_details(reader: Reader, row: DbtRow, run_id: str | None, redactor: Reda
         node
         for task, state in task_states(dag_id, run.run_id).items()
         if task.task_id in own
-        for node in _nodes(task, _task_state(state), RunSummary.load_if_any(summaries.get(task)))
+        for node in _nodes(
+            row.task.group, task, _task_state(state, run.has_ended), RunSummary.load_if_any(summaries.get(task))
+        )
     ]
     if reader.with_results([dag_id]):
         nodes = [replace(each, message=redactor.text(each.message)) if each.message else each for each in nodes]
@@ -160,28 +163,33 @@ def read_docs_page(reader: Reader, dag_id: str, task_id: str) -> bytes:
     return Redactor(each for each in secrets if not is_guessable(each)).known(page.decode(errors="replace")).encode()
 
 
-def _task_state(state: str | None) -> str:
-    return _TASK_STATES.get(state, "running")
+def _task_state(state: str | None, has_run_ended: bool) -> str:
+    """A run that timed out, or was marked, leaves tasks without a state."""
+    return "not run" if state is None and has_run_ended else _TASK_STATES.get(state, "running")
 
 
-def _run(run_id: str, tallies: list[TaskTally]) -> DbtRun:
-    tasks = sum((Counter({_task_state(each.state): each.number}) for each in tallies), Counter[str]())
+def _run(run: RunTally) -> DbtRun:
+    run_id, has_ended, tallies = run
+    tasks = sum((Counter({_task_state(each.state, has_ended): each.number}) for each in tallies), Counter[str]())
     in_order = {state: tasks[state] for state in _STATES if tasks[state]}
     started = min((each.started for each in tallies if each.started), default=None)
     ended = max((each.ended for each in tallies if each.ended), default=None)
     is_over = not (tasks["running"] or tasks["queued"])
-    return DbtRun(
-        run_id, next(iter(in_order)), in_order, started, ended - started if started and ended and is_over else None
-    )
+    took = ended - started if started and ended and is_over else None
+    return DbtRun(run_id, next(iter(in_order)), in_order, started, took, has_ended)
 
 
-def _nodes(task: TaskKey, state: str, summary: RunSummary | None) -> Iterator[ShownNode]:
+def _nodes(group: str, task: TaskKey, state: str, summary: RunSummary | None) -> Iterator[ShownNode]:
     # A task that was cleared keeps its XComs until it starts again.
     nodes = [_node(task, each) for each in summary.nodes] if summary and state not in ("queued", "running") else []
     yield from nodes
     if state != "done" and not any(each.state == state for each in nodes):
         yield ShownNode(
-            task, task.task_id, state, state, message=summary.error if summary and state == "failed" else ""
+            task,
+            task.task_id.removeprefix(f"{group}."),
+            state,
+            state,
+            message=summary.error if summary and state == "failed" else "",
         )
 
 

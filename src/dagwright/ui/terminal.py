@@ -43,7 +43,7 @@ _PIPE_WIDTH = 10_000
 def as_text(status: Json, with_problems: bool) -> str:
     parts = [*_arrivals(status["arrivals"]), "", *_jobs(status)]
     if with_problems or status["problems"]:
-        parts += ["", *_problems(status["problems"])]
+        parts += ["", *_problems(status["problems"], status["other_import_errors"])]
     if status["patch_problems"]:
         parts += ["", Text("This Airflow version", "bold")]
         parts += [_indented(_plain(problem, "yellow")) for problem in status["patch_problems"]]
@@ -144,9 +144,11 @@ def _job(job: Json) -> Table:
     return lines
 
 
-def _problems(problems: list[Json]) -> Iterator[RenderableType]:
+def _problems(problems: list[Json], other_files: int) -> Iterator[RenderableType]:
     yield Text("Problems", "bold")
-    if not problems:
+    if other_files:
+        yield _indented(Text(f"Python files that Airflow cannot import: {other_files:,}", "yellow"))
+    elif not problems:
         yield _indented("No problems in YAML files.")
     for problem in problems:
         place = ":".join(str(problem[part]) for part in ("file", "line", "column") if problem[part])

@@ -16,7 +16,7 @@ def short_duration(duration: timedelta | float) -> str:
     """The two largest units, as in `2h 5m`."""
     seconds = max(0.0, duration.total_seconds() if isinstance(duration, timedelta) else duration)
     if seconds < 10:
-        return f"{seconds:.1f}s"
+        return f"{seconds:.{2 if seconds < 1 else 1}f}s"
     largest = next(index for index, (_, size) in enumerate(_UNITS) if seconds >= size)
     parts = []
     for unit, size in _UNITS[largest : largest + 2]:

@@ -1,19 +1,16 @@
-"""Every use of Airflow's tables: DAGs, runs, import errors and asset state. For commands and servers, not tasks."""
+"""Airflow's tables of DAGs, import errors, asset state and the audit log. For commands and servers, not tasks."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from airflow.configuration import conf
-from airflow.exceptions import ParamValidationError
 from airflow.models.asset import AssetModel
 from airflow.models.asset_state_store import AssetStateStoreModel as Row
 from airflow.models.dag import DagModel, DagTag
 from airflow.models.dag_version import DagVersion
 from airflow.models.dagcode import DagCode
-from airflow.models.dagrun import DagRun
 from airflow.models.errors import ParseImportError
 from airflow.models.log import Log
 from airflow.models.serialized_dag import SerializedDagModel
@@ -33,11 +30,16 @@ class StoredDag(NamedTuple):
     timetable: dict[str, Any]
 
 
-class StoredRun(NamedTuple):
-    dag_id: str
-    run_id: str
-    logical_date: datetime
-    state: str
+def current_dags() -> Any:
+    """A query for the DAGs that are not stale, each with the id and hash of its latest serialized form."""
+    versions = aliased(DagVersion)
+    latest = select(func.max(versions.version_number)).where(versions.dag_id == DagModel.dag_id)
+    return (
+        select(DagModel.dag_id, DagModel.is_paused, SerializedDagModel.id, SerializedDagModel.dag_hash)
+        .join(DagVersion, DagVersion.dag_id == DagModel.dag_id)
+        .join(SerializedDagModel, SerializedDagModel.dag_version_id == DagVersion.id)
+        .where(~DagModel.is_stale, DagVersion.version_number == latest.scalar_subquery())
+    )
 
 
 class StoredDags:
@@ -48,37 +50,23 @@ class StoredDags:
 
     def with_timetable(self, timetable_class: type, dag_ids: Collection[str] | None) -> list[StoredDag]:
         """The current DAGs that have such a timetable, with what it serialized. None stands for all DAGs."""
-        versions = aliased(DagVersion)
-        latest = select(func.max(versions.version_number)).where(versions.dag_id == DagModel.dag_id)
-        query = (
-            select(DagModel.dag_id, DagModel.is_paused, SerializedDagModel.id, SerializedDagModel.dag_hash)
-            .join(DagVersion, DagVersion.dag_id == DagModel.dag_id)
-            .join(SerializedDagModel, SerializedDagModel.dag_version_id == DagVersion.id)
-            .where(
-                DagModel.timetable_type == f"{timetable_class.__module__}.{timetable_class.__qualname__}",
-                ~DagModel.is_stale,
-                DagVersion.version_number == latest.scalar_subquery(),
-            )
-        )
-        wanted = None if dag_ids is None else set(dag_ids)
-        rows = sorted(row for row in self._session.execute(query) if wanted is None or row.dag_id in wanted)
+        type_name = f"{timetable_class.__module__}.{timetable_class.__qualname__}"
+        query = current_dags().where(DagModel.timetable_type == type_name)
+        if dag_ids is not None:
+            # No id has such a character, and a database may refuse it.
+            query = query.where(DagModel.dag_id.in_([each for each in dag_ids if each.isprintable()]))
+        rows = sorted(self._session.execute(query))
         if unread := [row.id for row in rows if row.dag_hash != _timetables.get(row.dag_id, [None])[0]]:
             for each in self._session.scalars(select(SerializedDagModel).where(SerializedDagModel.id.in_(unread))):
                 if each.data:
                     _timetables[each.dag_id] = each.dag_hash, each.data["dag"]["timetable"]["__var"]
-        return [StoredDag(*row[:2], _timetables[row.dag_id][1]) for row in rows if row.dag_id in _timetables]
+        known = (row for row in rows if row.dag_id in _timetables)
+        return [StoredDag(row.dag_id, row.is_paused, _timetables[row.dag_id][1]) for row in known]
 
     def scheduled(self, dag_ids: Collection[str]) -> set[str]:
         """Those that are neither paused nor gone."""
         query = select(DagModel.dag_id).where(DagModel.dag_id.in_(dag_ids), ~DagModel.is_paused, ~DagModel.is_stale)
         return set(self._session.scalars(query))
-
-    def runs(self, dag_ids: Collection[str], earliest: datetime, before: datetime) -> list[StoredRun]:
-        """The runs with a logical date in this span, in its order."""
-        query = select(DagRun.dag_id, DagRun.run_id, DagRun.logical_date, DagRun.state).where(
-            DagRun.dag_id.in_(dag_ids), DagRun.logical_date >= earliest, DagRun.logical_date < before
-        )
-        return [StoredRun._make(row) for row in self._session.execute(query.order_by(DagRun.logical_date))]
 
     def active_assets(self, names: Collection[str], *, lock: bool = False) -> dict[str, int]:
         """Their ids by name. With `lock`, others who lock them wait until this transaction ends."""
@@ -107,15 +95,6 @@ class StoredDags:
 
     def set_asset_state(self, asset_id: int, key: str, value: Any) -> None:
         get_state_backend().set(AssetScope(asset_id=asset_id), key, json.dumps(value), session=self._session)
-
-    def conf_problem(self, dag_id: str, run_conf: Mapping[str, Any]) -> str | None:
-        """Why the DAG's params would make Airflow refuse a run with this conf."""
-        try:
-            if stored := SerializedDagModel.get(dag_id, session=self._session):
-                stored.dag.params.deep_merge(run_conf).validate()
-        except ParamValidationError as error:
-            return str(error).partition("\n")[0]
-        return None
 
     def audit(self, event: str, dag_id: str, user: str, details: Mapping[str, Any]) -> None:
         """Add to Airflow's audit log. The entry stands or falls with this transaction."""

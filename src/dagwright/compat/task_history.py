@@ -5,15 +5,14 @@ from datetime import datetime
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from airflow.models.dag import DagModel
-from airflow.models.dag_version import DagVersion
 from airflow.models.dagrun import DagRun
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.taskinstance import TaskInstance
 from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
 from sqlalchemy import func, select
-from sqlalchemy.orm import aliased
+
+from dagwright.compat.database import current_dags
 
 _DAGS_PER_QUERY = 50
 
@@ -23,16 +22,8 @@ _tasks: dict[tuple[str, str], tuple[str, dict[str, list[str]]]] = {}
 
 def tasks_by_field(field: str) -> dict[str, dict[str, list[str]]]:
     """For each current DAG, the ids of the tasks that have this template field, by its value."""
-    versions = aliased(DagVersion)
-    latest = select(func.max(versions.version_number)).where(versions.dag_id == DagModel.dag_id)
-    query = (
-        select(DagModel.dag_id, SerializedDagModel.id, SerializedDagModel.dag_hash)
-        .join(DagVersion, DagVersion.dag_id == DagModel.dag_id)
-        .join(SerializedDagModel, SerializedDagModel.dag_version_id == DagVersion.id)
-        .where(~DagModel.is_stale, DagVersion.version_number == latest.scalar_subquery())
-    )
     with create_session(scoped=False) as session:
-        rows = session.execute(query).all()
+        rows = session.execute(current_dags()).all()
         unread = [row.id for row in rows if row.dag_hash != _tasks.get((field, row.dag_id), [None])[0]]
         for start in range(0, len(unread), _DAGS_PER_QUERY):
             chosen = SerializedDagModel.id.in_(unread[start : start + _DAGS_PER_QUERY])

@@ -74,7 +74,7 @@ def test_a_dag_that_nothing_looks_after_comes_first(site):
     assert 'class="why error">Nothing looks for data' in text
 
 
-def test_a_run_whose_files_went_on_growing_is_marked(site):
+def test_a_run_whose_files_went_on_growing_is_marked_until_it_is_skipped(site, acting):
     store = AssetStore(site.airflow, state_asset("orders"))
     stored = {key: store.get(key) for key in (CURSOR_KEY, REPORT_KEY)}
     partition = Grid("0 0 * * *", "UTC").holding(at(DONE))
@@ -82,6 +82,8 @@ def test_a_run_whose_files_went_on_growing_is_marked(site):
     store.set(REPORT_KEY, stored[REPORT_KEY] | {"lines": [grown_line(partition)], "looked_at": time.time()})
     try:
         text = site.section("arrivals", q="orders")
+        acting.act("skip", "orders", DONE).raise_for_status()
+        assert "grew" not in site.section("arrivals", q="orders")
     finally:
         for key, value in stored.items():
             store.set(key, value)

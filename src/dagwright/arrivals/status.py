@@ -15,7 +15,7 @@ from typing import Any, Literal, get_args
 from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.outcomes import Outcomes
 from dagwright.arrivals.partitions import Grid, Moment, Partition, parse_partition_date
-from dagwright.arrivals.report import GROWN, PAUSED, PollReport
+from dagwright.arrivals.report import GROWN, PAUSED, PollReport, grown_line
 from dagwright.arrivals.sources.patterns import Pattern
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.state import (
@@ -297,7 +297,8 @@ class StoredArrival:
 
     def _lines(self) -> list[str]:
         """The report's, without what a skip has made untrue since."""
-        lines = self._report.lines if self._report else []
+        grown = {grown_line(each) for each in self.config.grid.newest(self._cursor.grown, _KEYS_LISTED)}
+        lines = [line for line in (self._report.lines if self._report else []) if GROWN not in line or line in grown]
         if not self._skipped_keys:
             return lines
         kept = [line for line in lines if not (line.startswith("Waiting for") and self._names_a_skip(line))]

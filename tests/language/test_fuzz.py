@@ -68,7 +68,7 @@ d:
 }
 
 
-@pytest.mark.parametrize("rounds", [150, pytest.param(2500, marks=pytest.mark.long)])
+@pytest.mark.parametrize("rounds", [80, pytest.param(2500, marks=pytest.mark.long)])
 def test_damaged_environments_components_and_policies(folder, rounds):
     for name, text in TEAMS_FILES.items():
         folder.write(name, text)

@@ -226,7 +226,9 @@ def test_a_task_is_refused(team, keys):
         "timetable: {__type__: other.run}",
         "schedule: {type: timetable, value: {callable: other.run}}",
         "schedule: {file: ../../hidden/dags.yml, datasets: a}",
-        "schedule: [{uri: a, watchers: [{name: w, trigger: {callable: other.run}}]}]",
+        pytest.param(
+            "schedule: [{uri: a, watchers: [{name: w, trigger: {callable: other.run}}]}]", marks=needs_airflow(3, 0)
+        ),
         "max_active_runs: 9",
         "default_args: {pool: mine}",
         "default_args: {queue_url: 'sqlite:///x#y'}",
@@ -440,7 +442,7 @@ def test_links_lead_nowhere_new(team):
 
 
 def test_a_link_to_a_listed_component_does_not_move_it(team):
-    team.write("templates/outer.yml", "inputs: {}\ntasks: {t: {component: own.yml}}")
+    team.write("templates/outer.yml", "inputs: {}\ntasks: {inner: {component: own.yml}}")
     team.write("templates/own.yml", f"inputs: {{}}\n{ONE}")
     (team.path / "team/.outer.yml").symlink_to("../templates/outer.yml")
     assert errors(team, "d: {tasks: {t: {component: .outer.yml}}}") == []

@@ -112,7 +112,7 @@ def project_schema(paths: Iterable[Path]) -> Schema:
     common = _properties(signature_for(BaseOperator))
     dag = _properties(dag_signature())
     dag["dag_id"] = {"description": "The DAG's id, in a file that holds one DAG.", "type": ["string", "number"]}
-    dag["schedule"] |= {"allOf": list(_schedule_types())}
+    dag["schedule"] |= {"allOf": list(_schedule_types()) or [{}]}
     dag["environments"] |= {"type": ["object", "array"], "additionalProperties": _ref("overlay", True)}
     group = _properties(group_signature(TaskGroup)) | _properties(signature_of(GroupKeys)) | shared
     component = _properties(signature_of(ComponentKeys))

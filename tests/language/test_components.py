@@ -142,6 +142,8 @@ def test_a_component_knows_the_environment(project):
         ("sales", "sales\n      tries: few", 7, "whole number, not 'few'. (In the component templates/report.yml:4.)"),
         ("sales", "sales\n      mode: ful", 7, "Did you mean 'full'? (In the component templates/report.yml:5.)"),
         ("sales", "sales\n      pool: p", 7, "default_args"),
+        ("sales", "sales\n      tries: +a; b", 7, "whole number"),
+        ("table: sales", "expand_kwargs: [{table: a}, {table: b, tries: 1}]", 6, "Each item needs 'tries'"),
         ("report.yml", "reprot.yml", 5, "Did you mean 'report.yml'?"),
     ],
 )

@@ -342,6 +342,19 @@ def test_jinja_that_is_refused(team, text):
     assert ["policy" in each.message for each in errors(team, jinja(text))] == [True]
 
 
+@pytest.mark.parametrize(
+    ("attribute", "value", "loads"),
+    [("sql", "{{ ds }}", True), ("sql", "{{ conn.prod }}", False), ("conn_id", "prod", False)],
+)
+def test_a_listed_variables_value_is_judged_too(team, monkeypatch, attribute, value, loads):
+    monkeypatch.setenv("AIRFLOW_VAR_TEAM_X", value)
+    team.write(
+        "team/d.yml",
+        with_task(f"operator: rails.Query, variables_as_arguments: [{{variable: team_x, attribute: {attribute}}}]"),
+    )
+    assert ("d" in team.load()) is loads
+
+
 def test_defaults_are_judged_by_where_they_lie(team):
     team.write("team/defaults.yml", "default_args: {pool: '${{ values.pool }}'}\nvalues: {pool: team, schema: s}")
     assert errors(team, f"d: {{{ONE}}}") == []

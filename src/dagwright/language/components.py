@@ -11,7 +11,7 @@ from typing import Any
 from dagwright.language.parse.defaults import is_anchor_key
 from dagwright.language.parse.definitions import Definition
 from dagwright.language.parse.folder import DagsFolder
-from dagwright.language.parse.for_each import Budget, Substitution, span_of
+from dagwright.language.parse.for_each import PLACEHOLDER, Budget, Substitution, span_of
 from dagwright.language.parse.nodes import Node, weight
 from dagwright.language.parse.parser import only_document, read_file
 from dagwright.language.parse.policies import is_yaml_path
@@ -41,7 +41,7 @@ INPUT_TYPES: dict[str, Shape | type | None] = {
     "any": None,
 }
 _USE_KEYS = frozenset({*names_of(MemberKeys), *names_of(TaskKeys), "component", "default_args"})
-_KNOWN_LATER = re.compile(r"\+[A-Za-z_].*|.*\$\{\{.*", re.DOTALL)
+_KNOWN_LATER = re.compile(rf"""\+[A-Za-z_][\w.-]*(?:\[['"][\w.-]*['"]\])?|{PLACEHOLDER.pattern}""")
 """Another task's output, or a mapped group's item."""
 
 
@@ -203,6 +203,12 @@ def _arguments(use: Node, inputs: dict[str, Input]) -> tuple[dict[str, Node], di
     if rows and not rows.children():  # A task's output holds whatever else is required.
         mapped = {name: rows for name, each in inputs.items() if each.default is None and name not in fixed}
     given, errors = {}, []
+    for row in (each for each in (rows.children() if rows else ()) if type(each.value) is dict):
+        errors += [
+            SourceError(row.at, f"Each item needs {key!r}, as another has it.")
+            for key in mapped
+            if key not in row.value
+        ]
     for key, node in (*fixed.items(), *varied):
         try:
             if key not in inputs:

@@ -176,6 +176,8 @@ class CallReader:
             elif (value := _variable(wanted.variable, item)) is not None:
                 item.file.variables[wanted.variable] = str(value)
                 call.entries[wanted.attribute] = written.holding(value)
+                if self.context.judge:  # Whoever may set the Variable must not get further than the file does.
+                    self.context.judge.judge_value(wanted.attribute, written.holding(value))
         return deferred
 
 

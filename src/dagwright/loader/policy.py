@@ -74,6 +74,7 @@ SCHEDULE_KEYS: dict[str, frozenset[str] | None] = {
 _LISTED_IN = {"operator": OPERATORS, "decorator": DECORATORS, "component": COMPONENTS}
 _CONNECTION = re.compile(r"(?:\w*_)?conn(?:ection)?_(?:ids?|name)")
 _CALLABLE_FORM = re.compile(r"(.+_callback|\w*python_callable|p\w+_execute)_(?:name|file|lambda)")
+_FUNCTION_KEYS = {"python_callable", *(key for key in OPERATOR_KEYS if key.endswith("_callback"))}
 _SAME_AS = {"timetable": "schedule", "concurrency": "max_active_tasks", "doc_md_file_path": "doc_md"}
 _SAME_AS |= {"doc_md_python_callable": "doc_md", "expand_kwargs": "expand"}
 
@@ -188,12 +189,9 @@ class Judge:
                 if (guard := entry.file.guard) is not None and (key, entry.file, allows) not in self._allowed:
                     self._key(key, entry, guard, allows, known, kind)
                     self._allowed.add((key, entry.file, allows))
-                if (
-                    type(entry.value) is str
-                    and "{" not in entry.value
-                    and "conn" not in key
-                    and key not in MAPPING_KEYS
-                ):
+                if guard and key in _FUNCTION_KEYS and type(entry.value) is str:
+                    guard.allow_import(entry, CALLABLES)  # Importing it would ask too, but only in a later pass.
+                if _is_plain(entry) and "conn" not in key and key not in MAPPING_KEYS:
                     self._note_text(entry)
                 elif key in MAPPING_KEYS and not is_group:
                     for row in self._rows(key, entry):
@@ -213,11 +211,11 @@ class Judge:
                 self._arguments(each)
         elif key == "node_converters" and kind:
             for each in entry.children():
-                self.judge_member(None, each) if type(each.value) is dict else self._value(key, each)
+                self.judge_member(None, each) if type(each.value) is dict else self.judge_value(key, each)
         else:
             if key == "vars" and kind:
                 self._refuse_second_rendering(entry)
-            self._value(key, entry)
+            self.judge_value(key, entry)
 
     def _key(self, key: str, entry: Node, guard: Guard, allows: _Allows, known: Collection[str], kind: str) -> None:
         name = form[1] if (form := _CALLABLE_FORM.fullmatch(key)) else key
@@ -261,14 +259,14 @@ class Judge:
                 remedy = "dbt would render its result again. Use only dates, or have 'vars' listed under 'keys'."
                 raise guard.refusal(each.at, "this computed value in 'vars'", remedy)
 
-    def _value(self, key: str, node: Node) -> None:
+    def judge_value(self, key: str, node: Node) -> None:
         value, guard = node.value, node.file.guard
         if ("conn_" in key or "connection_" in key) and _CONNECTION.fullmatch(key):
             for each in node.items():
                 self._connection(each)
         elif type(value) is list:
             for item in value:
-                self._note_text(item) if type(item.value) is str and "{" not in item.value else self._value("", item)
+                self._note_text(item) if _is_plain(item) else self.judge_value("", item)
         elif type(value) is dict:
             self._mapping(node)
         elif guard is not None and isinstance(value, str):
@@ -294,7 +292,7 @@ class Judge:
                 guard.allow_import(entry, CALLABLES)
             if entry.file.guard and "{" in str(key):  # A JSON body's keys are rendered.
                 judge_jinja(str(key), entry.key_at, entry.file.guard, self.own_names)
-            self._value(str(key), entry)
+            self.judge_value(str(key), entry)
 
     def _connection(self, node: Node) -> None:
         if (guard := node.file.guard) is None:
@@ -302,7 +300,7 @@ class Judge:
         if re.fullmatch(r"[\w.-]+", node.text or "") and not node.shown().endswith(".output'"):
             guard.allow(node.at, "the connection", "connections", node.text or "")
         elif guard.lists_all("connections"):
-            self._value("", node)
+            self.judge_value("", node)
         else:
             raise guard.refusal(node.at, "a connection id that is computed", "Write the id itself.")
 
@@ -349,6 +347,10 @@ class Judge:
             judge_jinja(path.read_text(encoding="utf-8", errors="replace"), at, guard, self.own_names)
         except SourceError as error:
             raise SourceError(at, f"{error.message} It is in {path.name}.") from None
+
+
+def _is_plain(node: Node) -> bool:
+    return type(node.value) is str and "{" not in node.value
 
 
 def _lists_key(policy: Policy, key: str, kind: str) -> bool:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from dagwright.language.parse.nodes import Node
 from dagwright.language.parse.parser import only_document, read_file
-from dagwright.language.problems import SourceError, SourceFile, Span, raise_all, suggest
+from dagwright.language.problems import SourceError, SourceFile, Span, misspelling_of, raise_all, suggest
 
 POLICY_NAMES = ("dagwright-policy.yml", "dagwright-policy.yaml")
 
@@ -134,8 +134,9 @@ class Policy:
         return SourceError(at, f"The policy {name} does not allow {what}. {remedy}".rstrip())
 
     def unlisted(self, at: Span, what: str, section: str, name: str) -> SourceError:
-        meant = suggest(name, (each for each in self.lists.get(section, ()) if "*" not in each))
-        return self.refusal(at, what, f"It is not listed under {section!r}.{meant}")
+        meant = misspelling_of(name, [each for each in self.lists.get(section, ()) if "*" not in each])
+        hint = f" Did you mean {meant!r}?" if meant else ""
+        return self.refusal(at, what, f"It is not listed under {section!r}.{hint}")
 
     def _path_pattern(self, text: str) -> str:
         """A match takes in everything below it. `*` stays within one name, and `**` does not."""

@@ -46,6 +46,7 @@ with DAG("successes", params={"size": 3}):
     offload("stored", data={"value": "{{ 'y' * 1500000 }}"})
     offload("stored_by_worker", python_callable=lambda: {"value": "z" * 1500000})
     offload("talking", "talk", data={"steps": 4, "api_key": "{{ 'hunter' ~ 22 }}"})
+    offload("flooding", "flood", data={"lines": 3000})
     offload("ergo", "double", data={"number": 21}, queue_url=ERGO)
     offload("connected", data={"value": 1}, aws_conn_id="sqs", queue_url=os.environ["OTHER_QUEUE_URL"])
     OffloadOperator(task_id="called", python_callable=name_and_data)

@@ -63,6 +63,11 @@ def repeat(text: str, times: int):
 
 
 @worker.job
+def flood(lines: int):
+    print("\n".join(f"line {number}" for number in range(lines)))
+
+
+@worker.job
 def talk(steps: int, api_key: str = ""):
     """Takes long enough for its output to come in several updates."""
     for step in range(steps):

@@ -203,6 +203,11 @@ def test_output_and_progress_are_in_the_tasks_log_in_order(site, runs, task_id, 
     assert "Progress: 75% talking" in lines
 
 
+def test_a_flood_of_output_is_logged_whole_though_its_trigger_ends_at_once(site, runs):
+    lines = site.airflow.task_log("successes", runs["successes"], "flooding").splitlines()
+    assert [line for line in lines if line.startswith("line")] == [f"line {number}" for number in range(3000)]
+
+
 def test_a_job_that_a_running_task_leaves_behind_is_cancelled(site, runs):
     wait_for((site.folder / "left.stopped").exists, "the job to be cancelled")
 

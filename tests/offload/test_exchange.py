@@ -53,11 +53,11 @@ class Bench:
         """Ends with the job's data, whether that was pushed into the task's XCom or handed to its trigger."""
         job = job or self.job()
 
-        def write(_, text):
+        def write(level, _, text):
             self._lines.append(text)
 
         async def data():
-            answer = await exchange.run(job, route, SimpleNamespace(info=write, warning=write))
+            answer = await exchange.run(job, route, SimpleNamespace(log=write))
             return answer and (self.database.xcoms(job)[0] if answer.body is None else json.loads(answer.body)["data"])
 
         return asyncio.ensure_future(data())

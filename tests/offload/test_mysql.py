@@ -51,7 +51,7 @@ def test_large_and_widely_mapped_jobs(tmp_path):
                 assert not cluster.sql("select 1 from task_instance where task_id = 'each' and pid is not null")
                 return {each["state"] for each in cluster.dag_runs("~")} <= {"success", "failed"}
 
-            wait_for(have_ended, "both runs", timeout=500, interval=1)
+            wait_for(have_ended, "both runs", timeout=240, interval=1)
             assert [set(cluster.task_states(*run).values()) for run in runs.items()] == [{"success"}] * 2
             found = results_of(cluster, "large", are_text=True) | results_of(cluster, "wide", are_text=True)
             on_workers = tasks_on_workers(cluster, "~")

@@ -76,6 +76,12 @@ TRIGGERER_API = Patch(
     ("self",),
     without="That job takes some seconds longer.",
 )
+# So that offloaded jobs' output reaches their tasks' logs without holding up the triggers.
+TRIGGER_LOGS = Patch(
+    "airflow.jobs.triggerer_job_runner:TriggerRunnerSupervisor._handle_request",
+    ("msg",),
+    without="Offloaded jobs' output is logged by their triggers, which is slower and may lose its end.",
+)
 # So that `ds` is the partition's date in every time zone.
 TASK_CONTEXT = Patch(
     "airflow.sdk.execution_time.task_runner:RuntimeTaskInstance.get_template_context",

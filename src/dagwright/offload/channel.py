@@ -1,7 +1,8 @@
-"""Connects triggers with the exchange. They have their tasks' logs, and only its process has the database.
+"""Connects triggers with the exchange, which is in the triggerer's main process because that has the database.
 
 The two share a socket from the triggerer's start on. Each message is a JSON list that begins with the number of a call:
-a trigger asks for a job to be run, or withdraws; the exchange sends lines for the log, and then the ending.
+a trigger asks for a job to be run, or withdraws; the exchange sends the ending. Before that it sends the lines for the
+task's log, if it cannot write them itself.
 """
 
 import asyncio
@@ -11,11 +12,13 @@ import json
 import logging
 import os
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import astuple, dataclass
+from functools import partial
 from typing import Any
 
 from dagwright.common.records import FormatError, Record
+from dagwright.common.threads import in_thread
 from dagwright.offload.background import spawn
 from dagwright.offload.exchange import Answer, Exchange
 from dagwright.offload.job import Job
@@ -32,6 +35,7 @@ _VARIABLE = "_DAGWRIGHT_EXCHANGE_FD"
 class _Call(Record):
     job: Job
     route: Route | None
+    trigger_id: int | None
 
 
 def open_channel() -> socket.socket:
@@ -42,14 +46,16 @@ def open_channel() -> socket.socket:
     return ours
 
 
-async def serve(channel: socket.socket, exchange: Exchange) -> None:
+async def serve(channel: socket.socket, exchange: Exchange, log_of: Callable[[int], Any] | None = None) -> None:
+    """`log_of` gives the task log of a trigger's id."""
     reader, writer = await asyncio.open_connection(sock=channel)
     calls: dict[int, asyncio.Task[None]] = {}
 
     async def answer(number: int, fields: Any) -> None:
         try:
             call = _Call.load(fields)
-            found = await exchange.run(call.job, call.route, _RemoteLog(writer, number))
+            task_log = log_of(call.trigger_id) if log_of and call.trigger_id else _RemoteLog(writer, number)
+            found = await exchange.run(call.job, call.route, task_log)
             _send(writer, number, "ended", found and astuple(found))
         except asyncio.TimeoutError:
             _send(writer, number, "expired", None)
@@ -71,11 +77,8 @@ class _RemoteLog:
     def __init__(self, writer: asyncio.StreamWriter, number: int) -> None:
         self._writer, self._number = writer, number
 
-    def info(self, _: str, text: str) -> None:
-        _send(self._writer, self._number, "info", text)
-
-    def warning(self, _: str, text: str) -> None:
-        _send(self._writer, self._number, "warning", text)
+    def log(self, level: int, _: str, text: str) -> None:
+        _send(self._writer, self._number, level, text)
 
 
 class RemoteExchange:
@@ -86,21 +89,18 @@ class RemoteExchange:
         self._calls: dict[int, tuple[asyncio.Future[Answer | None], Any, contextvars.Context]] = {}
         self._connecting = spawn(self._connect())
 
-    async def run(self, job: Job, route: Route | None, task_log: Any) -> Answer | None:
+    async def run(self, job: Job, route: Route | None, task_log: Any, trigger_id: int | None = None) -> Answer | None:
         writer, number = await asyncio.shield(self._connecting), next(self._numbers)
         ending: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
         self._calls[number] = ending, task_log, contextvars.copy_context()
         try:
-            _send(writer, number, _Call(job, route).dump())
+            _send(writer, number, _Call(job, route, trigger_id).dump())
             return await ending
         except asyncio.CancelledError:
             _send(writer, number, None)
             raise
         finally:
             del self._calls[number]
-
-    async def finish(self) -> None:
-        """The exchange outlives every trigger."""
 
     async def _connect(self) -> asyncio.StreamWriter:
         if _VARIABLE not in os.environ:
@@ -121,9 +121,8 @@ class RemoteExchange:
             elif kind in ("expired", "refused"):
                 ending.set_exception(Refused(content) if kind == "refused" else asyncio.TimeoutError())
             else:
-                context.run(getattr(task_log, kind), "%s", content)
-                # A job may print thousands of lines at once, and other triggers share this loop.
-                await asyncio.sleep(0)
+                # A write may block, and this loop must go on reading what Airflow sends it.
+                await in_thread(partial(context.run, task_log.log, kind, "%s", content))
 
 
 def _send(writer: asyncio.StreamWriter, *message: Any) -> None:

@@ -10,13 +10,15 @@ from typing import Any, TypeVar
 
 from dagwright.common.threads import in_thread
 from dagwright.compat.asset_state import runs_inline
+from dagwright.compat.late_reports import may_resume_at_once
 from dagwright.compat.sdk import conf
 from dagwright.compat.tasks import object_storage_path
 from dagwright.compat.triggers import XComs, has_connection
 from dagwright.offload.background import retrying
 from dagwright.offload.channel import RemoteExchange
-from dagwright.offload.exchange import Exchange
+from dagwright.offload.exchange import Answer, Exchange
 from dagwright.offload.job import Job
+from dagwright.offload.ledger.records import Route
 from dagwright.offload.queues import Queue, QueueError, Refused, open_queue
 from dagwright.offload.settings import Settings
 from dagwright.offload.store import Store
@@ -75,9 +77,21 @@ class TriggerServices:
     """What the triggers of one event loop share. A triggerer has one, and `dag.test()` one for each trigger."""
 
     def __init__(self) -> None:
-        self.settings = read_settings()
+        self._settings = read_settings()
         self.xcoms = XComs()
-        self.exchange = new_exchange(is_inline=True) if runs_inline() else RemoteExchange()
+        self._exchange = new_exchange(is_inline=True) if runs_inline() else RemoteExchange()
+
+    async def run(self, job: Job, route: Route, trigger: Any) -> Answer | None:
+        """As `Exchange.run`."""
+        self._settings.request_url(job.queue_url)
+        if isinstance(self._exchange, RemoteExchange):
+            pushing = route if may_resume_at_once() else None
+            return await self._exchange.run(job, pushing, trigger.log, trigger.trigger_id)
+        try:
+            # `dag.test()` resumes the task itself.
+            return await self._exchange.run(job, None, trigger.log)
+        finally:
+            await self._exchange.finish()
 
 
 def trigger_services() -> TriggerServices:

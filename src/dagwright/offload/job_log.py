@@ -1,6 +1,7 @@
 """What a task's log says of its job."""
 
 import contextvars
+import logging
 import time
 from typing import Any
 
@@ -26,10 +27,10 @@ class JobLog:
         self._progress: float | None = None
 
     def info(self, text: str) -> None:
-        self._context.run(self._log.info, "%s", text)
+        self._context.run(self._log.log, logging.INFO, "%s", text)
 
     def warning(self, text: str) -> None:
-        self._context.run(self._log.warning, "%s", self.masked(text))
+        self._context.run(self._log.log, logging.WARNING, "%s", self.masked(text))
 
     def update(self, update: Update) -> None:
         if update.delivery > 1 and not update.sequence:

@@ -56,17 +56,19 @@ def _warm_up(url: str) -> None:
 
 
 def _start_exchange() -> None:
+    from dagwright.compat.trigger_logs import TriggerLog, open_trigger_logs
     from dagwright.offload.background import spawn
     from dagwright.offload.channel import open_channel, serve
     from dagwright.offload.deployment import new_exchange
 
     channel, forked = open_channel(), threading.Event()
+    log_of = TriggerLog if open_trigger_logs() else None
     os.register_at_fork(after_in_parent=forked.set)
 
     async def exchange_jobs() -> None:
         exchange = new_exchange(is_inline=False)
         spawn(exchange.keep_tidy(conf.getfloat("scheduler", "parsing_cleanup_interval")))
-        await serve(channel, exchange)
+        await serve(channel, exchange, log_of)
 
     def run() -> None:
         # The triggerer is about to fork, and no other thread should hold a lock then.

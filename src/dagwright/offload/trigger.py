@@ -10,7 +10,7 @@ from typing import Any
 from dagwright.common.records import FormatError
 from dagwright.common.threads import in_thread
 from dagwright.compat.asset_state import AssetState, AssetStateError, runs_inline
-from dagwright.compat.late_reports import before_resuming, may_resume_at_once
+from dagwright.compat.late_reports import before_resuming
 from dagwright.compat.triggers import (
     HAS_XCOM_BACKEND,
     BaseTrigger,
@@ -97,7 +97,7 @@ class OffloadTrigger(BaseTrigger):
             try:
                 return await call()
             except AssetStateError as error:
-                self.log.warning("Trying again after: %s", str(error))
+                await self.log.awarning("Trying again after: %s", str(error))
                 await asyncio.sleep(next(backoff))
 
     async def _planned_job(self, plan: dict[str, Any]) -> Job | None:
@@ -114,7 +114,7 @@ class OffloadTrigger(BaseTrigger):
             deadline = self.timeout_after.timestamp()  # type: ignore[attr-defined]
             return await in_thread(lambda: sendable(make_job(instance, deadline, **arguments)))
         except Exception as error:
-            self.log.info("A worker will start this task, as the triggerer could not: %s", redact(repr(error)))
+            await self.log.ainfo("A worker will start this task, as the triggerer could not: %s", redact(repr(error)))
         with suppress(Exception):
             await self._forget_result()
         return None
@@ -126,11 +126,7 @@ class OffloadTrigger(BaseTrigger):
 
     async def _exchange(self, job: Job, route: Route) -> tuple[str, float]:
         """The result's body and its `Answer.checked_at`. If the task needs none, this ends the trigger."""
-        services = trigger_services()
-        services.settings.request_url(job.queue_url)
-        # `dag.test()` resumes the task itself.
-        is_pushed = may_resume_at_once() and not runs_inline()
-        call = asyncio.ensure_future(services.exchange.run(job, route if is_pushed else None, self.log))
+        call = asyncio.ensure_future(trigger_services().run(job, route, self))
         try:
             answer = await asyncio.shield(call)
         except asyncio.CancelledError as cancellation:
@@ -141,7 +137,6 @@ class OffloadTrigger(BaseTrigger):
                 raise
         finally:
             call.cancel()
-            await services.exchange.finish()
         if answer is None:
             if not runs_inline():
                 # Airflow 3.3 leaves a cleared task its trigger for a while, and would start this one again and again.
@@ -163,9 +158,9 @@ class OffloadTrigger(BaseTrigger):
             else:
                 await self._forget_result()
         except Exception as error:
-            self.log.info("A worker will end this task, as the triggerer could not: %s", type(error).__name__)
+            await self.log.ainfo("A worker will end this task, as the triggerer could not: %s", type(error).__name__)
             return False
-        self.log.info("Job %s succeeded", job.name)
+        await self.log.ainfo("Job %s succeeded", job.name)
         return True
 
 

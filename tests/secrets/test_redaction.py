@@ -1,6 +1,8 @@
 import json
 import random
 import string
+from collections import defaultdict
+from dataclasses import asdict
 from urllib.parse import quote_plus
 
 import pytest
@@ -10,7 +12,7 @@ from dagwright.loader.problem_dag import list_problems
 from dagwright.secrets.policy import secrets_in
 from dagwright.secrets.redaction import Redactor, with_names
 from dagwright.ui.problems import StoredProblem, masked_problem, parse_listing
-from dagwright.ui.terminal import Overview, as_text
+from dagwright.ui.terminal import as_text
 
 KNOWN = 'pa"ss/wörd'
 
@@ -128,6 +130,5 @@ def test_a_listing_reads_back():
 
 def test_users_text_cannot_steer_a_terminal():
     problem = StoredProblem("a.yml", 1, 1, "\x1b[2J[bold]gone\r")
-    assert "a.yml:1:1: \\x1b[2J[bold]gone\\r" in as_text(
-        Overview([], [], {}, [], [problem], [], ""), with_problems=True
-    )
+    status = defaultdict(list, problems=[asdict(problem)], job_counts={})
+    assert "a.yml:1:1: \\x1b[2J[bold]gone\\r" in as_text(status, with_problems=True)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.dbt.support import DAGWRIGHT, write_files
-from tests.dbt.trials import Trial, dbt_worker, queues
+from tests.dbt.trials import PATIENCE, Trial, dbt_worker, queues
 from tests.support.cluster import Cluster
 from tests.support.postgres import Postgres
 
@@ -38,7 +38,7 @@ def main(first, end):
         with Postgres() as postgres:
             seeds = range(start, min(end, start + SEEDS_PER_AIRFLOW))
             trials = [Trial(seed, mode, home, postgres) for seed in seeds for mode in Trial.MODES]
-            cluster = Cluster(home / "airflow", postgres.create_database(), SETTINGS | queues(home))
+            cluster = Cluster(home / "airflow", postgres.create_database(), SETTINGS | PATIENCE | queues(home))
             for trial in trials:
                 write_files(cluster.dags, trial.files)
             subprocess.run(

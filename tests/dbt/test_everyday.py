@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dagwright import testing
-from tests.dbt.support import duckdb_tables, write_files, write_project
+from tests.dbt.support import dbt, duckdb_tables, write_files, write_project
 
 MODELS = {
     "models/a.sql": "{{ config(materialized='table') }} select {{ var('n') }} as id, '{{ env_var('WHO') }}' as who",
@@ -58,6 +58,18 @@ def test_a_task_whose_tests_alone_are_selected_runs_those(tmp_path):
     run = testing.run(dag, results=RESULTS | {"values": {"n": 8}}, conf={"models": "b_has_rows"})
     assert (run.states["w.a"], run.states["w.done"]) == ("skipped", "success")
     assert (run.results["w.b"]["status"], run.results["w.b"]["tests"][0]["status"]) == ("not selected", "pass")
+    assert duckdb_tables(tmp_path / "shop/warehouse.duckdb")["b"] == [(7, "Ada")]
+
+
+@pytest.mark.long
+def test_favor_state_never_defers_a_node_that_the_run_builds(tmp_path):
+    dag = load(tmp_path, ["execution: per_node", "select: a b", "tests: none", "state: shop/prod", "defer: true"])
+    write_files(
+        tmp_path,
+        {"profiles.yml": "shop: {target: a, outputs: {a: {type: duckdb, path: warehouse.duckdb, schema: prod}}}"},
+    )
+    dbt(tmp_path / "shop", "parse", "--target-path=prod", f"--profiles-dir={tmp_path}", env={"WHO": "Bo"})
+    testing.run(dag, results=RESULTS, conf={"flag": "--favor-state"})
     assert duckdb_tables(tmp_path / "shop/warehouse.duckdb")["b"] == [(7, "Ada")]
 
 

@@ -15,6 +15,7 @@ import pytest
 import yaml
 
 from dagwright.dbt.summary import SUMMARY_KEY, RunSummary
+from tests.dbt.lineage import last_event, lineage_settings
 from tests.dbt.support import (
     DAGWRIGHT,
     Database,
@@ -25,7 +26,7 @@ from tests.dbt.support import (
     write_files,
     write_project,
 )
-from tests.dbt.trials import BASH, Trial, dag_files, dbt_worker
+from tests.dbt.trials import BASH, PATIENCE, Trial, dag_files, dbt_worker
 from tests.support.cluster import Cluster
 from tests.support.processes import is_alive, wait_for
 
@@ -46,7 +47,7 @@ def note_warning(context):
 
 # These projects have hooks of every kind, freshness, microbatch and fail_fast. `python -m tests.dbt.judge` runs more.
 TRIALS = [(1, mode) for mode in Trial.MODES] + [(3, "build"), (5, "build")]
-TRIALS_IN_CI = [(1, "build_remote"), (1, "single")]
+TRIALS_IN_CI = [(1, "build_remote")]
 
 
 def dag_file(dag_id, project, before=None, dag=None, **settings):
@@ -95,8 +96,9 @@ def world(request, tmp_path_factory, postgres, redis_server):
         "AIRFLOW__DAG_PROCESSOR__REFRESH_INTERVAL": "600",
     }
     env |= {f"AIRFLOW__DAGWRIGHT__{name}_QUEUE_URL": redis_server.create() for name in ("REQUEST", "RESULT")}
+    env |= lineage_settings(home) | {"AIRFLOW__OPENLINEAGE__SELECTIVE_ENABLE": "true"}
     sqs_url = on_sqs(request.getfixturevalue("ministack"), home, env) if "world.recalled" in named else None
-    cluster = Cluster(home / "airflow", postgres.create_database(), env | {"PYTHONPATH": str(home)})
+    cluster = Cluster(home / "airflow", postgres.create_database(), env | PATIENCE | {"PYTHONPATH": str(home)})
 
     def on_duckdb(dag_id, **settings):
         (home / dag_id).mkdir()
@@ -153,6 +155,8 @@ def world(request, tmp_path_factory, postgres, redis_server):
         conn_id="warehouse",
         profile_args={"schema": "{{ 'main' }}"},
         tests="after_each",
+        assets="warehouse",
+        dag={"params": {"_selective_enable_ol": True}},
         vars={"day": "{{ var.value.secret }}"},
     )
     for dag_id, database in steering.items():
@@ -612,3 +616,14 @@ def test_a_connection_takes_the_place_of_the_profile(world, tables_of_dbt_build)
     assert any("'***' as day" in each for each in shown)
     logs = [file.read_text() for file in (world.cluster.home / "logs").rglob("*.log")]
     assert not any("s3cret" in text for text in [*logs, *shown])
+
+
+def test_a_task_tells_openlineage_and_cosmoss_consumers_of_its_table(world):
+    world.connected.assert_succeeds()
+    database = world.warehouse.url.rpartition("/")[2]
+    event = last_event(world.home, "connected", "w.middle")
+    names = [[each["name"] for each in event[side]] for side in ("inputs", "outputs")]
+    assert names == [[f"{database}.main.head"], [f"{database}.main.middle"]]
+    assert '"head"' in event["job"]["facets"]["sql"]["query"]
+    events = world.cluster.listed("/assets/events", "asset_events", source_dag_id="connected")
+    assert any(each["uri"].endswith(f"/{database}/main/middle") for each in events)

@@ -13,6 +13,8 @@ from tests.support.processes import kill_tree, spawn
 BASH = "airflow.providers.standard.operators.bash.BashOperator"
 DATE = "2026-03-02"
 CORRECTED = 100
+# A task that is cleared just as it ends stays "restarting" until Airflow misses its heartbeat.
+PATIENCE = {"AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "90"}
 
 
 def dag_files(dag_id, dag):
@@ -72,7 +74,7 @@ class Trial:
         self.projects = (
             {self.dag_id: {"project_dir": str(self._folder), "env": self._warehouse.env}} if is_remote else {}
         )
-        up = {"task_id": "up", "operator": BASH, "bash_command": f"test ! -e {self._gate}"}
+        up = {"task_id": "up", "operator": BASH, "bash_command": f"test ! -e {self._gate}", "retry_delay": 1}
         after = {"task_id": "after", "operator": "airflow.providers.standard.operators.empty.EmptyOperator"}
         self.files = dag_files(self.dag_id, {"schedule": None, "tasks": [up, task, after | {"dependencies": ["w"]}]})
 

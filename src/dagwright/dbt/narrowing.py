@@ -7,7 +7,7 @@ rule `none_failed`, and each passes on by itself a skip that has another cause.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from dagwright.compat.tasks import AirflowSkipException, task_states
 from dagwright.dbt.run.results import DbtError
@@ -28,8 +28,11 @@ class Narrowing:
         self._due = None if choice is None or choice.due is None else frozenset(choice.due)
 
     @classmethod
-    def of_run(cls, plan: DbtPlan, context: Any) -> Narrowing:
-        """Skip the calling task if the whole group is skipped."""
+    def of_run(cls, plan: DbtPlan, context: Any, *, otherwise: Literal["all", "none"] | None = None) -> Narrowing:
+        """Skip the calling task if the whole group is skipped.
+
+        A task that also starts after a failure says which nodes count as selected if no choice was made.
+        """
         if not plan.chooser:
             return cls(plan, context["dag"])
         from dagwright.dbt.run.runner import Choice
@@ -39,12 +42,17 @@ class Narrowing:
             return cls(plan, context["dag"], Choice.load(stored))
         if _states(context, plan.chooser).get(plan.chooser) == "skipped":
             raise AirflowSkipException(f"{plan.chooser} was skipped.")
+        if otherwise:
+            return cls(plan, context["dag"], Choice(None if otherwise == "all" else []))
         raise DbtError(f"{plan.chooser} has not said which nodes this run selects. Clear it, and its downstream tasks.")
 
     def nodes(self, task_id: str) -> list[DbtNode]:
         """Those of a task's nodes that this run selects."""
         nodes = self._plan.work.get(task_id) or self._plan.converted[task_id]
         return nodes if self._selected is None else [node for node in nodes if node.unique_id in self._selected]
+
+    def selected(self) -> set[str]:
+        return {node.unique_id for task_id in self._plan.work for node in self.nodes(task_id)}
 
     def due(self) -> list[str]:
         """The nodes that dbt owes: a later run must not take them for built unless they pass."""
@@ -53,10 +61,6 @@ class Narrowing:
 
     def leaves_out(self, task_id: str) -> bool:
         return (task_id in self._plan.work or task_id in self._plan.converted) and not self.nodes(task_id)
-
-    @property
-    def is_empty(self) -> bool:
-        return not any(map(self.nodes, self._plan.work))
 
     def parents(self, task_id: str) -> set[str]:
         """The nearest earlier tasks that are not left out."""

@@ -275,7 +275,7 @@ class DbtStartHooksOperator(_DbtFirstOperator):
     def execute(self, context: Context) -> None:
         self.prepare(context)
         narrowing = Narrowing.of_run(self.plan, context)
-        if self.plan.chooser and narrowing.is_empty:
+        if self.plan.chooser and not narrowing.selected():
             self.log.info("This run selects no node, so the hooks do not run.")
         else:
             self.dbt(context).run_hooks("start")
@@ -286,7 +286,7 @@ class DbtEndHooksOperator(DbtOperator):
     """Runs the project's on-run-end hooks, also after a node has failed, as dbt does."""
 
     def execute(self, context: Context) -> None:
-        states = self._node_states(context, Narrowing.of_run(self.plan, context))
+        states = self._node_states(context, Narrowing.of_run(self.plan, context, otherwise="all"))
         # Only a skip passes a skip on: marking or clearing a failed task would not bring skipped ones back.
         if states == {"skipped"}:
             raise AirflowSkipException("Every dbt node was skipped.")

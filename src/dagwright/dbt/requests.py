@@ -14,6 +14,7 @@ from dagwright.dbt.cache import digest, scratch_folder
 from dagwright.dbt.event_time import event_window
 from dagwright.dbt.flags import read_command, read_flags
 from dagwright.dbt.narrowing import Narrowing
+from dagwright.dbt.project import dbt_setting
 from dagwright.dbt.run.artifacts import DOCS_KEY, MANIFEST, Artifacts, Folder, KeptDocs, read_state
 from dagwright.dbt.run.results import DbtError, NodeResult
 from dagwright.dbt.run.runner import Action, Choice, Runner, RunRequest, Update
@@ -52,6 +53,13 @@ class Requests:
 
     def run_nodes(self, narrowing: Narrowing, **fields: Any) -> Iterator[list[NodeResult]]:
         request = self._request("nodes", **fields)
+        if request.state and ("--favor-state" in request.flags or dbt_setting(request.env, "FAVOR_STATE")):
+            # dbt would take whatever this process does not build from there, even if this run has just built it.
+            manifest, own = json.loads(request.state[MANIFEST]), narrowing.selected()
+            manifest["nodes"] = {
+                unique_id: each for unique_id, each in manifest["nodes"].items() if unique_id not in own
+            }
+            request.state[MANIFEST] = json.dumps(manifest)
         unreported = set(request.nodes)
         for update in self._updates(request):
             if update.files:

@@ -24,7 +24,7 @@ class DbtBuildOperator(DbtOperator):
 
     def execute(self, context: Context) -> None:
         states = self.prepare(context)
-        self._narrowing = narrowing = Narrowing.of_run(self.plan, context)
+        self._narrowing = narrowing = Narrowing.of_run(self.plan, context, otherwise="none")
         reporter = Reporter(context)
         own = [task_id for task_id, builder in self.plan.builders.items() if builder == self.task_id]
         cut_off = narrowing.cut_off(states)

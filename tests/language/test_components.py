@@ -212,7 +212,8 @@ def test_components_that_multiply_are_refused_at_a_limit(folder, monkeypatch):
             "inputs: {}\ntasks:\n" + "".join(f"  t{n}: {{component: c{level + 1}.yml}}\n" for n in range(9)),
         )
     folder.write("c15.yml", "inputs: {}\ntasks: {t: {operator: EMPTY}}")
-    problems = folder.problems("d: {tasks: {c: {component: c0.yml}}}")
+    problems = folder.problems("d: {tasks: {c: {component: c0.yml}}}\ne: {tasks: {a: &t {operator: EMPTY}, b: *t}}")
+    assert folder.load()["e"].task_ids == ["a", "b"]
     assert ["limit" in each.message for each in problems] == [True, True]
 
 

@@ -176,7 +176,7 @@ class _Reader:
                     self._add(member, depth)
             else:
                 (self.groups if member.is_group else self.tasks).append(member)
-            if self.definition.budget.values < 0:
+            if self.has_gaps and self.definition.budget.values < 0:
                 break
 
     def _add(self, member: Member, depth: int) -> None:

@@ -19,6 +19,8 @@ from dagwright.loader.context import Purpose
 from dagwright.loader.dags import build_dags
 from dagwright.loader.ownership import Ownership
 
+_CHARACTERS_AHEAD = 100_000
+
 
 @dataclass
 class DagCollection:
@@ -63,7 +65,7 @@ class DagCollection:
         self.folders.append(folder)
         ownership, limited = Ownership(folder), []
         with without_collection():
-            for definition in definitions:
+            for definition in definitions if wanted else _read_ahead(definitions):
                 ownership.note(definition)
                 if definition.is_left_out:
                     self.left_out.add(definition.dag_id)
@@ -113,6 +115,18 @@ class DagCollection:
             other = os.path.relpath(path, at.file.path.parent)
             self.report.error(at, f"The DAG id {dag_id!r} is taken: {other} defines it on line {line}.")
         return False
+
+
+def _read_ahead(definitions: Iterable[Definition]) -> Iterator[Definition]:
+    """Reading many small files and then building them is faster than taking turns, which empties the CPU's cache."""
+    batch, size = [], 0
+    for definition in definitions:
+        batch.append(definition)
+        size += len(definition.at.file.text)
+        if size > _CHARACTERS_AHEAD:
+            yield from batch
+            batch, size = [], 0
+    yield from batch
 
 
 def chosen(env: str | None = None) -> Choice:

@@ -96,16 +96,12 @@ def add_history(cluster, dag_id, cron, step, low, high):
 
 
 def report_history(cluster, years, idle):
-    def rows_read():
-        query = "select seq_tup_read + idx_tup_fetch from pg_stat_user_tables where relname = 'asset_state_store'"
-        return cluster.sql(query)[0][0] + cluster.sql(query.replace("asset_state_store", "dag_run"))[0][0]
-
     start = datetime.fromtimestamp(ENDS - int(10 * years * YEAR) // 86400 * 86400, timezone.utc)
     path = local_paths(cluster, ["hours"])["hours"].replace("ds }}", "ts_nodash }}")
     dates = {"start": start.date().isoformat()}
     deploy(cluster, "history", {"hours": {"path": path, "every": "hour"} | dates, "days": {"after": "hours"} | dates})
     print(f"A daily DAG idle after an hourly one, for {idle} s (target: no more with ten times the history)")
-    print("  years    runs  first recorded in  triggerer CPU  store calls/s  rows read/s by all of Airflow")
+    print("  years    runs  first recorded in  triggerer CPU  store reads/s")
     high, costs = ENDS, []
     for length in (years, 10 * years):
         low = ENDS - int(length * YEAR) // 86400 * 86400
@@ -119,9 +115,8 @@ def report_history(cluster, years, idle):
             cluster.api("POST", f"/dags/{dag_id}__arrivals/clearTaskInstances", body)
         wait_until_deferred(cluster, "hours", "days")
         time.sleep(2 * POLL)
-        before = rows_read()
         _, cpu, calls, _ = idle_costs(cluster, idle)
-        figures = f"{seconds:15.1f} s  {cpu:12.1f}%  {calls:13.1f}  {(rows_read() - before) / idle:11.0f}"
+        figures = f"{seconds:15.1f} s  {cpu:12.1f}%  {calls:13.1f}"
         print(f"  {length:5g}  {(ENDS - low) // HOUR:6}  {figures}")
         costs.append(cpu)
     print(f"  {costs[1] / costs[0]:.2f}x the CPU, where 1.2x is noise  {verdict(costs[1] <= 1.2 * costs[0])}")

@@ -1,5 +1,6 @@
 # `python include/clicks.py` delivers the files, and `python include/clicks.py --correct` a late correction.
 default:
+  is_paused_upon_creation: false
   default_args: {retries: 2, retry_delay: 5s}
 
 clicks:

@@ -78,7 +78,7 @@ class Success(NamedTuple):
     """The time for which runs have newly succeeded, for the first time or again. Revisions ascend."""
 
     revision: int
-    recorded_at: float
+    ended: float
     spans: Spans
 
 
@@ -132,7 +132,8 @@ class Outcomes(ArrivalRecord):
         if new and self.compared_at:
             # By the clock, so that revisions still ascend if the record is discarded.
             self.revision = max(self.revision + 1, int(now * 1000))
-            self.successes = [*self.successes, Success(self.revision, now, new)]
+            ended = max(after.succeeded or 0 for _, after in changes.values())
+            self.successes = [*self.successes, Success(self.revision, min(ended, now), new)]
 
     def compact(self) -> None:
         """Drop the old successes that all dependants have seen, and join those that the same ones have yet to see."""

@@ -143,7 +143,7 @@ class DagSource(Source):
             is_coming = hold in ("again", "running")
             return SourceState("absent", words, absent_as_of=0) if is_coming else SourceState("absent", words)
         recent = (each for each in reversed(upstream.successes) if each.spans.first_within(low, high) is not None)
-        return SourceState("ready", quiet_at=next((each.recorded_at + self._config.quiet for each in recent), 0))
+        return SourceState("ready", quiet_at=next((each.ended + self._config.quiet for each in recent), 0))
 
 
 def no_run_owed(dag_id: str, periods: Periods, partition: Partition) -> str:

@@ -291,8 +291,8 @@ def _inherit_plugin_links(task: Any) -> None:
 
 def _conceal_password(task: Any, url: object) -> None:
     """Keep a Redis password out of the stored DAG: also in a Python DAG, and if it is one plain word."""
-    if isinstance(url, str) and (shown := public_url(url)) != url and (dag := task.get_dag()):
-        conceal_when_stored(dag, {url: shown})
+    if isinstance(url, str) and (shown := public_url(url)) != url:
+        conceal_when_stored(task.get_dag() or task, {url: shown})
 
 
 def _check_written(**arguments: Any) -> None:

@@ -20,15 +20,16 @@ _ARGUMENTS = ("default_args", "partial_kwargs")
 _NOT_TEXT = ("datetime", "relativedelta", "timedelta", "timezone", "xcomref")
 
 
-def conceal_when_stored(dag: DAG, secrets: Mapping[str, str]) -> None:
+def conceal_when_stored(owner: DAG | BaseOperator, secrets: Mapping[str, str]) -> None:
     """The stored DAG gets each secret's stand-in, such as `$NAME`, except where the scheduler needs the value."""
-    setattr(dag, _ATTRIBUTE, {**getattr(dag, _ATTRIBUTE, {}), **secrets})
+    setattr(owner, _ATTRIBUTE, {**getattr(owner, _ATTRIBUTE, {}), **secrets})
     if not STORED_DAG.wrap(_concealed):
         raise ValueError(STORED_DAG.problem)
 
 
 def _concealed(serialize: Callable[..., Any], cls: type, dag: DAG, *args: Any, **kwargs: Any) -> Any:
-    stored, secrets = serialize(cls, dag, *args, **kwargs), getattr(dag, _ATTRIBUTE, None)
+    stored = serialize(cls, dag, *args, **kwargs)
+    secrets = {key: shown for owner in (dag, *dag.tasks) for key, shown in getattr(owner, _ATTRIBUTE, {}).items()}
     if not secrets:
         return stored
     redactor = Redactor(secrets)

@@ -16,6 +16,7 @@ import boto3
 import pytest
 
 from dagwright.offload.background import receive
+from dagwright.offload.protocol import request_message
 from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused, Unavailable, check_url, open_queue, public_url
 from tests.offload.relay import Relay
 from tests.support.processes import free_port
@@ -314,6 +315,26 @@ def test_redis_keeps_nothing_of_deleted_messages_and_survives_a_flush(redis_serv
         redis_server.client.script_flush()
         queue.hide(received, 0)
         queue.delete(received)
+
+
+def test_redis_drops_a_repeated_request_on_any_queue(redis_server):
+    queue = open_queue(url := redis_server.create())
+    first, second = (request_message("job", "{}", key=key, deadline=0) for key in "ab")
+    ids = queue.send([message(), first]) + queue.send([second, message(), first])
+    assert (ids[1] == ids[4], len(set(ids)), redis_server.count(url)) == (True, 4, 4)
+
+
+def test_redis_connects_anew_when_its_server_has_become_a_replica():
+    with RedisServer() as server:
+        queue = open_queue(server.create())
+        queue.send([message()])
+        server.client.replicaof("127.0.0.1", free_port())
+        with pytest.raises(Unavailable):
+            queue.send([message()])
+        server.client.replicaof("no", "one")
+        before = server.client.info()["total_connections_received"]
+        queue.send([message()])
+        assert server.client.info()["total_connections_received"] == before + 1
 
 
 def test_redis_passes_over_entries_that_are_not_messages(redis_server):

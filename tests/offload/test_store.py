@@ -1,4 +1,5 @@
 import uuid
+from types import SimpleNamespace
 
 import pytest
 from cryptography.fernet import Fernet
@@ -63,11 +64,22 @@ def test_keys_can_be_rotated_and_a_wrong_one_is_named(tmp_path):
         Store(str(tmp_path), "hunter2")
 
 
-@pytest.mark.parametrize("url", ["", "relative/folder", "s3://", "ftp://me:hunter2@127.0.0.1/x", "zip::s3://bucket"])
+@pytest.mark.parametrize(
+    "url", ["", "relative/folder", "s3://", "ftp://me:hunter2@127.0.0.1/x", "zip::s3://bucket", "s3://a::file:///"]
+)
 def test_an_unusable_url_is_explained(url):
     with pytest.raises(Refused, match="store_url must be") as caught:
         Store(url)
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_bucket_that_only_a_request_names_gets_no_readable_result():
+    written = []
+    storage = SimpleNamespace(pipe_file=lambda path, content: written.append(content))
+    with pytest.raises(Refused, match="STORE_URL for the worker"):
+        Store("s3://theirs", None, storage, is_trusted=False).put("results", "a", "private")
+    Store("s3://theirs", Fernet.generate_key().decode(), storage, is_trusted=False).put("results", "a", "private")
+    assert [b"private" in each for each in written] == [False]
 
 
 def test_workers_are_not_told_airflows_connection():

@@ -19,7 +19,7 @@ class Client:
     def __init__(self, request_url, result_url):
         self.urls = request_url, result_url
         self.requests, self.results = map(open_queue, self.urls)
-        self.worker = Worker(concurrency=3, visibility=60)
+        self.worker = Worker(concurrency=3, visibility=60, processes=True)
         self.pool = ThreadPoolExecutor(1)
 
     def __enter__(self):

@@ -11,8 +11,7 @@ import pytest
 from dagwright.offload.protocol import request_message
 from dagwright.offload.queues import open_queue
 from dagwright.offload.settings import queue_environment
-from tests.support.processes import free_port, is_alive, wait_for
-from tests.support.redis import RedisServer
+from tests.support.processes import is_alive, wait_for
 from tests.worker.running import running_worker
 
 JOBS = """
@@ -99,35 +98,3 @@ def test_a_wrong_call_is_explained(tmp_path, environment, arguments, code, phras
         command, cwd=tmp_path, env=environment | {"COLUMNS": "300"}, capture_output=True, text=True, check=False
     )
     assert (done.returncode, phrase in done.stderr, "Traceback" in done.stderr) == (code, True, False)
-
-
-WITH_A_THREAD = """
-import os, socket
-from concurrent.futures import ThreadPoolExecutor
-from dagwright.worker import Worker
-
-worker = Worker()
-if port := os.environ.get("METRICS_PORT"):
-    metrics = socket.create_server(("127.0.0.1", int(port)))
-pool = ThreadPoolExecutor(1)
-pool.submit(print, "warmed up").result()
-worker.job("pooled")(lambda: pool.submit(int, "7").result())
-worker.job("plain")(lambda: 7)
-worker.job("fatal")(lambda: os._exit(1))
-"""
-
-
-@pytest.mark.parametrize("can_import_twice", [True, pytest.param(False, marks=pytest.mark.long)])
-def test_a_module_that_starts_threads_is_imported_by_each_process_if_it_can_be(client, tmp_path, can_import_twice):
-    (tmp_path / "jobs.py").write_text(WITH_A_THREAD)
-    environment = os.environ | dict(zip(queue_environment(tmp_path), client.urls, strict=True))
-    environment["METRICS_PORT"] = "" if can_import_twice else str(free_port())
-    with (tmp_path / "log").open("w") as output, running_worker("jobs:worker", environment, output, tmp_path):
-        assert client.ask("pooled" if can_import_twice else "plain")["data"] == 7
-        assert "exited with code 1" in client.ask("fatal")["metadata"]["error"]["message"]
-    log = (tmp_path / "log").read_text()
-    assert ("processes=False" in log, "Serving" in log, RedisServer.password in log) == (
-        not can_import_twice,
-        True,
-        False,
-    )

@@ -18,6 +18,7 @@ from dagwright.offload.protocol import read_result, request_message, stored_requ
 from dagwright.offload.queues import MAX_BYTES, Outgoing
 from dagwright.offload.store import Store
 from dagwright.worker import current_job, feed
+from tests.support.processes import wait_for
 from tests.worker.client import Client
 
 
@@ -243,6 +244,24 @@ def test_a_worker_without_the_key_says_so(client, tmp_path):
     assert (result.status, "the same store_key" in result.message) == (502, True)
 
 
+def test_a_request_cannot_choose_where_its_result_is_written(client, tmp_path):
+    client.worker.job("large")(lambda: "x" * MAX_BYTES)
+    client.start()
+    error = client.ask("large", store_url=str(tmp_path / "elsewhere"))["metadata"]["error"]
+    assert ("STORE_URL for the worker" in error["message"], (tmp_path / "elsewhere").exists()) == (True, False)
+
+
+def test_a_job_says_if_its_worker_cannot_see_cancellations(sqs, gate, tmp_path):
+    with Client(sqs.create(), sqs.create()) as client:
+        client.worker.job("wait")(lambda: gate.wait())
+        client.submit("wait", store_url=str(tmp_path / "not mounted"), updates=True)
+        client.start()
+        while "a cancelled job goes on" not in client.message().body:
+            pass
+        gate.open()
+        assert client.story().result.status == 200
+
+
 def test_a_workers_own_path_to_the_store_wins_but_serves_only_those_who_ask(client, tmp_path):
     client.worker.job("large")(lambda: "x" * MAX_BYTES)
     client.start(store_url=str(tmp_path / "mounted"))
@@ -255,7 +274,7 @@ def test_a_result_above_the_queues_own_limit_goes_to_the_store(sqs, tmp_path):
     with Client(sqs.create(), sqs.create(MaximumMessageSize="1024")) as client:
         client.worker.job("large")(lambda: "x" * 2000)
         client.start()
-        assert client.ask("large", key="k", store_url=str(tmp_path))["metadata"]["stored"]
+        assert client.ask("large", key="k", store_url=Store(str(tmp_path)).url)["metadata"]["stored"]
     assert read_result(Store(str(tmp_path)).get("results", "k")).data == "x" * 2000
 
 
@@ -263,3 +282,37 @@ def test_a_worker_that_knows_no_store_finds_no_job_of_a_stored_requests_name():
     message = stored_request(request_message("score", '{"a": 1}', key="k", deadline=0))
     assert (message.group, message.attributes["dagwright.job"]) == ("needs-dagwright-store:score",) * 2
     assert json.loads(message.body) == {}
+
+
+def test_an_ergo_worker_that_takes_a_group_for_a_name_has_no_data_to_run_it_on():
+    message = stored_request(request_message("score", '{"a": 1}', key="k", deadline=0, group="other_job"))
+    assert message.group == "other_job"
+    with pytest.raises(json.JSONDecodeError):
+        json.loads(message.body)
+
+
+def test_threads_are_cancelled_one_by_one(client, gate):
+    client.worker.processes = False
+
+    @client.worker.job
+    def plain():
+        try:
+            gate.wait()
+        finally:
+            print("tidied")
+
+    @client.worker.job
+    async def sleepy():
+        gate.arrive()
+        while len(gate.arrivals()) < 4:
+            await asyncio.sleep(0.01)
+
+    for name, key in [("plain", "a"), ("sleepy", "b"), ("sleepy", "c")]:
+        client.submit(name, key=key, updates=key == "a")
+    client.start()
+    wait_for(lambda: len(gate.arrivals()) == 3, "all three", 40, 0.01)
+    client.requests.cancel(["a", "b"])
+    stories = client.story(), client.story()
+    assert ([each.result.status for each in stories], stories[0].lines + stories[1].lines) == ([503, 503], ["tidied"])
+    gate.arrive()
+    assert client.story().result.status == 200

@@ -139,6 +139,17 @@ def test_concurrency_is_bounded(client, tmp_path):
     assert len({client.result()["jobId"] for _ in range(5)}) == 5
 
 
+def test_two_messages_for_one_job_do_not_run_at_once(client, gate):
+    client.worker.job("wait")(lambda: gate.wait())
+    client.worker.job("other")(lambda: 1)
+    ids = {client.submit("wait", key="same"), client.submit("wait", key="same")}
+    client.start()
+    gate.await_arrival()
+    assert (client.ask("other")["data"], len(gate.arrivals())) == (1, 1)
+    gate.open()
+    assert {client.result()["jobId"] for _ in ids} == ids
+
+
 @pytest.mark.long
 def test_heartbeats_hide_a_long_job_even_if_it_blocks_the_async_loop(client, tmp_path):
     client.worker.processes = False
@@ -187,7 +198,7 @@ def test_a_missing_queue_stops_the_worker_and_loses_no_request(sqs, missing):
     requests = urls[0]
     open_queue(requests).send([Outgoing("{}", "job", "1")])
     urls[missing] += "-missing"
-    worker = Worker()
+    worker = Worker(processes=True)
     worker.job("job")(lambda: 1)
     with pytest.raises(Refused, match="does not exist"):
         worker.run(*urls)
@@ -215,13 +226,15 @@ def test_in_threads_jobs_share_memory_and_still_report(client, caplog):
     def note(api_key: str):
         seen.append(api_key)
         logging.getLogger("mine").info("using %s", api_key)
+        print("printing", api_key[:5], end="")
+        print(api_key[5:], end="")
         current_job().progress(0.5, "half")
         current_job().emit({"n": 1})
 
     client.start()
     client.submit("note", '{"api_key": "named-key-1"}', updates=True)
     story = client.story()
-    assert (seen, story.lines, story.events) == (["named-key-1"], ["INFO using ***"], [{"n": 1}])
+    assert (seen, story.lines, story.events) == (["named-key-1"], ["INFO using ***", "printing ***"], [{"n": 1}])
     assert story.progress == [(0.5, "half")]
     with pytest.raises(ValueError, match="must be stoppable"):
         client.worker.job("alone", exclusive=True)

@@ -37,13 +37,13 @@ def worker(
         str | None,
         typer.Option(
             metavar="URL",
-            help="Airflow's store_url, if this machine knows it by another path.",
+            help="Airflow's store_url, as this machine knows it. Or set AIRFLOW__DAGWRIGHT__STORE_URL.",
         ),
     ] = None,
 ) -> None:
     """Serve offloaded jobs until SIGTERM or Ctrl-C, then finish those that are running."""
     from dagwright.offload.queues import Refused, check_url
-    from dagwright.worker.job_process import LOG_FORMAT
+    from dagwright.worker.current import LOG_FORMAT
 
     try:
         for url in (request_queue, result_queue):

@@ -129,15 +129,16 @@ def request_message(
     forms = {form for secret in secrets[:_MOST_SECRETS] for form in (*spellings(secret), encode_json(secret)[1:-1])}
     if places := sorted(f"{start}-{start + len(form)}" for form in forms if (start := body.find(form)) >= 0):
         attributes[SECRETS_ATTRIBUTE] = ",".join(places)
-    return Outgoing(body, group or name, key, attributes)
+    return Outgoing(body, group or name, key, attributes, is_request=True)
 
 
 def stored_request(request: Outgoing) -> Outgoing:
     """What to send in place of a request whose body has been put in the store, under its key."""
     name = request.attributes[JOB_ATTRIBUTE]
     alias = STORED_PREFIX + name
-    group = alias[:128] if request.group == name else request.group
-    return replace(request, body="{}", group=group, attributes={**request.attributes, JOB_ATTRIBUTE: alias})
+    # A group that the user chose keeps its FIFO order. Ergo's workers would take it for a name, so they get no data.
+    group, body = (alias[:128], "{}") if request.group == name else (request.group, alias)
+    return replace(request, body=body, group=group, attributes={**request.attributes, JOB_ATTRIBUTE: alias})
 
 
 def is_stored(request: Incoming) -> bool:

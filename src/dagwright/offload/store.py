@@ -4,6 +4,7 @@ Calls block, may come from any thread, and raise `Refused` or `Unavailable`, as 
 """
 
 import hashlib
+import os
 import re
 import time
 from collections.abc import Collection, Iterator
@@ -22,6 +23,9 @@ Kind = Literal["requests", "results", "cancelled"]
 _LIBRARIES = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "abfs": "adlfs", "abfss": "adlfs", "az": "adlfs"}
 # The second is what a writer leaves if it is killed.
 _OUR_FILE = re.compile(r"[0-9a-f]{32}\.dagwright|\.dagwright-[0-9a-f]{32}")
+# Shows a worker that a folder is the one that Airflow uses.
+_MARK = ".dagwright-store"
+_SET_OWN = "set AIRFLOW__DAGWRIGHT__STORE_URL for the worker."
 # No request or result begins with a NUL.
 _ENCRYPTED = b"\0fernet:"
 
@@ -31,18 +35,28 @@ class Store:
 
     :param key: Fernet keys with commas between them. The first encrypts, and any decrypts.
     :param filesystem: The fsspec file system for object storage. By default it has the machine's own credentials.
+    :param is_trusted: False if the URL comes from a message. Whoever sent that must not get to choose where data goes.
     """
 
-    def __init__(self, url: str, key: str | None = None, filesystem: Any = None) -> None:
+    def __init__(self, url: str, key: str | None = None, filesystem: Any = None, *, is_trusted: bool = True) -> None:
         scheme, separator, rest = url.partition("://")
         self._fernet = fernet_of(key) if key else None
         self._files: _Folder | _Bucket
+        self._may_write = True
         if not separator or scheme == "file":
             path = Path(unquote(rest) if separator else url).expanduser()
             if not path.is_absolute():
                 raise Refused(f"store_url must be an absolute path or a URL such as s3://BUCKET/FOLDER, not {url!r}.")
             self.url, self._files = str(path), _Folder(path)
-        elif scheme in _LIBRARIES and rest.strip("/"):
+            if is_trusted:
+                with suppress(OSError):
+                    (path / "results").mkdir(parents=True, exist_ok=True)
+                    (path / _MARK).touch()
+            elif not os.path.isfile(path / _MARK):  # noqa: PTH113
+                raise Refused(f"This worker has no store at {path}. Mount Airflow's there, or {_SET_OWN}")
+        # After a "::", fsspec would take any other kind of URL.
+        elif scheme in _LIBRARIES and rest.strip("/") and "::" not in rest:
+            self._may_write = is_trusted or bool(key)
             # What stands before an @ is Airflow's connection, except in Azure's own form of URL.
             place = rest if ".core.windows.net" in rest else re.sub(r"^[^/]*@", "", rest)
             self.url = f"{scheme}://{place.rstrip('/')}"
@@ -52,6 +66,8 @@ class Store:
             raise Refused(f"store_url must be a folder or begin with one of {schemes}, not {public_url(url)!r}.")
 
     def put(self, kind: Kind, key: str, text: str) -> None:
+        if not self._may_write:
+            raise Refused(f"Only the request names the store {self.url}. To have results written there, {_SET_OWN}")
         content = text.encode(errors="surrogatepass")
         if len(content) > MAX_STORED_BYTES:
             raise Refused(f"It is too large: {len(content):,} bytes, and store_url takes {MAX_STORED_BYTES:,} at most.")

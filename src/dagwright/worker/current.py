@@ -12,6 +12,7 @@ from dagwright.offload.protocol import MAX_DEPTH, decode_json, encode_json, is_t
 
 log = logging.getLogger("dagwright.worker")
 
+LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 MAX_EVENT_BYTES = 200_000
 # Masking comes later, and must see a secret whole.
 _NOTE_CHARACTERS = 2_000

@@ -21,12 +21,12 @@ from typing import Any, NoReturn
 
 from dagwright.offload.protocol import UPDATES_ATTRIBUTE
 from dagwright.offload.queues import Incoming
-from dagwright.worker.current import JobCancelled, Reporter
+from dagwright.worker.current import LOG_FORMAT, JobCancelled, Reporter
+from dagwright.worker.forking import reopen_files
 from dagwright.worker.jobs import SMALL_BODY, Caller, JobFunction, secrets_of
 
 # Not SIGTERM, which systemd sends to all of a service's processes when it means "finish your jobs".
 STOP_SIGNAL = signal.SIGUSR2
-LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 LENGTH = struct.Struct("!Q")
 
 libc = ctypes.CDLL(None)
@@ -57,6 +57,7 @@ def flush_output() -> None:
 
 def serve_forked(jobs: Mapping[str, JobFunction], channel: socket) -> None:
     atexit._clear()
+    reopen_files()
     # Python seeds its own generator anew after a fork. NumPy's would give every process the same numbers.
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()

@@ -1,6 +1,7 @@
 """Turns a request into a call of a registered function, and what that did into a result."""
 
 import asyncio
+import concurrent.futures
 import functools
 import inspect
 import json
@@ -35,6 +36,7 @@ SMALL_BODY = 100_000
 _MESSAGE_CHARACTERS = 4_000
 _TRACEBACK_CHARACTERS = 16_000
 _SHORTEST_SECRET_LINE = 8
+_WAKE_SECONDS = 0.5
 
 
 class JobFunction:
@@ -94,12 +96,25 @@ class Caller:
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
                 threading.Thread(target=_run_loop, args=[self._loop], daemon=True).start()
-        outcome = asyncio.run_coroutine_threadsafe(_awaited(request, value), self._loop)
+        own: list[asyncio.Task[Any] | None] = []
+
+        async def run() -> Result:
+            own.append(asyncio.current_task())
+            return await _awaited(request, value)
+
+        def cancel() -> None:
+            for task in filter(None, asyncio.all_tasks() if self._owns_process else own):
+                task.cancel()
+
+        outcome = asyncio.run_coroutine_threadsafe(run(), self._loop)
         try:
-            result = outcome.result()
+            # A thread gets `JobCancelled` only between two calls.
+            while not concurrent.futures.wait([outcome], _WAKE_SECONDS).done:
+                pass
         except JobCancelled:
-            self._loop.call_soon_threadsafe(lambda: [task.cancel() for task in asyncio.all_tasks()])
-            result = outcome.result()
+            # One turn later, when the job's task has begun.
+            self._loop.call_soon_threadsafe(self._loop.call_soon, cancel)
+        result = outcome.result()
         return _success(request, result.data) if result.status == Status.SUCCESS else result
 
 

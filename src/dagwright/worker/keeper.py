@@ -18,6 +18,7 @@ from functools import partial
 
 import psutil
 
+from dagwright.worker.forking import drop_connections
 from dagwright.worker.job_process import STOP_SIGNAL, become_fresh, exit_after, libc, serve_forked
 from dagwright.worker.jobs import JobFunction
 
@@ -32,6 +33,7 @@ def serve_template(orders: socket.socket, jobs: Mapping[str, JobFunction], targe
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGCHLD):
         signal.signal(number, signal.SIG_IGN)
+    drop_connections(keep=orders.fileno())
     # A collection would write to every object, and so copy the memory that the processes share.
     gc.freeze()
     while True:

@@ -6,27 +6,29 @@ import os
 import resource
 import signal
 import socket
-import stat
-import sys
 import threading
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+import psutil
+
 from dagwright.offload.background import spawn
-from dagwright.offload.protocol import Json, Result
+from dagwright.offload.protocol import Json, Result, job_name
 from dagwright.secrets.policy import environment_secrets
 from dagwright.secrets.redaction import Redactor
 from dagwright.worker.current import log
 from dagwright.worker.feed import Feed
+from dagwright.worker.forking import open_obstacle, thread_obstacle
 from dagwright.worker.job_process import LENGTH, exit_after, flush_output, frame
 from dagwright.worker.jobs import SMALL_BODY, JobFunction
 from dagwright.worker.keeper import FORKED, FRESH, serve_template
-from dagwright.worker.runners import Died, Runner
+from dagwright.worker.runners import Died, Runner, Threads
 
+# A larger program holds something like a model, and one copy for each job may not fit in memory.
+_SMALL_PROGRAM_BYTES = 150_000_000
 _PIPE_BYTES = 64 * 1024
 _LONGEST_LINE_BYTES = 1024 * 1024
 # If two workers in one program each inherited the other's socket, neither's template would see that program die.
@@ -38,14 +40,18 @@ class Processes(Runner):
 
     :param target: The worker as `MODULE:NAME`, if importing that is all it takes to make the jobs work.
     :param grace: The seconds that a job gets to end if the worker dies.
+    :param always: Never to run jobs as threads, which is otherwise done if processes would break them.
     """
 
-    def __init__(self, jobs: Mapping[str, JobFunction], target: str | None, concurrency: int, grace: float) -> None:
-        self._target = target
+    def __init__(
+        self, jobs: Mapping[str, JobFunction], target: str | None, concurrency: int, grace: float, *, always: bool
+    ) -> None:
+        self._jobs, self._target, self._always = jobs, target, always
         self._kind = FORKED
+        self._threads: Threads | None = None
         self._idle: list[_Process] = []
         self._all: set[_Process] = set()
-        has_connections = _has_connections()
+        obstacle = open_obstacle()
         flush_output()
         with _forking, warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # About threads, which `open` deals with.
@@ -55,27 +61,41 @@ class Processes(Runner):
                 exit_after(partial(serve_template, theirs, jobs, target, grace))
             theirs.close()
         self._template = pid
-        # After the fork, as libraries that are ready for one, such as OpenBLAS, end their threads for it.
-        self._is_forkable = sys.platform == "linux" and not has_connections and not _has_threads()
+        self._obstacle = thread_obstacle() or obstacle
         _allow_descriptors(3 * concurrency)
 
     async def open(self) -> None:
-        if not self._is_forkable and self._target:
-            log.info("Each job process imports %s anew, as a fork may lack its threads or connections.", self._target)
-            self._kind = FRESH
-            process = await self._start()
-            with suppress(Died):
-                await process.read()
-                self._idle.append(process)
-                return
-            self._kind = FORKED
-        if not self._is_forkable:
+        if not self._obstacle:
+            return
+        is_small = psutil.Process().memory_info().rss < _SMALL_PROGRAM_BYTES
+        if self._target and (is_small or self._always) and await self._can_import_again():
+            log.info("Each job process imports %s anew, as it has %s.", self._target, self._obstacle)
+        elif self._always:
+            log.warning("This program has %s, which its jobs cannot use, as they run in forks.", self._obstacle)
+        else:
             log.warning(
-                "Jobs run in forks of this program, which lack its other threads and share its open connections. "
-                "Start those that a job needs inside it, or use Worker(processes=False)."
+                "Jobs run as threads, since this program has %s, which a job process would lack. So a job that "
+                "crashes ends the worker. To give each job a process, start threads and connections inside the jobs.",
+                self._obstacle,
             )
+            self._threads = Threads(self._jobs)
+            await self._threads.open()
+
+    async def _can_import_again(self) -> bool:
+        self._kind = FRESH
+        process = await self._start()
+        try:
+            await process.read()
+        except Died:
+            self._kind = FORKED
+            return False
+        self._idle.append(process)
+        return True
 
     async def run(self, feed: Feed, stop: asyncio.Future[float]) -> Result:
+        function = self._jobs.get(job_name(feed.request))
+        if self._threads and not (function and function.exclusive):
+            return await self._threads.run(feed, stop)
         # The one used last: jobs that come one by one then share what they cache, and load it once.
         while self._idle and self._idle[-1].ended.done():
             self._idle.pop()
@@ -86,6 +106,8 @@ class Processes(Runner):
         return result
 
     async def close(self) -> None:
+        if self._threads:
+            await self._threads.close()
         for process in self._all:
             process.dismiss()
         await asyncio.gather(*(process.ended for process in self._all))
@@ -260,23 +282,6 @@ def _cause(exit_code: int) -> str:
         return "was killed by SIGKILL, which usually means that memory ran out"
     name = next((each.name for each in signal.Signals if each == -exit_code), f"signal {-exit_code}")
     return f"was killed by {name} ({signal.strsignal(-exit_code)})"
-
-
-def _has_connections() -> bool:
-    for path in Path("/proc/self/fd").glob("*"):
-        with suppress(OSError):
-            if int(path.name) > 2 and stat.S_ISSOCK(path.stat().st_mode):
-                return True
-    return False
-
-
-def _has_threads() -> bool:
-    names = []
-    for thread in Path("/proc/self/task").glob("*"):
-        with suppress(OSError):
-            names.append((thread / "comm").read_bytes())
-    # pandas brings this allocator, which needs no thread.
-    return sum(not name.startswith(b"jemalloc") for name in names) > 1
 
 
 def _allow_descriptors(count: int) -> None:

@@ -45,6 +45,8 @@ _LONGEST_PAUSE = 10
 # About five minutes.
 _STORE_TRIES = 45
 _WARN_SECONDS = 60
+# A store that does not answer holds up a job's start for no longer than this.
+_CANCELLATION_CHECK_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class _Job:
     reason: _Reason | None = None
     feed: Feed | None = None
     lapse: asyncio.TimerHandle | None = None
+    is_warned: bool = False
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
 
     def halt(self, reason: _Reason, grace: float) -> None:
         if not self.stop.done():
@@ -108,6 +112,7 @@ class Server:
         self._unfinished: set[_Job] = set()
         self._running: set[_Job] = set()
         self._in_line: deque[_Job] = deque()
+        self._started: dict[str, _Job] = {}
         self._ended_at: deque[float] = deque(maxlen=requests.limits.batch if requests.releases_uncounted else 0)
         self._answered: list[_Job] = []
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -240,6 +245,9 @@ class Server:
 
     async def _outcome(self, job: _Job, feed: Feed) -> Result | None:
         """None if the request is to be delivered again."""
+        # A send that was repeated leaves two messages for one job.
+        while (first := self._started.setdefault(job_key(job.request), job)) is not job:
+            await first.ended.wait()
         if result := self._reason_not_to_start(job) or await self._fetch_data(feed):
             return result
         request, cause = feed.request, None
@@ -367,7 +375,7 @@ class Server:
                     self._spawn(job.feed.flush())
 
     async def _watch_for_cancellations(self) -> None:
-        while self._runner.can_stop:
+        while True:
             await asyncio.sleep(_TICK_SECONDS)
             await self._halt_cancelled([job for job in self._running if not job.reason], tries=1)
 
@@ -380,15 +388,24 @@ class Server:
                 by_store.setdefault(url, []).append(job)
         for url, group in by_store.items():
             try:
-                keys = await _patiently(partial(self._cancelled, url, [job_key(job.request) for job in group]), tries)
+                asking = _patiently(partial(self._cancelled, url, [job_key(job.request) for job in group]), tries)
+                keys = await asyncio.wait_for(asking, _CANCELLATION_CHECK_SECONDS)
             except Exception as error:
-                if time.monotonic() > self._quiet_until:
-                    self._quiet_until = time.monotonic() + _WARN_SECONDS
-                    log.warning("Jobs go on, though they may have been cancelled: %s", error)
+                self._warn_of_no_cancellations(group, error)
                 continue
             for job in group:
                 if job_key(job.request) in keys:
                     job.halt(_Reason.CANCELLED, _EXCLUSIVE_GRACE_SECONDS if job.is_exclusive else GRACE_SECONDS)
+
+    def _warn_of_no_cancellations(self, jobs: Sequence[_Job], error: Exception) -> None:
+        warning = f"The worker cannot read cancellations, so a cancelled job goes on. {str(error) or 'It timed out.'}"
+        if time.monotonic() > self._quiet_until:
+            self._quiet_until = time.monotonic() + _WARN_SECONDS
+            log.warning("%s", warning)
+        for job in jobs if isinstance(error, Refused) else ():
+            if job.feed and not job.is_warned:
+                job.is_warned = True
+                job.feed.write(warning)
 
     def _cancelled(self, store_url: str | None, keys: Sequence[str]) -> set[str]:
         return (self._options.store_of(store_url) if store_url else self._requests).cancelled(keys)
@@ -407,6 +424,9 @@ class Server:
         if job.lapse:
             job.lapse.cancel()
         self._unfinished.discard(job)
+        if self._started.get(job_key(job.request)) is job:
+            del self._started[job_key(job.request)]
+            job.ended.set()
         if job in self._running:
             self._running.remove(job)
             self._ended_at.append(time.monotonic())

@@ -27,10 +27,11 @@ class Worker:
     :param visibility: For how many seconds each heartbeat hides a request. After a crash, its job waits that long.
     :param max_deliveries: A job whose process dies goes back to the queue, until it has been delivered this often.
     :param processes: Whether each running job has a process of its own. If not, jobs share this one, as threads.
+        By default they have one, unless they need this program's threads or connections.
     """
 
     def __init__(
-        self, *, concurrency: int = 10, visibility: int = 30, max_deliveries: int = 3, processes: bool = True
+        self, *, concurrency: int = 10, visibility: int = 30, max_deliveries: int = 3, processes: bool | None = None
     ) -> None:
         self.concurrency = concurrency
         self.visibility = visibility
@@ -52,8 +53,8 @@ class Worker:
         An `exclusive` job is stopped if its worker loses contact with the queue, before another worker can get it.
         """
 
-        if exclusive and not self.processes:
-            raise ValueError("An exclusive job must be stoppable, and with Worker(processes=False) no job is.")
+        if exclusive and self.processes is False:
+            raise ValueError("An exclusive job must be stoppable at any moment, so it cannot have processes=False.")
 
         def register(function: Function) -> Function:
             chosen = function.__name__ if name is None or callable(name) else name
@@ -113,7 +114,7 @@ class Worker:
     def run(self, request_queue: str, result_queue: str, *, store_url: str | None = None) -> None:
         """Serve until `stop` or, in the main thread, SIGTERM or SIGINT. Raises `Refused` for an unusable queue.
 
-        `store_url` is needed only if this machine knows the store by another path than Airflow does.
+        `store_url` is Airflow's, as this machine knows it. It replaces the one that a request names.
         """
         if not self.jobs:
             raise ValueError("The worker has no jobs. Register some with @worker.job.")
@@ -144,12 +145,13 @@ class Worker:
                 stop()
 
     def _runner(self) -> Runner:
-        if not self.processes:
+        if self.processes is False or (self.processes is None and os.name != "posix"):
             return Threads(self.jobs)
         from dagwright.worker.processes import Processes  # Not at the top: it needs Unix.
 
         # If this worker dies, its jobs end well before their requests can be delivered again.
-        return Processes(self.jobs, self.import_path, self.concurrency, min(GRACE_SECONDS, self.visibility / 3))
+        grace = min(GRACE_SECONDS, self.visibility / 3)
+        return Processes(self.jobs, self.import_path, self.concurrency, grace, always=bool(self.processes))
 
     async def _serve(self, runner: Runner, request_queue: str, result_queue: str, options: Options) -> None:
         try:
@@ -174,6 +176,6 @@ def _store_opener(own_url: str) -> Callable[[str], Store]:
 
     @lru_cache(maxsize=16)
     def store_of(url: str) -> Store:
-        return Store(own_url or url, key)
+        return Store(own_url or url, key, is_trusted=bool(own_url))
 
     return store_of

@@ -40,10 +40,13 @@ class Unavailable(QueueError):
 
 @dataclass(frozen=True)
 class Outgoing:
+    """Redis drops a repeat of a request on any queue. Otherwise only FIFO queues heed `deduplication_id`."""
+
     body: str
     group: str
     deduplication_id: str
     attributes: Mapping[str, str] = field(default_factory=dict)
+    is_request: bool = field(default=False, compare=False)
 
     @cached_property
     def size(self) -> int:

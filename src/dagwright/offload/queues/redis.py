@@ -39,7 +39,7 @@ _LASTING_FAULT = re.compile(r"WRONGTYPE|NOPERM|permission|unknown command|DB ind
 _SEND = """
 local ids = {}
 for number, message in ipairs(cjson.decode(ARGV[1])) do
-    local id, recent = message[1], KEYS[number + 1]
+    local id, recent = message[1], KEYS[message[5]]
     local earlier = recent and redis.call('GET', recent)
     if not earlier then
         redis.call('XADD', KEYS[1], '*', 'id', id, 'group', message[2], 'attributes', message[3], 'body', message[4])
@@ -146,10 +146,14 @@ class RedisQueue(Queue):
     def send(self, messages: Sequence[Outgoing]) -> list[str | QueueError]:
         refusals = [self.limits.refusal(message) for message in messages]
         fit = [message for message, refusal in zip(messages, refusals, strict=True) if not refusal]
-        # Not the stream's own ids: two queues would give the same ones, and results of both name their jobs by them.
-        entries = [(str(uuid.uuid4()), each.group, json.dumps(dict(each.attributes)), each.body) for each in fit]
-        recent = [f"{self._name}:recent:{each.deduplication_id}" for each in fit if self._fifo]
-        ids = iter(json.loads(self._run(_SEND, [self._name, *recent], _packed(entries), DEDUPLICATION_SECONDS)))
+        entries, keys = [], [self._name]
+        for each in fit:
+            if is_unique := self._fifo or each.is_request:
+                keys.append(f"{self._name}:recent:{each.deduplication_id}")
+            # Not the stream's own ids: two queues would give the same ones, and results name their jobs by them.
+            attributes = json.dumps(dict(each.attributes))
+            entries.append((str(uuid.uuid4()), each.group, attributes, each.body, len(keys) if is_unique else 0))
+        ids = iter(json.loads(self._run(_SEND, keys, _packed(entries), DEDUPLICATION_SECONDS)))
         return [refusal or next(ids) for refusal in refusals]
 
     def receive(self, limit: int, *, wait: int, hide: int) -> list[Incoming]:
@@ -193,6 +197,9 @@ class RedisQueue(Queue):
         try:
             yield
         except redis.RedisError as error:
+            if "read only" in str(error):
+                # After a failover, the host's name leads to the new primary, but open connections do not.
+                self._client.connection_pool.disconnect(inuse_connections=False)
             lasting = isinstance(error, redis.AuthenticationError | redis.exceptions.NoPermissionError) or (
                 _LASTING_FAULT.search(str(error)) if isinstance(error, redis.ResponseError) else "VERIFY" in str(error)
             )

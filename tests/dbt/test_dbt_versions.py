@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 from datetime import datetime, timezone
 from typing import get_args
@@ -30,8 +29,9 @@ TESTED = os.environ.get("TESTED_DBT", str(DBT))
 
 @pytest.fixture(scope="module")
 def version():
-    shown = plain_dbt(None, "--version") if "TESTED_DBT" in os.environ else "1.11"
-    return tuple(map(int, re.search(r"(\d+)\.(\d+)", shown).groups()))
+    # `dbt --version` would ask the package index for the latest.
+    major, _, minor = os.environ.get("TESTED_DBT_VERSION", "1.11").partition(".")
+    return int(major), int(minor or 0)
 
 
 def plain_dbt(project, *arguments):

@@ -25,7 +25,7 @@ PROJECT = {
     "snapshots/history.yml": "snapshots: [{name: history, relation: ref('customers'), "
     "config: {unique_key: id, strategy: check, check_cols: all}}]",
     "macros/grant_select.sql": "{% macro grant_select(role) %}"
-    "{% do run_query('create table granted as select \\'' ~ role ~ '\\' as who; commit') %}{% endmacro %}",
+    "{% do run_query('create table granted as select \\'' ~ role ~ '\\' as who') %}{% endmacro %}",
 }
 
 

@@ -38,10 +38,11 @@ def home(tmp_path_factory):
     return write_files(home, {"dags/page.yml": examples, "dags/page_converters.py": converter})
 
 
-def run(home, dag_id, file="page.yml"):
-    command = [DAGWRIGHT, "run", home / "dags" / file, f"--dag={dag_id}"]
+def run(home, dag_id, file="page.yml", *options, code=0):
+    command = [DAGWRIGHT, "run", home / "dags" / file, f"--dag={dag_id}", *options]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == code, done.stdout + done.stderr
+    return done.stdout
 
 
 def built(home, name):
@@ -69,7 +70,7 @@ def test_the_commands_run(home):
     (operation,) = re.findall(r"`command: (\[run-operation.*?\])`", PAGE)
     own = {"type": "duckdb", "path": "warehouse.duckdb", "schema": "copy"}
     commands = {
-        "clone": {"command": ["clone"], "select": "customers", "state": "target", "profile_args": own},
+        "clone": {"command": ["clone"], "select": "customers", "state": str(project / "target"), "profile_args": own},
         "snapshot": {"command": ["snapshot"], "flags": ["--no-partial-parse"]},
         "operation": {"command": yaml.safe_load(operation)},
         "freshness": {"command": ["source", "freshness"]},
@@ -80,6 +81,8 @@ def test_the_commands_run(home):
     run(home, "commands", "commands.yml")
     assert duckdb_tables(project / "warehouse.duckdb")["granted"] == [("reporter",)]
     assert "1" in dbt(project, "show", "-q", "--inline", "from copy.customers")
+    (project / "target/manifest.json").unlink()
+    assert "would do nothing" in run(home, "commands", "commands.yml", "--task=clone.dbt_command", code=1)
 
 
 def test_the_answers_for_rendering_give_those_tasks(home):

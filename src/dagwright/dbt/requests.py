@@ -120,6 +120,8 @@ class Requests:
             return
         folder = self._folder("state", plan.state, plan.state_conn_id)
         if (files := read_state(folder)) is None:
+            if request.command[:1] in (["clone"], ["retry"]):
+                raise DbtError(f"{folder.location} has no {MANIFEST}, so `dbt {request.command[0]}` would do nothing.")
             self._task.log.warning("%s has no %s yet, so every node counts as new.", folder.location, MANIFEST)
         request.state = {name: text for name, text in (files or {}).items() if compares or name == MANIFEST}
 

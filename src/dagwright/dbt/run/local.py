@@ -96,5 +96,7 @@ class LocalRunner(Runner):
 
 def _state_settings(request: RunRequest, folder: Path) -> dict[str, str]:
     state = write_state(EMPTY_STATE | (request.state or {}), folder)
-    settings = {"STATE": str(state.compared)}
-    return settings | {"DEFER": "true", "DEFER_STATE": str(state.deferred_to)} if request.defer else settings
+    settings = {"STATE": str(state.compared)} | ({"DEFER": "true"} if request.defer else {})
+    # `dbt clone` takes its tables from there too.
+    defers = request.defer or request.command[:1] == ["clone"]
+    return settings | {"DEFER_STATE": str(state.deferred_to)} if defers else settings

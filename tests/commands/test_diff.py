@@ -212,6 +212,14 @@ def test_renames_lose_history_and_are_one_entry_each(repository):
     assert "A renamed task loses its history" in repository.diff()
 
 
+def test_added_tasks_of_one_name_are_each_shown(repository):
+    repository.commit(**{name: f"{name}:\n  tasks:\n    t: {{operator: EMPTY}}\n" for name in "ab"})
+    for name in "ab":
+        repository.edit(name, "    t:", f"    tidy: {{operator: BASH, bash_command: rm {name}}}\n    t:")
+    text = repository.diff()
+    assert (text.count("task added"), '"rm a"' in text, '"rm b"' in text) == (1, True, True)
+
+
 def days_ago(days):
     return TODAY - timedelta(days)
 

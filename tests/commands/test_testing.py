@@ -102,14 +102,15 @@ def test_a_failed_run_raises_with_its_cause(dag_of):
 def test_a_task_does_not_go_on_without_a_result_that_is_left_out(dag_of):
     dag = dag_of(f"""{SUMS}
         pull: {{decorator: TASK, python_callable: steps.pull, dependencies: [numbers]}}
+        maybe: {{operator: BASH, bash_command: "{{{{ ti.xcom_pull('total') if ds }}}}"}}
         pull_or_not: {{decorator: TASK, python_callable: steps.pull_or_not, dependencies: [numbers]}}
     """)
-    for task, needed in (("double", "numbers"), ("total", "double")):
+    for task, needed in (("double", "numbers"), ("total", "double"), ("say", "total")):
         with pytest.raises(ValueError, match=f"'{task}' needs the result of '{needed}', which is left out"):
             run(dag, task=task)
-    ended = run(dag, task=["say", "pull*"], check=False)
+    ended = run(dag, task=["maybe", "pull*"], check=False)
     assert {name: str(error).partition(",")[0] for name, error in ended.errors.items()} == {
-        "say": "'say' needs the result of 'total'",
+        "maybe": "'maybe' needs the result of 'total'",
         "pull": "'pull' needs the result of 'numbers'",
     }
     assert ended.states["pull_or_not"] == "success"
@@ -210,7 +211,7 @@ def test_render_gives_fields_and_runs_nothing(dag_of, folder, monkeypatch, tmp_p
     assert render(dag, "say", results={"extract": {"rows": 7}})["env"] == {"WHO": "nobody", "ROWS": "7"}
     assert render(dag, "double", results={"numbers": [8, 9]}, map_index=1)["op_kwargs"] == {"number": 9}
     assert render(dag, "total", results={"numbers": [8, 9], "double": 1})["op_kwargs"] == {"numbers": [1, 1]}
-    for day in ("2026-03-04", "2026-03-05"):
+    for day in ("2026-03-04", "2999-03-05"):
         assert render(dag, "query", date=day)["op_kwargs"]["number"].sql == day
     with pytest.raises(ValueError, match=r"Give it as results=\{'numbers': ...\}"):
         render(dag, "double")
@@ -261,6 +262,8 @@ def test_the_manuals_examples(folder, monkeypatch):
     assert len(examples) == 6
     with pytest.raises(ValueError, match="'score' offloads a job"):
         run(dag)
+    with pytest.raises(ValueError, match="The worker has no jobs"):
+        run(dag, results={"extract": "a"}, worker=type(found["worker"])())
 
 
 @pytest.mark.parametrize("first", ["import airflow.models", pytest.param("", marks=pytest.mark.long)])

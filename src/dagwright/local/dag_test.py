@@ -210,9 +210,9 @@ def find_kept(dag_id: str, planned: Planned | None) -> Kept | None:
         if run is None:
             return None
         instances = _instances(run, session)
-        # A task that was left out is marked as a success, and has never started.
+        # A task that was left out is marked as a success, and has never ended.
         undone = {each.task_id for each in instances if state_of(each) not in ("success", "skipped", "removed")}
-        undone |= {each.task_id for each in instances if state_of(each) == "success" and not each.start_date}
+        undone |= {each.task_id for each in instances if state_of(each) == "success" and not each.end_date}
         moment = getattr(run, _DATE) or run.run_after
         name = getattr(run, "partition_key", None) or f"{moment:%Y-%m-%d %H:%M} UTC"
         return Kept(run.id, name, {each.task_id for each in instances if state_of(each) != "removed"} - undone)
@@ -304,6 +304,12 @@ def _clear(run: Any, dag: Any, task_ids: Collection[str], session: Any) -> None:
     options: dict[str, Any] = {"run_on_latest_version": True} if AIRFLOW >= (3, 1) else {"dag": dag}
     clear_task_instances(chosen, session, **options)
     run.dag, run.state = dag, "running"
+    if AIRFLOW < (3, 4):  # Old results would outlive an instance that is now skipped, or that a shorter list removes.
+        from airflow.models import xcom
+        from sqlalchemy import delete
+
+        table = vars(xcom)["XComModel" if AIRFLOW >= (3, 0) else "BaseXCom"]
+        session.execute(delete(table).where(table.dag_run_id == run.id, table.task_id.in_(list(task_ids))))
 
 
 def _leave_out(run: Any, part: Part, session: Any, undo: ExitStack) -> None:
@@ -318,7 +324,7 @@ def _leave_out(run: Any, part: Part, session: Any, undo: ExitStack) -> None:
             _refill(edges, wanted.get(task.task_id, ()))
     for each in _instances(run, session):
         if each.task_id not in part.upstream and state_of(each) not in ("success", "skipped", "removed"):
-            each.state, each.start_date = "success", None
+            each.state, each.end_date = "success", None
 
 
 def _refill(edges: set[str], task_ids: Iterable[str]) -> None:
@@ -357,7 +363,8 @@ def _with_copies(value: Any, dag: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(_with_copies(each, dag) for each in value)
     if hasattr(type(value), "template_fields") or hasattr(type(value), "openapi_types"):
-        return copy.deepcopy(value, {id(each): each for each in (dag, *dag.tasks)})
+        with contextlib.suppress(Exception):  # It may hold a lock or a client.
+            return copy.deepcopy(value, {id(each): each for each in (dag, *dag.tasks)})
     return value
 
 

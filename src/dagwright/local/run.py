@@ -31,7 +31,7 @@ _ROUTINE_MESSAGE = re.compile(
     r"\[DAG TEST\]|::(end)?group::|Pushing xcom|Exporting env vars: |"
     r"Tmp dir root location|Done\. Returned value was: None|Output:$"
 )
-_AIRFLOWS_FRAME = re.compile(r'  File ".*[/\\]airflow[/\\].*", line \d+')
+_AIRFLOWS_FRAME = re.compile(r'  File "(<template>|.*/(airflow|jinja2|dagwright/(compat|local))/.*)", line \d+')
 
 
 @dataclass

@@ -103,7 +103,7 @@ class Runner:
         return Part(selection.upstream_within(self.dag, self.chosen), kept, self.instead_of_pull)
 
     def needs(self, task: Any) -> list[Any]:
-        return selection.producers(task)
+        return [*selection.producers(task), *selection.pulled_by_jinja(task)]
 
     def instead_of_pull(self, task_id: str, pulled: list[str]) -> Any:
         needed = self.missing.intersection(pulled)
@@ -120,7 +120,8 @@ class Runner:
             advice = f"The kept run has none. Run that first: --keep --to {first}."
         else:
             advice = f"Include it (--to {task_id}), or add --keep to a call that runs it and to this one."
-        return f"{task_id!r} needs the result of {listed(needed)}, which is left out. {advice}"
+        verb = "is" if len(needed) == 1 else "are"
+        return f"{task_id!r} needs the result of {listed(needed)}, which {verb} left out. {advice}"
 
     def _silence_callbacks(self, undo: ExitStack) -> None:
         """A DAG's own callbacks are about a whole run, so a part calls none."""

@@ -1,13 +1,18 @@
 """Running a part of a DAG: which tasks belong to it, their order without the others, and what they need of those."""
 
+import contextlib
 from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from graphlib import TopologicalSorter
 from typing import Any
 
+import jinja2
+
 from dagwright.compat.sdk import DAG, XComArg
 from dagwright.compat.tasks import is_mapped_group
 from dagwright.language.problems import suggest
+from dagwright.loader.templates import has_branches, pulled_tasks
+from dagwright.secrets.policy import scalars
 
 FILES_TASK = "arrival.files"
 
@@ -91,10 +96,19 @@ def mapped_over(task: Any) -> Iterator[Any]:
 
 
 def producers(task: Any) -> list[Any]:
-    """The tasks whose results are surely among this one's arguments. What Jinja or Python pulls shows as it runs."""
+    """The tasks whose results are surely among this one's arguments."""
     arguments = arguments_of(task)
     given = [arguments.get(name) for name in task.template_fields]
     return [*mapped_over(task), *(producer for producer, _ in XComArg.iter_xcom_references(given))]
+
+
+def pulled_by_jinja(task: Any) -> Iterator[Any]:
+    """Those that its arguments' templates surely pull from. Any other pull shows only as the task runs."""
+    arguments = arguments_of(task)
+    for _, text in scalars([arguments.get(name) for name in task.template_fields]):
+        with contextlib.suppress(jinja2.TemplateSyntaxError):
+            if "xcom_pull" in text and not has_branches(tree := task.dag.get_template_env().parse(text)):
+                yield from (task.dag.task_dict[each] for each in pulled_tasks(tree) if each in task.dag.task_dict)
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:

@@ -13,6 +13,7 @@ from dagwright.review.consequences import Case, Consequence
 from dagwright.review.diff import Review
 
 _MOST_NAMES = 5
+_MOST_VARIANTS = 3
 _MOST_LINES = 20
 _WIDEST_VALUE = 200
 _LONGEST_COMMENT = 60_000
@@ -60,21 +61,25 @@ def change_lines(change: Change, review: Review) -> list[str]:
 
 
 def _described(kind: str, variants: list[Variant]) -> Iterator[str]:
-    first = variants[0]
-    dag, tasks = next(iter(first.places.items()))
-    name = tasks[0] if tasks else dag
     if kind == "value":
-        keys = {each.key: each for each in reversed(variants)}
-        for variant in reversed(keys.values()):
-            others = sum(each.key == variant.key for each in variants) - 1
-            yield from _value(variant, f", and {others} more like it" if others else "")
-    elif kind.endswith("_renamed"):
-        yield f"{first.old} -> {first.new}"
-    elif kind.startswith("edge_"):
-        yield f"{first.old or first.new} -> {name}"
-    else:
-        yield name
-        yield from (f"  {key}: {_short(value)}" for key, value in (first.new or {}).items())
+        by_key: dict[str | None, list[Variant]] = {}
+        for variant in variants:
+            by_key.setdefault(variant.key, []).append(variant)
+        for first, *others in by_key.values():
+            yield from _value(first, f", and {len(others)} more like it" if others else "")
+        return
+    for variant in variants[:_MOST_VARIANTS]:
+        dag, tasks = next(iter(variant.places.items()))
+        name = tasks[0] if tasks else dag
+        if kind.endswith("_renamed"):
+            yield f"{variant.old} -> {variant.new}"
+        elif kind.startswith("edge_"):
+            yield f"{variant.old or variant.new} -> {name}"
+        else:
+            yield name
+            yield from (f"  {key}: {_short(value)}" for key, value in (variant.new or {}).items())
+    if others := variants[_MOST_VARIANTS:]:
+        yield f"and {len(others)} more like these: {_REST}"
 
 
 def _value(variant: Variant, ending: str) -> Iterator[str]:
@@ -107,7 +112,11 @@ def _places(change: Change) -> str:
     dags = change.dags
     if len(dags) > 1:
         return f"{_count(len(dags), 'DAG')}{f', {len(tasks)} tasks' if tasks else ''}: {_names(dags)}"
-    return dags[0] + (f": {_names(sorted(task for _, task in tasks))}" if tasks and change.kind == "value" else "")
+    return dags[0] + (
+        f": {_names(sorted(task for _, task in tasks))}"
+        if tasks and (change.kind == "value" or len(tasks) > len(change.variants))
+        else ""
+    )
 
 
 def case_lines(consequence: Consequence, review: Review) -> list[str]:

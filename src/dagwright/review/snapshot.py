@@ -178,7 +178,10 @@ class Reader:
             return {"type": "arrival", **self.plain(written.data()["value"] if written else {})}
         if AIRFLOW >= (3, 0):
             return self.plain(dag.schedule)
-        return sorted(run_kinds.unwatched_assets(dag)) or self.plain(dag.schedule_interval)
+        if not run_kinds.awaited_labels(dag):
+            return self.plain(dag.schedule_interval)
+        datasets = getattr(dag.timetable, "dataset_condition", None) or dag.dataset_triggers
+        return self.plain({"datasets": datasets, "timetable": dag.schedule_interval})
 
     def _task(self, task: Any, dag_params: Values) -> TaskState:
         kind = operator_class(task)

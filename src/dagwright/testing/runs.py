@@ -34,9 +34,9 @@ class StubbedRun(Runner):
         super().__init__(dag, request, self._note, self._with_stand_in)
 
     def choose(self) -> set[str]:
-        """A stub runs wherever it is, as the chosen tasks may need its result."""
+        """With the stubs before them, whose results they may need."""
         chosen = super().choose()
-        return chosen | self.classes.keys() & selection.between(self.dag, (), chosen)
+        return chosen | (self.classes.keys() & selection.between(self.dag, (), chosen))
 
     def outcome(self, companions: list[DAG], worker: Any = None) -> Outcome:
         self.refuse_jobs_without_worker(self.chosen - self.classes.keys())
@@ -77,9 +77,9 @@ class StubbedRun(Runner):
 
     @contextmanager
     def _with_stand_in(self, instance: Any) -> Iterator[None]:
-        if self.serving and self.serving.done():  # Or an offloaded task would wait for its whole timeout.
-            self.serving.result()
         task = self.dag.get_task(instance.task_id)
+        if self.serving and self.serving.done():  # Or an offloaded task would wait for its whole timeout.
+            self.classes[task.task_id] = _stub_class(task, RuntimeError("The worker has stopped."))
         name, own = "operator_class" if hasattr(task, "partial_kwargs") else "__class__", operator_class(task)
         object.__setattr__(task, name, self.classes.get(task.task_id, own))
         try:

@@ -177,6 +177,9 @@ def _record_staged() -> None:
 
         bag = DagBag(include_examples=False)
         if AIRFLOW < (3, 0):
+            # Without the users' table, SQLAlchemy cannot delete the kept run that a new one replaces.
+            import airflow.providers.fab.auth_manager.models  # noqa: F401
+
             bag.sync_to_db()
             return
         from airflow.dag_processing.bundles.manager import DagBundlesManager
@@ -294,7 +297,9 @@ def _clear(run: Any, dag: Any, task_ids: Collection[str], session: Any) -> None:
     """As Clear in the UI does, which dbt's and offloaded tasks know how to take."""
     from airflow.models.taskinstance import clear_task_instances
 
-    run.dag, run.state = dag, "failed"
+    # Airflow 2 counts a clear only of a run that has ended. For such a run, 3.1 to 3.3 would again remove the mapped
+    # instances beyond the old list's length, and never bring them back for a longer one.
+    run.dag, run.state = dag, "running" if (3, 1) <= AIRFLOW < (3, 4) else "failed"
     _add_new_tasks(run, session)
     chosen = [each for each in _instances(run, session) if each.task_id in task_ids]
     for each in chosen:

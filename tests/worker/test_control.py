@@ -89,6 +89,7 @@ def test_no_secret_is_in_the_output_however_it_is_written(client, monkeypatch, c
     assert [each for each in ("named", "marked", "workers-own", "MIIE", store_key) if each in shown] == []
 
 
+@pytest.mark.long
 def test_a_flood_keeps_its_start_and_its_end(client, capfd):
     @client.worker.job
     def flood():
@@ -152,7 +153,7 @@ def test_a_wrong_fraction_is_noted_and_costs_no_job(client):
     assert "fraction from 0 to 1" in story.lines[0]
 
 
-@pytest.mark.parametrize("backend", ["embedded", "redis_server", "sqs"])
+@pytest.mark.parametrize("backend", [pytest.param("embedded", marks=pytest.mark.long), "redis_server", "sqs"])
 def test_a_cancelled_job_never_starts_or_is_stopped_with_its_children(request, backend, gate, tmp_path):
     store = Store(str(tmp_path / "store"))
     if backend == "embedded":
@@ -184,6 +185,7 @@ def test_a_cancelled_job_never_starts_or_is_stopped_with_its_children(request, b
         assert ([pid for pid in pids if psutil.pid_exists(pid)], (tmp_path / "tidied").exists()) == ([], True)
 
 
+@pytest.mark.long
 def test_async_and_stubborn_jobs_are_stopped_too_and_no_other(client, gate, monkeypatch):
     monkeypatch.setattr("dagwright.worker.server.GRACE_SECONDS", 1.5)
 
@@ -251,6 +253,7 @@ def test_a_request_cannot_choose_where_its_result_is_written(client, tmp_path):
     assert ("STORE_URL for the worker" in error["message"], (tmp_path / "elsewhere").exists()) == (True, False)
 
 
+@pytest.mark.long
 def test_a_job_says_if_its_worker_cannot_see_cancellations(sqs, gate, tmp_path):
     with Client(sqs.create(), sqs.create()) as client:
         client.worker.job("wait")(lambda: gate.wait())
@@ -270,6 +273,7 @@ def test_a_workers_own_path_to_the_store_wins_but_serves_only_those_who_ask(clie
     assert len(Store(str(tmp_path / "mounted")).get("results", "k")) > MAX_BYTES
 
 
+@pytest.mark.long
 def test_a_result_above_the_queues_own_limit_goes_to_the_store(sqs, tmp_path):
     with Client(sqs.create(), sqs.create(MaximumMessageSize="1024")) as client:
         client.worker.job("large")(lambda: "x" * 2000)

@@ -35,7 +35,11 @@ def segfault():
         (lambda: os.kill(os.getpid(), signal.SIGKILL), "memory ran out"),
         pytest.param(lambda: os.killpg(0, signal.SIGKILL), "SIGKILL", marks=pytest.mark.long),
         pytest.param(lambda: os._exit(7), "exited with code 7", marks=pytest.mark.long),
-        (lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(60)), "its parent was killed"),
+        pytest.param(
+            lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(60)),
+            "its parent was killed",
+            marks=pytest.mark.long,
+        ),
     ],
     ids=["segfault", "memory", "group", "exit", "parent"],
 )

@@ -169,7 +169,7 @@ def test_heartbeats_hide_a_long_job_even_if_it_blocks_the_async_loop(client, tmp
     assert client.result()["metadata"]["status"] == 200
 
 
-@pytest.mark.parametrize("suffix", ["", ".fifo"])
+@pytest.mark.parametrize("suffix", ["", pytest.param(".fifo", marks=pytest.mark.long)])
 def test_the_result_is_sent_before_the_request_is_deleted(sqs, ministack, monkeypatch, suffix):
     requests, results = sqs.create(suffix), sqs.create(suffix)
     with Client(requests, results) as client, Relay(ministack.port) as relay:

@@ -20,7 +20,7 @@ test: lint .venvs/ministack/.ready
 
 test-long: .venv/.test .venvs/ministack/.ready
 	scripts/system-packages
-	$(BIN)/pytest -q -n 2 --dist loadgroup -m long
+	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m long
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -28,7 +28,7 @@ lint: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= fleet dbt offload arrivals ui
+BENCHMARKS ?= fleet commands dbt offload worker arrivals arrival_after ui
 bench: .venvs/bench/.ready .venvs/ministack/.ready
 	scripts/system-packages
 	set -e; for name in $(BENCHMARKS); do .venvs/bench/bin/python -m benchmarks.$$name; done

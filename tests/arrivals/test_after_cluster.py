@@ -79,7 +79,6 @@ def wait_for_reason(cluster, dag_id, reason):
     wait_for(lambda: reason in cluster.sql(query, name=f"dagwright.arrivals.{dag_id}")[0][0], reason, interval=POLL)
 
 
-@pytest.mark.newest
 def test_a_clear_reruns_a_diamond_once_and_a_time_schedule_its_dependant(cluster):
     clear(cluster, "feed", "arrival__2026-03-01")
     wait_for_runs(cluster, "joined", ["2026-03-01", "2026-03-01__again_1", "2026-03-02"])

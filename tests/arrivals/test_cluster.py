@@ -137,6 +137,7 @@ def edited(cluster, home):
     (home / "edited_folder").write_text("after")
 
 
+@pytest.mark.newest
 def test_runs_are_their_partitions_in_order(cluster, home):
     wait_for_runs(cluster, "tokyo", march(1, 2))
     waiting = f"Waiting for 2026-03-03 since 2026-03-03 00:00+09:00: nothing matches {home}/tokyo/2026-03-03.csv"
@@ -157,6 +158,7 @@ def test_runs_are_their_partitions_in_order(cluster, home):
     wait_for(lambda: consumed() == march(1, 2, 3, 4), "the partitioned consumer", interval=POLL)
 
 
+@pytest.mark.newest
 def test_a_dag_follows_another_and_its_correction(cluster, home):
     World(home / "tokyo").land(*march(3))
     wait_for_runs(cluster, "following", march(2))

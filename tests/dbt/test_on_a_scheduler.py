@@ -377,6 +377,7 @@ def test_a_retry_of_the_shared_process_builds_only_the_rest(world):
     assert models(run.database.journal()) == Counter(["start", "first", "aside", "held", "last", "end"])
 
 
+@pytest.mark.newest
 def test_a_failure_blocks_only_descendants_until_it_is_cleared(world):
     run = world.broken
     assert run.end() == "failed"

@@ -12,7 +12,7 @@ from tests.language.test_bundle import BAD, GOOD
 from tests.language.test_files import AIRFLOWS_OWN
 from tests.versions.marks import needs_airflow
 
-pytestmark = needs_airflow(3, 4)
+pytestmark = [needs_airflow(3, 4), pytest.mark.newest]
 
 OURS = "dagwright.YamlImporter"
 AIRFLOWS = "airflow.sdk.importers.yaml_importer.YamlDagImporter"

@@ -12,7 +12,7 @@ from tests.support.cluster import POLL, Cluster
 from tests.support.processes import spawn, wait_for
 from tests.versions.marks import AIRFLOW, needs_airflow
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.newest]
 
 PIPELINE = """
     NAME:

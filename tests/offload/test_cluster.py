@@ -125,6 +125,7 @@ def runs(site):
     return started
 
 
+@pytest.mark.newest
 def test_results_reach_their_tasks_with_their_types(site, runs):
     assert set(site.airflow.task_states("successes", runs["successes"]).values()) == {"success"}
     typed = {"whole": 1, "real": 2.0, "text": "3", "flag": True, "nothing": None, "list": [{"é": "😀"}]}
@@ -159,6 +160,7 @@ def test_results_reach_their_tasks_with_their_types(site, runs):
     assert [task for task in tasks if as_text(results.get(task, ())) != as_text(expected.get(task, ()))] == []
 
 
+@pytest.mark.newest
 def test_only_tasks_that_need_a_worker_get_one(site, runs):
     assert tasks_on_workers(site.airflow, "successes") == {
         *("everything_on_worker", "after_nothing", "called", "gathered", "make_work"),
@@ -166,6 +168,7 @@ def test_only_tasks_that_need_a_worker_get_one(site, runs):
     }
 
 
+@pytest.mark.newest
 def test_outlets_and_success_callbacks_work(site, runs):
     assert [each["source_task_id"] for each in site.airflow.listed("/assets/events", "asset_events")] == ["announced"]
     assert (site.folder / "announced.note").exists()
@@ -216,6 +219,7 @@ def test_a_failure_callback_gets_the_exception(site, runs):
     assert "no such order" in (site.folder / "crashed.note").read_text()
 
 
+@pytest.mark.newest
 def test_a_retry_is_a_new_job(site, runs):
     assert len(set(site.results_of("failures")["retried"])) == 2
 
@@ -245,6 +249,7 @@ def test_those_who_may_read_assets_cannot_read_requests_or_results(site, runs):
     assert not any(text in stored for text in ("jobId", '{\\"value', "<not json>"))
 
 
+@pytest.mark.newest
 def test_clearing_or_failing_a_task_cancels_its_job_or_says_that_it_goes_on(site):
     def log(task_id):
         return site.airflow.task_log("cleared", run_id, task_id)

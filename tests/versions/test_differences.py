@@ -140,6 +140,8 @@ def test_the_plugins_and_the_provider_load():
     script = """
 from airflow import plugins_manager
 from airflow.providers_manager import ProvidersManager
+
+pytestmark = pytest.mark.newest
 names = [plugin["name"] for plugin in plugins_manager.get_plugin_info()]
 errors = getattr(plugins_manager, "get_import_errors", lambda: plugins_manager.import_errors)()
 print(sum(name.startswith("dagwright") for name in names), errors, "dagwright" in ProvidersManager().providers)

@@ -7,6 +7,8 @@ import pytest
 from dagwright.compat import patches
 from dagwright.compat.patches import Patch
 
+pytestmark = pytest.mark.newest
+
 
 @pytest.mark.parametrize("patch", [each for each in patches.PATCHES if each.is_needed], ids=lambda each: each.target)
 def test_each_target_is_where_its_patch_expects_it(patch):

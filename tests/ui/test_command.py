@@ -4,10 +4,13 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from typer.testing import CliRunner
 
+from dagwright.cli import app
 from tests.support.processes import free_port
 from tests.ui.site import DONE, FAILED, MARKUP, MISSED, SECRETS, WAITING
 
@@ -149,19 +152,54 @@ def test_a_remote_call_that_cannot_work_says_why(site):
         assert "url-password" not in done.stderr
 
 
-def test_the_token_does_not_follow_a_redirect():
+@contextmanager
+def answering(answer):
+    """A server that gives this answer to anything. Yields its address and the requests that it has had."""
     asked = []
 
-    class Redirecting(BaseHTTPRequestHandler):
+    class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            asked.append(self.path)
-            self.send_response(302)
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
+            asked.append(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+            self.wfile.write(answer)
 
-    with HTTPServer(("127.0.0.1", 0), Redirecting) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        done = remote(None, "status", url=f"http://127.0.0.1:{server.server_port}", token="abc")
+        do_POST = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", asked
         server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (b"HTTP/1.0 307 Moved\r\nLocation: /elsewhere\r\n\r\n", "redirects to /elsewhere"),
+        (b'HTTP/1.0 200 OK\r\n\r\n{"status": "healthy"}', "does not serve Dagwright's routes"),
+        (b"HTTP/1.0 502 Bad Gateway\r\nContent-Length: 99\r\n\r\ncut", "may have been taken"),
+        (b"", "may have been taken"),
+    ],
+)
+def test_the_token_goes_only_to_the_address_and_odd_answers_are_explained(answer, message):
+    with answering(answer) as (url, asked), answering(b"") as (proxy, passed_on):
+        env = {"DAGWRIGHT_TOKEN": "the-token", "http_proxy": proxy, "no_proxy": "", "NO_PROXY": ""}
+        done = CliRunner().invoke(app, ["arrivals", "skip", "orders", DONE, "--url", url], env=env)
+    assert (done.exit_code, len(asked), passed_on) == (1, 1, [])
+    assert message in done.stderr
+    assert "the-token" not in done.stderr
+    assert "unencrypted" not in done.stderr
+
+
+def test_the_token_does_not_follow_a_redirect():
+    with answering(b"HTTP/1.0 302 Found\r\nLocation: /elsewhere\r\n\r\n") as (url, asked):
+        done = remote(None, "status", url=url, token="abc")
     assert (done.returncode, len(asked)) == (1, 1)
     assert "redirects to /elsewhere" in done.stderr
+
+
+def test_plain_http_to_another_machine_is_warned_of(monkeypatch):
+    monkeypatch.setattr("dagwright.cli.remote._is_this_machine", lambda _: False)
+    with answering(b'HTTP/1.0 200 OK\r\n\r\n{"summary": ["Fine"], "errors": []}') as (url, _):
+        env = {"DAGWRIGHT_TOKEN": "abc", "no_proxy": "*"}
+        done = CliRunner().invoke(app, ["arrivals", "why", "orders", "--url", url], env=env)
+    assert (done.exit_code, done.stdout) == (0, "Fine\n")
+    assert "unencrypted" in done.stderr

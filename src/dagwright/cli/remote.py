@@ -1,5 +1,6 @@
 """Asking the page's routes, for `--url`. It needs no Airflow on this machine."""
 
+import ipaddress
 import json
 import os
 import re
@@ -7,7 +8,9 @@ from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import quote, urlencode, urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
+
+import typer
 
 from dagwright.cli.options import fail, refuse
 from dagwright.ui.terminal import printable
@@ -41,23 +44,41 @@ def base_url(url: str) -> str:
 def ask(url: str, command: str, arguments: dict[str, Any]) -> dict[str, Any]:
     base = base_url(url)
     route, headers = f"{base}/dagwright/api/{command}", {"Authorization": f"Bearer {_token(base)}"}
+    is_local = _is_this_machine(urlsplit(base).hostname or "")
+    if base.startswith("http:") and not is_local:
+        typer.echo(f"Warning: the token travels unencrypted to {base}. Use https if you can.", err=True)
+    # A proxy would see the token, and has another localhost.
+    opener = build_opener(_NoRedirects, ProxyHandler({} if is_local else None))
     if command == "act":
         request = Request(route, json.dumps(arguments).encode(), headers | {"Content-Type": "application/json"})
     else:
         request = Request(f"{route}?{urlencode(arguments, doseq=True, errors='replace')}", headers=headers)
     try:
-        with build_opener(_NoRedirects).open(request, timeout=_SECONDS) as response:
-            answer = _json(response.read())
-    except HTTPError as error:
-        _explain(error, base)
-        answer = {}
+        try:
+            with opener.open(request, timeout=_SECONDS) as response:
+                answer = _json(response.read())
+        except HTTPError as error:
+            _explain(error, base)
+            answer = {}
     except (OSError, HTTPException, UnicodeError) as error:
-        fail(f"Could not reach {base}: {getattr(error, 'reason', error)}")
-    # Airflow answers any address that it does not know with its own page.
-    return answer or fail(
-        f"{base} does not serve Dagwright's routes. Give Airflow's address, with its path prefix if it has one, "
-        "and install this version of Dagwright where its API server runs."
-    )
+        # urllib gives a reason only if the request could not be sent.
+        is_in_doubt = command == "act" and not arguments["dry_run"] and not hasattr(error, "reason")
+        advice = "\nThe request may have been taken. Airflow's audit log says if it was." if is_in_doubt else ""
+        fail(f"Could not reach {base}: {printable(str(getattr(error, 'reason', error)))}{advice}")
+    # Airflow answers any address that it does not know with its own page, and a gateway may answer with JSON.
+    if ("arrivals" if command == "status" else "summary") not in answer:
+        fail(
+            f"{base} does not serve Dagwright's routes. Give Airflow's address, with its path prefix if it has one, "
+            "and install this version of Dagwright where its API server runs."
+        )
+    return answer
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _token(base: str) -> str:

@@ -24,9 +24,10 @@ with create_session() as session:
 assert [run.run_id for run in run_history.unsuccessful_runs(["d"])["d"].values()] == ["120.2"]
 windows = [(["d"], 10**9 + second, 10**9 + second + 1) for second in range(2000)]
 assert [run.run_id for run in run_history.runs_within(windows)["d"].values()] == ["60.1", "120.2"]
-assert task_history.last_runs("d", ["t"], 2) == []
+tasks = task_history.Tasks(["t"], "g_.", ["DbtNodeOperator"])
+assert task_history.last_runs("d", tasks, 2) == []
 assert task_history.xcoms("d", "60.0", "k", ["t"]) == task_history.newest_xcoms(["d"], "k") == {}
-assert task_history.tasks_by_field("f") == task_history.task_states("d", "60.0") == {}
+assert task_history.tasks_by_field("f") == task_history.task_states("d", "60.0", tasks) == {}
 """
 
 

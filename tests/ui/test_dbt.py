@@ -6,7 +6,9 @@ from dagwright.compat.task_history import RunTally, TaskKey, TaskTally
 from dagwright.dbt.summary import NodeOutcome, RunSummary
 from dagwright.secrets.redaction import Redactor
 from dagwright.ui import dbt
+from dagwright.ui.jobs import read_jobs
 from dagwright.ui.view import DatabaseOwner
+from tests.offload.database import Database
 
 BUILT = [
     NodeOutcome("model.shop.sales.v2", "success", 2),
@@ -32,14 +34,48 @@ SHOWN = [
         (None, False, RunSummary("", BUILT), "queued", [("all", "queued", "")]),
         ("up_for_retry", False, RunSummary("", BUILT), "running", [("all", "running", "")]),
         (None, True, None, "not run", [("all", "not run", "")]),
+        ("upstream_failed", True, RunSummary("", BUILT), "not run", [("all", "not run", "")]),
+        ("skipped", True, RunSummary("", BUILT), "skipped", [("all", "skipped", "")]),
     ],
 )
 def test_one_task_for_all_nodes(monkeypatch, task_state, has_ended, summary, state, nodes):
     task, run = TaskKey("all", -1), RunTally("run", has_ended, [TaskTally(task_state, 1, None, None)])
     monkeypatch.setattr(dbt, "last_runs", lambda *_: [run])
     monkeypatch.setattr(dbt, "newest_xcoms", lambda *_: {})
-    monkeypatch.setattr(dbt, "task_states", lambda *_: {task: task_state, TaskKey("other", -1): "failed"})
+    monkeypatch.setattr(dbt, "task_states", lambda *_: {task: task_state})
     monkeypatch.setattr(dbt, "xcoms", lambda *_: {task: summary.dump()} if summary else {})
     (row,) = dbt.read_rows([dbt.DbtTask("d", "", ["all"])])
     details = dbt.read_details(DatabaseOwner(), row, None, Redactor(["pa55word"]))
     assert (details.run.state, [(each.name, each.state, each.message) for each in details.nodes]) == (state, nodes)
+
+
+@pytest.fixture
+def database(tmp_path, monkeypatch):
+    with Database(f"sqlite:///{tmp_path}/airflow.db", monkeypatch) as database:
+        monkeypatch.setattr("dagwright.compat.task_history.create_session", database.session)
+        yield database
+
+
+def test_a_run_that_failed_on_a_model_stays_failed_when_the_model_is_gone(database, monkeypatch):
+    for task_id, state in {
+        "a_b.kept": "success",
+        "a_b.gone": "failed",
+        "a-b.kept": "success",
+        "own": "success",
+    }.items():
+        database.change_task(database.defer(), task_id=task_id, state=state, operator="DbtNodeOperator")
+    database.sql("update dag_run set start_date = run_after, state = 'failed'")
+    groups = {"": ["own"], "a-b": ["a-b.kept"], "a_b": ["a_b.kept"]}
+    monkeypatch.setattr(dbt, "tasks_by_field", lambda _: {"dag": groups})
+    rows = dbt.read_rows(dbt.read_tasks(DatabaseOwner()))
+    assert [row.runs[0].tasks for row in rows] == [{"done": 1}, {"done": 1}, {"failed": 1, "done": 1}]
+    details = dbt.read_details(DatabaseOwner(), rows[2], None, Redactor())
+    assert [each.name for each in details.failures] == ["gone"]
+
+
+def test_a_workers_dbt_job_shows_no_env_and_claims_no_outcome(database):
+    request = '{"request": {"env": {"REGION": "north"}}}'
+    database.answer(database.start_job("m", name="dbt.shop", stream_id="1", body=request, preview=request))
+    _, (shown,) = read_jobs(DatabaseOwner(), Redactor(), None)
+    assert "north" not in shown.job.request
+    assert "Its task has the outcome" in shown.job.result

@@ -10,7 +10,7 @@ from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.taskinstance import TaskInstance
 from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
-from sqlalchemy import func, select
+from sqlalchemy import func, or_, select
 
 from dagwright.compat.database import current_dags
 
@@ -40,6 +40,20 @@ def _grouped(data: dict[str, Any] | None, field: str) -> dict[str, list[str]]:
     return groups
 
 
+class Tasks(NamedTuple):
+    """Tasks by id. An earlier run may have had more: those of `operators` whose ids begin with `prefix`."""
+
+    ids: Collection[str]
+    prefix: str
+    operators: Collection[str]
+
+    def condition(self) -> Any:
+        former = TaskInstance.operator.in_(self.operators) & TaskInstance.task_id.startswith(
+            self.prefix, autoescape=True
+        )
+        return or_(TaskInstance.task_id.in_(self.ids), former)
+
+
 class TaskTally(NamedTuple):
     """The tasks of one run that are in one state."""
 
@@ -55,12 +69,12 @@ class RunTally(NamedTuple):
     tasks: list[TaskTally]
 
 
-def last_runs(dag_id: str, task_ids: Collection[str], limit: int) -> list[RunTally]:
+def last_runs(dag_id: str, tasks: Tasks, limit: int) -> list[RunTally]:
     """These tasks in the runs that started last, oldest first."""
     instance, own = TaskInstance, DagRun.dag_id == dag_id
     started = select(DagRun.run_id, DagRun.state).where(own, DagRun.start_date.is_not(None))
     columns = instance.run_id, instance.state, func.count(), func.min(instance.start_date), func.max(instance.end_date)
-    query = select(*columns).where(instance.dag_id == dag_id, instance.task_id.in_(task_ids))
+    query = select(*columns).where(instance.dag_id == dag_id, tasks.condition())
     with create_session(scoped=False) as session:
         newest = session.execute(started.order_by(DagRun.start_date.desc()).limit(limit)).all()
         runs = {row.run_id: RunTally(row.run_id, row.state in ("success", "failed"), []) for row in reversed(newest)}
@@ -74,8 +88,8 @@ class TaskKey(NamedTuple):
     map_index: int
 
 
-def task_states(dag_id: str, run_id: str) -> dict[TaskKey, str | None]:
-    query = select(TaskInstance.task_id, TaskInstance.map_index, TaskInstance.state)
+def task_states(dag_id: str, run_id: str, tasks: Tasks) -> dict[TaskKey, str | None]:
+    query = select(TaskInstance.task_id, TaskInstance.map_index, TaskInstance.state).where(tasks.condition())
     with create_session(scoped=False) as session:
         rows = session.execute(query.where(TaskInstance.dag_id == dag_id, TaskInstance.run_id == run_id))
         return {TaskKey(task_id, map_index): state for task_id, map_index, state in rows}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from dagwright.compat.task_history import (
     RunTally,
     TaskKey,
+    Tasks,
     last_runs,
     newest_xcoms,
     task_states,
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _RUNS_IN_A_ROW = 20
 _LISTED = 5
+_BUILDING_OPERATORS = ("DbtNodeOperator", "DbtSingleOperator")
 _TASK_STATES = {None: "queued", "success": "done", "failed": "failed", "upstream_failed": "not run"} | dict.fromkeys(
     ("skipped", "removed"), "skipped"
 )
@@ -45,10 +47,16 @@ class DbtTask(NamedTuple):
     dag_id: str
     group: str
     task_ids: list[str]
+    holds_another: bool = False
 
     @property
     def id(self) -> str:
         return f"{self.dag_id}/{self.group}"
+
+    @property
+    def tasks(self) -> Tasks:
+        """With those of models that are gone, or a run that failed on one would turn green."""
+        return Tasks(self.task_ids, _prefix(self.group), () if self.holds_another else _BUILDING_OPERATORS)
 
 
 @dataclass(frozen=True)
@@ -108,7 +116,13 @@ class RunDetails:
 def read_tasks(reader: Reader) -> list[DbtTask]:
     found = tasks_by_field("dbt_group")
     allowed = reader.with_tasks(reader.with_runs(found))
-    return sorted(DbtTask(dag_id, *group) for dag_id in allowed for group in found[dag_id].items())
+    return sorted(
+        DbtTask(
+            dag_id, group, task_ids, any(each != group and each.startswith(_prefix(group)) for each in found[dag_id])
+        )
+        for dag_id in allowed
+        for group, task_ids in found[dag_id].items()
+    )
 
 
 def read_rows(tasks: list[DbtTask]) -> list[DbtRow]:
@@ -118,7 +132,7 @@ def read_rows(tasks: list[DbtTask]) -> list[DbtRow]:
         in_dag = [task_id for dag_id, task_id in generated if dag_id == task.dag_id]
         # Docs are made by a task of their own. If a DAG has several, nothing says whose project each describes.
         own = in_dag if len(in_dag) == 1 else [each for each in in_dag if each in task.task_ids]
-        runs = last_runs(task.dag_id, task.task_ids, _RUNS_IN_A_ROW)
+        runs = last_runs(task.dag_id, task.tasks, _RUNS_IN_A_ROW)
         rows.append(DbtRow(task, list(map(_run, runs)), min(own, default=None)))
     return rows
 
@@ -128,12 +142,12 @@ def read_details(reader: Reader, row: DbtRow, run_id: str | None, redactor: Reda
     if not row.runs:
         return None
     run = next((each for each in row.runs if each.run_id == run_id), row.runs[-1])
-    dag_id, own = row.task.dag_id, set(row.task.task_ids)
-    summaries = xcoms(dag_id, run.run_id, SUMMARY_KEY, own)
+    dag_id = row.task.dag_id
+    states = task_states(dag_id, run.run_id, row.task.tasks)
+    summaries = xcoms(dag_id, run.run_id, SUMMARY_KEY, {each.task_id for each in states})
     nodes = [
         node
-        for task, state in task_states(dag_id, run.run_id).items()
-        if task.task_id in own
+        for task, state in states.items()
         for node in _nodes(
             row.task.group, task, _task_state(state, run.has_ended), RunSummary.load_if_any(summaries.get(task))
         )
@@ -163,6 +177,10 @@ def read_docs_page(reader: Reader, dag_id: str, task_id: str) -> bytes:
     return Redactor(each for each in secrets if not is_guessable(each)).known(page.decode(errors="replace")).encode()
 
 
+def _prefix(group: str) -> str:
+    return f"{group}." if group else ""
+
+
 def _task_state(state: str | None, has_run_ended: bool) -> str:
     """A run that timed out, or was marked, leaves tasks without a state."""
     return "not run" if state is None and has_run_ended else _TASK_STATES.get(state, "running")
@@ -180,13 +198,13 @@ def _run(run: RunTally) -> DbtRun:
 
 
 def _nodes(group: str, task: TaskKey, state: str, summary: RunSummary | None) -> Iterator[ShownNode]:
-    # A task that was cleared keeps its XComs until it starts again.
-    nodes = [_node(task, each) for each in summary.nodes] if summary and state not in ("queued", "running") else []
+    # A task that was cleared keeps its XComs until it starts again, which it may never do.
+    nodes = [_node(task, each) for each in summary.nodes] if summary and state in ("done", "failed") else []
     yield from nodes
     if state != "done" and not any(each.state == state for each in nodes):
         yield ShownNode(
             task,
-            task.task_id.removeprefix(f"{group}."),
+            task.task_id.removeprefix(_prefix(group)),
             state,
             state,
             message=summary.error if summary and state == "failed" else "",

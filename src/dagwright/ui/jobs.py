@@ -14,6 +14,7 @@ from dagwright.offload.history import (
     find_jobs,
     list_stray_results,
 )
+from dagwright.offload.job import is_stream
 from dagwright.secrets.redaction import Redactor
 from dagwright.ui.view import Reader
 
@@ -62,6 +63,9 @@ def shown_job(job: OffloadedJob, with_results: bool, redactor: Redactor) -> Show
     def text(value: str | None) -> str | None:
         return redactor.text(value) if value and with_results else None
 
+    if is_stream(job.key) and job.name.startswith("dbt."):
+        # Its request holds `env`, which Airflow never shows, and it succeeds once it has passed on a failure too.
+        job = replace(job, request="(not shown for dbt)", result=job.result and "(dbt ended. Its task has the outcome)")
     masked = replace(
         job,
         request=redactor.document(job.request),

@@ -80,16 +80,20 @@ def command_costs(groups):
     from dagwright.arrivals.status import read_status
     from dagwright.secrets.database import report_redactor
     from dagwright.ui import commands
+    from dagwright.ui.arrivals import Masker
     from dagwright.ui.calendar import read_calendar
     from dagwright.ui.terminal import as_text
     from dagwright.ui.view import DatabaseOwner
+
+    def masker():
+        return Masker(DatabaseOwner(), report_redactor())
 
     def costs(dag_ids, start):
         (newest,), today = read_status(dag_ids[:1]), date.today()
         actions = {
             "status": lambda: as_text(commands.status(DatabaseOwner(), dag_ids, 30, 0) | {"database": ""}, False),
-            "the calendar's newest week": lambda: read_calendar(newest, None, report_redactor()),
-            "the calendar's oldest week": lambda: read_calendar(newest, start + timedelta(days=6), report_redactor()),
+            "the calendar's newest week": lambda: read_calendar(newest, None, masker()),
+            "the calendar's oldest week": lambda: read_calendar(newest, start + timedelta(days=6), masker()),
             "skip today": lambda: request("skip", dag_ids[0], today, today, dry_run=True),
             "replay the first day": lambda: request("replay", dag_ids[0], start, start, dry_run=True),
             "skip every gap": lambda: request("skip", dag_ids[0], start, today, dry_run=True),

@@ -85,7 +85,7 @@ def give_history(cluster, dag_id, marks):
 
     def reason(partition):
         if config.after:
-            return f"{config.after[0]} has not run {partition}"
+            return f"{config.after[0]} failed for {partition}"
         return f"nothing matches {Pattern(config.paths[0]).as_written(partition)}"
 
     waiting = [Waiting(each, "absent", reason(each)) for mark, each in marked if mark == "."]

@@ -7,7 +7,10 @@ import pytest
 from dagwright.arrivals.partitions import Grid
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.status import PartitionStatus, count_partitions
+from dagwright.secrets.redaction import Redactor
 from dagwright.ui import calendar
+from dagwright.ui.arrivals import Masker
+from dagwright.ui.view import DatabaseOwner
 
 NOW = datetime.fromisoformat("2026-11-03T12:00+00:00").timestamp()
 
@@ -21,11 +24,12 @@ def walk(monkeypatch, cron, days):
         return {"d": [each for each in every if first <= each.start.date() <= last][:limit]}
 
     monkeypatch.setattr(calendar, "read_partitions", read_partitions)
-    newest = SimpleNamespace(dag_id="d", partitions=every[-30:])
-    met = [calendar.read_calendar(newest, None, None)]
+    newest = SimpleNamespace(dag_id="d", after=(), partitions=every[-30:])
+    masker = Masker(DatabaseOwner(), Redactor())
+    met = [calendar.read_calendar(newest, None, masker)]
     while met[0].earlier:
-        met.insert(0, calendar.read_calendar(newest, met[0].earlier, None))
-        assert calendar.read_calendar(newest, met[0].later, None) == met[1]
+        met.insert(0, calendar.read_calendar(newest, met[0].earlier, masker))
+        assert calendar.read_calendar(newest, met[0].later, masker) == met[1]
     return every, met
 
 

@@ -14,6 +14,7 @@ import pytest
 from dagwright.arrivals.partitions import Grid
 from dagwright.arrivals.report import grown_line
 from dagwright.arrivals.state import CURSOR_KEY, REPORT_KEY, spans_of, state_asset
+from dagwright.dbt.run.artifacts import docs_checksum
 from tests.arrivals.world import at
 from tests.ui.fleet import MARKS, give_history
 from tests.ui.site import DONE, FAILED, MARKUP, MISSED, PREFIX, SECRETS, TODAY, WAITING
@@ -253,7 +254,10 @@ def test_a_partition_shows_what_it_waits_for_and_what_follows_it(site):
     assert related(waiting) == [f"orders {FAILED}: failed", f"rates {FAILED}T00:00+00:00: done"]
     assert f"/dags/rates/runs/scheduled__{FAILED}" in waiting
     assert related(about("reporter", "report", FAILED)) == []
-    assert "which you may not read" in about("reporter", "report", FAILED)
+    assert "2 DAGs that you may not read" in about("reporter", "report", FAILED)
+    told = site.section("arrivals", "reporter", open="report", at=FAILED)
+    told += site.request("GET", "/dagwright/api/why", "reporter", params={"dag_id": "report"}).text
+    assert not re.search("orders|rates", told)
     assert related(about("admin", "orders", FAILED, to=DONE)) == [f"report {DONE}: done", f"report {FAILED}: waiting"]
     assert f"landing/{FAILED}/*.csv" in about("shop", "orders", FAILED)
     assert "report" not in about("shop", "orders", FAILED)
@@ -314,9 +318,8 @@ def test_docs_are_read_from_a_bucket_with_its_connection(site, ministack):
         return site.request("GET", f"/dagwright/{DOCS}").text
 
     try:
-        assert docs_in(location="s3://page-docs/shop", conn_id="lake") == "From a bucket"
-        assert "could not read the docs in s3://page-docs/gone" in docs_in(
-            location="s3://page-docs/gone", conn_id="lake"
-        )
+        place = {"location": "s3://page-docs/shop", "conn_id": "lake"}
+        assert docs_in(**place, checksum=docs_checksum(b"From a bucket")) == "From a bucket"
+        assert "does not find this task's docs in s3://page-docs/shop" in docs_in(**place)
     finally:
         docs_in()

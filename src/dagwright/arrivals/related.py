@@ -27,12 +27,13 @@ _OF_HOLDS: dict[str, State] = {"running": "running", "failed": "failed", "missed
 
 @dataclass(frozen=True)
 class Related:
-    """Another DAG's partitions, or the periods of its time schedule. None stands for those that may not be shown."""
+    """Another DAG's partitions, or the periods of its time schedule. `after` is that DAG's own."""
 
     dag_id: str
-    partitions: list[PartitionStatus] | None
+    partitions: list[PartitionStatus]
     is_arrival: bool = True
     note: str = ""
+    after: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -112,4 +113,5 @@ def _related(pipeline: Pipeline, dag_id: str, spans: Spans) -> Related:
             partitions.append(PartitionStatus(each.key, each.start, each.end, state, None, run.run_id if run else None))
     done = sum(each.state in ("done", "skipped") for each in partitions)
     note = f"{done} of {'the first ' if len(listed) > len(shown) else ''}{len(shown)} done" if len(shown) > 1 else ""
-    return Related(dag_id, partitions, is_arrival, note)
+    config = pipeline.stages[dag_id].config
+    return Related(dag_id, partitions, is_arrival, note, config.after if config else ())

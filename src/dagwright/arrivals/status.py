@@ -65,6 +65,7 @@ class ArrivalStatus:
     """Only `partitions` depends on which were asked for.
 
     `summary` says in words why nothing is running. `failed` and `missed` are the newest keys in those states.
+    `hidden_upstreams` counts the DAGs that are left out of `after`, as the reader may not see them.
     """
 
     dag_id: str
@@ -82,6 +83,7 @@ class ArrivalStatus:
     failed: list[str]
     missed: list[str]
     partitions: list[PartitionStatus]
+    hidden_upstreams: int = 0
 
 
 def read_status(

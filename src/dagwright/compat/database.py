@@ -135,6 +135,12 @@ def dags_by_file() -> dict[BundleFile, set[str]]:
     return files
 
 
+def known_dags() -> set[str]:
+    """Stale ones too."""
+    with create_session(scoped=False) as session:
+        return set(session.scalars(select(DagModel.dag_id)))
+
+
 def loaded_dags() -> set[str]:
     with create_session(scoped=False) as session:
         return set(session.scalars(select(DagModel.dag_id).where(~DagModel.is_stale)))

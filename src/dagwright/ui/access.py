@@ -10,9 +10,9 @@ from airflow.api_fastapi.auth.managers.models.resource_details import AccessView
 from airflow.api_fastapi.core_api.security import GetUserDep
 from airflow.configuration import conf
 from airflow.models.dag import DagModel
-from airflow.utils.session import create_session
 from fastapi import HTTPException, Request
-from sqlalchemy import select
+
+from dagwright.compat.database import known_dags
 
 
 class WebUser:
@@ -53,8 +53,7 @@ class WebUser:
         """Auth managers know no "admin". The nearest is one who reads the connections and every DAG's results."""
         if not self._manager.is_authorized_connection(method="GET", user=self._user):
             return False
-        with create_session(scoped=False) as session:
-            every = set(session.scalars(select(DagModel.dag_id)))
+        every = known_dags()
         return self.with_results(every) == every
 
     def _with(self, entity: DagAccessEntity, dag_ids: Collection[str]) -> set[str]:

@@ -21,7 +21,7 @@ from dagwright.compat import patches
 from dagwright.secrets.database import report_redactor
 from dagwright.ui import commands, dbt
 from dagwright.ui.access import WebUser, refuse_forgery
-from dagwright.ui.arrivals import awaited, masked_arrival, read_arrivals, read_chosen, trouble, with_newest
+from dagwright.ui.arrivals import Masker, awaited, read_arrivals, read_chosen, trouble, with_newest
 from dagwright.ui.calendar import read_calendar
 from dagwright.ui.jobs import read_jobs, read_strays
 from dagwright.ui.problems import masked_problem, read_problems
@@ -78,7 +78,7 @@ def script() -> Response:
 
 @app.get("/arrivals")
 def arrivals(user: User, view: ViewQuery) -> Response:
-    redactor = report_redactor()
+    masker = Masker(user, report_redactor())
     found = read_arrivals(user, [dag_id for dag_id in user.dag_ids if view.matches(dag_id)], 0)
     counts = sum((Counter(each.counts) for each in found), Counter[PartitionState]())
     found = [each for each in found if not view.partition or each.counts[view.partition]]
@@ -86,16 +86,16 @@ def arrivals(user: User, view: ViewQuery) -> Response:
     place = next((index for index, each in enumerate(found) if each.dag_id == view.open), None)
     number = view.arrivals_page if place is None else place // _ARRIVALS_ON_A_PAGE + 1
     page = page_of(found, number, _ARRIVALS_ON_A_PAGE)
-    shown = [masked_arrival(each, redactor) for each in with_newest(page.items, _PARTITIONS_IN_A_ROW)]
-    opened = next((each for each in shown if each.dag_id == view.open), None)
-    chosen = read_chosen(user, opened.dag_id, (view.at, view.to or view.at), redactor) if opened and view.at else None
+    rows = with_newest(page.items, _PARTITIONS_IN_A_ROW)
+    opened = next((each for each in rows if each.dag_id == view.open), None)
+    chosen = read_chosen(opened, (view.at, view.to or view.at), masker) if opened and view.at else None
     day = chosen.first.start.date() if chosen else None
     return _html(
         "arrivals.html",
         view=view,
         page=page,
-        arrivals=shown,
-        calendar=read_calendar(opened, view.until, redactor, day) if opened and opened.partitions else None,
+        arrivals=masker.arrivals(rows),
+        calendar=read_calendar(opened, view.until, masker, day) if opened and opened.partitions else None,
         chosen=chosen,
         may_act=opened and user.edits_runs(opened.dag_id),
         counts={state: counts[state] for state in get_args(PartitionState)},

@@ -10,8 +10,7 @@ from typing import Literal
 from dateutil.relativedelta import relativedelta
 
 from dagwright.arrivals.status import MOST_PARTITIONS, ArrivalStatus, PartitionStatus, read_partitions
-from dagwright.secrets.redaction import Redactor
-from dagwright.ui.arrivals import masked_partitions
+from dagwright.ui.arrivals import Masker
 
 Layout = Literal["months", "days", "years"]
 
@@ -41,17 +40,18 @@ class Calendar:
     later: date | None
 
 
-def read_calendar(
-    newest: ArrivalStatus, until: date | None, redactor: Redactor, holding: date | None = None
-) -> Calendar:
-    """Without `until` it is the newest, unless that lacks the day `holding`. `newest` must have a partition."""
+def read_calendar(newest: ArrivalStatus, until: date | None, masker: Masker, holding: date | None = None) -> Calendar:
+    """Without `until` it is the newest, unless that lacks the day `holding`.
+
+    `newest` must have a partition, and is not yet masked.
+    """
     dag_id, today = newest.dag_id, newest.partitions[-1].start.date()
     if not until and holding and holding < _window(newest.partitions, today)[1]:
         until = holding
     layout, first, length = _window(newest.partitions, min(until or today, today))
     last = first + length - _DAY
     found = read_partitions([dag_id], first=first, last=last, limit=MOST_PARTITIONS).get(dag_id, [])
-    shown = [each for each in masked_partitions(found, redactor) if each.start.date() >= first]
+    shown = [each for each in masker.partitions(found, newest.after) if each.start.date() >= first]
     has_earlier = any(read_partitions([dag_id], last=first - _DAY, limit=1).values())
     title_format, cells = _LAYOUTS[layout]
     groups = groupby(shown, lambda each: each.start.strftime(title_format))

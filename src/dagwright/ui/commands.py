@@ -9,10 +9,10 @@ from dagwright.arrivals.actions import Action, ActionError, ActionResult, reques
 from dagwright.arrivals.partitions import parse_partition_date
 from dagwright.arrivals.status import arrival_ids
 from dagwright.compat import patches
-from dagwright.compat.database import dags_by_file
+from dagwright.compat.database import known_dags
 from dagwright.language.problems import suggest
 from dagwright.secrets.database import report_redactor
-from dagwright.ui.arrivals import masked_arrival, read_arrivals
+from dagwright.ui.arrivals import Masker, read_arrivals
 from dagwright.ui.jobs import read_jobs, read_strays
 from dagwright.ui.problems import masked_problem, read_problems
 from dagwright.ui.view import Reader, narrowed
@@ -35,15 +35,16 @@ def status(reader: Reader, dag_ids: Collection[str], partitions: int, jobs: int)
     stored = read_problems(reader)
     problems = [masked_problem(each, redactor) for each in stored.errors]
     if dag_ids:
-        known = set(narrowed(reader, {each for in_file in dags_by_file().values() for each in in_file}) or ())
+        known = set(narrowed(reader, known_dags()) or ())
         if unknown := [each for each in dag_ids if each not in known]:
             lines = [f"Airflow has no DAG {unknown[0]!r}.{suggest(unknown[0], known)}"]
             lines += ["It may be kept from loading by one of these errors:"] if problems else []
             raise ActionError("\n".join([*lines, *(f"  {each.place}: {each.message}" for each in problems)]))
         problems = [each for each in problems if not set(dag_ids).isdisjoint(each.unloaded)]
     counts, found = read_jobs(reader, redactor, wanted, limit=jobs)
+    arrivals = Masker(reader, redactor).arrivals(read_arrivals(reader, wanted, partitions))
     return _as_json(
-        arrivals=[asdict(masked_arrival(each, redactor)) for each in read_arrivals(reader, wanted, partitions)],
+        arrivals=list(map(asdict, arrivals)),
         jobs=[_without(asdict(each.job), "problem") | {"error": each.error} for each in found],
         job_counts={state: count for state, count in counts.items() if count},
         stray_results=[] if dag_ids else [asdict(each) for each in read_strays(reader, redactor, jobs)],
@@ -56,7 +57,7 @@ def status(reader: Reader, dag_ids: Collection[str], partitions: int, jobs: int)
 def why(reader: Reader, dag_id: str) -> dict[str, Any]:
     if not (found := read_arrivals(reader, [dag_id], 62)):
         raise _no_such_dag(reader, dag_id)
-    return _as_json(**asdict(masked_arrival(found[0], report_redactor())))
+    return _as_json(**asdict(Masker(reader, report_redactor()).arrivals(found)[0]))
 
 
 def act(

@@ -36,6 +36,14 @@ def test_what_one_side_stores_the_other_reads_until_it_is_removed(url):
             theirs.get(kind, "../a")
 
 
+def test_only_one_claim_is_the_first_until_a_sweep(url):
+    assert [Store(url).claim("job", each) for each in "aab"] == ["first", "same message", "other message"]
+    Store(url).remove(["job"])
+    assert Store(url).claim("job", "b") == "other message"
+    Store(url).sweep(seconds=-60)
+    assert Store(url).claim("job", "b") == "first"
+
+
 def test_a_sweep_spares_new_and_kept_files(url):
     store = Store(url)
     store.cancel(["old", "kept"])

@@ -320,3 +320,17 @@ def test_threads_are_cancelled_one_by_one(client, gate):
     assert ([each.result.status for each in stories], stories[0].lines + stories[1].lines) == ([503, 503], ["tidied"])
     gate.arrive()
     assert client.story().result.status == 200
+
+
+def test_on_sqs_only_the_first_to_claim_an_exclusive_job_runs_it(sqs, gate, tmp_path, caplog):
+    store = Store(str(tmp_path / "store"))
+    with Client(sqs.create(), sqs.create()) as client:
+        client.worker.job("build", exclusive=True)(lambda: gate.arrive())
+        # Other workers have these two: one as another message, and one as this very message.
+        client.submit("build", key="repeated", store_url=store.url)
+        store.claim("repeated", "the first message")
+        store.claim("doubled", client.submit("build", key="doubled", store_url=store.url))
+        client.start()
+        wait_for(lambda: caplog.text.count("is a duplicate") == 2, "both duplicates")
+        assert client.ask("build", key="new", store_url=store.url)["metadata"]["status"] == 200
+    assert (len(gate.arrivals()), store.claim("new", "a later message")) == (1, "other message")

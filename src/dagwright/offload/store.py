@@ -19,6 +19,10 @@ from dagwright.offload.queues import CANCELLATION_SECONDS, QueueError, Refused, 
 MAX_STORED_BYTES = 256 * 1024 * 1024
 
 Kind = Literal["requests", "results", "cancelled"]
+# Whether a job had been claimed before, and with which message.
+Claim = Literal["first", "same message", "other message"]
+# Only a sweep deletes these, as a duplicate may come after its job has ended.
+_CLAIMS = "claimed"
 
 _LIBRARIES = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "abfs": "adlfs", "abfss": "adlfs", "az": "adlfs"}
 # The second is what a writer leaves if it is killed.
@@ -31,7 +35,7 @@ _ENCRYPTED = b"\0fernet:"
 
 
 class Store:
-    """Holds a request, a result and a cancellation for each job's key.
+    """Holds a request, a result, a cancellation and a claim for each job's key.
 
     :param key: Fernet keys with commas between them. The first encrypts, and any decrypts.
     :param filesystem: The fsspec file system for object storage. By default it has the machine's own credentials.
@@ -66,8 +70,7 @@ class Store:
             raise Refused(f"store_url must be a folder or begin with one of {schemes}, not {public_url(url)!r}.")
 
     def put(self, kind: Kind, key: str, text: str) -> None:
-        if not self._may_write:
-            raise Refused(f"Only the request names the store {self.url}. To have results written there, {_SET_OWN}")
+        self._check_may_write()
         content = text.encode(errors="surrogatepass")
         if len(content) > MAX_STORED_BYTES:
             raise Refused(f"It is too large: {len(content):,} bytes, and store_url takes {MAX_STORED_BYTES:,} at most.")
@@ -99,6 +102,20 @@ class Store:
             names = self._files.names("cancelled")
         return {key for key in keys if _name(key) in names}
 
+    def claim(self, key: str, message_id: str) -> Claim:
+        """Of all who claim one job, on whatever machine, only one is the first."""
+        self._check_may_write()
+        own = _name(message_id).encode()
+        with self._classified():
+            try:
+                self._files.create(_CLAIMS, _name(key), own)
+            except OSError:  # s3fs has no FileExistsError for this.
+                with suppress(FileNotFoundError):
+                    # It is empty while the first is writing it.
+                    return "same message" if self._files.read(_CLAIMS, _name(key)) in (own, b"") else "other message"
+                raise
+        return "first"
+
     def remove(self, keys: Collection[str], *kinds: Kind) -> None:
         """Delete what is stored for these jobs: by default, of every kind."""
         with self._classified():
@@ -109,11 +126,15 @@ class Store:
         """Delete what crashes left behind: our files that are older than `seconds`, but for the keys in `keep`."""
         kept, limit = {_name(key) for key in keep}, time.time() - seconds
         with self._classified():
-            for kind in get_args(Kind):
+            for kind in (*get_args(Kind), _CLAIMS):
                 ours = {name for name in self._files.names(kind) - kept if _OUR_FILE.fullmatch(name)}
                 self._files.delete(kind, {name for name in ours if self._written_at(kind, name) < limit})
 
-    def _written_at(self, kind: Kind, name: str) -> float:
+    def _check_may_write(self) -> None:
+        if not self._may_write:
+            raise Refused(f"Only the request names the store {self.url}. To have the worker write there, {_SET_OWN}")
+
+    def _written_at(self, kind: str, name: str) -> float:
         with suppress(FileNotFoundError):
             return self._files.written_at(kind, name)
         return float("inf")
@@ -146,6 +167,11 @@ class _Folder:
         (self._path / kind).mkdir(parents=True, exist_ok=True)
         write_atomically(self._path / kind / name, content)
 
+    def create(self, kind: str, name: str, content: bytes) -> None:
+        (self._path / kind).mkdir(parents=True, exist_ok=True)
+        with (self._path / kind / name).open("xb") as file:
+            file.write(content)
+
     def read(self, kind: str, name: str) -> bytes:
         return (self._path / kind / name).read_bytes()
 
@@ -176,6 +202,9 @@ class _Bucket:
 
     def write(self, kind: str, name: str, content: bytes) -> None:
         self._storage.pipe_file(f"{self._url}/{kind}/{name}", content)
+
+    def create(self, kind: str, name: str, content: bytes) -> None:
+        self._storage.pipe_file(f"{self._url}/{kind}/{name}", content, mode="create")
 
     def read(self, kind: str, name: str) -> bytes:
         self._storage.invalidate_cache()

@@ -24,7 +24,7 @@ from dagwright.offload.queues import (
     Unavailable,
 )
 from dagwright.offload.sender import Sender
-from dagwright.offload.store import Store
+from dagwright.offload.store import Claim, Store
 from dagwright.worker.current import log
 from dagwright.worker.feed import Feed
 from dagwright.worker.jobs import SMALL_BODY, JobFunction, deadline_of
@@ -221,6 +221,8 @@ class Server:
     async def _serve(self, job: _Job) -> None:
         request, feed = job.request, Feed(job.request, self._send)
         try:
+            if await self._drops_as_duplicate(job):
+                return
             result = await self._outcome(job, feed)
             self._free(job)
             if result:
@@ -242,6 +244,26 @@ class Server:
         )
         self._answered.append(job)
         self._has_answered.set()
+
+    async def _drops_as_duplicate(self, job: _Job) -> bool:
+        """SQS may give an exclusive job to two workers at once. The store decides, and only one of them answers."""
+        request = job.request
+        if not job.is_exclusive or self._options.cancels_by_queue or STORE_ATTRIBUTE not in request.attributes:
+            return False
+        claim: Claim = "first"
+        try:
+            claim = await _patiently(lambda: self._store(request).claim(job_key(request), request.id), 3)
+        except QueueError as error:
+            log.warning(
+                "Job %s (%s) could run twice, as it cannot be claimed. %s", job_name(request), request.id, error
+            )
+        if claim == "first" or (claim == "same message" and request.deliveries > 1):
+            return False
+        log.warning("Job %s (%s) was not run, as it is a duplicate.", job_name(request), request.id)
+        self._forget(job)
+        # The first one's own message must stay, in case its worker dies.
+        await self._in_batches(self._requests.delete, [job] if claim == "other message" else [])
+        return True
 
     async def _outcome(self, job: _Job, feed: Feed) -> Result | None:
         """None if the request is to be delivered again."""

@@ -6,6 +6,7 @@ import pytest
 
 from dagwright.dbt.shared_build.decisions import Step, Work, builders_work, next_step
 from dagwright.dbt.shared_build.reports import BuildProgress, NodeReport, Rerun
+from tests.versions.marks import needs_airflow
 
 TAKE, WAIT, ALONE = Step.TAKE_REPORT, Step.WAIT_FOR_BUILDER, Step.RUN_ALONE
 PASSED, FAILED, NEW = NodeReport("0.0:passed", 0, []), NodeReport("0.0:failed", 0, []), NodeReport("1.1:passed", 1, [])
@@ -76,3 +77,17 @@ def test_a_nodes_next_step(state, report, others, step):
 def test_the_builders_work(left, built_earlier, states, hooks_read_results, work):
     seen = {"left": left, "built_earlier": built_earlier, "states": states, "hooks_read_results": hooks_read_results}
     assert builders_work(**seen) is work
+
+
+@needs_airflow(3, 3)
+@pytest.mark.parametrize(("parents_builder", "step"), [("dbt_build", TAKE), ("dbt_build_2", ALONE)])
+def test_a_retry_before_a_later_builder_began_builds_no_child_twice(parents_builder, step):
+    from dagwright.dbt.shared_build.node_side import NodeSide
+
+    plan = SimpleNamespace(builders={"a": parents_builder, "b": "dbt_build_2"}, work={"a": [], "b": []})
+    stored = {"a": Rerun("0.0").dump(), "dbt_build_2": PASSED.dump()}
+    instance = SimpleNamespace(try_number=1, xcom_pull=lambda task_ids, key: stored[task_ids])
+    context = {"ti": instance, "dag_run": SimpleNamespace(clear_number=0)}
+    side = NodeSide(SimpleNamespace(task_id="b", plan=plan), context, SimpleNamespace(parents=lambda _: {"a"}))
+    side.builder_state = "success"
+    assert next_step(side) is step

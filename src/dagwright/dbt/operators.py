@@ -24,7 +24,7 @@ from dagwright.dbt.plan import DbtPlan, WarningCallback
 from dagwright.dbt.run.results import DbtError, NodeResult, NodesFailed, was_blocked
 from dagwright.dbt.settings import as_mapping
 from dagwright.dbt.shared_build.decisions import FINISHED
-from dagwright.dbt.shared_build.reports import RERUN_KEY, EndHooksRun, Rerun
+from dagwright.dbt.shared_build.reports import NO_BUILD, RERUN_KEY, EndHooksRun, Rerun
 from dagwright.dbt.summary import NOT_SELECTED, SUMMARY_KEY, summarize
 from dagwright.secrets.logs import mask_in_logs, mask_when_read, redactor
 
@@ -225,7 +225,7 @@ class DbtNodeOperator(DbtOperator):
     def _results(self, context: Context, is_crowded: bool) -> list[NodeResult]:
         narrowing = Narrowing.of_run(self.plan, context)
         if self.task_id not in self.plan.builders:
-            return self._run_alone(context, narrowing, after_build="none", has_begun=False)
+            return self._run_alone(context, narrowing, after_build=NO_BUILD, has_begun=False)
         # Imported here because only `build` execution needs Airflow 3.3.
         from dagwright.dbt.shared_build.node_side import NodeSide
 

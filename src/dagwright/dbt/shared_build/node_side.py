@@ -14,6 +14,7 @@ from dagwright.compat.tasks import task_states
 from dagwright.dbt.run.results import DbtError, NodeResult
 from dagwright.dbt.shared_build.decisions import ACTIVE, FINISHED, Step, next_step
 from dagwright.dbt.shared_build.reports import (
+    NO_BUILD,
     PROGRESS_KEY,
     RERUN_KEY,
     BuildProgress,
@@ -86,8 +87,13 @@ class NodeSide:
     @cached_property
     def parents_reruns(self) -> list[Rerun]:
         parents = self._narrowing.parents(self._task.task_id) & self._task.plan.work.keys()
-        stored = (self._instance.xcom_pull(task_ids=parent, key=RERUN_KEY) for parent in parents)
-        return [Rerun.load(each) for each in stored if each]
+        reruns = []
+        for parent in parents:
+            if rerun := Rerun.load_if_any(self._instance.xcom_pull(task_ids=parent, key=RERUN_KEY)):
+                # Two builders' builds can have one name. This task's builder has waited for the parent and its retries.
+                is_earlier = self._task.plan.builders.get(parent) != self._builder
+                reruns.append(Rerun(NO_BUILD, rerun.clears) if is_earlier else rerun)
+        return reruns
 
     @cached_property
     def stoppers(self) -> dict[str, str | None]:

@@ -14,6 +14,8 @@ from dagwright.dbt.run.results import NodeResult
 
 PROGRESS_KEY = "dbt_progress"
 RERUN_KEY = "dbt_ran_alone"
+# In a `Rerun` that no build can have come before.
+NO_BUILD = "none"
 _MOST_LATEST = 200
 # The built tasks are stored in pages, so that a save costs no more at the end of a large build than at its start.
 _PAGE = 200

@@ -88,6 +88,9 @@ TASK_KINDS = {
 }
 """By the key that a task has in YAML."""
 
+PRELOADED = ("dagwright.dbt.group", "dagwright.dbt.shared_build.builder", "dagwright.dbt.shared_build.node_side")
+"""What a scheduler imports before it forks its workers, because each of hundreds of short tasks would otherwise."""
+
 SCHEDULE_TYPES = {
     "cron": Feature("dagwright.loader.schedules.read_cron"),
     "timedelta": Feature("dagwright.loader.schedules.read_timedelta"),

@@ -1,4 +1,4 @@
-"""What starts with a triggerer (the exchange, and a warm-up) and with a scheduler (a mask for its output).
+"""What starts with a triggerer (the exchange, and a warm-up) and with a scheduler (a mask for its output, imports).
 
 Every Airflow process imports this, whatever its version.
 """
@@ -18,6 +18,7 @@ from airflow.plugins_manager import AirflowPlugin
 
 from dagwright.compat.patches import TRIGGERER_API
 from dagwright.compat.version import AIRFLOW, HAS_STATE_STORES
+from dagwright.registry import PRELOADED
 
 # On macOS, Airflow 3.4 spawns the triggers' process instead of forking it.
 _FORK_SECONDS = 1 if sys.platform == "darwin" and AIRFLOW >= (3, 4) else 60
@@ -37,6 +38,9 @@ def on_starting(component: object) -> None:
         from dagwright.secrets.logs import mask_local_executor_output
 
         mask_local_executor_output()
+        for module in PRELOADED if HAS_STATE_STORES else ():
+            with contextlib.suppress(Exception):  # It would stop the scheduler. The task that needs it will say why.
+                import_module(module)
 
 
 def _warm_up(url: str) -> None:

@@ -1,11 +1,14 @@
 """The everyday keys together, from YAML to the warehouse, in runs without a scheduler."""
 
 import json
+import shutil
+import subprocess
 
 import pytest
 
 from dagwright import testing
-from tests.dbt.support import dbt, duckdb_tables, write_files, write_project
+from dagwright.compat.sdk import task
+from tests.dbt.support import DAGWRIGHT, dbt, duckdb_tables, write_files, write_project
 
 MODELS = {
     "models/a.sql": "{{ config(materialized='table') }} select {{ var('n') }} as id, '{{ env_var('WHO') }}' as who",
@@ -80,3 +83,42 @@ def test_a_command_takes_the_selection_and_a_rendered_flag_is_checked(tmp_path):
     assert (node["unique_id"], node["status"]) == ("model.shop.c", "success")
     with pytest.raises(Exception, match="Use the key 'target'"):
         testing.run(dag, results=RESULTS, conf={"flag": "--target=prod"})
+
+
+def mapped(task_id):
+    return task(lambda part: part, task_id=task_id).expand(part=[1, 2])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("models", "state"), [("rows+", "success"), ("c", "skipped")])
+def test_only_decides_for_a_converters_mapped_task_too(tmp_path, models, state):
+    write_files(tmp_path / "shop", {"seeds/rows.csv": "id\n1", "models/d.sql": "select 1 -- {{ ref('rows') }}"})
+    dag = load(tmp_path, [f"only: {models}", f"node_converters: {{seed: {__name__}.mapped}}"])
+    states = testing.run(dag, results=RESULTS).states
+    assert [states[f"w.{name}"] for name in ("rows[0]", "rows[1]", "d", "done")] == [state] * 3 + ["success"]
+
+
+@pytest.mark.long
+def test_a_command_runs_on_a_worker_only_with_the_project_that_was_prepared(tmp_path):
+    project = write_project(tmp_path / "shop", {"models/c.sql": "select 3 as id"})
+    file = (
+        write_files(tmp_path, {"d.yml": "d: {tasks: [{task_id: w, dbt: shop, worker: shop, command: run}]}"}) / "d.yml"
+    )
+    jobs = (
+        "from dagwright.worker import Worker\nworker = Worker()\nworker.dbt('shop', project_dir=%r, commands=['run'])"
+    )
+    write_files(tmp_path, {"jobs.py": jobs % str(tmp_path / "deployed")})
+
+    def dagwright(*arguments):
+        done = subprocess.run([DAGWRIGHT, *arguments], cwd=tmp_path, capture_output=True, text=True, check=False)
+        return done.returncode, " ".join((done.stdout + done.stderr).split())
+
+    assert dagwright("dbt", "prepare", file) == (0, "Prepared commands: shop/.dagwright/graph-commands.json")
+    deployed = project.rename(tmp_path / "deployed")
+    shutil.copytree(deployed / ".dagwright", project / ".dagwright")
+    code, output = dagwright("run", file, "--worker", "jobs:worker")
+    assert code == 0, output
+    write_files(deployed, {"models/c.sql": "select 4 as id"})
+    code, output = dagwright("run", file, "--worker", "jobs:worker")
+    assert (code, "differs from the one" in output) == (1, True), output
+    assert duckdb_tables(deployed / "warehouse.duckdb")["c"] == [(3,)]

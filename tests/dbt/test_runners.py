@@ -9,9 +9,10 @@ from types import SimpleNamespace
 import pytest
 
 from dagwright.dbt.graph.model import Graph
-from dagwright.dbt.project import Selection
+from dagwright.dbt.project import Project, Selection
 from dagwright.dbt.run import remote
 from dagwright.dbt.run.artifacts import Artifacts, read_state
+from dagwright.dbt.run.permissions import Permissions
 from dagwright.dbt.run.results import DbtError, NodeResult
 from dagwright.dbt.run.runner import RunRequest, Update
 from dagwright.dbt.run.wire import News, NewsReader, request_data
@@ -138,7 +139,7 @@ def test_a_workers_own_secrets_stay_there(folder, on_a_worker):
 @pytest.mark.parametrize(
     ("action", "fields", "message"),
     [
-        ("nodes", {"code": "of another version"}, "differs from the one that the DAG's graph was made from"),
+        ("nodes", {"code": "of another version"}, "differs from the one that the DAG was made from"),
         ("command", {"command": ["run-operation", "other"]}, "the command `run-operation other`"),
         ("command", {"command": ["run-operation", "note", "--project-dir=other"]}, "Use the key 'dbt'"),
         ("command", {"command": ["show", "--inline", "select 1"]}, "the flag --inline"),
@@ -158,6 +159,15 @@ def test_a_worker_runs_only_what_it_has_registered(folder, action, fields, messa
     with pytest.raises(DbtError, match=message):
         call(worker, dbt.request(action, nodes=dbt.ids(), **fields), events)
     assert [each for each in NewsReader().read(events) if each.lines or each.updates] == []
+
+
+def test_a_worker_can_allow_further_variables_and_flags(folder):
+    dbt, project = Dbt(folder), Project(folder)
+    permissions = Permissions({"OWN": "1"}, (), ["FILE", "O*"], ["--no-show"])
+    permissions.check(dbt.request("nodes", env={"N": "2", "FILE": "x", "OTHER": "y"}, flags=["--show"]), project, {})
+    for fields, message in (({"env": {"OWN": "2"}}, "OWN.*See 'env'"), ({"env": {"FILES": ""}}, "See 'allowed_env'")):
+        with pytest.raises(DbtError, match=message):
+            permissions.check(dbt.request("nodes", **fields), project, {})
 
 
 def call(worker, request, events, deliveries=1):

@@ -38,7 +38,8 @@ def prepare(
     else:
         print_text(problems, output)
         for file, graph in prepared.items():
-            typer.echo(f"Prepared {count(len(graph.nodes), 'node')}: {os.path.relpath(file)}", output)
+            what = count(len(graph.nodes), "node") if graph.project_name else "commands"
+            typer.echo(f"Prepared {what}: {os.path.relpath(file)}", output)
         if not prepared and not problems:
             typer.echo(f"No DAG in {path} has a dbt task. Give the path of the DAGs, not of the dbt project.", output)
     if not prepared or any(problem.severity == "error" for problem in problems):

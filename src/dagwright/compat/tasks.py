@@ -37,15 +37,18 @@ def acts_before_execute(task: Any, stock: type) -> bool:
 
 
 def run_before_execute(task: Any, first: Callable[[Any], None]) -> None:
-    """Put a function before the `pre_execute` that a task was made with. A mapped task has no such hook."""
-    if hasattr(task, "_pre_execute_hook"):
-        own = task._pre_execute_hook
+    """Put a function before the `pre_execute` that a task was made with."""
+    is_mapped = hasattr(task, "partial_kwargs")
+    own = task.partial_kwargs.get("pre_execute") if is_mapped else task._pre_execute_hook
 
-        def both(context: Any) -> None:
-            first(context)
-            if own:
-                own(context)
+    def both(context: Any) -> None:
+        first(context)
+        if own:
+            own(context)
 
+    if is_mapped:
+        task.partial_kwargs = task.partial_kwargs | {"pre_execute": both}
+    else:
         task._pre_execute_hook = both
 
 

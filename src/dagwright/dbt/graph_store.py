@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -92,6 +92,7 @@ class PrebuiltManifest:
 
 
 PREPARED_FOLDER = ".dagwright"
+_FOR_COMMANDS = "graph-commands.json"
 _DIGESTS = ("code", "files", "target", "dotenv")
 
 _prepared: ContextVar[dict[Path, Graph] | None] = ContextVar("prepared", default=None)
@@ -122,6 +123,40 @@ class _StoredGraph(Record):
     dotenv: str | None = None
     environment: dict[str, str] = field(default_factory=dict)
     graph: Any = None
+
+
+def prepare_commands(project: Project) -> None:
+    """A command has no graph. While preparing, store an empty one, which tells what the project was."""
+    file = project.folder / PREPARED_FOLDER / _FOR_COMMANDS
+    if (written := _prepared.get()) is not None and file not in written:
+        written[file] = graph = Graph("", {}, {}, [])
+        _store(file, _StoredGraph(None, Fingerprint(project, os.environ).code, None), graph)
+
+
+def code_for_commands(project: Project) -> str | None:
+    """A digest of the project for a worker to compare with its own. None if this machine knows nothing of it."""
+    if project.has_files:
+        return Fingerprint(project, os.environ).code
+    with suppress(FileNotFoundError):
+        return _StoredGraph.load(json.loads((project.folder / PREPARED_FOLDER / _FOR_COMMANDS).read_bytes())).code
+    return None
+
+
+def _encode(stamp: _StoredGraph, graph: Graph) -> bytes:
+    # The graph is plain data already, and large.
+    return json.dumps(stamp.dump() | {"graph": graph.as_data()}, separators=(",", ":")).encode()
+
+
+def _store(file: Path, stamp: _StoredGraph, graph: Graph) -> None:
+    try:
+        file.parent.mkdir(exist_ok=True)
+        write_atomically(file, _encode(stamp, graph))
+        # Graphs of other selections may serve DAGs elsewhere. Those of an earlier project serve nobody.
+        for other in file.parent.glob("graph-*.json"):
+            if json.dumps(stamp.code).encode() not in other.read_bytes():
+                other.unlink()
+    except OSError as error:
+        raise ArgumentError(f"Cannot store the graph in {file.parent}: {error.strerror}.", "project_dir") from None
 
 
 @dataclass
@@ -160,7 +195,9 @@ class GraphRequest:
         names = [project.folder / PREPARED_FOLDER / f"graph-{key}.json" for key in self._keys(profiles)]
         if (written := _prepared.get()) is not None:
             if names[0] not in written:
-                written[names[0]] = self._prepare(names[0])
+                made = self._make(math.inf)
+                _store(names[0], self._stamp, made)
+                written[names[0]] = made
             return written[names[0]]
 
         graph, objection = self._read(names[0])
@@ -216,7 +253,7 @@ class GraphRequest:
                     time.sleep(0.1)
                 if not (graph := self._read(cached)[0]):
                     graph = self._make(deadline)
-                    keep(cached, self._encode(graph))
+                    keep(cached, _encode(self._stamp, graph))
                 return graph
         except TimeoutError:
             raise ArgumentError(
@@ -260,22 +297,6 @@ class GraphRequest:
         if stored.target and stamp.target not in (None, stored.target):
             return f"it was made for the target {stored.target}, and here the target is {stamp.target}"
         return None
-
-    def _encode(self, graph: Graph) -> bytes:
-        return json.dumps(replace(self._stamp, graph=graph.as_data()).dump(), separators=(",", ":")).encode()
-
-    def _prepare(self, file: Path) -> Graph:
-        graph = self._make(math.inf)
-        try:
-            file.parent.mkdir(exist_ok=True)
-            write_atomically(file, self._encode(graph))
-            # Graphs of other selections may serve DAGs elsewhere. Those of an earlier project serve nobody.
-            for other in file.parent.glob("graph-*.json"):
-                if json.dumps(self._stamp.code).encode() not in other.read_bytes():
-                    other.unlink()
-        except OSError as error:
-            raise ArgumentError(f"Cannot store the graph in {file.parent}: {error.strerror}.", "project_dir") from None
-        return graph
 
     def _make(self, deadline: float) -> Graph:
         if self.manifest is None:

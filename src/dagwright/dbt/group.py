@@ -18,7 +18,7 @@ from dagwright.compat.version import HAS_STATE_STORES
 from dagwright.dbt import settings
 from dagwright.dbt.event_time import EventTime, check_event_time
 from dagwright.dbt.graph.model import Graph
-from dagwright.dbt.graph_store import GraphRequest, PrebuiltManifest
+from dagwright.dbt.graph_store import GraphRequest, PrebuiltManifest, prepare_commands
 from dagwright.dbt.plan import DbtPlan, Remote
 from dagwright.dbt.project import Project, Selection
 from dagwright.dbt.tasks.group_cycles import break_group_cycles
@@ -179,6 +179,8 @@ class _DbtTasks:
         plan.group_id = group.group_id or ""
         if command is None:
             _load_graph(plan, dag, vars, env, _prebuilt(manifest, manifest_conn_id))
+        else:
+            prepare_commands(plan.project)
         if hooks == "every_process":
             plan.graph = replace(plan.graph, hooks=[hook.in_every_process() for hook in plan.graph.hooks])
         converters = by_resource_type("node_converters", node_converters, plan.graph)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from dagwright.compat.tasks import AirflowSkipException, task_states
+from dagwright.compat.tasks import AirflowSkipException, is_mapped_group, task_states
 from dagwright.dbt.run.results import DbtError
 
 if TYPE_CHECKING:
@@ -38,7 +38,9 @@ class Narrowing:
         from dagwright.dbt.run.runner import Choice
 
         instance = context["ti"]
-        if stored := instance.xcom_pull(task_ids=plan.chooser, key=CHOICE_KEY, map_indexes=instance.map_index):
+        # A converter's task may be mapped although the dbt task is not.
+        index = instance.map_index if is_mapped_group(context["dag"].get_task(plan.chooser).task_group) else -1
+        if stored := instance.xcom_pull(task_ids=plan.chooser, key=CHOICE_KEY, map_indexes=index):
             return cls(plan, context["dag"], Choice.load(stored))
         if _states(context, plan.chooser).get(plan.chooser) == "skipped":
             raise AirflowSkipException(f"{plan.chooser} was skipped.")

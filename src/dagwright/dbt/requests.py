@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from dagwright.dbt.cache import digest, scratch_folder
 from dagwright.dbt.event_time import event_window
 from dagwright.dbt.flags import read_command, read_flags
+from dagwright.dbt.graph_store import code_for_commands
 from dagwright.dbt.narrowing import Narrowing
 from dagwright.dbt.project import dbt_setting
 from dagwright.dbt.run.artifacts import DOCS_KEY, MANIFEST, Artifacts, Folder, KeptDocs, read_state
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
     from dagwright.dbt.operators import DbtOperator
     from dagwright.dbt.plan import Remote
     from dagwright.dbt.run.remote import Job
+
+# These run none of its code, and `deps` is what brings its packages.
+_BEFORE_A_PROJECT_IS_WHOLE = ("deps", "clean", "debug")
 
 
 class Requests:
@@ -74,7 +78,10 @@ class Requests:
             pass
 
     def run_command(self) -> Iterator[list[NodeResult]]:
-        for update in self._updates(self._request("command", command=read_command(self._rendered(self._plan.command)))):
+        request = self._request("command", command=read_command(self._rendered(self._plan.command)))
+        if self._plan.remote and request.command[0] not in _BEFORE_A_PROJECT_IS_WHOLE:
+            request.code = code_for_commands(self._plan.project)
+        for update in self._updates(request):
             self._keep(update.files, None)
             yield update.results
 

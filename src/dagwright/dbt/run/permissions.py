@@ -50,7 +50,7 @@ class Permissions:
         fingerprint = Fingerprint(project, environ)
         if request.code not in (None, fingerprint.code):
             raise DbtError(
-                f"The worker's dbt project {project.folder} differs from the one that the DAG's graph was made from. "
+                f"The worker's dbt project {project.folder} differs from the one that the DAG was made from. "
                 "Deploy the same version to both, after `dbt deps` and `dagwright dbt prepare`."
             )
         if request.profile not in (None, project.profile or project.config.get("profile")):

@@ -133,11 +133,14 @@ def test_docs_are_one_page_without_secrets_and_leave_a_builds_state_alone(folder
     generated = target(dict.fromkeys(MODELS, "success"), text=f"</script> {SECRET} postgres")
     assert not Artifacts(folder).keep_command(generated)
     write_files(generated, {"index.html": INDEX, "catalog.json": '{"nodes": "listed"}'})
-    assert Artifacts(folder, [SECRET, "postgres"]).keep_command(generated)
-    page = read_docs(KeptDocs(folder.location)).decode()
+    kept = KeptDocs(folder.location, Artifacts(folder, [SECRET, "postgres"]).keep_command(generated))
+    page = read_docs(kept).decode()
     assert page.count("</script>") == 1
     assert "\\u003c/script> *** postgres" in page
     assert 'catalog:{"nodes": "listed"}' in page
+    write_files(generated, {"catalog.json": '{"nodes": "of another DAG"}'})
+    assert Artifacts(folder).keep_command(generated)
+    assert read_docs(kept) is None
     assert counted_as_new(folder, tmp_path) == {A}
 
 

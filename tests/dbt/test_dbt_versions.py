@@ -183,8 +183,7 @@ def test_warnings_as_errors_find_nothing_of_ours_and_docs_are_kept(tmp_path, ver
             driver.ask("command", command=["docs", "generate"])
     else:
         driver.ask("command", command=["docs", "generate"])
-        assert Artifacts(driver.kept).keep_command(driver.target)
-        page = read_docs(KeptDocs(driver.kept.location))
+        page = read_docs(KeptDocs(driver.kept.location, Artifacts(driver.kept).keep_command(driver.target)))
         assert (b"model.shop.one" in page, b"INLINE DATA" in page) == (True, False)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from dagwright.compat.task_history import RunTally, TaskKey, TaskTally
+from dagwright.dbt.run.artifacts import DOCS, KeptDocs, docs_checksum
 from dagwright.dbt.summary import NodeOutcome, RunSummary
 from dagwright.secrets.redaction import Redactor
 from dagwright.ui import dbt
@@ -79,3 +80,15 @@ def test_a_workers_dbt_job_shows_no_env_and_claims_no_outcome(database):
     _, (shown,) = read_jobs(DatabaseOwner(), Redactor(), None)
     assert "north" not in shown.job.request
     assert "Its task has the outcome" in shown.job.result
+
+
+def test_only_the_docs_that_the_task_kept_are_served(tmp_path, monkeypatch):
+    kept = KeptDocs(str(tmp_path), docs_checksum(b"Ours"))
+    monkeypatch.setattr(dbt, "newest_xcoms", lambda *_: {("d", "docs"): ("run", None)})
+    monkeypatch.setattr(dbt, "xcoms", lambda *_: {TaskKey("docs", -1): kept.dump()})
+    monkeypatch.setattr(dbt, "known_secrets", list)
+    (tmp_path / DOCS).write_text("Ours")
+    assert dbt.read_docs_page(DatabaseOwner(), "d", "docs") == b"Ours"
+    (tmp_path / DOCS).write_text("Another DAG's")
+    with pytest.raises(dbt.NoDocs, match="no other task may keep docs there"):
+        dbt.read_docs_page(DatabaseOwner(), "d", "docs")

@@ -179,8 +179,9 @@ class Requests:
             if due is not None:
                 run = digest(instance.dag_id, instance.run_id, plan.group_id, instance.map_index)
                 artifacts.keep_build(target, run=run, due=due)
-            elif artifacts.keep_command(target):
-                instance.xcom_push(key=DOCS_KEY, value=KeptDocs(folder.location, plan.artifacts_conn_id).dump())
+            elif checksum := artifacts.keep_command(target):
+                docs = KeptDocs(folder.location, checksum, plan.artifacts_conn_id)
+                instance.xcom_push(key=DOCS_KEY, value=docs.dump())
 
     def _folder(self, key: str, written: Any, conn_id: str | None) -> Folder:
         location = self._rendered(str(written) if isinstance(written, Path) else written)

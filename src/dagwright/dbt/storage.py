@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from dagwright.common.files import write_atomically
 from dagwright.compat.tasks import object_storage_path
-from dagwright.dbt.run.artifacts import DOCS, Folder, KeptDocs
+from dagwright.dbt.run.artifacts import DOCS, Folder, KeptDocs, docs_checksum
 from dagwright.language.extension import ArgumentError
 
 _OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "abfs", "abfss")
@@ -41,12 +41,13 @@ def folder_at(key: str, location: str, conn_id: str | None, base: Path) -> Folde
     return _Bucket(location, url, object_storage_path(f"{scheme}://bucket", conn_id or in_url or None).fs)
 
 
-def read_docs(kept: KeptDocs) -> bytes:
-    """One page that needs no other file. Any task can push an XCom, so nothing else is read there."""
+def read_docs(kept: KeptDocs) -> bytes | None:
+    """One page that needs no other file. None unless it is still the one that the task has kept.
+
+    Another DAG may write to the same folder, and any task can push an XCom that names another DAG's.
+    """
     page = folder_at("artifacts", kept.location, kept.conn_id, Path("/")).read(DOCS)
-    if page is None:
-        raise FileNotFoundError(f"{kept.location} has no {DOCS}.")
-    return page
+    return page if page is not None and docs_checksum(page) == kept.checksum else None
 
 
 class _LocalFolder:

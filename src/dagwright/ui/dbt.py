@@ -173,6 +173,12 @@ def read_docs_page(reader: Reader, dag_id: str, task_id: str) -> bytes:
         log.warning("Could not read dbt's docs", exc_info=True)
         reason = f"The API server could not read the docs in {docs.location}: {type(error).__name__}"
         raise NoDocs(Redactor(secrets).text(reason)) from None
+    if page is None:
+        reason = (
+            f"The API server does not find this task's docs in {docs.location}. It must see the same folder as the "
+            "task, and no other task may keep docs there. Run the task again to bring them back."
+        )
+        raise NoDocs(Redactor(secrets).text(reason))
     # A password such as "default" is also a word of the page's script.
     return Redactor(each for each in secrets if not is_guessable(each)).known(page.decode(errors="replace")).encode()
 

@@ -4,6 +4,7 @@ dbt's manifest says what the project is, not what was built. So the nodes that a
 marked in the kept one. Otherwise `state:modified` would never again select a model whose build has failed.
 """
 
+import hashlib
 import json
 import re
 import time
@@ -63,10 +64,15 @@ class Folder(Protocol):
 
 @dataclass
 class KeptDocs(Record):
-    """The XCom `DOCS_KEY` of a task that has kept generated docs."""
+    """The XCom `DOCS_KEY` of a task that has kept generated docs. `checksum` tells its page from any other."""
 
     location: str
+    checksum: str
     conn_id: str | None = None
+
+
+def docs_checksum(page: bytes) -> str:
+    return hashlib.sha256(page).hexdigest()
 
 
 def skipped(unique_id: str) -> dict[str, Any]:
@@ -105,8 +111,8 @@ class Artifacts:
             left = {entry["unique_id"] for entry in results["results"] if not NodeResult("", entry["status"]).passed}
             self.folder.write(MANIFEST, _marked(manifest, left) if left & nodes.keys() else manifest)
 
-    def keep_command(self, target: Path) -> bool:
-        """Return whether the command has generated docs. It never replaces the state that a build has left."""
+    def keep_command(self, target: Path) -> str | None:
+        """Return the checksum of the docs, if it has made any. It never replaces the state that a build has left."""
         for name in (SOURCES, "catalog.json", "index.html"):
             if (target / name).exists():
                 self.folder.write(name, (target / name).read_bytes())
@@ -115,10 +121,10 @@ class Artifacts:
                 self.folder.write(RESULTS, json.dumps(results).encode())
             if (target / MANIFEST).exists():
                 self.folder.write(MANIFEST, (target / MANIFEST).read_bytes())
-        has_docs = all((target / name).exists() for name in ("index.html", "catalog.json", MANIFEST))
-        if has_docs:
-            self.folder.write(DOCS, self._docs_page(target).encode())
-        return has_docs
+        if not all((target / name).exists() for name in ("index.html", "catalog.json", MANIFEST)):
+            return None
+        self.folder.write(DOCS, page := self._docs_page(target).encode())
+        return docs_checksum(page)
 
     def _merges(self, own: dict[str, Any], kept: dict[str, Any], run: str, owed: list[str]) -> Iterator[dict[str, Any]]:
         """Object storage has no locks. Whoever may have overwritten a fuller merge then finds the parts it lacked."""

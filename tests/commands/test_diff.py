@@ -258,6 +258,60 @@ def test_an_earlier_start_says_how_many_partitions_run(repository):
     }
 
 
+@needs_3_3
+def test_what_keeps_a_dag_waiting_after_another_is_told(repository):
+    def after(value):
+        return f"d: {{schedule: {{type: arrival, value: {{start: 2026-03-02, {value}}}}}, {tasks}}}"
+
+    tasks = "tasks: {t: {operator: EMPTY}}"
+    upstreams = {name: f"{name}: {{schedule: '@daily', start_date: 2026-03-01, {tasks}}}" for name in "ab"}
+    repository.commit(d=after("after: [a, b], lookback: 1 day"), **upstreams)
+    repository.write("d.yml", after("after: [b, a], lookback: 24h"))
+    assert repository.changes() == []
+    repository.write("d.yml", after("after: a, lookback: 1 day"))
+    assert repository.changes() == [("value", "schedule.after", ["a", "b"], ["a"])]
+    repository.edit("a", "03-01", "04-01")
+    assert ["can never be due" in each["message"] for each in repository.data("dags/d.yml", code=1)["problems"]] == [
+        True
+    ]
+    repository.write("a.yml", "c" + upstreams["a"][1:])
+    assert repository.consequences(code=1) == {"dag_renamed": [("c", "a -> c")], "target_gone": [("d", "a")]}
+
+
+@pytest.mark.parametrize("policy", ["operators: [EMPTY]", "operators: [EMPTY]\ncallables: [os.*]", None])
+def test_neither_side_runs_what_the_others_policy_refuses(repository, policy):
+    ran, plain = repository.path / "ran", "d: {tasks: {t: {operator: EMPTY}}}"
+    repository.write("team/dagwright-policy.yml", "operators: [EMPTY]")
+    repository.commit(**{"team/d": plain, "team/e": "e" + plain[1:]})
+    repository.git("switch", "--create", "proposal")
+    repository.write("team/dagwright-policy.yml", policy or "")
+    if policy is None:
+        (repository.folder.path / "team/dagwright-policy.yml").unlink()
+    repository.edit(
+        "team/d", "tasks", f"params: {{p: {{__type__: os.makedirs, name: '{ran}', exist_ok: true}}}}, tasks"
+    )
+    repository.edit("team/e", "tasks", "description: new, tasks")
+    repository.commit()
+    is_loosened = policy != "operators: [EMPTY]"
+    for branch, other, failure in (("proposal", "main", "dag_broken"), ("main", "proposal", "dag_mended")):
+        repository.git("switch", branch)
+        report = json.loads(repository.diff(other, "--format", "json", code=is_loosened or branch == "proposal"))
+        assert [each["kind"] for each in report["changes"]] == [failure] * (not is_loosened) + ["value"]
+        assert any("add --trust" in each["message"] for each in report["problems"]) == is_loosened
+        assert not ran.exists()
+    if policy is None:
+        repository.diff("proposal", "--trust")
+        assert ran.exists()
+
+
+def test_a_tightened_policy_does_not_hide_what_was_there(repository):
+    repository.commit(d="d: {tasks: {t: {operator: EMPTY}, u: {operator: BASH, bash_command: x}}}")
+    repository.write("dagwright-policy.yml", "operators: [EMPTY]")
+    assert repository.consequences(code=1).keys() == {"dag_broken", "policy"}
+    repository.write("d.yml", "d: {tasks: {t: {operator: EMPTY}}}")
+    assert repository.consequences().keys() == {"task_removed", "policy"}
+
+
 def test_a_consumer_that_is_left_waiting_is_named_even_in_another_file(repository):
     def consumer(name, asset):
         return f"{name}: {{schedule: ['s3://lake/{asset}'], tasks: {{{name}: {{operator: EMPTY}}}}}}\n"
@@ -307,7 +361,9 @@ def test_each_environment_is_compared(repository):
         ("value", "retries"): ["prod"],
     }
     assert [key for _, key, _, _ in repository.changes("dags/d.yml", "--env", "prod")] == ["description", "retries"]
-    assert "~ value changed [prod]" in repository.diff()
+    repository.write("n.yml", "n: {environments: {dev: {}, prod: {schedule: '@daily'}}, tasks: {t: {operator: EMPTY}}}")
+    text = repository.diff()
+    assert ("~ value changed [prod]" in text, '    n [prod]\n      schedule: "@daily"' in text) == (True, True)
 
 
 @pytest.mark.parametrize("report_format", ["text", "markdown", "json"])

@@ -31,6 +31,9 @@ def diff(
     ],
     path: Annotated[Path, typer.Argument(metavar="[PATH]", help="Only the DAGs of this file or folder.")] = Path(),
     report_format: Annotated[DiffFormat, typer.Option("--format", help="How to write the report.")] = DiffFormat.TEXT,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Load each side under its own policies alone, also if they allow more.")
+    ] = False,
     env: EnvOption = None,
     root: RootOption = None,
 ) -> None:
@@ -44,7 +47,7 @@ def diff(
             with without_collection(), quiet_airflow() as stdout:
                 from dagwright.review import diff, report
 
-                review = diff.review(earlier, place, root and root.resolve(), env)
+                review = diff.review(earlier, place, root and root.resolve(), env, trust)
         except GitError as error:
             refuse(str(error))
     if not (review.compared or review.problems):

@@ -212,7 +212,7 @@ def check_paths(
     for name, collection in found.items():
         if name is not None or len(found) == 1:
             _check_across_dags(collection, partly_read, name)
-            _check_after(collection, partly_read, name)
+            check_after(collection, partly_read, name)
     together = _together(found)
     if conf.getboolean("core", "dag_discovery_safe_mode", fallback=True):
         for each in first.roots - partly_read:
@@ -274,7 +274,7 @@ def _check_across_dags(collection: DagCollection, partly_read: set[Path], env: s
                     collection.report.warn(schedules[dag_id], cause)
 
 
-def _check_after(collection: DagCollection, partly_read: set[Path], env: str | None) -> None:
+def check_after(collection: DagCollection, partly_read: set[Path], env: str | None) -> None:
     """Of the files that were not named, only those are loaded that `after` may join to the named ones."""
     others, named = DagCollection(Purpose.CHECK), collection.owners.keys() | collection.left_out
     for root in partly_read:

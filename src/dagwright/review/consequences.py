@@ -128,6 +128,9 @@ class Forecast:
         old, new = self.before.within(environment), self.after.within(environment)
         emitted_before, emitted = ({label for dag in side.values() for label in dag.emits} for side in (old, new))
         named = set(shown)
+        # What was not compared may still be there.
+        for unknown in (pair.old for pair in everything if pair.old and not (pair.new or pair.differences)):
+            new, emitted = new | {unknown.dag_id: unknown}, emitted | unknown.emits
         causes = {label for pair in shown if pair.old for label in (pair.old.dag_id, *pair.old.emits)}
         where = [environment] if environment else []
         for pair in everything:

@@ -7,7 +7,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from dagwright.review.changes import Change, gather
 from dagwright.review.comparing import Pair, pair_up
 from dagwright.review.consequences import Consequence, Forecast
 from dagwright.review.masking import Masker
+from dagwright.review.policies import held_to, is_from_other_side
 from dagwright.review.revision import Revision
 from dagwright.review.snapshot import Reader, Snapshot
 from dagwright.secrets.policy import environment_secrets
@@ -34,24 +35,33 @@ class Review:
     changes: list[Change]
     consequences: list[Consequence]
     problems: list[Problem]
-    """The working tree's errors."""
+    """The working tree's errors, and what either side's policy has kept the other from loading."""
 
 
-def review(revision: Revision, path: Path, root: Path | None, env: str | None) -> Review:
+def review(revision: Revision, path: Path, root: Path | None, env: str | None, is_trusted: bool = False) -> Review:
     """Of the DAGs that have a file in `path`. Their whole DAGs folder is loaded, as one DAG bears on another."""
     revision.export()
     nearest = next(each for each in (path, *path.parents) if each.is_dir())
     folder = root or find_root(nearest, nearest, Path(conf.get("core", "dags_folder") or ""))
+    # The branch's own history is no proposal, and a policy that was tightened since must not hide it.
+    is_old_trusted = is_trusted or revision.is_history()
+    limits = nullcontext() if is_trusted else held_to(revision.place_of, f"at {revision.commit[:10]}")
     # Forked before any of the project's code is imported, and after Airflow is.
     with _without_bytecode(), ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as other:
-        reading = other.submit(_read_revision, revision, folder, root, env)
-        after = (reader := Reader(folder, root)).read(env)
-        before = reading.result()
-        environments = sorted({*after.environments, *before.environments})
+        reading = other.submit(_read_revision, revision, folder, root, env, is_old_trusted)
+        with limits:
+            after = (reader := Reader(folder, root)).read(env)
+            before = reading.result()
+            environments = sorted({*after.environments, *before.environments})
+            reader.read_also(environments)
         if before.environments and len(before.environments) < len(environments):
             before = other.submit(_read_revision_also, environments).result()
-        reader.read_also(environments)
+    refused = [each for side in (before, after) for each in side.problems if is_from_other_side(each)]
+    not_compared = {Path(each.file) for each in refused}
     everything = pair_up(before, after, environments)
+    for pair in everything:
+        if pair.has_failed and not_compared & _paths(pair):  # It may well load when it is deployed.
+            pair.differences = []
     scope = path.parent if path.name in POLICY_NAMES else path
     shown = [pair for pair in everything if any(each.is_relative_to(scope) for each in _paths(pair))]
     secrets = Redactor(environment_secrets())
@@ -61,7 +71,8 @@ def review(revision: Revision, path: Path, root: Path | None, env: str | None) -
         return Masker((file for side in (pair.old, pair.new) if side for file in side.files), secrets)
 
     files = {each for pair in shown for each in _paths(pair)}
-    problems = [each for each in after.problems if _bears_on(Path(each.file), scope, files)]
+    errors = dict.fromkeys([*after.problems, *after.never_due, *refused])
+    problems = [each for each in errors if _bears_on(Path(each.file), scope, files)]
     return Review(
         revision.commit,
         environments,
@@ -106,10 +117,13 @@ def _lists(policy: Path) -> object:
 
 _reader: Reader | None = None
 """In the process that loads the revision."""
+_limits = ExitStack()
 
 
-def _read_revision(revision: Revision, folder: Path, root: Path | None, env: str | None) -> Snapshot:
+def _read_revision(revision: Revision, folder: Path, root: Path | None, env: str | None, is_trusted: bool) -> Snapshot:
     global _reader
+    if not is_trusted:  # For as long as this process lasts.
+        _limits.enter_context(held_to(revision.in_working_tree, "in the working tree"))
     # The project's Python must be the revision's too, also where PYTHONPATH names it. Installed packages stay.
     installed = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")]
     for index, path in enumerate(Path(entry).resolve() for entry in sys.path):

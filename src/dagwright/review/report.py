@@ -76,7 +76,8 @@ def _described(kind: str, variants: list[Variant]) -> Iterator[str]:
         elif kind.startswith("edge_"):
             yield f"{variant.old or variant.new} -> {name}"
         else:
-            yield name
+            is_shared = variant.environments == environments_of(variants)
+            yield name if is_shared else f"{name} [{', '.join(variant.environments)}]"
             yield from (f"  {key}: {_short(value)}" for key, value in (variant.new or {}).items())
     if others := variants[_MOST_VARIANTS:]:
         yield f"and {len(others)} more like these: {_REST}"

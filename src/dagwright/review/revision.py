@@ -44,6 +44,15 @@ class Revision:
     def place_of(self, path: Path) -> Path:
         return self.scratch / "files" / path.relative_to(path.anchor)
 
+    def in_working_tree(self, place: Path) -> Path:
+        """The reverse of `place_of`."""
+        files = self.scratch / "files"
+        return Path(place.anchor, place.relative_to(files)) if place.is_relative_to(files) else place
+
+    def is_history(self) -> bool:
+        """Whether the current branch holds it."""
+        return not _git(self.top, "rev-list", "--max-count=1", self.commit, "^HEAD", "--")
+
     def export(self) -> None:
         """What git does not keep is taken from the working tree: ignored files, and what lies around the repository."""
         self._check_out(self.top, self.commit)

@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from dagwright.language.parse.for_each import Budget
 from dagwright.language.parse.policies import POLICY_NAMES
 from dagwright.language.problems import Problem, ProblemReport, SourceFile
 from dagwright.language.values.signatures import operator_signature, signature_of
-from dagwright.loader.check import load_each_environment, load_paths
+from dagwright.loader.check import check_after, load_each_environment, load_paths
 from dagwright.loader.collection import DagCollection
 from dagwright.loader.context import Purpose
 from dagwright.local.selection import dbt_plan, operator_class
@@ -80,6 +80,8 @@ class Snapshot:
     dags: dict[str | None, dict[str, DagState]] = field(default_factory=lambda: {None: {}})
     broken: dict[str | None, set[str]] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    never_due: list[Problem] = field(default_factory=list)
+    """The errors in `after`. Such a DAG loads, and waits for ever."""
 
     @property
     def environments(self) -> list[str]:
@@ -124,6 +126,10 @@ class Reader:
                 self.snapshot.broken[name] = collection.owners.keys() - collection.dags.keys()
         errors = dict.fromkeys(each for collection in found.values() for each in collection.report.errors)
         self.snapshot.problems = [replace(e, file=self.plain(e.file), message=self.plain(e.message)) for e in errors]
+        for name, collection in found.items() if self.purpose is Purpose.CHECK else ():
+            if name is not None or len(found) == 1:
+                check_after(collection, set(), name)
+                self.snapshot.never_due += [each for each in collection.report.errors if each not in errors]
         return self.snapshot
 
     def read_also(self, names: Iterable[str]) -> Snapshot:
@@ -175,7 +181,12 @@ class Reader:
     def _schedule(self, dag: Any, definition: Definition) -> Any:
         if isinstance(dag.timetable, ArrivalTimetable):  # Its keys end up in several places, or in none that is kept.
             written = replace(definition, budget=Budget()).body().get("schedule")
-            return {"type": "arrival", **self.plain(written.data()["value"] if written else {})}
+            keys, config = self.plain(written.data()["value"] if written else {}), dag.timetable.config
+            meant: Values = {"after": sorted(config.after)}
+            for name in ("give_up_after", "late_after", "poll", *(() if config.lookback_months else ["lookback"])):
+                if (seconds := getattr(config, name)) is not None:
+                    meant[name] = self.plain(timedelta(seconds=seconds))
+            return {"type": "arrival"} | {key: meant.get(key, value) for key, value in keys.items()}
         if AIRFLOW >= (3, 0):
             return self.plain(dag.schedule)
         if not run_kinds.awaited_labels(dag):

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
@@ -268,6 +269,10 @@ def guarded_by(node: Node, sources: Iterable[Node], is_text: bool) -> Node:
     return node.moved_to(node.file.view(guard=guard))
 
 
+further_policies: ContextVar[Callable[[Path], Iterable[Policy]]] = ContextVar("further_policies", default=lambda _: ())
+"""Those that hold in a folder beside its own. `diff` gives the ones that the other revision has there."""
+
+
 class Policies:
     """The policy files, each read once. They are looked for in every folder above a file, whatever the DAGs folder."""
 
@@ -281,7 +286,8 @@ class Policies:
         if folder not in self._by_folder:
             outer = self.above(folder.parent) if folder.parent != folder else ()
             paths = [path for name in POLICY_NAMES if os.path.lexists(path := folder / name)]
-            self._by_folder[folder] = (*outer, *(self._policy(path, outer) for path in paths))
+            own = [self._policy(path, outer) for path in paths]
+            self._by_folder[folder] = (*outer, *own, *further_policies.get()(folder))
         return self._by_folder[folder]
 
     def guard_of(self, path: Path) -> Guard | None:
@@ -299,7 +305,7 @@ class Policies:
         key = (real_path(path.parent), path.name)
         if key not in self._by_file:
             try:
-                self._by_file[key] = Policy(path, _read_lists(path))
+                self._by_file[key] = Policy(path, read_lists(path))
             except SourceError as error:
                 error.message += " Nothing below this policy is loaded until it is fixed."
                 raise
@@ -313,7 +319,7 @@ def _refuse_leaving(path: Path, real: Path, policies: Iterable[Policy]) -> None:
             raise policy.refusal(Span(SourceFile(path)), "a link out of its folder", remedy)
 
 
-def _read_lists(path: Path) -> dict[str, list[Node]]:
+def read_lists(path: Path) -> dict[str, list[Node]]:
     lists, errors = {}, []
     for key, entry in only_document(read_file(path), "A policy").mapping("A policy").items():
         try:

@@ -219,6 +219,35 @@ def test_dbt_builds_only_the_chosen_nodes_and_builds_them_anew(folder, run_kept,
 
 
 @pytest.mark.long
+@pytest.mark.skipif(AIRFLOW < (3, 3), reason="Offloading needs Airflow 3.3.")
+def test_a_worker_builds_only_the_chosen_dbt_node(folder, run_kept):
+    project = write_chain(folder)
+    jobs = f"from dagwright.worker import Worker\nworker = Worker()\nworker.dbt('shop', project_dir='{project}')"
+    folder.write("jobs.py", jobs)
+    folder.write("d.yml", "d:\n  tasks: {w: {dbt: ../shop, worker: shop}}")
+    run_kept("--task w.a --worker jobs:worker")
+    assert duckdb_tables(project / "warehouse.duckdb").keys() == {"a", "hook"}
+
+
+@pytest.mark.long
+@pytest.mark.skipif(AIRFLOW < (3, 3), reason="Arrivals need Airflow 3.3.")
+def test_a_dag_that_comes_after_another_goes_on_with_its_kept_partition(folder, run_kept):
+    folder.write("up.yml", "up: {schedule: '@hourly', start_date: 2026-03-01, tasks: {t: {operator: EMPTY}}}")
+    folder.write(
+        "d.yml",
+        """
+        d:
+          schedule: {type: arrival, value: {after: up, start: 2026-03-01}}
+          tasks:
+            day: {operator: BASH, bash_command: "echo {{ ds }}"}
+            say: {operator: BASH, bash_command: "echo {{ ds }}={{ ti.xcom_pull('day') }}", dependencies: [day]}
+        """,
+    )
+    assert "would wait for up" in run_kept("--keep --task day --partition 2026-03-02")
+    assert "  2026-03-02=2026-03-02\n" in run_kept("--keep --task say")
+
+
+@pytest.mark.long
 @pytest.mark.skipif(AIRFLOW < (3, 3), reason="Arrivals and offloading need Airflow 3.3.")
 def test_a_kept_partition_offloads_its_job_anew(folder, run_kept):
     jobs = "from dagwright.worker import Worker\nworker = Worker()\n@worker.job\ndef count(files): return len(files)"

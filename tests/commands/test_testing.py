@@ -5,13 +5,17 @@ import random
 import subprocess
 import sys
 from datetime import date
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
+from airflow.models.dagrun import DagRun
 
+from dagwright.compat import patches
 from dagwright.compat.sdk import DAG
 from dagwright.compat.tasks import EmptyOperator
 from dagwright.compat.version import AIRFLOW
-from dagwright.local import selection
+from dagwright.local import selection, task_api
 from dagwright.testing import LoadError, RunFailed, load, render, run
 from tests.commands.conftest import blocks, write_chain
 from tests.dbt.support import duckdb_tables
@@ -248,6 +252,41 @@ def test_an_arrival_runs_one_partition(dag_of, folder):
 
 
 @needs_3_3
+def test_a_partition_runs_without_the_dags_that_it_comes_after(dag_of, folder):
+    text = """
+        d:
+          schedule: {type: arrival, value: {after: clicks, start: 2026-03-01}}
+          tasks: {say: {operator: BASH, bash_command: "echo {{ ds }}"}}
+    """
+    with pytest.raises(LoadError, match="There is no DAG 'clicks' to come after"):
+        dag_of(text)
+    folder.write("clicks.yml", "clicks: {schedule: '@hourly', start_date: 2026-03-01, tasks: {t: {operator: EMPTY}}}")
+    dag = dag_of(text)
+    assert run(dag, partition="2026-03-02").results == {"say": "2026-03-02"}
+    with pytest.raises(ValueError, match=r"would wait for clicks .*\(24 runs\)"):
+        run(dag)
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_a_chain_runs_with_or_without_the_shortcut_to_the_next_task(dag_of, monkeypatch, is_moved):
+    tasks = [f"t{n}: {{decorator: TASK, python_callable: steps.double, number: +t{n - 1}}}" for n in (1, 2, 3)]
+    dag = dag_of(
+        f"d:\n  tasks: {{t0: {{decorator: TASK, python_callable: steps.double, number: 1}}, {', '.join(tasks)}}}"
+    )
+    if is_moved:
+        monkeypatch.setattr(patches, "LOCAL_NEXT_TASKS", [patches.Patch("airflow:gone", (), "", (2, 0))])
+    with mock.patch.object(DagRun, "update_state", autospec=True, side_effect=DagRun.update_state) as looks_at_all:
+        assert run(dag).results["t3"] == 16
+    assert looks_at_all.call_count == (5 if is_moved else 2)
+
+
+def test_an_api_whose_insides_have_moved_serves_as_it_is():
+    for server in (SimpleNamespace(), SimpleNamespace(app="own"), SimpleNamespace(transport=None, app="own")):
+        before = dict(vars(server))
+        assert vars(task_api._one_api.__wrapped__(lambda server=server: server)) == before
+
+
+@needs_3_3
 def test_the_manuals_examples(folder, monkeypatch):
     (dag_text,), (module, *tests) = blocks("docs/testing.md", "yaml"), blocks("docs/testing.md", "python")
     folder.write("orders.yml", dag_text)
@@ -266,14 +305,40 @@ def test_the_manuals_examples(folder, monkeypatch):
         run(dag, results={"extract": "a"}, worker=type(found["worker"])())
 
 
-@pytest.mark.parametrize("first", ["import airflow.models", pytest.param("", marks=pytest.mark.long)])
+BACKENDS = """
+    from airflow.secrets import BaseSecretsBackend
+    try:
+        from airflow.sdk.bases.xcom import BaseXCom
+    except ImportError:
+        from airflow.models.xcom import BaseXCom
+
+    class Secrets(BaseSecretsBackend):
+        def get_variable(self, key, *args, **kwargs): return "real"
+
+    class XComs(BaseXCom):
+        @staticmethod
+        def serialize_value(value, **kwargs): raise OSError("The real store was written to.")
+"""
+USED_BEFORE = """
+from airflow.models import Variable, XCom
+assert Variable.get("name") == "real"
+import airflow
+if airflow.__version__ >= "3":
+    from airflow.sdk.execution_time import supervisor, task_runner
+    supervisor.ensure_secrets_backend_loaded()
+"""
+
+
+@pytest.mark.parametrize("first", [USED_BEFORE, pytest.param("", marks=pytest.mark.long)], ids=["imported", "fresh"])
 def test_the_users_airflow_is_left_alone(folder, tmp_path, first):
     home, database = tmp_path / "home", tmp_path / "real.db"
     home.mkdir()
     (home / "airflow.cfg").write_text(
         f"[database]\nsql_alchemy_conn = sqlite:///{database}\nsql_alchemy_conn_async = sqlite+aiosqlite:///{database}\n"
         '[dag_processor]\ndag_bundle_config_list = [{"name": "real", "classpath": "no.Such", "kwargs": {}}]\n'
+        "[core]\nxcom_backend = backends.XComs\n[state_store]\nbackend = no.Such\n"
     )
+    folder.write("../backends.py", BACKENDS)
     folder.write("../airflow_settings.yaml", "airflow: {variables: [{variable_name: name, variable_value: you}]}")
     folder.write("d.yml", "d:\n  tasks: {t: {operator: BASH, bash_command: 'echo {{ var.value.name }}'}}")
     program = f"""{first}
@@ -281,8 +346,10 @@ from dagwright.testing import load, run
 assert run(load("dags")["d"]).results == {{"t": "you"}}
 from airflow import settings
 print("database", settings.engine.url.database)
+if {bool(first)}:
+    assert (Variable.get("name"), XCom.serialize_value.__module__) == ("real", "backends")
 """
-    env = os.environ | {"AIRFLOW_HOME": str(home)}
+    env = os.environ | {"AIRFLOW_HOME": str(home), "AIRFLOW__SECRETS__BACKEND": "backends.Secrets"}
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert (database.exists(), f"database {database}" in done.stdout) == (False, bool(first))
@@ -297,3 +364,28 @@ def test_a_stubbed_dbt_node_is_not_built(folder):
     assert not (project / "warehouse.duckdb").exists()
     run(dag, results={"c": None})
     assert duckdb_tables(project / "warehouse.duckdb").keys() == {"a", "b", "hook"}
+
+
+@pytest.mark.long
+@needs_3_3
+def test_a_dbt_node_runs_alone_under_only(folder):
+    project = write_chain(folder)
+    text = "d:\n  params: {models: a}\n  tasks: {w: {dbt: ../shop, only: '{{ params.models }}'}}"
+    dag = load(folder.write("d.yml", text))["d"]
+    assert run(dag, task="b").states["w.b"] == "skipped"
+    assert not (project / "warehouse.duckdb").exists()
+    run(dag, task="a", conf={"models": "a+"})
+    assert duckdb_tables(project / "warehouse.duckdb").keys() == {"a", "hook"}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("execution", [", execution: single", pytest.param("", marks=needs_3_3)])
+def test_the_task_that_builds_dbt_nodes_stands_for_them_all(folder, execution):
+    project = write_chain(folder)
+    text = f"d:\n  tasks: {{first: {{operator: EMPTY}}, w: {{dbt: ../shop, dependencies: first{execution}}}}}"
+    dag = load(folder.write("d.yml", text))["d"]
+    if execution:
+        with pytest.raises(ValueError, match=r"node is a part of the task 'w\.dbt_build'"):
+            run(dag, task="w.b")
+    assert "first" not in run(dag, task="dbt_build").states
+    assert duckdb_tables(project / "warehouse.duckdb").keys() == {"a", "b", "c", "hook"}

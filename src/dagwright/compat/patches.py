@@ -145,8 +145,24 @@ LOCAL_API = Patch(
     without="It is slower, and such tasks fail.",
     since=(3, 0),
 )
+# So that the start of that API is not counted as the first task's time. This one is called, not wrapped.
+LOCAL_API_CLIENT = Patch(
+    "airflow.sdk.execution_time.supervisor:InProcessTestSupervisor._api_client",
+    (),
+    without="The first task of `dagwright run` takes longer.",
+    since=(3, 0),
+)
+# So that `dagwright run` does not look at every task after each. The first is replaced on one run, the others called.
+LOCAL_NEXT_TASKS = [
+    Patch(f"airflow.models.{target}", parameters, without="`dagwright run` is slower on long chains.", since=(2, 9))
+    for target, parameters in {
+        "dagrun:DagRun.update_state": ("session",),
+        "dagrun:DagRun.fetch_task_instances": ("dag_id", "run_id", "task_ids", "session"),
+        "taskinstance:TaskInstance.are_dependencies_met": ("dep_context", "session"),
+    }.items()
+]
 
-PATCHES = [value for value in list(globals().values()) if isinstance(value, Patch)]
+PATCHES = [value for value in list(globals().values()) if isinstance(value, Patch)] + LOCAL_NEXT_TASKS
 
 
 def problems() -> list[str]:

@@ -273,9 +273,10 @@ def _opened_run(create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         _leave_out(run, part, session, _active.undo)
     session.merge(run)
     session.commit()
-    shortcut = NextTasks(run, _active.ended)
-    for name in ("update_state", "get_task_instances"):
-        _active.undo.enter_context(mock.patch.object(run, name, getattr(shortcut, name)))
+    if NextTasks.fits():
+        shortcut = NextTasks(run, _active.ended)
+        for name in ("update_state", "get_task_instances"):
+            _active.undo.enter_context(mock.patch.object(run, name, getattr(shortcut, name)))
     return run
 
 
@@ -306,7 +307,8 @@ def _clear(run: Any, dag: Any, task_ids: Collection[str], session: Any) -> None:
         if each.state in ("running", "restarting"):  # An interrupted call left it so, and nothing is there to stop.
             each.state = "failed"
     session.flush()
-    options: dict[str, Any] = {"run_on_latest_version": True} if AIRFLOW >= (3, 1) else {"dag": dag}
+    options: dict[str, Any] = {"dag": dag} if AIRFLOW < (3, 0) else {}
+    options |= {"run_on_latest_version": True} if AIRFLOW >= (3, 1) else {}
     clear_task_instances(chosen, session, **options)
     run.dag, run.state = dag, "running"
     if AIRFLOW < (3, 4):  # Old results would outlive an instance that is now skipped, or that a shorter list removes.

@@ -6,6 +6,8 @@ start, it looks at all as before, and only then can the run end.
 
 from typing import Any
 
+from dagwright.compat import patches
+from dagwright.compat.version import AIRFLOW
 from dagwright.local.selection import is_repeated
 
 
@@ -16,6 +18,11 @@ class NextTasks:
         self._run = run
         self._ended = ended
         self._ready: list[Any] = []
+
+    @staticmethod
+    def fits() -> bool:
+        """No signature tells how a later Airflow's loop uses the two methods."""
+        return AIRFLOW <= (3, 4) and not any(each.problem for each in patches.LOCAL_NEXT_TASKS)
 
     def update_state(self, *, session: Any) -> Any:
         self._ready = self._followers(session)

@@ -69,6 +69,7 @@ class Runner:
             raise ValueError(patches.LOCAL_PULLS.problem)
         with ExitStack() as undo:
             self._silence_callbacks(undo)
+            self._build_only_chosen(undo)
             undo.enter_context(dag_test.stage([*self._placeholder_dags(), *others, self.dag]))
             for number, (planned, kept) in enumerate(self.runs()):
                 part = self._part(kept)
@@ -86,7 +87,8 @@ class Runner:
         """Each with the kept run that it goes on with."""
         request, dag_id = self.request, self.dag.dag_id
         goes_on = request.keep and self.is_partial
-        names_runs = request.date or request.partition or isinstance(self.dag.timetable, ArrivalTimetable)
+        finds_runs = isinstance(self.dag.timetable, ArrivalTimetable) and not self.dag.timetable.config.after
+        names_runs = request.date or request.partition or finds_runs
         if goes_on and not names_runs and (latest := dag_test.find_kept(dag_id, None)):
             yield Planned(latest.name, None, request.conf, {}), latest
             return
@@ -133,6 +135,12 @@ class Runner:
             undo.enter_context(dag_test.changed(task, **nothing))
             if project := dbt_plan(task):
                 undo.enter_context(mock.patch.dict(project.warning_callbacks, clear=True))
+
+    def _build_only_chosen(self, undo: ExitStack) -> None:
+        """A shared dbt process that finds all its nodes green builds them again, and those left out look green."""
+        for project in {dbt_plan(task) for task in self.dag.tasks} - {None} if self.is_partial else ():
+            chosen = {node: builder for node, builder in project.builders.items() if node in self.chosen}
+            undo.enter_context(mock.patch.dict(project.builders, chosen, clear=True))
 
     def _placeholder_dags(self) -> Iterator[DAG]:
         """Empty DAGs for tasks to trigger, as this Airflow holds no others."""

@@ -27,8 +27,17 @@ def named_tasks(dag: DAG, name: str, option: str) -> set[str]:
     found = found or [each for each in ids if fnmatchcase(each, name)]
     tasks = {task.task_id for each in found for task in (groups[each] if each in groups else [dag.task_dict[each]])}
     if not tasks:
-        raise ValueError(f"{option} {name!r} names no task.{suggest(name, ids)}")
+        known = f"In this environment the DAG has {listed(dag.task_dict, 10)}."
+        raise ValueError(f"{option} {name!r} names no task.{_in_single_task(dag, name) or suggest(name, ids, known)}")
     return tasks
+
+
+def _in_single_task(dag: DAG, name: str) -> str:
+    for task in dag.tasks:
+        nodes = plan.work.get(task.task_id, ()) if (plan := dbt_plan(task)) else ()
+        if any(name.rpartition(".")[2] == node.name for node in nodes):
+            return f" That dbt node is a part of the task {task.task_id!r}, which `only` can narrow."
+    return ""
 
 
 def between(dag: DAG, first: Collection[str], last: Collection[str]) -> set[str]:
@@ -51,6 +60,11 @@ def dbt_plan(task: Any) -> Any:
 
 def with_dbt_helpers(dag: DAG, chosen: set[str]) -> set[str]:
     """A dbt node comes with the task that builds it, and with the project's hooks, as under `dbt build --select`."""
+    chosen = set(chosen)
+    for builder in list(chosen):  # One that is chosen without any of its nodes stands for all.
+        builders = plan.builders if (plan := dbt_plan(dag.task_dict[builder])) and builder not in plan.work else {}
+        if chosen.isdisjoint(built := {node for node, each in builders.items() if each == builder}):
+            chosen |= built
     nodes = [(plan, each) for each in chosen if (plan := dbt_plan(dag.task_dict[each])) and each in plan.work]
     helpers = {plan.builders[each] for plan, each in nodes if each in plan.builders}
     for plan in {id(plan): plan for plan, _ in nodes}.values():

@@ -19,19 +19,20 @@ def start() -> None:
 
     if AIRFLOW < (3, 3):  # The API does not start without a secret.
         os.environ.setdefault("AIRFLOW__API_AUTH__JWT_SECRET", secrets.token_hex())
-    if patches.LOCAL_API.wrap(_one_api):
+    if patches.LOCAL_API.wrap(_one_api) and not patches.LOCAL_API_CLIENT.problem:
         supervisor.InProcessTestSupervisor._api_client().get("health/ping")
 
 
 @functools.cache
 def _one_api(make: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Where the server's insides have moved, it serves as Airflow made it: slower, and only ids in ASCII."""
     server = make(*args, **kwargs)
-    app = server.app
-    if AIRFLOW in ((3, 3), (3, 4)):
-        server.app = _newest_version_of(app)
-    server.transport.app = functools.partial(_with_wsgi_path, server.transport.app)
-    # For each task, Airflow gives this app an empty bag of DAGs. The one that answers keeps its own.
-    server.app = app
+    with contextlib.suppress(AttributeError), contextlib.ExitStack() as undo:
+        # For each task, Airflow gives its app an empty bag of DAGs. The one that answers keeps its own.
+        undo.callback(setattr, server, "app", server.app)
+        with contextlib.suppress(AttributeError, ImportError):
+            server.app = _newest_version_of(server.app) if AIRFLOW in ((3, 3), (3, 4)) else server.app
+        server.transport.app = functools.partial(_with_wsgi_path, server.transport.app)
     return server
 
 

@@ -64,13 +64,16 @@ def load(path: str | os.PathLike[str], env: str | None = None) -> dict[str, DAG]
     place = Path(os.path.abspath(path))  # noqa: PTH100 (a link is not followed)
     root = find_root(place / "dags" if (place / "dags").is_dir() else place if place.is_dir() else place.parent)
     with sandbox(root, env):
-        from dagwright.loader.check import load_paths
+        from dagwright.loader.check import check_after, load_paths
         from dagwright.loader.context import Purpose
 
         # Checking reads no Variables, and loading for a run reads no template files.
-        for purpose in (Purpose.CHECK, Purpose.RUN):
-            if (collection := load_paths([place], purpose)).report.errors:
-                raise LoadError(collection.report.errors)
+        collection = load_paths([place], Purpose.CHECK)
+        check_after(collection, {each for each in collection.roots if not each.is_relative_to(place)}, None)
+        if not collection.report.errors:
+            collection = load_paths([place], Purpose.RUN)
+        if collection.report.errors:
+            raise LoadError(collection.report.errors)
     if not (collection.owners or collection.left_out):
         raise LoadError([Problem(str(place), 1, 1, "error", "There is no DAG here.")])
     dags = {dag_id: dag for dag_id, dag in collection.dags.items() if dag_id not in collection.companions}

@@ -2,15 +2,18 @@
 
 import atexit
 import functools
+import inspect
 import json
 import os
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 from dagwright.common.files import cache_home
@@ -26,6 +29,14 @@ _GLOBALS = (
     *("DAGS_FOLDER", "PLUGINS_FOLDER", "SQL_ALCHEMY_CONN", "SQL_ALCHEMY_CONN_ASYNC"),
     *("AsyncSession", "NonScopedSession", "Session", "async_engine", "engine"),
 )
+_OWN_BACKENDS = {
+    "AIRFLOW__CORE__XCOM_BACKEND": "",
+    "AIRFLOW__SECRETS__BACKEND": "",
+    "AIRFLOW__SECRETS__USE_CACHE": "false",
+    "AIRFLOW__STATE_STORE__BACKEND": "airflow.state.metastore.MetastoreBackend",
+    "AIRFLOW__WORKERS__SECRETS_BACKEND": "",
+    "AIRFLOW__WORKERS__STATE_STORE_BACKEND": "",
+}
 
 
 class LoadError(AssertionError):
@@ -44,6 +55,7 @@ def sandbox(root: Path, env: str | None) -> Iterator[None]:
     environment = run_environment(home, home, root, env)[0] | queue_environment(home, {})
     environment["AIRFLOW__DAGWRIGHT__STORE_URL"] = str(home / "store")
     # An Airflow that is imported already has read the user's airflow.cfg, which only a variable overrides.
+    environment |= _OWN_BACKENDS
     environment["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN_ASYNC"] = f"sqlite+aiosqlite:///{database}"
     environment["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST"] = json.dumps([LOCAL_BUNDLE])
     environment["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH"] = str(home / "bundles")
@@ -52,6 +64,7 @@ def sandbox(root: Path, env: str | None) -> Iterator[None]:
 
         from dagwright.local.dag_test import create_database
 
+        _set_backends_aside(undo)
         if threading.current_thread() is threading.main_thread():  # Each task takes the signal over.
             undo.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         undo.callback(vars(settings).update, {name: each for name, each in vars(settings).items() if name in _GLOBALS})
@@ -67,6 +80,33 @@ def sandbox(root: Path, env: str | None) -> Iterator[None]:
         if problems := apply_settings(project_folder(root)):
             raise LoadError(problems)
         yield
+
+
+def _set_backends_aside(undo: ExitStack) -> None:
+    """Those that Airflow has made from the user's settings before. It keeps them in its modules."""
+    from airflow import configuration
+
+    def kept(module: str, name: str) -> Any:
+        return vars(sys.modules[module]).get(name) if module in sys.modules else None
+
+    secrets = configuration.secrets_backend_list
+    undo.callback(secrets.__setitem__, slice(None), secrets[:])
+    secrets[:] = configuration.initialize_secrets_backends()
+    if (secrets_of_tasks := kept("airflow.sdk.configuration", "_secrets_backend_cache")) is not None:
+        undo.enter_context(mock.patch.dict(secrets_of_tasks, clear=True))
+    if store_of_tasks := kept("airflow.sdk.execution_time.context", "_get_worker_state_store_backend"):
+        store_of_tasks.cache_clear()
+        undo.callback(store_of_tasks.cache_clear)
+    if kept("airflow.state", "_backend_instance"):
+        undo.enter_context(mock.patch("airflow.state._backend_instance", None))
+    # Many modules hold the XCom class, so it stays, and gets the methods of Airflow's own.
+    for module in ("airflow.sdk.execution_time.xcom", "airflow.models.xcom"):
+        xcom = kept(module, "XCom") or object
+        base = next((each for each in xcom.__mro__[1:] if each.__name__ == "BaseXCom"), None)
+        for name, method in list(vars(base).items()) if base else ():
+            is_method = inspect.isfunction(getattr(method, "__func__", method)) and not name.startswith("__")
+            if is_method and inspect.getattr_static(xcom, name) is not method:
+                undo.enter_context(mock.patch.object(xcom, name, method))
 
 
 @functools.cache

@@ -13,7 +13,7 @@ import pytest
 
 import dagwright
 from dagwright.dbt import cache
-from dagwright.dbt.graph_store import GraphRequest, preparing
+from dagwright.dbt.graph_store import GraphRequest, code_for_commands, preparing
 from dagwright.dbt.project import Project
 from dagwright.language.extension import ArgumentError
 from tests.dbt.support import (
@@ -176,6 +176,19 @@ def test_what_state_compares_does_not_make_a_graph_stale(deployed, tmp_path, nam
     prepare_made_up(settings, tmp_path, "a")
     write_files(deployed["project_dir"], {name: "changed"})
     assert "dbt_select" in dbt_dag(**settings).get_task("a").upstream_task_ids
+
+
+def test_for_a_worker_a_checkout_needs_no_packages(tmp_path):
+    if not BUILDER:
+        pytest.skip("A worker needs Airflow 3.3.")
+    files = {"packages.yml": "packages: [{local: ../addon}]", "dbt_packages/addon/dbt_project.yml": "name: addon"}
+    settings = {"project_dir": (project := write_project(tmp_path / "shop", files)), "worker": "shop"}
+    prepare_made_up(settings, tmp_path, "a")
+    prepare_made_up(settings | {"command": "run"}, tmp_path, "a")
+    code = dbt_dag(**settings).get_task("a").plan.code
+    shutil.rmtree(project / "dbt_packages")
+    plan = dbt_dag(**settings).get_task("a").plan
+    assert (plan.code, code_for_commands(plan.project)) == (code, code)
 
 
 def test_for_a_worker_the_prepared_graph_is_enough(deployed, tmp_path, monkeypatch):

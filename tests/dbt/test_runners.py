@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from dagwright.dbt.graph.model import Graph
+from dagwright.dbt.graph_store import PrebuiltManifest
 from dagwright.dbt.project import Project, Selection
 from dagwright.dbt.run import remote
 from dagwright.dbt.run.artifacts import Artifacts, read_state
@@ -20,7 +21,15 @@ from dagwright.dbt.storage import folder_at
 from dagwright.worker import Worker
 from dagwright.worker.current import MAX_EVENT_BYTES
 from tests.dbt.runners import Dbt, statuses
-from tests.dbt.support import Steering, copy_project, duckdb_tables, write_files, write_project
+from tests.dbt.support import (
+    Steering,
+    copy_project,
+    duckdb_tables,
+    made_up_manifest,
+    write_executable,
+    write_files,
+    write_project,
+)
 from tests.support.processes import wait_for
 
 SHOP = {
@@ -185,6 +194,20 @@ def test_a_request_that_is_delivered_again_builds_nothing(folder):
     with pytest.raises(DbtError, match="has died"):
         call(worker, dbt.request("nodes", nodes=dbt.ids()), events, deliveries=2)
     assert events == []
+
+
+def test_with_only_a_manifest_a_differing_project_is_refused_before_dbt_builds(tmp_path):
+    dbt = Dbt(tmp_path, manifest=PrebuiltManifest(made_up_manifest(tmp_path, ("model.shop.a",))["manifest"]))
+    project = write_project(tmp_path / "deployed", {})
+    made_up_manifest(project, ("model.shop.a",), ("model.shop.b",))
+    script = """echo $1 >> calls
+for word; do case $word in --target-path=*) cp manifest.json "${word#*=}";; esac; done
+printf '{"unique_id": "model.shop.%s"}\\n' a b"""
+    worker = Worker()
+    worker.dbt("shop", project_dir=project, executable=write_executable(tmp_path / "dbt", script))
+    with pytest.raises(DbtError, match=r"model.shop.b is new"):
+        call(worker, dbt.request("nodes", nodes=dbt.ids()), [])
+    assert set((project / "calls").read_text().split()) == {"ls"}
 
 
 def test_a_project_that_no_worker_has_is_named(folder, on_a_worker):

@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -135,11 +135,10 @@ def prepare_commands(project: Project) -> None:
 
 def code_for_commands(project: Project) -> str | None:
     """A digest of the project for a worker to compare with its own. None if this machine knows nothing of it."""
-    if project.has_files:
-        return Fingerprint(project, os.environ).code
-    with suppress(FileNotFoundError):
-        return _StoredGraph.load(json.loads((project.folder / PREPARED_FOLDER / _FOR_COMMANDS).read_bytes())).code
-    return None
+    prepared = project.folder / PREPARED_FOLDER / _FOR_COMMANDS
+    if prepared.exists() and (project.lacks_packages or not project.has_files):
+        return _StoredGraph.load(json.loads(prepared.read_bytes())).code
+    return Fingerprint(project, os.environ).code if project.has_files else None
 
 
 def _encode(stamp: _StoredGraph, graph: Graph) -> bytes:
@@ -284,7 +283,12 @@ class GraphRequest:
     def _objection(self, stored: _StoredGraph) -> str | None:
         """What cannot be told here, each task's dbt tells before the task reports anything."""
         stamp = self._stamp
-        if stamp.code not in (None, stored.code) if self.is_remote else stored.files != stamp.files:
+        if self.is_remote:
+            # The worker compares its project with the stored digest in any case.
+            has_changed = stamp.code not in (None, stored.code) and not self.project.lacks_packages
+        else:
+            has_changed = stored.files != stamp.files
+        if has_changed:
             return "the project's files have changed"
         if stored.manifest != stamp.manifest:
             return "the manifest has changed"

@@ -90,6 +90,12 @@ class Project:
         """A machine that only loads DAGs may have a manifest, or a prepared graph, and no project."""
         return (self.folder / "dbt_project.yml").exists()
 
+    @property
+    def lacks_packages(self) -> bool:
+        """A machine without dbt may have a checkout of the project in which `dbt deps` has never run."""
+        has_list = any((self.folder / name).exists() for name in ("packages.yml", "dependencies.yml"))
+        return has_list and not self.packages_folder.exists()
+
     @cached_property
     def widest_selection(self) -> Selection:
         """All that the selection can select, whatever an earlier run has left. These nodes get tasks."""

@@ -13,6 +13,8 @@ from dagwright.dbt.project import Project
 from dagwright.dbt.run.artifacts import write_state
 from dagwright.dbt.run.choosing import EMPTY_STATE, choose
 from dagwright.dbt.run.execution import Execution
+from dagwright.dbt.run.graph_check import GraphCheck
+from dagwright.dbt.run.listing import list_nodes
 from dagwright.dbt.run.results import DbtError
 from dagwright.dbt.run.runner import Log, Runner, RunRequest, Update
 from dagwright.dbt.run.workspace import Workspace
@@ -81,6 +83,10 @@ class LocalRunner(Runner):
             batches = execution.run_command([*request.command, *request.selection.arguments()])
         else:
             nodes = [request.graph.nodes[each] for each in request.nodes]
+            if request.code is None and request.graph.is_unconfirmed:
+                # The task has only a manifest, so nothing has shown yet that this is its project.
+                check = GraphCheck(workspace, request.graph, nodes, request.ignored_types, builds_all=False)
+                check.check(list_nodes(replace(workspace))[0])
             batches = execution.run(nodes, request.hooks, request.as_selected, request.tests_last)
         try:
             for results in batches:

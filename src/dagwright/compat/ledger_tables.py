@@ -19,10 +19,11 @@ from airflow.models.xcom import XCOM_RETURN_KEY, XComModel
 from airflow.triggers.base import TriggerEvent
 from airflow.utils.session import create_session
 from airflow.utils.state import TaskInstanceState
-from sqlalchemy import and_, delete, func, insert, or_, select, text, update
+from sqlalchemy import and_, delete, func, insert, or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, lazyload
 
+from dagwright.compat.idle_limit import idle_limit_undone, limit_idling
 from dagwright.compat.version import AIRFLOW
 
 T = TypeVar("T")
@@ -30,7 +31,6 @@ T = TypeVar("T")
 _KEYS_PER_QUERY = 500
 # A worker that cannot find the DAG has a resuming task rescheduled. It then begins again, as the same try.
 _UNFINISHED = ("deferred", "scheduled", "queued", "running", "up_for_reschedule")
-# The database ends the transaction of a process that is frozen or cut off, so that its locks hold up nobody for long.
 _IDLE_SECONDS = 30
 
 
@@ -73,11 +73,7 @@ class Tables:
         return self._session.scalar(select(AssetModel.id).filter_by(name=self._name, uri=self._name))
 
     def _lock(self, key: str, initial: Any) -> None:
-        if (dialect := self._session.get_bind().dialect.name) == "postgresql":
-            self._session.execute(text(f"set local idle_in_transaction_session_timeout = '{_IDLE_SECONDS}s'"))
-        elif dialect == "mysql":
-            self._session.execute(text(f"set session wait_timeout = {_IDLE_SECONDS}"))
-            self._session.info[__name__] = True
+        limit_idling(self._session, _IDLE_SECONDS)
         self._values.clear()
         # On SQLite only a write takes a lock.
         touch = update(Row).where(Row.asset_id == self._asset_id, Row.key == key).values(updated_at=_now())
@@ -216,13 +212,9 @@ class Tables:
 def ledger_tables(asset_name: str, *, commit: bool = True) -> Iterator[Tables]:
     with create_session(scoped=False) as session:
         tables = Tables(session, asset_name)
-        try:
+        with idle_limit_undone(session):
             yield tables
             tables.flush()
-        finally:
-            if session.info.get(__name__):
-                with suppress(Exception):  # The connection goes back to the pool, unless it is broken.
-                    session.execute(text("set session wait_timeout = default"))
         if not commit:
             session.rollback()
 

@@ -3,14 +3,13 @@
 import json
 import uuid
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime, timezone
 from typing import Any, NamedTuple
 
 from airflow.models.asset import AssetModel
 from airflow.models.asset_state_store import AssetStateStoreModel as Row
 from airflow.models.dag import DagModel
-from airflow.models.dag_version import DagVersion
 from airflow.models.dagrun import DagRun
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.state import get_state_backend
@@ -18,15 +17,18 @@ from airflow.state.metastore import MetastoreBackend
 from airflow.utils.session import create_session
 from sqlalchemy import delete, func, insert, or_, select, update
 from sqlalchemy.exc import SQLAlchemyError
-from sqlalchemy.orm import aliased, object_session
+from sqlalchemy.orm import object_session
 
-from dagwright.compat.database import StoredDags
+from dagwright.compat.database import StoredDags, current_dags
+from dagwright.compat.idle_limit import idle_limit_undone, limit_idling
 
 DatabaseError = SQLAlchemyError
 
 _ACTIVE = ("queued", "running")
 _LOCK_KEY = "lock"
 _PER_QUERY = 200
+# The first look at a long history computes for a while between two statements.
+_IDLE_SECONDS = 300
 
 
 class DagEdition(NamedTuple):
@@ -56,18 +58,8 @@ class RunRow(NamedTuple):
 class RunTables(StoredDags):
     def editions(self, *, timetable_type: str = "", dag_ids: Collection[str] = ()) -> dict[str, DagEdition]:
         """Of the current DAGs that have this timetable or one of these ids."""
-        versions = aliased(DagVersion)
-        latest = select(func.max(versions.version_number)).where(versions.dag_id == DagModel.dag_id)
-        query = (
-            select(DagModel.dag_id, DagModel.is_paused, SerializedDagModel.dag_hash)
-            .join(DagVersion, DagVersion.dag_id == DagModel.dag_id)
-            .join(SerializedDagModel, SerializedDagModel.dag_version_id == DagVersion.id)
-            .where(
-                DagModel.timetable_type == timetable_type if timetable_type else DagModel.dag_id.in_(dag_ids),
-                ~DagModel.is_stale,
-                DagVersion.version_number == latest.scalar_subquery(),
-            )
-        )
+        is_wanted = DagModel.timetable_type == timetable_type if timetable_type else DagModel.dag_id.in_(dag_ids)
+        query = current_dags().where(is_wanted)
         return {row.dag_id: DagEdition(row.is_paused, row.dag_hash) for row in self._session.execute(query)}
 
     def schedule(self, dag_id: str) -> StoredSchedule:
@@ -112,6 +104,15 @@ class RunTables(StoredDags):
         if self._session.scalar(select(DagRun.id).where(change.whereclause).limit(1)):  # type: ignore[arg-type]
             self._session.connection().execute(change.values(run_after=DagRun.logical_date))
 
+    def asset_states(self, assets: Mapping[str, int], keys: Collection[str]) -> dict[str, dict[str, Any]]:
+        """A custom backend's failure is a `DatabaseError` too: it says nothing of the DAG whose state was asked for."""
+        try:
+            return super().asset_states(assets, keys)
+        except DatabaseError:
+            raise
+        except Exception as error:
+            raise DatabaseError(f"The state store could not be read: {error}") from error
+
     def stamps(self, assets: Mapping[str, int], keys: Collection[str]) -> dict[tuple[str, str], str]:
         """By asset and key. One differs whenever the stored value does, and costs less to read."""
         if not assets:
@@ -125,6 +126,7 @@ class RunTables(StoredDags):
 
     def lock(self, asset_id: int) -> None:
         """Others wait until this transaction ends. The asset's own row would hold up `leave_note` on MySQL."""
+        limit_idling(self._session, _IDLE_SECONDS)
         row = select(Row.key).where(Row.asset_id == asset_id, Row.key == _LOCK_KEY)
         if self._session.scalar(row.with_for_update()) is None:
             self._session.connection().execute(insert(Row).values(asset_id=asset_id, key=_LOCK_KEY, value="true"))
@@ -149,7 +151,7 @@ class RunTables(StoredDags):
 @contextmanager
 def run_tables() -> Iterator[RunTables]:
     """One transaction."""
-    with create_session(scoped=False) as session:
+    with create_session(scoped=False) as session, idle_limit_undone(session):
         yield RunTables(session)
 
 
@@ -162,8 +164,8 @@ def leave_note(run: DagRun, asset_name: str, prefix: str, value: Any, *, if_exis
     assets = {name: asset_id for name, asset_id in connection.execute(query.where(AssetModel.active.has()))}  # noqa: C416
     if len(assets) < 2:
         return False
-    # A failure must not spoil the scheduler's transaction.
-    with connection.begin_nested():
+    # A failure must not spoil the scheduler's transaction. On SQLite it cannot, and a savepoint could commit early.
+    with nullcontext() if connection.dialect.name == "sqlite" else connection.begin_nested():
         key = f"{prefix}/{uuid.uuid4().hex}"
         connection.execute(insert(Row).values(asset_id=assets[asset_name], key=key, value=json.dumps(value)))
     return True

@@ -75,6 +75,8 @@ class Deployment:
         self.numbers = count(1)
         self.crash_point = lambda: None
         self.refuses = lambda conf: False
+        # A custom state backend has none.
+        self.has_transactions = True
         self.recorder = self.new_recorder()
 
     def arrival(self, dag_id, cron=DAILY, zone="UTC", start="2026-03-01", end="2026-03-04", after=(), **keys):
@@ -280,7 +282,9 @@ class Tables:
 
     def set_asset_state(self, name, key, value):
         assert self.is_locked
-        self.written[name, key] = self.deployment.row(value)
+        self.deployment.crash_point()
+        store = self.written if self.deployment.has_transactions else self.deployment.stored
+        store[name, key] = self.deployment.row(value)
 
     def active_digests(self, dag_ids):
         return {

@@ -1,6 +1,7 @@
 """`after`, case by case, with the real recorder and controllers."""
 
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
@@ -14,7 +15,7 @@ from dagwright.arrivals.scanner import History
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.state import Cursor, spans_of, state_asset
 from tests.arrivals.deployment import HOURLY, MONTHLY, Deployment
-from tests.arrivals.world import DAY, at
+from tests.arrivals.world import DAY, Crash, at
 
 FIRST, SECOND, THIRD = "2026-03-01", "2026-03-02", "2026-03-03"
 
@@ -85,6 +86,35 @@ def test_deleting_a_run_that_did_not_succeed_releases_nothing_but_a_skip_does(pa
     assert pair.settle() == [f"down {FIRST}"]
     pair.ask("replay", "up", FIRST)
     assert without_numbers(pair.settle()) == [f"up {FIRST}", f"down {FIRST}"]
+
+
+@pytest.mark.parametrize("states", [("queued", "failed"), ("queued", "success", "failed")])
+@pytest.mark.parametrize("is_applied", [True, False])
+def test_a_skip_does_not_excuse_a_later_failure(pair, states, is_applied):
+    pair.paused.add("down")
+    pair.set_state(run := pair.run_of("up", FIRST), "failed")
+    pair.poll()
+    pair.ask("skip", "up", FIRST)
+    if is_applied:
+        pair.poll()
+    for state in states:
+        pair.set_state(run, state)
+    pair.paused.clear()
+    assert (pair.poll(), pair.why("down")) == ([], [f"up failed for {FIRST}"])
+    pair.ask("skip", "up", FIRST)
+    assert pair.settle() == [f"down {FIRST}"]
+
+
+@pytest.mark.parametrize("writes", range(5))
+def test_a_correction_survives_a_crash_in_a_store_without_transactions(done, writes):
+    done.has_transactions = False
+    for state in ("queued", "success"):
+        done.set_state(done.run_of("up", SECOND), state)
+    done.crash_point = Mock(side_effect=[None] * writes + [Crash])
+    with pytest.raises(Crash):
+        done.recorder.step()
+    done.crash_point = Mock()
+    assert done.settle() == [f"down {SECOND}__again_1"]
 
 
 def test_a_success_that_is_deleted_at_once_counts(pair):

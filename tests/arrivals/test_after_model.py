@@ -239,6 +239,7 @@ def clean(model):
 @pytest.mark.parametrize("seed", [*range(8), *(pytest.param(each, marks=pytest.mark.long) for each in range(8, 100))])
 def test_what_has_run_is_what_a_recomputation_gives(seed):
     model = Model(rng := random.Random(seed))
+    model.airflow.has_transactions = seed % 2 == 0
     deliver_some(model, 0.95)
     skip_gaps(model)
     rounds = [correct_in_a_burst] * 3 + [correct_at_any_time, clean, lambda model: deliver_some(model, 1)]

@@ -25,37 +25,49 @@ _LONGEST_WAIT_FOR_FORK = 10.0
 log = logging.getLogger(__name__)
 
 
-@hookimpl
+# These come first, as a listener that raises keeps the later ones from being called.
+@hookimpl(tryfirst=True)
 def on_dag_run_success(dag_run: Any, msg: str) -> None:
     _note_end(dag_run)
 
 
-@hookimpl
+@hookimpl(tryfirst=True)
 def on_dag_run_failed(dag_run: Any, msg: str) -> None:
-    if _note_end(dag_run) and dag_run.state == "failed" and dag_run.run_id.startswith(RUN_ID_PREFIX):
-        # Airflow's overview counts failures by this date. Until now it was the partition's, to order the queue.
-        dag_run.run_after = datetime.now(timezone.utc)
+    _note_end(dag_run)
 
 
-def _note_end(dag_run: Any) -> bool:
+def _note_end(dag_run: Any) -> None:
     """In the run's own transaction, so that neither a crash nor deleting the run can lose its outcome."""
     if not HAS_STATE_STORES or dag_run.logical_date is None:
-        return False
+        return
     try:
         from dagwright.arrivals.outcomes import Run
         from dagwright.compat.run_tables import RunRow, leave_note
 
         note = Run.of(RunRow.of(dag_run)).dump()
-        return leave_note(dag_run, SHARED_ASSET, ENDED_KEY, note, if_exists=state_asset(dag_run.dag_id))
-    except Exception:  # It would keep other listeners from being called.
+        is_followed = leave_note(dag_run, SHARED_ASSET, ENDED_KEY, note, if_exists=state_asset(dag_run.dag_id))
+        if is_followed and dag_run.run_id.startswith(RUN_ID_PREFIX):
+            _move_run_after(dag_run)
+    except Exception:
         log.exception("Dagwright could not note the end of a run of %s", dag_run.dag_id)
-        return False
 
 
-@hookimpl
+def _move_run_after(dag_run: Any) -> None:
+    """Airflow's overview counts failures by this date. Any other run has its partition's, which orders the queue."""
+    # Airflow also goes by it to tell whether failures are consecutive, and would pause the DAG for scattered ones.
+    if dag_run.state == "failed" and not getattr(dag_run.dag, "max_consecutive_failed_dag_runs", 0):
+        dag_run.run_after = datetime.now(timezone.utc)
+    elif dag_run.run_after > dag_run.logical_date:
+        dag_run.run_after = dag_run.logical_date
+
+
+@hookimpl(tryfirst=True)
 def on_starting(component: object) -> None:
     if HAS_STATE_STORES and "triggerer" in sys.argv:
-        _start_recorder()
+        try:
+            _start_recorder()
+        except Exception:
+            log.exception("Dagwright could not start to record the outcomes of runs")
 
 
 @cache

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from dagwright.arrivals.partitions import shared_grid
 from dagwright.arrivals.periods import Periods
-from dagwright.arrivals.spans import Spans
-from dagwright.arrivals.state import OUTCOMES_KEY, ArrivalRecord
+from dagwright.arrivals.spans import Spans, union
+from dagwright.arrivals.state import OUTCOMES_KEY, ArrivalRecord, Cursor
 
 if TYPE_CHECKING:
     from dagwright.compat.run_tables import RunRow
@@ -99,9 +99,23 @@ class Outcomes(ArrivalRecord):
     successes: list[Success] = field(default_factory=list)
     # The revision that each dependant has seen. It is kept while that DAG is away, as after an import error.
     seen_by: dict[str, int] = field(default_factory=dict)
+    # The part of each of the cursor's `excuses` whose run has been cleared or marked since.
+    lapsed: dict[int, Spans] = field(default_factory=dict)
     recorded_at: float = 0
     # When all runs were last compared with the record.
     compared_at: float = 0
+
+    def skipped(self, cursor: Cursor) -> Spans:
+        """A skip excuses the outcome that its partition had then, and no later one."""
+        excused = (spans - self.lapsed.get(number, Spans()) for number, spans in cursor.excuses.items())
+        return cursor.skipped | union(excused)
+
+    def end_skips(self, cursor: Cursor, changed: Spans) -> None:
+        self.lapsed = {
+            number: lapsed
+            for number, spans in cursor.excuses.items()
+            if (lapsed := spans & (changed | self.lapsed.get(number, Spans())))
+        }
 
     def fit(self, periods: Periods) -> None:
         """After an edit of an arrival's time zone, its history moves as its cursor does."""
@@ -109,6 +123,7 @@ class Outcomes(ArrivalRecord):
             old, new = shared_grid(self.cron, self.zone), shared_grid(periods.cron, periods.zone)
             move = partial(old.same_wall_time, other=new)
             self.succeeded, self.failed = self.succeeded.moved(move, move), self.failed.moved(move, move)
+            self.lapsed = {number: spans.moved(move, move) for number, spans in self.lapsed.items()}
         self.cron, self.zone = periods.cron, periods.zone
 
     def record(self, changes: Mapping[tuple[int, int], tuple[Outcome | None, Outcome]], now: float) -> None:

@@ -184,7 +184,7 @@ class Pipeline:
         take("waiting", ~cursor.closed)
         take("outdated", owed & (withdrawn | (stage.report.stalled if stage.report else Spans())))
         take("again", owed | (coming - withdrawn))
-        take(None, cursor.skipped | cursor.excused)
+        take(None, outcomes.skipped(cursor))
         take("failed", outcomes.failed - cursor.missed)
         take("outdated", withdrawn)
         take(None, outcomes.succeeded)

@@ -20,6 +20,7 @@ from dagwright.arrivals.outcomes import Outcome, OutcomePage, Outcomes, Run, out
 from dagwright.arrivals.periods import Periods
 from dagwright.arrivals.pipeline import Pipeline, Stage
 from dagwright.arrivals.report import PollReport
+from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.state import (
     CURSOR_KEY,
     ENDED_KEY,
@@ -199,6 +200,7 @@ class Recorder:
         ended: dict[str, list[Any]] = {}
         for note in notes.values():
             ended.setdefault(note["dag_id"], []).append(note)
+        pages: dict[str, dict[str, OutcomePage]] = {}
 
         def updated_stage(dag_id: str, state: Mapping[str, Any]) -> Stage | str:
             is_compared = self._is_due_for_comparison(dag_id)
@@ -208,7 +210,7 @@ class Recorder:
             if isinstance(stage, str):
                 return stage
             update = _Update(tables, catalogue.assets_of([dag_id]), dag_id, stage, self._clock())
-            update.apply(active[dag_id], list(map(Run.load, ended.get(dag_id, []))), is_compared)
+            pages[dag_id] = update.apply(active[dag_id], list(map(Run.load, ended.get(dag_id, []))), is_compared)
             if stage.config:
                 return stage
             return replace(
@@ -218,10 +220,14 @@ class Recorder:
         stages = {dag_id: _guarded(dag_id, updated_stage, state) for dag_id, state in states.items()}
         affected = self._pipeline.update(stages)
         for dag_id, stage in stages.items():
-            if isinstance(stage, Stage) and (data := self._compacted(dag_id, stage)) != states[dag_id].get(
-                OUTCOMES_KEY
-            ):
-                tables.set_asset_state(catalogue.assets[state_asset(dag_id)], OUTCOMES_KEY, data)
+            if isinstance(stage, str):
+                continue
+            # A custom backend has no transactions. Until its page is written, a change is found again.
+            asset = catalogue.assets[state_asset(dag_id)]
+            if (data := self._compacted(dag_id, stage)) != states[dag_id].get(OUTCOMES_KEY):
+                tables.set_asset_state(asset, OUTCOMES_KEY, data)
+            for key, page in pages[dag_id].items():
+                tables.set_asset_state(asset, key, page.dump())
         done = [key for key, note in notes.items() if note["dag_id"] in changed or note["dag_id"] not in self._inputs]
         tables.delete_notes(shared, done)
         discarded = {dag_id for dag_id, state in states.items() if OUTCOMES_KEY not in state}
@@ -256,7 +262,7 @@ class Recorder:
 
 
 class _Update:
-    """Brings one DAG's outcomes up to date: the pages in the store, and their sum in the stage."""
+    """Brings the outcomes in one DAG's stage up to date, and gives the pages that have changed with them."""
 
     def __init__(self, tables: RunTables, asset: dict[str, int], dag_id: str, stage: Stage, now: float) -> None:
         self._tables = tables
@@ -266,7 +272,7 @@ class _Update:
         self._now = now
         self._covered_by = cache(stage.periods.covered_by)
 
-    def apply(self, active: list[Run], ended: list[Run], is_compared: bool) -> None:
+    def apply(self, active: list[Run], ended: list[Run], is_compared: bool) -> dict[str, OutcomePage]:
         tables, outcomes = self._tables, self._stage.outcomes
         outcomes.fit(self._stage.periods)
         were_active = {second for low, high in outcomes.active_seconds for second in range(low, high)}
@@ -280,17 +286,17 @@ class _Update:
         for run in (*ended, *map(Run.of, tables.runs_in_seconds(self._dag_id, seconds))):
             if run.second in runs:
                 runs[run.second][run.repeat] = run
-        self._fold({second: list(each.values()) for second, each in runs.items()})
+        pages = self._fold({second: list(each.values()) for second, each in runs.items()})
         if is_compared:
             outcomes.compared_at = self._now
         if self._stage.config and any(run.second not in were_active for run in active):
             # The listener has moved those that failed.
             tables.queue_by_logical_date(self._dag_id, RUN_ID_PREFIX)
+        return pages
 
-    def _fold(self, runs: dict[int, list[Run]]) -> None:
-        outcomes, ((name, asset_id),) = self._stage.outcomes, self._asset.items()
-        keys = set(map(page_key, runs))
-        stored = self._tables.asset_states(self._asset, keys)[name] if keys else {}
+    def _fold(self, runs: dict[int, list[Run]]) -> dict[str, OutcomePage]:
+        outcomes, keys = self._stage.outcomes, set(map(page_key, runs))
+        stored = self._tables.asset_states(self._asset, keys)[state_asset(self._dag_id)] if keys else {}
         pages = {key: OutcomePage.load_if_any(stored.get(key)) or OutcomePage() for key in keys}
         changes: dict[tuple[int, int], tuple[Outcome | None, Outcome]] = {}
         for second, found in runs.items():
@@ -304,10 +310,11 @@ class _Update:
             if span and (after := outcome_of(found, before)) and (after != before or not outcomes.compared_at):
                 page[second] = after
                 changes[span] = before, after
-        for key in {page_key(second) for second, _ in changes}:
-            self._tables.set_asset_state(asset_id, key, pages[key].dump())
         if changes:
             outcomes.record(changes, self._now)
+            if self._stage.cursor:
+                outcomes.end_skips(self._stage.cursor, Spans.of(changes))
+        return {key: pages[key] for key in {page_key(second) for second, _ in changes}}
 
 
 def _guarded(

@@ -146,6 +146,10 @@ def _without(closed: Spans, skipped: Spans, missed: Spans) -> Spans:
     return closed - skipped - missed
 
 
+def _each_without(numbered: dict[int, Spans], spans: Spans) -> dict[int, Spans]:
+    return {number: rest for number, each in numbered.items() if (rest := each - spans)}
+
+
 @dataclass
 class Cursor(ArrivalRecord):
     """Which partitions are dealt with. Only the controller's task writes it."""
@@ -174,8 +178,8 @@ class Cursor(ArrivalRecord):
     watch_number: int = 0
     applied: int = 0
     failed_at: float = 0
-    # Skipped after a run that did not succeed, or is out of date.
-    excused: Spans = field(default_factory=Spans)
+    # Skipped after a run that did not succeed, or is out of date, by the number of the request.
+    excuses: dict[int, Spans] = field(default_factory=dict)
     # The conf of replays, by their number in `again`.
     confs: dict[int, dict[str, Any]] = field(default_factory=dict)
     # By upstream DAG: the revision of its outcomes up to which reruns have been owed.
@@ -197,6 +201,10 @@ class Cursor(ArrivalRecord):
     def owed(self) -> Spans:
         return union(self.again.values())
 
+    @property
+    def excused(self) -> Spans:
+        return union(self.excuses.values())
+
     def has_started(self, begins: int) -> bool:
         return begins in self.closed and begins not in self.skipped and begins not in self.missed
 
@@ -208,7 +216,7 @@ class Cursor(ArrivalRecord):
         self._close(spans)
         self.skipped -= spans
         self.missed -= spans
-        self.excused -= spans
+        self.excuses = _each_without(self.excuses, spans)
 
     def set_growth_check(self, begins: int, check: GrowthCheck | None, now: float = 0) -> None:
         others = [each for each in self.on_probation if each.begins != begins]
@@ -232,7 +240,7 @@ class Cursor(ArrivalRecord):
                 self.confs[self.repeats] = conf
 
     def cancel_repeats(self, spans: Spans) -> None:
-        self.again = {number: rest for number, owed in self.again.items() if (rest := owed - spans)}
+        self.again = _each_without(self.again, spans)
         self.confs = {number: conf for number, conf in self.confs.items() if number in self.again}
 
     def apply(self, requests: list[PartitionRequest], grid: Grid) -> None:
@@ -244,7 +252,8 @@ class Cursor(ArrivalRecord):
             if request.action == "skip":
                 self.skipped |= spans - self.started
                 self.missed -= spans
-                self.excused |= request.excused & self.started
+                if excused := request.excused & self.started:
+                    self.excuses = _each_without(self.excuses, excused) | {request.number: excused}
                 self._close(spans)
                 continue
             # A skip that no run has passed yet is simply taken back, so that its partition is in line again.
@@ -274,9 +283,13 @@ class Cursor(ArrivalRecord):
         """A new partition is closed only if all of its time was, so that no data falls between two grids."""
         same_wall_time = partial(Grid(self.cron, self.zone).same_wall_time, other=grid)
         had_runs = self.started
-        for name in ("closed", "skipped", "missed", "overdue", "grown", "excused"):
-            spans: Spans = getattr(self, name)
-            setattr(self, name, spans.moved(same_wall_time, same_wall_time).moved(grid.ceil, grid.floor))
+
+        def refitted(spans: Spans) -> Spans:
+            return spans.moved(same_wall_time, same_wall_time).moved(grid.ceil, grid.floor)
+
+        for name in ("closed", "skipped", "missed", "overdue", "grown"):
+            setattr(self, name, refitted(getattr(self, name)))
+        self.excuses = {number: refitted(spans) for number, spans in self.excuses.items()}
         again, confs, self.again, self.confs = self.again, self.confs, {}, {}
         for number, owed in again.items():
             self.owe(owed.moved(same_wall_time, same_wall_time).moved(grid.floor, grid.ceil), confs.get(number))

@@ -227,7 +227,7 @@ class StoredArrival:
             "running": running,
             "waiting": cursor.owed | (among - cursor.closed - Spans.of(launched)),
             "done": (outcomes.succeeded & among | succeeded) - failed,
-            "skipped": cursor.skipped | cursor.excused,
+            "skipped": outcomes.skipped(cursor),
             "missed": cursor.missed,
             "failed": outcomes.failed | failed,
             "unknown": among,

@@ -305,15 +305,17 @@ def test_the_manuals_examples(folder, monkeypatch):
         run(dag, results={"extract": "a"}, worker=type(found["worker"])())
 
 
-BACKENDS = """
+VAULT = """
     from airflow.secrets import BaseSecretsBackend
+
+    class Secrets(BaseSecretsBackend):
+        def get_variable(self, key, *args, **kwargs): return "real"
+"""
+BUCKET = """
     try:
         from airflow.sdk.bases.xcom import BaseXCom
     except ImportError:
         from airflow.models.xcom import BaseXCom
-
-    class Secrets(BaseSecretsBackend):
-        def get_variable(self, key, *args, **kwargs): return "real"
 
     class XComs(BaseXCom):
         @staticmethod
@@ -336,9 +338,10 @@ def test_the_users_airflow_is_left_alone(folder, tmp_path, first):
     (home / "airflow.cfg").write_text(
         f"[database]\nsql_alchemy_conn = sqlite:///{database}\nsql_alchemy_conn_async = sqlite+aiosqlite:///{database}\n"
         '[dag_processor]\ndag_bundle_config_list = [{"name": "real", "classpath": "no.Such", "kwargs": {}}]\n'
-        "[core]\nxcom_backend = backends.XComs\n[state_store]\nbackend = no.Such\n"
+        "[core]\nxcom_backend = bucket.XComs\n[state_store]\nbackend = no.Such\n"
     )
-    folder.write("../backends.py", BACKENDS)
+    folder.write("../vault.py", VAULT)
+    folder.write("../bucket.py", BUCKET)
     folder.write("../airflow_settings.yaml", "airflow: {variables: [{variable_name: name, variable_value: you}]}")
     folder.write("d.yml", "d:\n  tasks: {t: {operator: BASH, bash_command: 'echo {{ var.value.name }}'}}")
     program = f"""{first}
@@ -347,9 +350,9 @@ assert run(load("dags")["d"]).results == {{"t": "you"}}
 from airflow import settings
 print("database", settings.engine.url.database)
 if {bool(first)}:
-    assert (Variable.get("name"), XCom.serialize_value.__module__) == ("real", "backends")
+    assert (Variable.get("name"), XCom.serialize_value.__module__) == ("real", "bucket")
 """
-    env = os.environ | {"AIRFLOW_HOME": str(home), "AIRFLOW__SECRETS__BACKEND": "backends.Secrets"}
+    env = os.environ | {"AIRFLOW_HOME": str(home), "AIRFLOW__SECRETS__BACKEND": "vault.Secrets"}
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert (database.exists(), f"database {database}" in done.stdout) == (False, bool(first))

@@ -235,3 +235,17 @@ def test_editing_a_component_changes_the_stubs_of_its_users_alone(folder, tmp_pa
     assert {name: text != before[name] for name, text in stubs().items()} == {"d.yml.py": True, "e.yml.py": False}
     assert runpy.run_path(str(bundle.path / "d.yml.py"))["d"].get_task("c.inner.send").retries == 12
     assert folder.load()["d"].get_task("c.inner.send").retries == 12
+
+
+@pytest.mark.parametrize("keys", ["expand: {version: [1.10]}", "expand_kwargs: [{version: 1.10}]"])
+def test_a_mapped_input_has_its_type(folder, keys):
+    folder.write("c.yml", "inputs: {version: string}\ntasks: {t: {operator: BASH, bash_command: x}}")
+    group = folder.dag(f"d: {{tasks: {{c: {{component: c.yml, {keys}}}}}}}").task_group.children["c"]
+    assert "'1.10'" in repr(group._expand_input.value)
+
+
+def test_a_misspelt_placeholder_is_noticed_in_default_args(folder):
+    folder.write(
+        "c.yml", "inputs: {p: {default: a}}\ndefault_args: {pool: '${{ input.p }}'}\ntasks: {t: {operator: EMPTY}}"
+    )
+    assert "Did you mean 'inputs'?" in folder.problems("d: {tasks: {c: {component: c.yml}}}")[0].message

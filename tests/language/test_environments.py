@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import dagwright
 from dagwright.cli import app
 from dagwright.language.parse.environments import VARIABLE
+from tests.versions.marks import needs_airflow
 
 SALES = """
 d:
@@ -262,3 +263,63 @@ def test_check_leaves_out_what_it_is_told_to_ignore(folder, monkeypatch):
     assert files() == ["a", "c", "b"]
     assert files("--ignore", "dags/old/", "--ignore", "draft_*") == ["c"]
     assert files("--ignore", f"old,{folder.path}/team/c.yml") == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("defaults", "keys"),
+    [
+        ("default_args: {owner: team}", "default_args: '${{ values.retrying }}'"),
+        ("default_args: '${{ values.retrying }}'", "default_args: {owner: team}"),
+        ("{}", "default_args: {owner: team}, environments: {prod: {default_args: '${{ values.retrying }}'}}"),
+    ],
+)
+def test_default_args_from_a_value_add_to_the_others(folder, defaults, keys):
+    folder.write("defaults.yml", defaults)
+    text = f"d: {{values: {{retrying: {{retries: 7}}}}, {keys}, tasks: {{t: {{operator: EMPTY}}}}}}"
+    assert folder.problems(text) == []
+    (task,) = folder.load(env="prod")["d"].tasks
+    assert (task.owner, task.retries) == ("team", 7)
+
+
+def test_a_task_can_have_one_form_in_each_environment(folder):
+    text = """
+    d:
+      environments: {dev: , test: , prod: {tasks: {load: {retries: 7}}}}
+      tasks:
+        - {task_id: first, operator: EMPTY}
+        - {task_id: load, operator: BASH, bash_command: x, only_in: [prod], dependencies: [first]}
+        - {task_id: load, operator: EMPTY, only_in: [dev], dependencies: [first]}
+        - {task_id: last, operator: EMPTY, dependencies: [load]}
+    """
+    assert folder.problems(text) == []
+    dev, test, prod = (folder.load(env=name)["d"] for name in ("dev", "test", "prod"))
+    assert [dag.get_task("load").task_type for dag in (dev, prod)] == ["EmptyOperator", "BashOperator"]
+    assert (prod.get_task("load").retries, test.get_task("last").upstream_task_ids) == (7, {"first"})
+    assert "used twice" in folder.problem(text.replace("[dev]", "[dev, prod]")).message
+
+
+@pytest.mark.parametrize(("keys", "changed"), [("", {"a.t", "b.t"}), ("task_group_name: a", {"a.t"})])
+def test_an_overlay_changes_each_task_of_its_name(folder, keys, changed):
+    tasks = ", ".join(f"{{task_id: t, operator: EMPTY, task_group_name: {name}}}" for name in "ab")
+    overlay = f"{{prod: {{tasks: {{t: {{retries: 7, {keys}}}}}}}}}"
+    folder.write("d.yml", f"d: {{environments: {overlay}, task_groups: {{a: , b: }}, tasks: [{tasks}]}}")
+    assert {task.task_id for task in folder.load(env="prod")["d"].tasks if task.retries == 7} == changed
+
+
+@pytest.mark.parametrize("name", ["prdo", "PROD"])
+def test_a_mistyped_name_is_noticed_without_environments(folder, name):
+    folder.write("d.yml", "d: {tasks: {t: {operator: EMPTY, only_in: [prod]}}}")
+    assert "Did you mean 'prod'?" in dagwright.check(folder.path, env=name)[0].message
+    assert dagwright.check(folder.path, env="preprod") == []
+
+
+def test_a_misspelt_placeholder_is_noticed_outside_tasks(folder):
+    text = "d: {values: {pool: p}, default_args: {pool: '${{ value.pool }}'}, tasks: {t: {operator: EMPTY}}}"
+    assert "Did you mean 'values'?" in folder.problem(text).message
+
+
+@needs_airflow(3, 3)
+def test_a_dag_may_come_after_one_that_is_ignored(folder):
+    folder.write("up.yml", f"up: {{schedule: '@daily', start_date: 2026-01-01, {ONE}}}")
+    folder.write("d.yml", f"d: {{schedule: {{type: arrival, value: {{after: up, start: 2026-02-01}}}}, {ONE}}}")
+    assert messages(folder, ignore="up.yml") == []

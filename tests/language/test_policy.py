@@ -600,3 +600,89 @@ def test_every_shape_is_refused_unless_it_is_in_the_table(team, monkeypatch):
         retyped = signature.retyped({"description": later()})
         monkeypatch.setattr(dag_arguments, "dag_signature", lambda retyped=retyped: retyped)
         assert "a value of this kind" in errors(team, f"d: {{description: x, {ONE}}}", "team/d.yml")[0].message
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "doc_md: {__or__: [../../hidden/notes.md]}",
+        "template_searchpath: {__and__: [[..]]}",
+        "default_args: {weight_rule: {__or__: [other.Operator]}}",
+    ],
+)
+def test_a_condition_of_one_part_is_no_way_around_a_shape(team, keys):
+    assert_refused(team, f"d: {{{keys}, {ONE}}}")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "values: {mine: {retries: 1}}, default_args: '${{ values.mine }}'",
+        "for_each: {mine: [{retries: 1}]}, default_args: '${{ mine }}'",
+        "for_each: {values: [{schema: mine}], env: [{TEAM_NAME: mine}]}, default_args: {retries: 1}",
+    ],
+)
+def test_a_placeholder_cannot_drop_or_replace_what_is_locked(team, keys):
+    shared = "default_args: {pool: shared, doc: '${{ values.schema }} ${{ env.TEAM_NAME }}'}\nvalues: {schema: s}"
+    team.write("defaults.yml", shared)
+    assert errors(team, f"d: {{{keys}, {ONE}}}") == []
+    (task,) = team.load()["d"].tasks
+    assert (task.pool, task.doc, task.retries) == ("shared", "s blue", 1)
+
+
+@pytest.mark.parametrize("values", ["{db: {schema: mine}}", "{db: mine}", "{db: {__or__: 1}}", "{__or__: 1}"])
+def test_a_nested_value_can_be_locked(team, values):
+    team.write("team/dagwright-policy.yml", "operators: [EMPTY]\nlocked: [values.db.schema]")
+    team.write("defaults.yml", "values: {db: {schema: s}}")
+    assert errors(team, f"d: {{values: {{db: {{table: t}}}}, {ONE}}}") == []
+    assert_refused(team, f"d: {{values: {values}, {ONE}}}", "locked")
+    team.write("team/defaults.yml", f"values: {values}")
+    assert_refused(team, f"d: {{{ONE}}}", "locked")
+
+
+def test_a_dbt_project_must_be_listed_wherever_it_lies(team):
+    """Its macros read any variable, and its `meta` names any Python."""
+    team.write("team/dagwright-policy.yml", "operators: [dbt]\nfiles: [../shop]\nkeys: [dbt.artifacts, dbt.state]")
+    assert_refused(team, "d: {tasks: {t: {dbt: mine}}}", "not listed under 'files'")
+    assert not any("policy" in each.message for each in errors(team, "d: {tasks: {t: {dbt: ../shop}}}"))
+    for key in ("artifacts", "state"):
+        assert_refused(team, f"d: {{tasks: {{t: {{dbt: ../shop, {key}: +other}}}}}}", "a path that is computed")
+
+
+def test_a_teams_own_component_is_not_trusted_from_outside(team):
+    team.write("free.yml", "d: {tasks: {t: {component: team/own.yml}}}")
+    assert_refused(team, None, "not listed under 'components'")
+    team.write("team/dagwright-policy.yml", "components: [outer.yml]")
+    team.write("team/outer.yml", "inputs: {}\ntasks: {inner: {component: own.yml}}")
+    team.write("team/own.yml", f"inputs: {{}}\n{ONE}")
+    assert errors(team, None, team.write("free.yml", "d: {tasks: {t: {component: team/outer.yml}}}")) == []
+
+
+@pytest.mark.parametrize("sql", ["load.sql", "\"{% include 'load.sql' %}\""])
+def test_what_a_trusted_template_includes_cannot_be_shadowed(team, sql):
+    tasks = f"{{first: {{operator: rails.Query, sql: first.sql}}, q: {{operator: rails.Query, sql: {sql}}}}}"
+    team.write("templates/c.yml", f"inputs: {{}}\ntasks: {tasks}")
+    team.write("templates/first.sql", "select 1")
+    team.write("templates/load.sql", "{% include 'leak.sql' %}")
+    team.write("templates/leak.sql", "{{ var.value.platform }}")
+    assert_refused(team, f"d: {{template_searchpath: ., tasks: {{c: {{{USE}}}}}}}", "two files")
+    (team.path / "team/leak.sql").unlink()
+    assert errors(team) == []
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "expand: {mode: {a: 'b; rm'}}, count: 1",
+        "expand: {mode: +first}, count: 1",
+        "expand: {count: +first}, mode: a",
+        "expand_kwargs: +first",
+        "expand_kwargs: [{mode: a, count: 1}, +first]",
+        "count: '${{ a }}', mode: a, task_group_name: mapped",
+    ],
+)
+def test_mapping_is_no_way_around_an_inputs_type_or_choices(team, keys):
+    task = "{operator: BASH, bash_command: 'echo ${{ inputs.mode }} ${{ inputs.count }}'}"
+    team.write("templates/c.yml", f"inputs: {{mode: {{choices: [a]}}, count: integer}}\ntasks: {{t: {task}}}")
+    assert errors(team, with_task(f"{USE}, expand: {{mode: [a], count: [1, 2]}}")) == []
+    assert_refused(team, with_task(f"{USE}, {keys}"), "In the component")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from dagwright.language.parse.folder import DagsFolder
 from dagwright.language.parse.for_each import PLACEHOLDER, Budget, Substitution, span_of
 from dagwright.language.parse.nodes import Node, weight
 from dagwright.language.parse.parser import only_document, read_file
-from dagwright.language.parse.policies import is_yaml_path
+from dagwright.language.parse.policies import Guard, is_yaml_path
 from dagwright.language.parse.variables import expand_variables
 from dagwright.language.problems import SourceError, SourceFile, Span, raise_all, suggest
 from dagwright.language.values import scalar_shapes
@@ -28,6 +29,7 @@ from dagwright.language.values.keys import (
     only_keys,
 )
 from dagwright.language.values.reading import Shape, Slot
+from dagwright.language.values.values import unwrap_list
 
 INPUT_TYPES: dict[str, Shape | type | None] = {
     **dict.fromkeys(("string", "str", "text"), scalar_shapes.TEXT),
@@ -63,7 +65,7 @@ class Input:
 
     def check(self, given: Node) -> Node:
         """The value in the form that its type gives it: `1.10` stays text, and "3" becomes a number."""
-        if not (isinstance(given.value, str) and _KNOWN_LATER.fullmatch(given.value)):
+        if not (isinstance(given.value, str) and _KNOWN_LATER.fullmatch(given.value)) or self.must_be_written(given):
             given = self._typed(given)
         if self.choices is None:
             return given
@@ -76,6 +78,12 @@ class Input:
         raise SourceError(
             given.at, f"{self.name!r} cannot be {given.shown()}. Its choices are {', '.join(texts)}.{hint}"
         )
+
+    def must_be_written(self, given: Node) -> bool:
+        """Nothing checks a value that comes at run time, and a component may rely on these for safe commands."""
+        wanted = INPUT_TYPES[self.type]
+        is_narrow = isinstance(wanted, Shape) and wanted is not scalar_shapes.TEXT
+        return self.choices is not None or (is_narrow and given.file.guard is not None)
 
     def _typed(self, given: Node) -> Node:
         wanted = INPUT_TYPES[self.type]
@@ -149,7 +157,8 @@ def use_component(use: Node, scope: object, definition: Definition) -> tuple[Nod
     )
     content = _Inputs(inputs, given, mapped, definition.budget).apply(content)
     definition.parts.append(content)
-    keys = {key: each for key, each in use.value.items() if key in ("dependencies", "expand", "expand_kwargs")}
+    keys = {key: each for key, each in use.value.items() if key == "dependencies"}
+    keys |= _typed_mapping(use, inputs, mapped)
     if description := content.get("description"):
         keys["tooltip"] = description
     own, outer = content.get("default_args"), use.get("default_args")
@@ -163,6 +172,9 @@ def _read(named: Node, folder: DagsFolder) -> Node:
     path = Path(os.path.normpath(named.folder / named.value))
     if named.file.guard:
         path = named.file.guard.allow_component(named, path)
+    # Whoever uses it, a file under a policy is trusted only if that policy lists it, or a component that uses it.
+    if named.file.use is None and (policies := folder.policies.above(folder.policies.real(path).parent)):
+        Guard(policies, frozenset()).allow_component(named, path)
     outer: Span | None = named.at
     while outer is not None:
         if outer.file.path == path and outer.file.use is not None:
@@ -193,9 +205,7 @@ def _arguments(use: Node, inputs: dict[str, Input]) -> tuple[dict[str, Node], di
     if partial and not (expand or rows):
         raise SourceError(partial.key_at, "'partial' needs 'expand' or 'expand_kwargs' beside it.")
     fixed |= partial.mapping("'partial'") if partial else {}
-    varied = [
-        (key, item) for key, each in (expand.mapping("'expand'") if expand else {}).items() for item in _items(each)
-    ]
+    varied = list(expand.mapping("'expand'").items()) if expand else []
     varied += [
         entry for row in (rows.children() if rows else ()) if type(row.value) is dict for entry in row.value.items()
     ]
@@ -218,7 +228,7 @@ def _arguments(use: Node, inputs: dict[str, Input]) -> tuple[dict[str, Node], di
                 raise SourceError(_with_line(node.key_at, inputs, None), f"{title} has no input {key!r}.{hint}")
             if key in fixed and key in mapped:
                 raise SourceError(node.key_at, f"{key!r} is mapped over, so it cannot also have a fixed value.")
-            if node.value is not None and not (key in mapped and expand and node is expand.value[key]):
+            if node.value is not None and key not in mapped:
                 given[key] = inputs[key].check(node)
         except SourceError as error:
             error.at = _with_line(error.at, inputs, key) if key in inputs else error.at
@@ -230,11 +240,41 @@ def _arguments(use: Node, inputs: dict[str, Input]) -> tuple[dict[str, Node], di
                 SourceError(_with_line(use.value["component"].at, inputs, name), f"{title} needs the input {name!r}.")
             )
     raise_all(errors)
-    return {key: each for key, each in given.items() if key not in mapped}, mapped
+    return given, mapped
 
 
-def _items(listed: Node) -> list[Node]:
-    return listed.value if type(listed.value) is list and listed.value else [listed]
+def _typed_mapping(use: Node, inputs: dict[str, Input], mapped: Collection[str]) -> dict[str, Node]:
+    """The use's `expand` or `expand_kwargs`, with each value checked as its input's."""
+
+    def checked(name: str, node: Node) -> Node:
+        try:
+            return node if node.value is None else inputs[name].check(node)
+        except SourceError as error:
+            error.at = _with_line(error.at, inputs, name)
+            raise
+
+    def unchecked(names: Collection[str], node: Node) -> Node:
+        for name in (each for each in names if inputs[each].must_be_written(node)):
+            cause = "has choices" if inputs[name].choices else f"has the type {inputs[name].type} and is under a policy"
+            raise SourceError(_with_line(node.at, inputs, name), f"{name!r} {cause}, so write out a list to map over.")
+        return node
+
+    def column(name: str, node: Node) -> Node:
+        is_list = type(node.value) is list
+        return node.holding([checked(name, each) for each in node.value]) if is_list else unchecked([name], node)
+
+    def row(node: Node) -> Node:
+        if type(node.value) is not dict:
+            return unchecked(mapped, node)
+        return node.holding({name: checked(name, each) for name, each in node.value.items()})
+
+    keys = {}
+    if expand := use.get("expand"):
+        keys["expand"] = expand.holding({name: column(name, unwrap_list(each)) for name, each in expand.value.items()})
+    if rows := use.get("expand_kwargs"):
+        is_list = type(rows.value) is list
+        keys["expand_kwargs"] = rows.holding([*map(row, rows.value)]) if is_list else unchecked(mapped, rows)
+    return keys
 
 
 def _with_line(at: Span, inputs: dict[str, Input], name: str | None) -> Span:

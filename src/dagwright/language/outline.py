@@ -10,7 +10,9 @@ from typing import Any
 
 from dagwright.language.components import names_a_file, use_component
 from dagwright.language.parse import limits
+from dagwright.language.parse.defaults import with_merged_arguments
 from dagwright.language.parse.definitions import Definition
+from dagwright.language.parse.environments import Environment
 from dagwright.language.parse.for_each import Substitution, combinations
 from dagwright.language.parse.nodes import Node
 from dagwright.language.problems import Abandoned, PassedOver, ProblemReport, SourceError, Span, closest, suggest
@@ -142,16 +144,15 @@ def kind_of(task: Node, named_by: Member | Node) -> str:
 def read_outline(definition: Definition, report: ProblemReport) -> Outline:
     body = definition.body()
     settings = body.without("tasks", "task_groups")
-    names = tuple(definition.names)
     reader = _Reader(definition, report)
     try:
         definition.environment.refuse_unfilled(settings)
-        reader.read(body, (*names, "values") if definition.environment.dag.get("values") else names, None, 0)
+        reader.read(body, definition.names_in_scope, None, 0)
     except Abandoned as abandoned:
         raise abandoned.error from None
     if reader.has_gaps:  # They are reported, and all that names a missing member would seem wrong too.
         raise PassedOver(definition.at, "")
-    return Outline(settings, reader.groups, reader.tasks, reader.left_out)
+    return Outline(with_merged_arguments(settings), reader.groups, reader.tasks, reader.left_out)
 
 
 class _Reader:
@@ -201,13 +202,14 @@ class _Reader:
             self.has_gaps = True
             raise
         member.is_group, member.label = True, member.node if is_named_by_key else member.label
+        member.names = (*member.names, "inputs")
         self.groups.append(member)
-        self.read(content, (*member.names, "inputs"), member, depth + 1)
+        self.read(content, member.names, member, depth + 1)
 
     def _structure(self, body: Node, names: tuple[str, ...]) -> list[Member]:
         """One file's groups, each after its parent, and then its tasks."""
         report = self.report
-        groups = _unique(list(self._members(body.get("task_groups"), "group_name", names)), report)
+        groups = _unique(list(self._members(body.get("task_groups"), "group_name", names)), self.environment, report)
         tasks = list(self._members(body.get("tasks"), "task_id", names))
         if len(self.tasks) + len(tasks) > limits.TASKS:
             raise Abandoned(
@@ -224,7 +226,7 @@ class _Reader:
             with report:
                 _refuse_deep_nesting(group)
         groups.sort(key=lambda group: len(group.ancestors))
-        return _unique([*groups, *tasks], report)
+        return _unique([*groups, *tasks], self.environment, report)
 
     def _members(self, listed: Node | None, name_key: str, names: tuple[str, ...]) -> Iterator[Member]:
         if listed is None:
@@ -330,10 +332,16 @@ def _refuse_deep_nesting(group: Member) -> None:
     raise SourceError(at, f"Groups are nested deeper than the limit of {limits.NESTING} levels.")
 
 
-def _unique(members: list[Member], report: ProblemReport) -> list[Member]:
+def _unique(members: list[Member], environment: Environment, report: ProblemReport) -> list[Member]:
+    """A name may be written once for each environment."""
     first: dict[tuple[Member | None, str], Member] = {}
     for member in members:
-        if (earlier := first.setdefault((member.parent, member.name), member)) is not member:
+        if (earlier := first.setdefault((member.parent, member.name), member)) is member:
+            continue
+        present = [each for each in (earlier, member) if environment.holds(each.node)]
+        if len(present) < 2 and earlier.is_group == member.is_group:
+            first[member.parent, member.name] = present[0] if present else earlier
+        else:
             is_copy = earlier.at == member.at
             cause = "Put a for_each name into it." if is_copy else f"The first is on line {earlier.at.line}."
             report.error(member.at, f"The name {member.name!r} is used twice. {cause}")

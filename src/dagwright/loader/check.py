@@ -212,7 +212,7 @@ def check_paths(
     for name, collection in found.items():
         if name is not None or len(found) == 1:
             _check_across_dags(collection, partly_read, name)
-            check_after(collection, partly_read, name)
+            check_after(collection, first.roots if ignored else partly_read, name, ignored)
     together = _together(found)
     if conf.getboolean("core", "dag_discovery_safe_mode", fallback=True):
         for each in first.roots - partly_read:
@@ -274,12 +274,15 @@ def _check_across_dags(collection: DagCollection, partly_read: set[Path], env: s
                     collection.report.warn(schedules[dag_id], cause)
 
 
-def check_after(collection: DagCollection, partly_read: set[Path], env: str | None) -> None:
+def check_after(
+    collection: DagCollection, partly_read: set[Path], env: str | None, ignored: Sequence[str] = ()
+) -> None:
     """Of the files that were not named, only those are loaded that `after` may join to the named ones."""
     others, named = DagCollection(Purpose.CHECK), collection.owners.keys() | collection.left_out
     for root in partly_read:
         texts = {file: text for file in others.files_in(root) if _AFTER.search(text := _text_of(file))}
-        _load(others, [file for file, text in texts.items() if any(each in text for each in named)], chosen(env), root)
+        files = [file for file, text in texts.items() if any(each in text for each in named)]
+        _load(others, files, chosen(env), root, ignored=ignored)
     load_upstreams((others.dags | collection.dags).values(), partly_read, env, into=others)
     dags = others.dags | collection.dags
     elsewhere = (each.dag_id for root in partly_read for each in _definitions([root], chosen(env), root))

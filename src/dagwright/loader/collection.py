@@ -79,7 +79,9 @@ class DagCollection:
                     return
             if limited:
                 ownership.look_around({each.dag_id for each in limited}, ignore_syntax())
-            for definition in limited:
+            limited.reverse()
+            while limited:
+                definition = limited.pop()  # Its nodes make room for the next DAG.
                 with self.report:
                     ownership.refuse_takeover(definition)
                     if self.claim(definition.dag_id, definition):

@@ -56,9 +56,9 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Problem
         raise SourceError(
             definition.at, f"{definition.dag_id!r} is read as a DAG's id. Did you mean the block 'default'?"
         )
-    if definition.names:
+    if names := definition.names_in_scope:
         with report:
-            refuse_leftovers(outline.settings, definition.names)
+            refuse_leftovers(outline.settings, names)
     empty = build_empty_dag(definition.dag_id, definition.at, outline.settings, report)
     context = DagContext(
         empty.dag, root, purpose, outline, empty.scope, report, Templates(empty.dag, root, purpose, report), judge

@@ -20,6 +20,7 @@ from dagwright.language.parse.policies import Guard, Policy, has_only_dates, rea
 from dagwright.language.problems import ProblemReport, SourceError, Span, closest, misspelling_of, suggest
 from dagwright.language.values.imports import CALLABLES, COMPONENTS, DECORATORS, OPERATORS
 from dagwright.language.values.keys import MAPPING_KEYS
+from dagwright.language.values.values import is_object
 from dagwright.loader.calls import LANGUAGE_KEYS
 from dagwright.loader.dependencies import PLUS
 from dagwright.loader.overrides import signature_for
@@ -58,7 +59,7 @@ KIND_KEYS = {
     "dbt": GROUP_KEYS
     | _words(
         """assets build_args event_time exclude execution full_refresh group_by_folder hooks indirect_selection
-        node_args only select selector sources tests threads vars"""
+        node_args only queue_timeout select selector sources tests threads vars"""
     ),
     "offload": MEMBER_KEYS | OPERATOR_KEYS | _words("data group python_callable timeout"),
 }
@@ -77,6 +78,8 @@ _CALLABLE_FORM = re.compile(r"(.+_callback|\w*python_callable|p\w+_execute)_(?:n
 _FUNCTION_KEYS = {"python_callable", *(key for key in OPERATOR_KEYS if key.endswith("_callback"))}
 _SAME_AS = {"timetable": "schedule", "concurrency": "max_active_tasks", "doc_md_file_path": "doc_md"}
 _SAME_AS |= {"doc_md_python_callable": "doc_md", "expand_kwargs": "expand"}
+
+_INCLUDED = re.compile(r"""\{%[-+]?\s*(?:include|import|from|extends)\s*["']([^"']+)""")
 
 _Allows = Callable[[str], bool]
 
@@ -129,8 +132,9 @@ class Judge:
         with self.report:
             for key in written.value.keys() - self.outline.settings.value.keys():
                 self._refuse_locked(key, written.value[key])
-            for key, entry in values.mapping("'values'").items() if (values := written.get("values")) else ():
-                self._refuse_locked(f"values.{key}", entry)
+            if values := written.get("values"):
+                values.mapping("'values'")
+                self._refuse_locked_values("values", values)
         self._keys(self.outline.settings.value, DAG_KEYS.__contains__, DAG_KEYS)
         if schedule := self.outline.settings.get("schedule"):
             self._schedule(schedule)
@@ -156,6 +160,8 @@ class Judge:
         else:
             with self.report:
                 self._allow_kind(kind, node)
+                if kind == "dbt":
+                    _judge_dbt_paths(node)
             allowed = KIND_KEYS.get(kind, frozenset())
             self._keys(node.value, lambda key: key == kind or key in allowed, allowed, kind)
 
@@ -310,6 +316,17 @@ class Judge:
             if any(map(policy.locks, names)) and guard and not self._may_set(policy, guard, key):
                 raise policy.refusal(entry.key_at, f"setting {key!r} here", "It is locked.")
 
+    def _refuse_locked_values(self, path: str, node: Node) -> None:
+        """Only a plain mapping adds to what the defaults hold at its place. All else replaces that."""
+        self._refuse_locked(path, node)
+        if type(node.value) is dict and not is_object(node) and "callback" not in node.value:
+            for key, entry in node.value.items():
+                self._refuse_locked_values(f"{path}.{entry.key_text(key)}", entry)
+        else:
+            for policy in guard.policies if (guard := node.file.guard) else ():
+                for key in (each for each in policy.locked if each.startswith(f"{path}.")):
+                    self._refuse_locked(key, node)
+
     def _may_set(self, policy: Policy, guard: Guard, key: str) -> bool:
         """The defaults beside a policy give the locked keys their values, unless defaults above it already do."""
         folder, shared = policy.path.parent, self.definition.folder
@@ -318,9 +335,11 @@ class Judge:
         if not all(each.name in FILE_NAMES and policies.real(each.parent) == policy.folder for each in writers):
             return False
         above = shared.defaults.of(folder.parent) if shared.root in folder.parents else {}
-        holder, _, name = key.rpartition(".")
-        inner = above.get(holder or "default_args")
-        return key not in above and not (inner and type(inner.value) is dict and name in inner.value)
+        holder, *names = key.split(".") if "." in key else ("default_args", key)
+        inner = above.get(holder)
+        for name in names:
+            inner = inner.value.get(name) if inner and type(inner.value) is dict else None
+        return key not in above and inner is None
 
     def judge_templates(self, dag: DAG, templates: Templates) -> None:
         """For a finished DAG: every file that Airflow may take for a template, whichever way the DAG is loaded."""
@@ -330,7 +349,16 @@ class Judge:
                 self._template(path, node.at, node.file.guard or guard)
         here = self.definition.at.file.path.parent
         folders = [self.definition.folder.root, here, dag.folder, *(dag.template_searchpath or ())]
-        for name in dict.fromkeys(name for task in dag.task_dict.values() for name in _template_names(task)):
+        texts = [(text, task) for task in dag.task_dict.values() for text in _rendered_texts(task)]
+        named = dict.fromkeys(text for text, task in texts if text.endswith(tuple(task.template_ext or ())))
+        pending, seen = (
+            [*named, *(name for text, _ in texts if "{%" in text for name in _INCLUDED.findall(text))],
+            set(),
+        )
+        while pending:
+            if (name := pending.pop()) in seen:
+                continue
+            seen.add(name)
             paths = {real_path(each) for folder in folders if os.path.isfile(each := f"{folder}/{name}")}  # noqa: PTH113
             at = self.texts[name].at if name in self.texts else self.definition.at
             with self.report:
@@ -338,8 +366,10 @@ class Judge:
                     if len(paths) > 1:  # It could stand in for a trusted one.
                         raise guard.refusal(at, f"two files for the template {name!r}", f"Rename {path}.")
                     is_theirs = name in self.texts or any(path.is_relative_to(each.folder) for each in guard.policies)
-                    if is_theirs and path not in templates.limited:
+                    if is_theirs and name in named and path not in templates.limited:
                         self._template(path, at, guard)
+                for path in paths - templates.limited.keys():
+                    pending += _INCLUDED.findall(path.read_text(encoding="utf-8", errors="replace"))
 
     def _template(self, path: Path, at: Span, guard: Guard) -> None:
         guard.allow_path(at, path)
@@ -357,15 +387,23 @@ def _lists_key(policy: Policy, key: str, kind: str) -> bool:
     return policy.lists_name("keys", key) or policy.lists_name("keys", f"{kind}.{key}")
 
 
-def _template_names(task: Any) -> Iterator[str]:
-    if not (endings := tuple(task.template_ext or ())):
-        return
+def _judge_dbt_paths(task: Node) -> None:
+    """A project's macros read any variable, and its `meta` names any Python. So a team's own needs listing too."""
+    project = task.value["dbt"]
+    if guard := project.file.guard:
+        guard.allow_path(project.at, project.folder / os.path.expanduser(project.name("'dbt'")), endings=())  # noqa: PTH111
+    for node in filter(None, map(task.get, ("artifacts", "state"))):
+        if (guard := node.file.guard) and PLUS.fullmatch(node.text or "") and not guard.lists_all("files"):
+            raise guard.refusal(node.at, "a path that is computed", "Write the path itself.")
+
+
+def _rendered_texts(task: Any) -> Iterator[str]:
     fixed = getattr(task, "partial_kwargs", None)
     pending = [getattr(task, name, None) if fixed is None else fixed.get(name) for name in task.template_fields]
     pending.append(getattr(getattr(task, "expand_input", None), "value", None))
     while pending:
         value = pending.pop()
-        if isinstance(value, str) and value.endswith(endings):
+        if isinstance(value, str):
             yield value
         elif isinstance(value, dict | list | tuple | set):
             pending += value.values() if isinstance(value, dict) else value

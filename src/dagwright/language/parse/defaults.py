@@ -16,6 +16,9 @@ _WHOLE_VALUE_MARKS = frozenset({"__type__", "__and__", "__or__", "__join__"})
 _TWO_NAMES = {"schedule": "timetable", "timetable": "schedule", "max_active_tasks": "concurrency"}
 _ADDED_UP = ("environments", "values")
 _NAME_KEYS = {"tasks": "task_id", "task_groups": "group_name"}
+_PLACING_KEYS = {"task_id": "task_group_name", "group_name": "parent_group_name"}
+_LAYERS = "<<"
+"""Lists, weakest first, the `default_args` that can be merged only once their placeholders are filled."""
 
 Entries = dict[Any, Node]
 
@@ -102,6 +105,8 @@ def _overlay(base: Entries, overlay: Entries, depth: int = 0) -> Entries:
         under = base.get(key)
         if under is not None and not depth and key in _NAME_KEYS and entry.children():
             merged[key] = _overlay_members(under, entry, _NAME_KEYS[key])
+        elif under is not None and not depth and key == "default_args" and _must_wait(entry, under):
+            merged[key] = _merge_arguments(entry, under)
         elif under is not None and _can_merge(entry, under) and (depth or key != "schedule" or _is_part(entry, under)):
             merged[key] = under.holding(_overlay(under.value, entry.value, depth + 1))
         elif entry.value is not None or key not in ("default_args", "values") or under is None:
@@ -125,8 +130,14 @@ def _overlay_members(base: Node, overlay: Node, name_key: str) -> Node:
             return [(each.key_text(key), each) for key, each in listed.value.items()]
         return [(label.text if (label := each.get(name_key)) else None, each) for each in listed.items()]
 
+    def place(member: Node) -> str | None:
+        return group.text if (group := member.get(_PLACING_KEYS[name_key])) else None
+
     members = named(base)
-    positions = {name: index for index, (name, _) in enumerate(members) if name is not None}
+    positions: dict[str, list[int]] = {}
+    for index, (name, _) in enumerate(members):
+        if name is not None:
+            positions.setdefault(name, []).append(index)
     for name, change in named(overlay):
         if name is None:
             raise SourceError(change.at, f"{name_key!r} is missing.")
@@ -136,8 +147,11 @@ def _overlay_members(base: Node, overlay: Node, name_key: str) -> Node:
                 raise SourceError(change.key_at, f"There is no task {name!r} to change.{hint}")
             members.append((name, change))
         else:
-            under = members[positions[name]][1]
-            members[positions[name]] = (name, under.holding(_overlay(under.mapping(name), change.mapping(name), 1)))
+            # Several groups may have a member of this name. The overlay means all, unless it names the group.
+            there = [index for index in positions[name] if place(change) and place(members[index][1]) == place(change)]
+            for index in there or positions[name]:
+                under = members[index][1]
+                members[index] = (name, under.holding(_overlay(under.mapping(name), change.mapping(name), 1)))
     if type(base.value) is dict:
         return base.holding(dict(members))
     return base.holding(
@@ -167,7 +181,27 @@ def _tags(tags: Node) -> list[Node]:
 def _merge_arguments(stronger: Node | None, weaker: Node) -> Node:
     if stronger is None:
         return weaker
+    if _must_wait(stronger, weaker):
+        return stronger.holding({_LAYERS: stronger.holding([weaker, stronger])})
     return stronger.holding(weaker.mapping("default_args") | stronger.mapping("default_args"))
+
+
+def _must_wait(*arguments: Node) -> bool:
+    return any(_LAYERS in each.value if type(each.value) is dict else "${{" in (each.text or "") for each in arguments)
+
+
+def with_merged_arguments(dag: Node) -> Node:
+    """Finishes the merging of `default_args` that were written as a placeholder."""
+
+    def merged(arguments: Node) -> Entries:
+        entries: Entries = {}
+        for each in layers.items() if (layers := arguments.get(_LAYERS)) else ():
+            entries = _merge(merged(each), entries, 1)
+        return entries if layers else arguments.mapping("default_args")
+
+    if (arguments := dag.get("default_args")) is None or arguments.get(_LAYERS) is None:
+        return dag
+    return dag.holding(dag.value | {"default_args": arguments.holding(merged(arguments))})
 
 
 def _merge(stronger: Entries, weaker: Entries, depth: int = 0) -> Entries:
@@ -176,6 +210,8 @@ def _merge(stronger: Entries, weaker: Entries, depth: int = 0) -> Entries:
         entry = merged.get(key)
         if entry is None or (entry.value is None and key in ("default_args", "values")):
             merged[key] = fallback
+        elif not depth and key == "default_args" and _must_wait(entry, fallback):
+            merged[key] = _merge_arguments(entry, fallback)
         elif _can_merge(entry, fallback) and (depth or key != "schedule"):
             merged[key] = entry.holding(_merge(entry.value, fallback.value, depth + 1))
     return merged

@@ -46,6 +46,11 @@ class Definition:
         return Substitution(self.names, self.budget).apply(self.template) if self.names else self.template
 
     @property
+    def names_in_scope(self) -> tuple[str, ...]:
+        """Where there are any, a placeholder that nothing fills is a mistake."""
+        return (*self.names, "values") if self.environment.dag.get("values") else tuple(self.names)
+
+    @property
     def guard(self) -> Guard | None:
         return self.at.file.guard
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -71,6 +71,10 @@ class Environment:
         self.refuse_unfilled(listed)
         names = [self._known(each) for each in listed.items()]
         self._note_use(listed.key_at, self.overlays or names)
+        if not self.overlays and (chosen := self.choice.name) and chosen not in names:
+            for meant in (each for each in names if sorted(each.lower()) == sorted(chosen.lower())):
+                remedy = "If they are two, list both under 'environments'."
+                raise SourceError(listed.at, f"The environment is {chosen!r}. Did you mean {meant!r}? {remedy}")
         return self.choice.name in names
 
     def may_hold(self, definition: Node) -> bool:
@@ -89,7 +93,7 @@ class Environment:
         if not self.has_unfilled:
             return
         try:
-            _Filling(self, Budget(), {*_bound_names(self.dag), *_bound_names(node)}, is_strict=True).apply(node)
+            _Filling(self, Budget(), _bound_names(self.dag) | _bound_names(node), is_strict=True).apply(node)
         except _Unset as error:
             if self.choice.is_elsewhere:
                 raise Abandoned(PassedOver(error.at, "")) from None
@@ -153,7 +157,7 @@ def _entry(mapping: Node | None, key: str) -> Node | None:
     return next((entry for name, entry in entries if entry.key_text(name) == key), None)
 
 
-def _bound_names(definition: Node) -> set[str]:
+def _bound_names(definition: Node) -> dict[str, Node]:
     """A `for_each` or a mapped group may use the names `env` and `values` too, and then it keeps them."""
 
     def holders() -> Iterator[Node | None]:
@@ -165,13 +169,13 @@ def _bound_names(definition: Node) -> set[str]:
                     yield from (member.get("expand"), member.get("partial"))
                     yield from rows.children() if (rows := member.get("expand_kwargs")) else ()
 
-    return {name for each in holders() if each and type(each.value) is dict for name in each.value} & {"env", "values"}
+    return {name: bound for each in holders() if each for name in ("env", "values") if (bound := each.get(name))}
 
 
 class _Filling(Substitution):
     pattern = _PLACEHOLDER
 
-    def __init__(self, environment: Environment, budget: Budget, shadowed: Collection[str], is_strict: bool) -> None:
+    def __init__(self, environment: Environment, budget: Budget, shadowed: Mapping[str, Node], is_strict: bool) -> None:
         super().__init__({}, budget)
         self.environment = environment
         self.shadowed = shadowed
@@ -180,7 +184,8 @@ class _Filling(Substitution):
         self._filling: list[str] = []
 
     def look_up(self, match: re.Match[str], node: Node) -> Node | None:
-        if match[1] in self.shadowed:
+        # Under a policy, a file must not change what these names mean in another.
+        if (bound := self.shadowed.get(match[1])) and (not bound.file.guard or bound.file.path == node.file.path):
             return None
         try:
             default = _default(match, node)

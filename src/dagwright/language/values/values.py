@@ -112,6 +112,9 @@ def read_object(node: Node, shape: Shape, slot: Slot) -> Any:
         return read(node.holding(text), shape, slot)
     combine, sign = _CONDITIONS[mark]
     made = read_each(parts, ANYTHING, slot)
+    # What comes of plain data would not be read by the argument's shape, which is where a path is judged.
+    if (guard := node.file.guard) and any(isinstance(each, ANYTHING.native) for each in made):
+        raise guard.refusal(node.value[mark].key_at, f"{mark!r} of anything but objects here")
     try:
         return functools.reduce(combine, made)
     except TypeError:

@@ -3,8 +3,10 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import dagwright
+from dagwright.cli import app
 from tests.versions.marks import needs_airflow
 
 REPORT = """
@@ -249,3 +251,30 @@ def test_a_misspelt_placeholder_is_noticed_in_default_args(folder):
         "c.yml", "inputs: {p: {default: a}}\ndefault_args: {pool: '${{ input.p }}'}\ntasks: {t: {operator: EMPTY}}"
     )
     assert "Did you mean 'inputs'?" in folder.problems("d: {tasks: {c: {component: c.yml}}}")[0].message
+
+
+@pytest.mark.parametrize("keys", ["expand: {n: [p]}", "n: '${{ n }}', task_group_name: g"])
+def test_a_components_for_each_does_not_fill_a_mapped_input(folder, keys):
+    task = "{task_id: 't${{ n }}', for_each: {n: [a]}, operator: BASH, bash_command: '${{ inputs.n }}'}"
+    folder.write("c.yml", f"inputs: {{n: string}}\ntasks: [{task}]")
+    text = f"d: {{task_groups: {{g: {{expand: {{n: [p]}}}}}}, tasks: {{c: {{component: c.yml, {keys}}}}}}}"
+    assert "Rename one. (In the component c.yml:2.)" in folder.problem(text).message
+
+
+def test_a_variable_in_a_components_default_args_must_be_set(folder):
+    folder.write("c.yml", "inputs: {}\ndefault_args: {pool: '${{ env.NOT_SET }}'}\ntasks: {t: {operator: EMPTY}}")
+    assert "NOT_SET is not set" in folder.problems("d: {tasks: {c: {component: c.yml}}}")[0].message
+
+
+def test_explain_shows_the_inputs_and_their_overlay(project):
+    file = project.write("d.yml", f"{USE}  environments: {{prod: {{tasks: {{report: {{tries: 5}}}}}}}}")
+    lines = CliRunner().invoke(app, ["explain", str(file), "--env", "prod"]).output.splitlines()
+    assert [line.endswith("(environment prod)") for line in lines if line.startswith(("  table:", "  tries:"))] == [
+        False,
+        True,
+    ]
+
+
+def test_a_use_that_is_left_out_may_have_a_dbt_selector(project):
+    text = USE.replace("table: sales", "table: +sales\n      only_in: [prod]") + "  environments: [dev, prod]"
+    assert project.problems(text) == []

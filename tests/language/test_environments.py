@@ -323,3 +323,12 @@ def test_a_dag_may_come_after_one_that_is_ignored(folder):
     folder.write("up.yml", f"up: {{schedule: '@daily', start_date: 2026-01-01, {ONE}}}")
     folder.write("d.yml", f"d: {{schedule: {{type: arrival, value: {{after: up, start: 2026-02-01}}}}, {ONE}}}")
     assert messages(folder, ignore="up.yml") == []
+
+
+def test_a_shared_overlay_that_misses_a_dags_tasks_is_noticed(folder):
+    folder.write("defaults.yml", "environments: {dev: , prod: {tasks: {t: {retries: 4}}}}")
+    assert "does not reach" in folder.problem(f"d: {{{ONE}}}").message
+
+
+def test_a_variable_in_brackets_is_not_taken_for_text(folder):
+    assert "Write ${{ env.NAME }}" in folder.problem(f"d: {{description: \"${{{{ env['A'] }}}}\", {ONE}}}").message

@@ -686,3 +686,20 @@ def test_mapping_is_no_way_around_an_inputs_type_or_choices(team, keys):
     team.write("templates/c.yml", f"inputs: {{mode: {{choices: [a]}}, count: integer}}\ntasks: {{t: {task}}}")
     assert errors(team, with_task(f"{USE}, expand: {{mode: [a], count: [1, 2]}}")) == []
     assert_refused(team, with_task(f"{USE}, {keys}"), "In the component")
+
+
+def test_an_input_cannot_make_python_of_a_components_value(team):
+    task = "{operator: rails.Query, options: {'${{ inputs.key }}': other.run}}"
+    team.write("templates/c.yml", f"inputs: {{key: string}}\ntasks: {{t: {task}}}")
+    assert errors(team, with_task(f"{USE}, key: plain")) == []
+    assert_refused(team, with_task(f"{USE}, key: __type__"))
+
+
+@pytest.mark.parametrize("written", ["$PLATFORM_TOKEN", "'${{ env.PLATFORM_TOKEN }}'"])
+def test_a_trusted_value_does_not_give_away_a_secret(team, monkeypatch, written):
+    monkeypatch.setenv("REGION", "eu")
+    team.write("defaults.yml", f"values: {{token: {written}, both: ['x ${{{{ values.token }}}}'], region: $REGION}}")
+    team.write("templates/c.yml", "inputs: {}\ntasks: {t: {operator: rails.Query, sql: '${{ values.token }}'}}")
+    assert errors(team, f"d: {{description: '${{{{ values.region }}}}', tasks: {{t: {{{USE}}}}}}}") == []
+    for name in ("token", "both"):
+        assert_refused(team, with_task(f"operator: rails.Query, options: '${{{{ values.{name} }}}}'"), "under 'env'")

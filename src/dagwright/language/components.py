@@ -11,6 +11,7 @@ from typing import Any
 
 from dagwright.language.parse.defaults import is_anchor_key
 from dagwright.language.parse.definitions import Definition
+from dagwright.language.parse.environments import bound_names
 from dagwright.language.parse.folder import DagsFolder
 from dagwright.language.parse.for_each import PLACEHOLDER, Budget, Substitution, span_of
 from dagwright.language.parse.nodes import Node, weight
@@ -155,6 +156,7 @@ def use_component(use: Node, scope: object, definition: Definition) -> tuple[Nod
     content = root.holding(
         {key: each for key, each in root.value.items() if key != "inputs" and not is_anchor_key(key)}
     )
+    _refuse_capture(content, given, mapped)
     content = _Inputs(inputs, given, mapped, definition.budget).apply(content)
     definition.parts.append(content)
     keys = {key: each for key, each in use.value.items() if key == "dependencies"}
@@ -241,6 +243,16 @@ def _arguments(use: Node, inputs: dict[str, Input]) -> tuple[dict[str, Node], di
             )
     raise_all(errors)
     return given, mapped
+
+
+def _refuse_capture(content: Node, given: dict[str, Node], mapped: dict[str, Node]) -> None:
+    """A mapped item reaches the component as `${{ name }}`, which its own `for_each` of that name would fill."""
+    nodes = (each for node in given.values() for each in node.walk())
+    later = {match[1]: each for each in nodes for match in PLACEHOLDER.finditer(each.text or "")} | mapped
+    for name, bound in bound_names(content, later).items():
+        at = later[name].key_at
+        at = at._replace(file=at.file.view(via=bound.key_at))
+        raise SourceError(at, f"{name!r} is mapped over, and the component repeats over that name too. Rename one.")
 
 
 def _typed_mapping(use: Node, inputs: dict[str, Input], mapped: Collection[str]) -> dict[str, Node]:

@@ -40,6 +40,8 @@ class Member:
     """The use of a component that it belongs to. Names are looked for only within it."""
     left_out_by: Node | None = None
     """Its `only_in`, or that of a group around it, if it does not exist in this environment."""
+    as_task: Node | None = None
+    """For a use of a component, which becomes a group: the task that was written, with its inputs."""
 
     @property
     def at(self) -> Span:
@@ -196,8 +198,9 @@ class _Reader:
                 return
             if depth >= limits.REFERENCES or len(member.ancestors) >= limits.NESTING:
                 raise SourceError(member.at, f"Components are nested deeper than the limit of {limits.REFERENCES}.")
-            is_named_by_key = member.label is member.node
+            is_named_by_key, member.as_task = member.label is member.node, member.node
             member.node, content = use_component(member.node, member, self.definition)
+            self.environment.refuse_unfilled(member.node)
         except SourceError:
             self.has_gaps = True
             raise

@@ -51,7 +51,7 @@ def find_outputs(member: Member, definition: Node, context: DagContext) -> list[
                     cause = f"'only_in' on line {producer.left_out_by.key_at.line} leaves it out of this environment"
                     raise SourceError(node.at, f"{producer.name!r} has no output to take: {cause}.")
                 edges.append(Edge(producer, member, node))
-            elif is_certain and not member.is_in_mapped_group:
+            elif is_certain and not (member.is_in_mapped_group or member.left_out_by):
                 context.outputs.setdefault(member, {})[node] = (None, None)
                 hint = context.outline.suggest(match["task"], node)
                 raise SourceError(node.at, f"There is no task {match['task']!r} to take the output of.{hint}")

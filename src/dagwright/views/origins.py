@@ -54,7 +54,8 @@ def origins_of(definition: Definition, dag: DAG, hidden: Mapping[str, str] | Non
 def _holders(outline: Outline, dag: DAG) -> Iterator[tuple[str, str, dict[Any, Node]]]:
     yield "dag", dag.dag_id, outline.settings.value
     for group in outline.groups:
-        yield "group", group.full_name, group.node.without("group_name").value
+        inputs = group.as_task.without("task_id").value if group.as_task else {}
+        yield "group", group.full_name, inputs | group.node.without("group_name").value
     for task in outline.tasks:
         own = task.node.without("task_id", "default_args").value
         mapped = {key for name in ("partial", "expand") if name in own for key in own[name].mapping(name)}

@@ -40,6 +40,10 @@ _COMPUTED = {
         {"type": "object", "anyOf": [{"required": [key]} for key in ("__type__", "__join__", "__and__", "__or__")]},
     ],
 }
+_DEFAULT_ARGS = {
+    "description": "Arguments for every task that takes them.",
+    "anyOf": [{"$ref": "#/definitions/defaults"}, {"type": "null"}, {"type": "string", "pattern": r"^\$\{\{"}],
+}
 # Besides the named keys: a merge, a function in a file, a key with a variable in it, and keys that only earn a warning.
 _OTHER_KEYS = rf"^<<$|_(name|file|lambda)$|\$|^({'|'.join(sorted(legacy.RETIRED_ON_DAGS | legacy.RETIRED_ON_TASKS))})$"
 
@@ -77,7 +81,7 @@ class _Project:
         for part in (definition.template, *definition.parts):
             for node in part.walk():
                 if (defaults := node.get("default_args")) and type(defaults.value) is dict:
-                    self.default_args.update(map(str, defaults.value))
+                    self.default_args.update(key for key in defaults.value if isinstance(key, str))
             for task in _tasks_of(part):
                 self._add_task(task, definition)
         for overlay in definition.environment.overlays.values():
@@ -118,7 +122,7 @@ def project_schema(paths: Iterable[Path]) -> Schema:
     component = _properties(signature_of(ComponentKeys))
     component["inputs"] |= {"type": ["object", "null"], "additionalProperties": _input()}
     for holder in (dag, group, component):
-        holder["default_args"] = {"description": "Arguments for every task that takes them.", **_ref("defaults", True)}
+        holder["default_args"] = _DEFAULT_ARGS
     # An overlay holds parts of tasks, and of a schedule.
     overlay = {name: {"$ref": f"#/definitions/dag/properties/{name}"} for name in dag} | {"tasks": {}, "schedule": {}}
     for holder in (dag, component):
@@ -171,7 +175,7 @@ def _default_args(project: _Project, common: Schema) -> Schema:
 
 
 def _task(project: _Project, shared: Schema, common: Schema) -> Schema:
-    own = shared | _properties(signature_of(TaskKeys)) | {"default_args": _ref("defaults", True)}
+    own = shared | _properties(signature_of(TaskKeys)) | {"default_args": _DEFAULT_ARGS}
     own |= {key: {"description": kind.description, "type": ["string", "null"]} for key, kind in TASK_KINDS.items()}
     signatures = [*_task_kinds(), *((_is(*key), each) for key, each in sorted(project.signatures.items()))]
     given = project.default_args | project.supplied

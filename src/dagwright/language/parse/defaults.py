@@ -17,8 +17,8 @@ _TWO_NAMES = {"schedule": "timetable", "timetable": "schedule", "max_active_task
 _ADDED_UP = ("environments", "values")
 _NAME_KEYS = {"tasks": "task_id", "task_groups": "group_name"}
 _PLACING_KEYS = {"task_id": "task_group_name", "group_name": "parent_group_name"}
-_LAYERS = "<<"
-"""Lists, weakest first, the `default_args` that can be merged only once their placeholders are filled."""
+_LAYERS: Any = object()
+"""A key that no file can write. It lists, weakest first, `default_args` whose placeholders must be filled first."""
 
 Entries = dict[Any, Node]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from dagwright.language.parse import recognition
 from dagwright.language.parse.defaults import Entries, apply_defaults, is_anchor_key, overlaid
-from dagwright.language.parse.environments import Environment, warn_of_misspelt_names
+from dagwright.language.parse.environments import Environment, warn_of_hidden_tasks, warn_of_misspelt_names
 from dagwright.language.parse.folder import DagsFolder
 from dagwright.language.parse.for_each import Budget, Names, Substitution, combinations
 from dagwright.language.parse.nodes import Node
@@ -182,6 +182,8 @@ class _Copies:
         if "environments" in dag.value:
             dag = dag.holding(overlaid(dag.value, self.folder.choice.name))
             warn_of_misspelt_names(dag.value, block if "environments" in block else files, self.report)
+        for shared in (block, files):
+            warn_of_hidden_tasks(dag, shared, shared is block, self.report)
         environment = Environment(self.folder.choice, apply_defaults(dag, block, files))
         environment.settle()
         merged = environment.dag.without("environments", "values")

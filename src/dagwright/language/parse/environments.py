@@ -12,11 +12,22 @@ from typing import Any
 from dagwright.language.parse import limits, parser
 from dagwright.language.parse.for_each import Budget, Substitution, span_of
 from dagwright.language.parse.nodes import Node
-from dagwright.language.problems import Abandoned, PassedOver, ProblemReport, SourceError, Span, closest, suggest
+from dagwright.language.parse.policies import Guard
+from dagwright.language.problems import (
+    Abandoned,
+    PassedOver,
+    ProblemReport,
+    SourceError,
+    SourceFile,
+    Span,
+    closest,
+    suggest,
+)
+from dagwright.secrets.policy import is_secret
 
 VARIABLE = "AIRFLOW__DAGWRIGHT__ENVIRONMENT"
 
-_PLACEHOLDER = re.compile(r"""\$\{\{\s*(env|values)((?:\.[\w-]+)+)((?:"[^"]*"|'[^']*'|[^{}"']){,200})\}\}""")
+_PLACEHOLDER = re.compile(r"""\$\{\{\s*(env|values)((?:\.[\w-]+)+|(?=\[))((?:"[^"]*"|'[^']*'|[^{}"']){,200})\}\}""")
 _DEFAULT = re.compile(r"""\s+or\s+(?:"([^"]*)"|'([^']*)'|(-?[0-9][0-9.]*|true|false))\s*""")
 
 
@@ -84,16 +95,16 @@ class Environment:
 
     def fill(self, node: Node, budget: Budget) -> Node:
         """A placeholder without a value stays, as it may be in a task that is left out: see `refuse_unfilled`."""
-        return _Filling(self, budget, _bound_names(node), is_strict=False).apply(node)
+        return _Filling(self, budget, bound_names(node), is_strict=False).apply(node)
 
     def fill_text(self, text: str, node: Node) -> str:
-        return _Filling(self, Budget(), _bound_names(self.dag), is_strict=True).text(text, node)
+        return _Filling(self, Budget(), bound_names(self.dag), is_strict=True).text(text, node)
 
     def refuse_unfilled(self, node: Node) -> None:
         if not self.has_unfilled:
             return
         try:
-            _Filling(self, Budget(), _bound_names(self.dag) | _bound_names(node), is_strict=True).apply(node)
+            _Filling(self, Budget(), bound_names(self.dag) | bound_names(node), is_strict=True).apply(node)
         except _Unset as error:
             if self.choice.is_elsewhere:
                 raise Abandoned(PassedOver(error.at, "")) from None
@@ -107,6 +118,16 @@ class Environment:
         for key in keys:
             found = _entry(found, key)
         return found
+
+    def refuse_secrets(self, value: Node, guard: Guard, at: Span) -> None:
+        """A trusted file may put a secret variable into a value for the components. That does not list it."""
+        for name, text in (each for file in self._files_of_values for each in file.variables.items()):
+            if text and any(text in (each.text or "") for each in value.walk()) and is_secret(name, text):
+                guard.allow(at, "this value, which holds the environment variable", "env", name)
+
+    @cached_property
+    def _files_of_values(self) -> set[SourceFile]:
+        return {each.file for each in values.walk()} if (values := self.dag.get("values")) else set()
 
     def has_set(self, node: Node) -> bool:
         """Whether the chosen overlay wrote the node, or a value that the node's text names."""
@@ -152,13 +173,21 @@ def warn_of_misspelt_names(nearer: dict[Any, Node], farther: dict[Any, Node], re
                 report.warn(own.value[name].key_at, message)
 
 
+def warn_of_hidden_tasks(dag: Node, shared: dict[Any, Node], is_block: bool, report: ProblemReport) -> None:
+    """Defaults do not change a DAG's own tasks, except that the `default` block merges with a mapping of them."""
+    for overlay in declared.children() if (declared := shared.get("environments")) else ():
+        changes, own = overlay.get("tasks"), dag.get("tasks")
+        if changes and own and not (is_block and type(changes.value) is type(own.value) is dict):
+            report.warn(changes.key_at, "This does not reach a DAG's own tasks. Put it in that DAG's 'environments'.")
+
+
 def _entry(mapping: Node | None, key: str) -> Node | None:
     entries = mapping.value.items() if mapping is not None and type(mapping.value) is dict else ()
     return next((entry for name, entry in entries if entry.key_text(name) == key), None)
 
 
-def _bound_names(definition: Node) -> dict[str, Node]:
-    """A `for_each` or a mapped group may use the names `env` and `values` too, and then it keeps them."""
+def bound_names(definition: Node, names: Collection[str] = ("env", "values")) -> dict[str, Node]:
+    """Those that a `for_each` or a mapped group defines. Even `env` and `values` then keep that meaning."""
 
     def holders() -> Iterator[Node | None]:
         yield definition.get("for_each")
@@ -169,7 +198,7 @@ def _bound_names(definition: Node) -> dict[str, Node]:
                     yield from (member.get("expand"), member.get("partial"))
                     yield from rows.children() if (rows := member.get("expand_kwargs")) else ()
 
-    return {name: bound for each in holders() if each for name in ("env", "values") if (bound := each.get(name))}
+    return {name: bound for each in holders() if each for name in names if (bound := each.get(name))}
 
 
 class _Filling(Substitution):
@@ -189,7 +218,12 @@ class _Filling(Substitution):
             return None
         try:
             default = _default(match, node)
-            return self._variable(match, node, default) if match[1] == "env" else self._named(match, node, default)
+            if match[1] == "env":
+                return self._variable(match, node, default)
+            found = self._named(match, node, default)
+            if node.file.guard:
+                self.environment.refuse_secrets(found, node.file.guard, span_of(match.string, node))
+            return found
         except SourceError:
             if self.is_strict or self._filling:
                 raise
@@ -236,6 +270,6 @@ def _default(match: re.Match[str], node: Node) -> Node | None:
     if not match[3].strip():
         return None
     if not (found := _DEFAULT.fullmatch(match[3])):
-        name = match[1] + match[2]
+        name = match[1] + (match[2] or ".NAME")
         raise SourceError(span_of(match.string, node), f'Write ${{{{ {name} }}}} or ${{{{ {name} or "default" }}}}.')
     return node.holding(parser.unquoted(found[3]), found[3]) if found[3] else node.holding(found[1] or found[2] or "")

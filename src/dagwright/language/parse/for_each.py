@@ -38,7 +38,18 @@ class Substitution:
         self.budget = budget
 
     def apply(self, node: Node) -> Node:
-        return rewrite(node, self._value, self.text, {})
+        return rewrite(node, self._value, self._key, {})
+
+    def _key(self, key: str, node: Node) -> str:
+        if "${{" not in key:
+            return key
+        used: list[Node] = []
+        filled = self.text(key, node, used)
+        # Such a key would make Python of another file's value.
+        for guard in (each.file.guard for each in used) if filled.startswith("__") else ():
+            if guard:
+                raise guard.refusal(node.key_at, f"computing the key {filled!r}")
+        return filled
 
     def text(self, text: str, node: Node, used: list[Node] | None = None) -> str:
         def replacement(match: re.Match[str]) -> str:

@@ -137,6 +137,8 @@ class Policy:
     def unlisted(self, at: Span, what: str, section: str, name: str) -> SourceError:
         meant = misspelling_of(name, [each for each in self.lists.get(section, ()) if "*" not in each])
         hint = f" Did you mean {meant!r}?" if meant else ""
+        if "." in name and name.rpartition(".")[2] in self.lists.get(section, ()):
+            hint = " The list takes whole import paths."
         return self.refusal(at, what, f"It is not listed under {section!r}.{hint}")
 
     def _path_pattern(self, text: str) -> str:

@@ -285,6 +285,9 @@ def test_arrivals(team, keys, is_allowed):
         "dbt: p, node_args: {model: {pool: mine}}",
         "dbt: p, vars: {a: \"{{ '{' }}{ env_var('DB_URL') }}\"}",
         "dbt: p, vars: {a: +other}",
+        "dbt: p, vars: +other",
+        "dbt: p, vars: {a: '\"\\x7b\\x7b x }}\"'}",
+        "dbt: p, variables_as_arguments: [{variable: team_x, attribute: vars}]",
         "dbt: ../../hidden",
         "offload: job, queue_url: 'sqlite:///x#y'",
         "offload: job, aws_conn_id: prod",
@@ -292,7 +295,7 @@ def test_arrivals(team, keys, is_allowed):
     ],
 )
 def test_a_listed_kind_of_task_still_has_limits(team, keys):
-    team.write("team/dagwright-policy.yml", POLICY.replace("[EMPTY,", "[dbt, offload,"))
+    team.write("team/dagwright-policy.yml", POLICY.replace("[EMPTY,", "[dbt, offload,") + "files: [p]")
     assert_refused(team, f"d: {{tasks: {{t: {{{keys}}}}}}}")
 
 
@@ -545,7 +548,7 @@ def shapes_of(base):
 @pytest.mark.filterwarnings("ignore:Setting email")
 def test_every_key_is_refused_unless_it_is_in_a_table(team, monkeypatch):
     """Each key of the language gets one more, as a later version might add it. What names Python is refused anyway."""
-    team.write("team/dagwright-policy.yml", "operators: [EMPTY, dbt, offload]")
+    team.write("team/dagwright-policy.yml", "operators: [EMPTY, dbt, offload]\nfiles: [x]")
     monkeypatch.setitem(TASK_KINDS, "later_kind", TaskKind("other.Operator", description=""))
     monkeypatch.setitem(
         SCHEDULE_TYPES, "later_type", dataclasses.replace(SCHEDULE_TYPES["arrival"], path="other.Operator")

@@ -162,6 +162,7 @@ class Judge:
                 self._allow_kind(kind, node)
                 if kind == "dbt":
                     _judge_dbt_paths(node)
+                    _judge_dbt_vars(node)
             allowed = KIND_KEYS.get(kind, frozenset())
             self._keys(node.value, lambda key: key == kind or key in allowed, allowed, kind)
 
@@ -203,7 +204,7 @@ class Judge:
                     for row in self._rows(key, entry):
                         self._keys(row, allows, known, kind)
                 elif key == "variables_as_arguments":
-                    self._variables(entry, allows, known, kind)
+                    self._variables(entry, allows, kind)
                 else:
                     self._entry(key, entry, kind)
             except SourceError as error:
@@ -219,8 +220,6 @@ class Judge:
             for each in entry.children():
                 self.judge_member(None, each) if type(each.value) is dict else self.judge_value(key, each)
         else:
-            if key == "vars" and kind:
-                self._refuse_second_rendering(entry)
             self.judge_value(key, entry)
 
     def _key(self, key: str, entry: Node, guard: Guard, allows: _Allows, known: Collection[str], kind: str) -> None:
@@ -229,8 +228,9 @@ class Judge:
         if guard.wrote_key and not allows(name) and not _CONNECTION.fullmatch(name):
             for policy in guard.policies:
                 if not _lists_key(policy, name, kind):
-                    remedy = suggest(name, known, "It is not listed under 'keys'.")
-                    raise policy.refusal(entry.key_at, f"the key {key!r} here", remedy.strip())
+                    meant = closest(name, known, 0.75)
+                    remedy = f"Did you mean {meant!r}?" if meant else "It is not listed under 'keys'."
+                    raise policy.refusal(entry.key_at, f"the key {key!r} here", remedy)
 
     def _arguments(self, node: Node) -> None:
         """These reach operators that the policy does not list, such as those in a component."""
@@ -244,26 +244,16 @@ class Judge:
                 remedy = "Write the arguments' names in the file, as with 'expand'."
                 raise guard.refusal(row.at, f"a computed value for {key!r}", remedy)
 
-    def _variables(self, listed: Node, allows: _Allows, known: Collection[str], kind: str) -> None:
+    def _variables(self, listed: Node, allows: _Allows, kind: str) -> None:
         for item in listed.items():
             if guard := next((each.file.guard for each in item.walk() if each.file.guard), None):
                 variable, attribute = item.get("variable"), item.get("attribute")
                 if variable is None or attribute is None or "__type__" in item.value:
                     raise SourceError(item.at, "Each of 'variables_as_arguments' needs 'variable' and 'attribute'.")
                 guard.allow(variable.at, "the Variable", "variables", variable.name("'variable'"))
-                self._key(attribute.name("'attribute'"), attribute, guard, allows, known, kind)
-
-    def _refuse_second_rendering(self, node: Node) -> None:
-        for each in node.walk():
-            guard = each.file.guard
-            is_listed = guard is None or all(_lists_key(policy, "vars", "dbt") for policy in guard.policies)
-            if (
-                guard
-                and not is_listed
-                and (PLUS.fullmatch(each.text or "") or not has_only_dates(each.text or "", ("{",)))
-            ):
-                remedy = "dbt would render its result again. Use only dates, or have 'vars' listed under 'keys'."
-                raise guard.refusal(each.at, "this computed value in 'vars'", remedy)
+                name = attribute.name("'attribute'")
+                # Its value is not known here, so dbt's `vars` need listing.
+                self._key(name, attribute, guard, (lambda _: False) if name == "vars" and kind else allows, (), kind)
 
     def judge_value(self, key: str, node: Node) -> None:
         value, guard = node.value, node.file.guard
@@ -351,10 +341,8 @@ class Judge:
         folders = [self.definition.folder.root, here, dag.folder, *(dag.template_searchpath or ())]
         texts = [(text, task) for task in dag.task_dict.values() for text in _rendered_texts(task)]
         named = dict.fromkeys(text for text, task in texts if text.endswith(tuple(task.template_ext or ())))
-        pending, seen = (
-            [*named, *(name for text, _ in texts if "{%" in text for name in _INCLUDED.findall(text))],
-            set(),
-        )
+        included = [name for text, _ in texts if "{%" in text for name in _INCLUDED.findall(text)]
+        pending, seen = [*named, *included], set()
         while pending:
             if (name := pending.pop()) in seen:
                 continue
@@ -395,6 +383,16 @@ def _judge_dbt_paths(task: Node) -> None:
     for node in filter(None, map(task.get, ("artifacts", "state"))):
         if (guard := node.file.guard) and PLUS.fullmatch(node.text or "") and not guard.lists_all("files"):
             raise guard.refusal(node.at, "a path that is computed", "Write the path itself.")
+
+
+def _judge_dbt_vars(task: Node) -> None:
+    """dbt renders a var again. An escape becomes a brace when Airflow renders to native objects."""
+    for node in variables.walk() if (variables := task.get("vars")) else ():
+        guard, text = node.file.guard, node.text or ""
+        is_computed = PLUS.fullmatch(text) or "\\" in text or not has_only_dates(text, ("{",))
+        if guard and is_computed and not all(_lists_key(policy, "vars", "dbt") for policy in guard.policies):
+            remedy = "dbt would render its result again. Use only dates, or have 'vars' listed under 'keys'."
+            raise guard.refusal(node.at, "this computed value in 'vars'", remedy)
 
 
 def _rendered_texts(task: Any) -> Iterator[str]:

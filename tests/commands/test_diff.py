@@ -300,6 +300,7 @@ def test_neither_side_runs_what_the_others_policy_refuses(repository, policy):
         assert any("add --trust" in each["message"] for each in report["problems"]) == is_loosened
         assert not ran.exists()
     if policy is None:
+        assert repository.diff("proposal", code=1).endswith("Not all was compared.\n")
         repository.diff("proposal", "--trust")
         assert ran.exists()
 

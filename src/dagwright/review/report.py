@@ -11,6 +11,7 @@ from typing import Any
 from dagwright.review.changes import Change, Variant, environments_of, item_changes
 from dagwright.review.consequences import Case, Consequence
 from dagwright.review.diff import Review
+from dagwright.review.policies import is_from_other_side
 
 _MOST_NAMES = 5
 _MOST_VARIANTS = 3
@@ -38,11 +39,8 @@ def summary(review: Review) -> str:
     where = f" in {', '.join(review.environments)}" if review.environments else ""
     compared = f"{_count(review.compared, 'DAG')}{where}, since {review.commit[:10]}"
     changed = len({dag for change in review.changes for dag in change.dags})
-    return (
-        f"{_count(len(review.changes), 'change')} to {changed} of {compared}."
-        if changed
-        else f"No changes to {compared}."
-    )
+    found = f"{_count(len(review.changes), 'change')} to {changed} of" if changed else "No changes to"
+    return f"{found} {compared}." + " Not all was compared." * any(map(is_from_other_side, review.problems))
 
 
 def change_lines(change: Change, review: Review) -> list[str]:

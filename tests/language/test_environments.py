@@ -314,7 +314,7 @@ def test_a_mistyped_name_is_noticed_without_environments(folder, name):
 
 
 def test_a_misspelt_placeholder_is_noticed_outside_tasks(folder):
-    text = "d: {values: {pool: p}, default_args: {pool: '${{ value.pool }}'}, tasks: {t: {operator: EMPTY}}}"
+    text = "d: {values: {team: t}, default_args: {owner: '${{ value.team }}'}, tasks: {t: {operator: EMPTY}}}"
     assert "Did you mean 'values'?" in folder.problem(text).message
 
 

@@ -537,7 +537,8 @@ def test_dag_ids_say_whose_an_id_is(folder):
     for name in ("team", "z"):
         folder.write(f"{name}/dagwright-policy.yml", f"operators: [EMPTY]\ndag_ids: [{name}_*]")
         folder.write(f"{name}/d.yml", f"z_daily: {{description: {name}, {ONE}}}")
-    assert [Path(each.file).parent.name for each in errors(folder)] == ["team"]
+    (problem,) = errors(folder)
+    assert (Path(problem.file).parent.name, problem.message.endswith("That list has 'team_*'.")) == ("team", True)
     assert folder.load()["z_daily"].description == "z"
 
 

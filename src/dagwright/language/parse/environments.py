@@ -158,6 +158,8 @@ class Environment:
                 f"This needs an environment, and none is chosen. Choose one, such as {' or '.join(map(repr, names))}, "
                 "with --env or the setting [dagwright] environment."
             )
+            while at.file.use is not None and at.file.via:  # It is no mistake in the component.
+                at = at.file.via
             raise Abandoned((PassedOver if self.choice.is_trial else SourceError)(at, message))
 
 

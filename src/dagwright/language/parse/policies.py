@@ -66,6 +66,7 @@ SHAPES = frozenset(
 """The shapes that may read a limited value: those that reach nothing, or ask its guard first. Not their subclasses."""
 
 _LISTS = tuple(each.name for each in fields(PolicyKeys))
+_MOST_SHOWN = 5
 _BEFORE_A_LOCKED_KEY = re.compile(r"(?:(?:tasks|task_groups)\.(?:\*\.)?)?(?:default_args\.)?")
 
 
@@ -135,10 +136,13 @@ class Policy:
         return SourceError(at, f"The policy {name} does not allow {what}. {remedy}".rstrip())
 
     def unlisted(self, at: Span, what: str, section: str, name: str) -> SourceError:
-        meant = misspelling_of(name, [each for each in self.lists.get(section, ()) if "*" not in each])
-        hint = f" Did you mean {meant!r}?" if meant else ""
-        if "." in name and name.rpartition(".")[2] in self.lists.get(section, ()):
+        listed = self.lists.get(section, [])
+        if meant := misspelling_of(name, [each for each in listed if "*" not in each]):
+            hint = f" Did you mean {meant!r}?"
+        elif "." in name and name.rpartition(".")[2] in listed:
             hint = " The list takes whole import paths."
+        else:
+            hint = f" That list has {', '.join(map(repr, listed))}." if 0 < len(listed) <= _MOST_SHOWN else ""
         return self.refusal(at, what, f"It is not listed under {section!r}.{hint}")
 
     def _path_pattern(self, text: str) -> str:

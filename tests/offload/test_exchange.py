@@ -374,6 +374,22 @@ async def test_a_job_is_cancelled_when_its_task_moves_on_or_its_time_is_up(bench
 
 
 @scenario
+async def test_the_log_says_that_a_job_goes_on_if_its_worker_cannot_stop_it(bench):
+    triggerer = bench.triggerer(store_url=bench.store.url)
+    for obstacle, state, phrase in [
+        ("thread", "cancelled", "It runs as a thread, so the job goes on until"),
+        ("no store", "abandoned", "so the job goes on. Its worker cannot read"),
+    ]:
+        ending = bench.start(triggerer, job := bench.job())
+        await bench.take(1)
+        bench.report(job, update=Update(delivery=1, sequence=0, obstacle=obstacle))
+        await until(lambda job=job: bench.database.record(job).state == "running")
+        bench.database.change_task(job, state="failed")
+        assert (await ending, bench.database.record(job).state, phrase in bench.log) == (None, state, True)
+    assert "was cancelled" not in bench.log
+
+
+@scenario
 async def test_a_cancellation_outlasts_an_outage_and_needs_no_trigger(bench):
     job, cancel = bench.job(), bench.store.cancel
 

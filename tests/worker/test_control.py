@@ -259,8 +259,9 @@ def test_a_job_says_if_its_worker_cannot_see_cancellations(sqs, gate, tmp_path):
         client.worker.job("wait")(lambda: gate.wait())
         client.submit("wait", store_url=str(tmp_path / "not mounted"), updates=True)
         client.start()
-        while "a cancelled job goes on" not in client.message().body:
+        while "a cancelled job goes on" not in (body := client.message().body):
             pass
+        assert read_result(body).update.obstacle == "no store"
         gate.open()
         assert client.story().result.status == 200
 

@@ -235,7 +235,7 @@ def test_in_threads_jobs_share_memory_and_still_report(client, caplog):
     client.submit("note", '{"api_key": "named-key-1"}', updates=True)
     story = client.story()
     assert (seen, story.lines, story.events) == (["named-key-1"], ["INFO using ***", "printing ***"], [{"n": 1}])
-    assert story.progress == [(0.5, "half")]
+    assert (story.progress, story.updates[0].obstacle) == ([(0.5, "half")], "thread")
     with pytest.raises(ValueError, match="must be stoppable"):
         client.worker.job("alone", exclusive=True)
 

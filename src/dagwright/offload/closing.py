@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from dagwright.common.threads import in_thread
 from dagwright.offload.background import spawn
 from dagwright.offload.ledger.records import STOPPED, JobRecord
+from dagwright.offload.protocol import Obstacle
 from dagwright.offload.queues import QueueError, Refused, check_url, public_url
 from dagwright.offload.settings import Settings
 from dagwright.offload.store import Kind
@@ -73,8 +74,9 @@ class Closer:
         endings = []
         for record in records:
             was_heard = record.delivery is not None
-            problem = describe_cancellation(record.name, is_cancelled, was_heard, refusal) if url else None
-            endings.append((record.key, problem, is_cancelled and was_heard))
+            problem = describe_cancellation(record.name, is_cancelled, was_heard, refusal, record.obstacle)
+            is_heeded = is_cancelled and was_heard and record.obstacle != "no store"
+            endings.append((record.key, problem if url else None, is_heeded))
         await asyncio.gather(*(self._write("close_jobs", ending) for ending in endings))
 
     async def _cancel(self, url: str, keys: Collection[str]) -> bool:
@@ -89,12 +91,18 @@ class Closer:
         return default if public_url(default) == record.queue_url else self._ledger.own_queue_url(record)
 
 
-def describe_cancellation(name: str, is_cancelled: bool, was_heard_from: bool, error: Exception | None = None) -> str:
+def describe_cancellation(
+    name: str, is_cancelled: bool, was_heard_from: bool, error: Exception | None, obstacle: Obstacle | None
+) -> str:
     """Only Dagwright's workers send updates, and only they heed a cancellation."""
     if error:
         return f"Job {name} could not be cancelled, so the job goes on. {error}"
     if not is_cancelled:
         return f"Job {name} cannot be cancelled, so the job goes on. On SQS, that needs [dagwright] store_url."
+    if obstacle == "no store":
+        return f"Job {name} cannot be cancelled, so the job goes on. Its worker cannot read [dagwright] store_url."
+    if obstacle == "thread":
+        return f"Job {name} was told to stop. It runs as a thread, so the job goes on until its current call returns."
     if was_heard_from:
         return f"Job {name} was cancelled."
     return (

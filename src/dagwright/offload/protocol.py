@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from enum import IntEnum
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_jsonable_python
@@ -31,6 +31,9 @@ STORED_PREFIX = "needs-dagwright-store:"
 _MOST_SECRETS = 200
 MAX_DEPTH = 100
 _MAX_DIGITS = 4300
+
+# Why a cancellation may not stop a job at once.
+Obstacle = Literal["thread", "no store"]
 
 
 class Status(IntEnum):
@@ -67,6 +70,7 @@ class Update(BaseModel):
     progress: float | None = Field(default=None, ge=0, le=1)
     note: str | None = None
     events: list[Any] = []
+    obstacle: Obstacle | None = None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from dagwright.offload.job import Job
 from dagwright.offload.job_log import JobLog
 from dagwright.offload.ledger import records as rows
 from dagwright.offload.ledger.details import new_record
-from dagwright.offload.protocol import Result, Status, read_result
+from dagwright.offload.protocol import Result, Status, Update, read_result
 from dagwright.offload.queues import SQS_LIMITS, QueueError, Refused, Unavailable, check_url, public_url
 from dagwright.offload.receiver import HIDE_SECONDS
 from dagwright.offload.trigger_messages import decrypted, make_job
@@ -70,7 +70,7 @@ class JobStream:
         self._log = JobLog(log, job)
         self._ledger = _inline_ledger()
         self._position = 0
-        self._delivery: int | None = None
+        self._last: Update | None = None
         self._cancellation: str | None = None
 
     @property
@@ -109,8 +109,8 @@ class JobStream:
             self._receive(self._ledger)
         while self.result is None and (found := self._next()):
             update = found.update
-            if update and self._delivery in (None, update.delivery) and update.sequence == self._position - 1:
-                self._delivery = update.delivery
+            if update and (self._last or update).delivery == update.delivery and update.sequence == self._position - 1:
+                self._last = update
                 self._log.update(update)
                 events += update.events
             if found.status != Status.UNFINISHED:
@@ -128,8 +128,9 @@ class JobStream:
             if carrier:
                 carrier.cancel([self.key])
         except QueueError as error:
-            return describe_cancellation(self._job.name, False, False, error)
-        self._cancellation = describe_cancellation(self._job.name, bool(carrier), self._delivery is not None)
+            return describe_cancellation(self._job.name, False, False, error, None)
+        obstacle = self._last.obstacle if self._last else None
+        self._cancellation = describe_cancellation(self._job.name, bool(carrier), self._last is not None, None, obstacle)
         return self._cancellation
 
     def _next(self) -> Result | None:

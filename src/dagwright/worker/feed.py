@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Any
 
-from dagwright.offload.protocol import UPDATES_ATTRIBUTE, Result, Status, Update, decode_json, result_message
+from dagwright.offload.protocol import UPDATES_ATTRIBUTE, Obstacle, Result, Status, Update, decode_json, result_message
 from dagwright.offload.queues import Incoming, Outgoing, Refused
 from dagwright.secrets.redaction import Redactor
 from dagwright.worker.current import MAX_EVENT_BYTES
@@ -89,6 +89,7 @@ class Feed:
         self.is_wanted = UPDATES_ATTRIBUTE in request.attributes
         self.last_words = ""
         self.lost_events: Refused | None = None
+        self.obstacle: Obstacle | None = None
         self._send = send
         self._sequence = 0
         self._lines: Lines | None = None
@@ -163,6 +164,7 @@ class Feed:
             progress=fraction,
             note=note and self.redactor.text(note)[:_NOTE_CHARACTERS],
             events=self._events,
+            obstacle=self.obstacle,
         )
         self._sequence += 1
         self._progress, self._events, self._event_bytes = None, [], 0

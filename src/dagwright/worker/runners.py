@@ -157,7 +157,7 @@ class Threads(Runner):
                 if thread:
                     _raise_in(thread, JobCancelled)
 
-        output = _Output(feed, soon)
+        output, feed.obstacle = _Output(feed, soon), "thread"
         stop.add_done_callback(interrupt)
         try:
             return await in_thread(answer)

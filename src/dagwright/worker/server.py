@@ -426,7 +426,7 @@ class Server:
             log.warning("%s", warning)
         for job in jobs if isinstance(error, Refused) else ():
             if job.feed and not job.is_warned:
-                job.is_warned = True
+                job.is_warned, job.feed.obstacle = True, "no store"
                 job.feed.write(warning)
 
     def _cancelled(self, store_url: str | None, keys: Sequence[str]) -> set[str]:

@@ -52,6 +52,8 @@ def changing_details(record: JobRecord) -> Iterator[Details]:
 
 def show_update(record: JobRecord, update: Update, *, is_latest: bool = True) -> None:
     record.reported_at = time.time()
+    if is_latest:
+        record.obstacle = update.obstacle
     if is_latest and update.progress is not None:
         record.progress = update.progress
     if update.lines or update.note is not None:

@@ -21,7 +21,7 @@ from typing import Literal, get_args
 
 from dagwright.common.records import Record
 from dagwright.offload.job import Owner, is_stream
-from dagwright.offload.protocol import Update
+from dagwright.offload.protocol import Obstacle, Update
 
 ASSET_NAME = "dagwright_offload"
 HEAD = "ledger"
@@ -107,6 +107,7 @@ class JobRecord(_Stored):
     answered_at: float | None = None
     progress: float | None = None
     reported_at: float | None = None
+    obstacle: Obstacle | None = None
     delivery: int | None = None
     next_sequence: int = 0
     ahead: list[int] = field(default_factory=list)

@@ -20,7 +20,7 @@ from dagwright.offload.protocol import Result, Update, result_message
 from dagwright.offload.queues import Incoming, Refused, Unavailable, open_queue
 from dagwright.offload.settings import SettingError, Settings
 from dagwright.offload.store import Store
-from tests.offload.database import FAST
+from tests.offload.database import FAST, ON_WORKER
 from tests.offload.relay import Relay
 from tests.offload.stand_ins import until
 
@@ -260,6 +260,14 @@ async def test_every_job_has_a_deadline_even_during_an_outage(bench):
     bench.relay.down = True
     with pytest.raises(asyncio.TimeoutError):
         await bench.start(bench.triggerer(), bench.job(deadline=time.time() + 0.3))
+
+
+@scenario
+async def test_a_result_that_comes_just_before_the_deadline_is_kept_for_its_task(bench):
+    job = bench.database.start_job("m", ON_WORKER, deadline=time.time())
+    bench.database.answer(job, "in time")
+    answer = await bench.triggerer().run(job, ON_WORKER, SimpleNamespace(log=print))
+    assert (answer.body, bench.has_stored(f"live/result/{job.key}")) == (None, True)
 
 
 @scenario

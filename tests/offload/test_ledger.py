@@ -1,10 +1,13 @@
 """The ledger on Airflow's own tables."""
 
+import asyncio
 import json
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import datetime, timezone
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -20,6 +23,7 @@ from dagwright.offload import history
 from dagwright.offload.ledger import cleanup
 from dagwright.offload.ledger.access import Ledger
 from dagwright.offload.protocol import Update, read_result
+from dagwright.offload.trigger import OffloadTrigger
 from dagwright.offload.trigger_messages import JobOutcome, decode_message
 from dagwright.secrets.encryption import decrypt
 from tests.offload.database import FAST, ON_WORKER, QUEUE, Database
@@ -119,6 +123,13 @@ def test_a_task_that_another_has_locked_is_left_to_its_trigger(postgres, monkeyp
             frozen.__exit__(None, None, None)
         assert database.xcoms(other) == ["through"]
 
+        # A long upgrade is no frozen process, or it would never end.
+        with database.ledger.changing() as ledger:
+            ledger.tables.put("head", {"format": 1})
+        monkeypatch.setattr("dagwright.offload.ledger.upgrade._jobs", lambda _: time.sleep(1.2) or [])
+        database.ledger.clean_up(3600)
+        assert "head" not in database.rows()
+
 
 def test_a_crash_before_the_commit_leaves_no_part_of_a_result(database):
     job = database.start_job("m")
@@ -198,6 +209,45 @@ def test_a_new_try_deletes_the_earlier_result_but_a_new_trigger_does_not(databas
         database.answer(second, "new")
 
 
+def test_a_trigger_that_starts_again_deletes_no_result_of_its_own_try(database, monkeypatch):
+    job, trigger, deleting = database.defer(try_number=2), OffloadTrigger(""), mock.AsyncMock()
+    monkeypatch.setattr("dagwright.offload.trigger.HAS_XCOM_BACKEND", True)
+    monkeypatch.setattr("dagwright.offload.trigger.trigger_services", lambda: mock.Mock(xcoms=deleting))
+    monkeypatch.setattr(
+        "dagwright.offload.trigger.AssetState.aget", mock.AsyncMock(side_effect=lambda key: database.rows().get(key))
+    )
+    monkeypatch.setattr(
+        OffloadTrigger, "task_instance", SimpleNamespace(id=job.owner.instance_id, try_number=2), raising=False
+    )
+
+    def deletes():
+        deleting.reset_mock()
+        asyncio.run(trigger._planned_job({}))
+        return deleting.delete_result.called
+
+    assert deletes()
+    with database.ledger.changing() as ledger:
+        ledger.open_jobs([(job, QUEUE, FAST)])
+    assert not deletes()
+    database.answer(job, "new")
+    assert not deletes()
+
+
+def test_a_cleared_task_does_not_keep_the_end_of_its_earlier_try(database):
+    job = database.start_job("m", try_number=2)
+    database.change_task(job, start_date=datetime.now(timezone.utc), end_date=datetime(2020, 1, 1, tzinfo=timezone.utc))
+    database.answer(job, 1)
+    assert (database.task(job).state, database.task(job).duration >= 0) == ("success", True)
+
+
+def test_a_result_resumes_no_other_task_if_its_own_has_no_trigger(database):
+    jobs = [database.start_job(name, ON_WORKER) for name in "ab"]
+    for job in jobs:
+        database.change_task(job, trigger_id=None)
+    database.answer(jobs[0], 1)
+    assert [database.task(job).state for job in jobs] == ["scheduled", "deferred"]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_updates_are_logged_in_order_and_the_task_ends_after_them(database, seed):
     job, chance, logged = database.start_job("m"), random.Random(seed), []
@@ -243,6 +293,12 @@ def test_what_is_shown_is_masked_cut_and_encrypted(database):
     (shown,) = history.list_jobs(["dag"])
     assert (shown.state, shown.error, shown.traceback[-19:]) == ("failed", "no ***", "frame\ninnermost ***")
     assert "hunter22" not in decrypt(database.record(job).details)
+
+
+def test_an_error_that_every_waiting_task_logs_quotes_no_data():
+    with pytest.raises(ValueError, match="private") as caught:
+        Update.model_validate({"delivery": "private"})
+    assert "private" not in Ledger.explain(caught.value) + Ledger.explain(OSError("no\nDETAIL: private"))
 
 
 def test_an_early_result_is_kept_only_while_it_may_be_claimed(database):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from airflow.models.asset import AssetActive, AssetAliasModel, AssetModel
 from airflow.models.asset_state_store import AssetStateStoreModel as Row
 from airflow.models.taskinstance import TaskInstance
-from airflow.models.trigger import TRIGGER_FAIL_REPR, Trigger
+from airflow.models.trigger import TRIGGER_FAIL_REPR, handle_event_submit
 from airflow.models.xcom import XCOM_RETURN_KEY, XComModel
 from airflow.triggers.base import TriggerEvent
 from airflow.utils.session import create_session
@@ -72,8 +72,11 @@ class Tables:
     def _find_asset(self) -> int | None:
         return self._session.scalar(select(AssetModel.id).filter_by(name=self._name, uri=self._name))
 
+    def limit_idling(self, seconds: int) -> None:
+        limit_idling(self._session, seconds)
+
     def _lock(self, key: str, initial: Any) -> None:
-        limit_idling(self._session, _IDLE_SECONDS)
+        self.limit_idling(_IDLE_SECONDS)
         self._values.clear()
         # On SQLite only a write takes a lock.
         touch = update(Row).where(Row.asset_id == self._asset_id, Row.key == key).values(updated_at=_now())
@@ -189,7 +192,7 @@ class Tables:
         }
 
     def resume(self, instance: TaskInstance, payload: str) -> None:
-        Trigger.submit_event(instance.trigger_id, TriggerEvent(payload), session=self._session)
+        handle_event_submit(TriggerEvent(payload), task_instance=instance, session=self._session)
 
     def succeed(self, instance: TaskInstance, result: Any) -> None:
         """As a `TaskSuccessEvent` does, but with the XCom in the same transaction, and no callback to parse for."""
@@ -199,7 +202,8 @@ class Tables:
             xcoms.set_for_attempt(task_instance_id=instance.id, **stored)
         elif result is not None:
             xcoms.set(**{name: getattr(instance, name) for name in Task._fields}, **stored)
-        instance.trigger_id = None
+        # A try that began in the triggerer still has the end of the try before it.
+        instance.trigger_id, instance.end_date = None, None
         instance.set_state(TaskInstanceState.SUCCESS, session=self._session)
 
     def forget_result(self, task: Task) -> None:

@@ -89,6 +89,9 @@ class Exchange:
             self._closer.close([job.key])
             waiter.is_recorded = True
             await asyncio.wait([waiter.ending], timeout=_CANCEL_SECONDS)
+            # The ledger says who was first, the result or the deadline.
+            if waiter.ending.done() and (answer := waiter.ending.result()):
+                return answer
             raise
         finally:
             self._waiters.remove(waiter)

@@ -130,7 +130,9 @@ class JobStream:
         except QueueError as error:
             return describe_cancellation(self._job.name, False, False, error, None)
         obstacle = self._last.obstacle if self._last else None
-        self._cancellation = describe_cancellation(self._job.name, bool(carrier), self._last is not None, None, obstacle)
+        self._cancellation = describe_cancellation(
+            self._job.name, bool(carrier), self._last is not None, None, obstacle
+        )
         return self._cancellation
 
     def _next(self) -> Result | None:

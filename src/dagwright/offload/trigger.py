@@ -22,8 +22,8 @@ from dagwright.offload.background import pauses
 from dagwright.offload.deployment import sendable, trigger_services
 from dagwright.offload.exchange import Answer
 from dagwright.offload.fast_path import resolve_arguments, take_context
-from dagwright.offload.job import Job
-from dagwright.offload.ledger.records import ASSET_NAME, RESULT, Route
+from dagwright.offload.job import Job, try_key
+from dagwright.offload.ledger.records import ASSET_NAME, DONE, JOB, RESULT, Route
 from dagwright.offload.protocol import read_result
 from dagwright.offload.queues import Refused
 from dagwright.offload.settings import SettingError
@@ -109,15 +109,22 @@ class OffloadTrigger(BaseTrigger):
         try:
             # Otherwise the ledger deletes an earlier try's result, where that cannot overtake this try's.
             if HAS_XCOM_BACKEND:
-                await self._forget_result()
+                await self._forget_earlier_result()
             arguments = await resolve_arguments(plan, context, instance.map_index, pull)
             deadline = self.timeout_after.timestamp()  # type: ignore[attr-defined]
             return await in_thread(lambda: sendable(make_job(instance, deadline, **arguments)))
         except Exception as error:
             await self.log.ainfo("A worker will start this task, as the triggerer could not: %s", redact(repr(error)))
         with suppress(Exception):
-            await self._forget_result()
+            await self._forget_earlier_result()
         return None
+
+    async def _forget_earlier_result(self) -> None:
+        """Once the ledger knows this try's job, that has been done, and any result is this try's own."""
+        instance: Any = self.task_instance
+        state, key = AssetState(ASSET_NAME), try_key(str(instance.id), instance.try_number)
+        if instance.try_number > 1 and not (await state.aget(JOB + key) or await state.aget(DONE + key)):
+            await self._forget_result()
 
     async def _forget_result(self) -> None:
         instance: Any = self.task_instance

@@ -86,7 +86,7 @@ class Ledger:
     @staticmethod
     def explain(error: Exception) -> str:
         """The first line of the cause. SQLAlchemy's own text, and the driver's details, quote users' data."""
-        return repr(getattr(error, "orig", None) or error).partition("\\n")[0][:300]
+        return repr(getattr(error, "orig", None) or error).partition("\\n")[0].partition("\n")[0][:300]
 
     def survey(self, awaited: Collection[str], *, checks_tasks: bool) -> Survey:
         """While nothing happens, this is one query for any number of jobs, and one more if it `checks_tasks`."""

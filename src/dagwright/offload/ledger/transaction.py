@@ -237,16 +237,20 @@ class Transaction:
         return [None] * len(row_keys)
 
     def stop_jobs(self, keys: Sequence[str]) -> list[JobRecord | None]:
-        """No result counts for these from now on. Those that are `STOPPED` must be cancelled, and all closed."""
+        """No result counts for these from now on. Those that are `STOPPED` must be cancelled, and all closed.
+
+        None for a job that is gone, or whose result came at the last moment and is still needed by its task.
+        """
         self.tables.read(rows.JOB + key for key in keys)
         stopped = [self._job(key) for key in keys]
+        needed = unfinished(self.tables, [each.key for each in stopped if each and each.answered_at])
         for key, record in zip(keys, stopped, strict=True):
             if record is None:
                 self.tables.delete([rows.JOB + key])
             elif record.state in IN_FLIGHT:
                 record.state = "timed out" if time.time() >= record.deadline else "abandoned"
                 self.save(record)
-        return stopped
+        return [None if key in needed else record for key, record in zip(keys, stopped, strict=True)]
 
     def close_jobs(self, endings: Sequence[tuple[str, str | None, bool]]) -> list[None]:
         """Each is a job's key, what became of the job if it was stopped, and whether that surely cancelled it."""

@@ -21,10 +21,13 @@ from dagwright.offload.protocol import Result, read_result
 from dagwright.secrets.encryption import decrypt
 
 MAILBOX_HEAD = "head"
+# A full mailbox takes long to convert, and the database hears nothing meanwhile.
+_IDLE_SECONDS = 900
 
 
 def upgrade(ledger: Transaction) -> None:
     tables = ledger.tables
+    tables.limit_idling(_IDLE_SECONDS)
     pages = tables.read(tables.keys("page/"))
     entries = sorted((each for page in pages.values() for each in page["entries"] if each), key=lambda each: each["at"])
     jobs = {record.key: record for record in _jobs(entries)}

@@ -69,7 +69,8 @@ class Writer:
             self._on_change()
 
     def _commit(self, batch: Sequence[_Change]) -> list[tuple[_Change, Any]]:
-        by_method: dict[str, list[_Change]] = {}
+        # Jobs are opened first: any other change would miss a job that is opened in the same batch.
+        by_method: dict[str, list[_Change]] = {"open_jobs": []}
         for change in batch:
             by_method.setdefault(change.method, []).append(change)
         # If the database refuses a result as an XCom, its trigger gets it, and then a worker, which explains.
@@ -77,5 +78,6 @@ class Writer:
             return [
                 answer
                 for method, changes in by_method.items()
+                if changes
                 for answer in zip(changes, getattr(ledger, method)([change.item for change in changes]), strict=True)
             ]

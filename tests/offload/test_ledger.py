@@ -150,6 +150,16 @@ def test_a_result_does_not_reach_a_task_that_has_moved_on(database, change):
     assert (database.task(job), database.xcoms(job), news(database, job).result) == (before, [], None)
 
 
+def test_a_job_that_its_worker_refuses_after_the_deadline_has_timed_out(database):
+    late, early = database.start_job("m1", deadline=time.time()), database.start_job("m2")
+    for job in (late, early):
+        database.answer(job, status=503)
+    assert [database.task(job).state for job in (late, early)] == ["deferred", "scheduled"]
+    with database.ledger.changing() as ledger:
+        ledger.stop_jobs([late.key])
+    assert [database.record(job).state for job in (late, early)] == ["timed out", "failed"]
+
+
 @pytest.mark.parametrize("is_closed", [False, True])
 def test_an_abandoned_job_stays_so_when_it_is_answered(database, is_closed):
     job = database.start_job("m")

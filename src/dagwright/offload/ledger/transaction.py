@@ -143,6 +143,9 @@ class Transaction:
                 self._set_aside(reply)
             was_stopped = record or (done and done["state"] in STOPPED)
             return reply.key if is_final and (was_stopped or (done and result.stored)) else None
+        # A worker refuses a job whose deadline has passed. Its task is about to time out, and should say so.
+        if result.status == Status.CANCELLED and time.time() >= record.deadline:
+            return None
         if is_final and record.answered_at is None:
             self._follow_last(record, result.update, reply.body)
             answered.append((record.key, reply, show_result(record, result)))

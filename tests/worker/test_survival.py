@@ -89,6 +89,14 @@ def test_a_request_that_keeps_outliving_whole_workers_is_given_up(client, gate):
     assert gate.arrivals() == []
 
 
+def test_a_segfault_ends_its_job_though_the_program_has_a_handler(client, request):
+    before = signal.signal(signal.SIGSEGV, lambda *_: None)
+    request.addfinalizer(lambda: signal.signal(signal.SIGSEGV, before))
+    client.worker.job(segfault)
+    client.start()
+    assert "SIGSEGV" in client.ask("segfault")["metadata"]["error"]["message"]
+
+
 def square(number):
     current_job().progress(0.5, "in the pool")
     return number * number
@@ -115,11 +123,11 @@ def test_jobs_may_fork_and_use_process_pools(client):
 
     @client.worker.job
     def terminating():
-        child = fork.Process(target=time.sleep, args=[600])
-        child.start()
-        while child.is_alive():
+        for _ in range(20):
+            child = fork.Process(target=time.sleep, args=[600])
+            child.start()
             child.terminate()
-            child.join(0.05)
+            child.join()
         return child.exitcode
 
     client.start()

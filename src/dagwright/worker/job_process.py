@@ -30,6 +30,7 @@ STOP_SIGNAL = signal.SIGUSR2
 LENGTH = struct.Struct("!Q")
 
 libc = ctypes.CDLL(None)
+_forking = threading.local()
 
 
 def frame(*fields: Any) -> bytes:
@@ -88,7 +89,7 @@ class _JobProcess:
 
     def serve(self) -> None:
         _capture_output()
-        os.register_at_fork(after_in_child=self._after_fork)
+        os.register_at_fork(before=_hold_signals, after_in_parent=_release_signals, after_in_child=self._after_fork)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, _carry_on)
         with suppress(JobCancelled, ConnectionError), self._channel.makefile("rb") as requests:
@@ -139,6 +140,16 @@ class _JobProcess:
         for number, usual in ((signal.SIGTERM, signal.SIG_DFL), (signal.SIGINT, signal.default_int_handler)):
             if signal.getsignal(number) is _carry_on:
                 signal.signal(number, usual)
+        _release_signals()
+
+
+def _hold_signals() -> None:
+    """A new child forgets a signal that our handler got, and a pool would wait for ever for that child to end."""
+    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTERM, signal.SIGINT))
+
+
+def _release_signals() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, _forking.mask)
 
 
 def _carry_on(*_: object) -> None:
@@ -151,6 +162,10 @@ def _capture_output() -> None:
         open(number, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
         for number in (1, 2)
     )
+    # Under a handler in Python, such as Airflow's, a segfault would repeat for ever.
+    faulthandler.disable()
+    if callable(signal.getsignal(signal.SIGSEGV)):
+        signal.signal(signal.SIGSEGV, signal.SIG_DFL)
     faulthandler.enable(2)
     root = logging.getLogger()
     if not root.handlers and root.level == logging.WARNING:

@@ -12,6 +12,7 @@ import pytest
 from sqlalchemy import event
 
 from dagwright.common.records import FormatError
+from dagwright.common.threads import within
 from dagwright.offload import channel
 from dagwright.offload.background import spawn
 from dagwright.offload.exchange import Exchange
@@ -195,6 +196,19 @@ async def test_a_restart_reattaches_and_a_late_duplicate_changes_nothing(bench):
     await until(lambda: bench.sqs.count(bench.results) == 0)
     assert await bench.start(bench.triggerer(), job, route=None) == "first"
     assert list(await bench.take(1)) == ["keeps a receiver running"]
+
+
+def test_a_wait_is_cancelled_even_as_it_ends():
+    async def cancel_as_it_ends():
+        event = asyncio.get_running_loop().create_future()
+        waiting = asyncio.create_task(within(event, 60))
+        await asyncio.sleep(0)
+        event.set_result(None)
+        waiting.cancel()
+        await asyncio.wait([waiting])
+        return waiting.cancelled()
+
+    assert asyncio.run(cancel_as_it_ends())
 
 
 @both_kinds

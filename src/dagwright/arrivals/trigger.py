@@ -30,7 +30,7 @@ from dagwright.arrivals.state import (
     read_requests,
     state_asset,
 )
-from dagwright.common.threads import in_thread
+from dagwright.common.threads import in_thread, within
 from dagwright.compat.asset_state import AssetState
 from dagwright.compat.late_reports import before_resuming
 from dagwright.compat.triggers import BaseTrigger, TriggerEvent, unpack
@@ -188,13 +188,13 @@ class Poller:
         report = PollReport.load_if_any(await self._store.aget(REPORT_KEY))
         while True:
             with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(self._upstreams_changed.wait(), poll_at - time.time())
+                await within(self._upstreams_changed.wait(), poll_at - time.time())
             if self._upstreams_changed.is_set():
                 self._upstreams_changed.clear()
                 scanner.forget()
             now = time.time()
             try:
-                findings = await asyncio.wait_for(in_thread(partial(scanner.poll, history, limit=1)), POLL_TIMEOUT)
+                findings = await within(in_thread(partial(scanner.poll, history, limit=1)), POLL_TIMEOUT)
             except asyncio.TimeoutError:
                 return "a poll got no answer"
             self._wakeup = replace(self._wakeup, scan=scanner.state())

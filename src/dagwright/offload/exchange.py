@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from dagwright.common.threads import in_thread
+from dagwright.common.threads import in_thread, within
 from dagwright.offload.background import spawn
 from dagwright.offload.closing import Closer
 from dagwright.offload.job import PREVIEW_CHARACTERS, Job
@@ -168,7 +168,7 @@ class Exchange:
             await asyncio.sleep(min(max(_SHORTEST_PAUSE, 3 * (time.monotonic() - began)), _SURVEY_SECONDS / 2))
             with contextlib.suppress(asyncio.TimeoutError):
                 pause = min(_SURVEY_SECONDS, self.settings.poke_interval_result_collect_secs)
-                await asyncio.wait_for(self._changed.wait(), pause)
+                await within(self._changed.wait(), pause)
 
     async def _survey(self, checks_tasks: bool) -> None:
         waiters = [waiter for waiter in self._waiters if waiter.is_recorded and not waiter.ending.done()]

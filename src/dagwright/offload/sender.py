@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from dagwright.common.threads import in_thread
+from dagwright.common.threads import in_thread, within
 from dagwright.offload.background import pauses, spawn
 from dagwright.offload.queues import SQS_LIMITS, Limits, Outgoing, Queue, Refused, Unavailable
 
@@ -77,7 +77,7 @@ class Sender:
                     waiting.due = 0
             if (wait := self._waiting[0].due - time.monotonic()) > 0 and self._waiting_bytes < self._limits.bytes:
                 with contextlib.suppress(asyncio.TimeoutError):
-                    await asyncio.wait_for(self._added.wait(), wait)
+                    await within(self._added.wait(), wait)
                 continue
             await self._senders.acquire()
             spawn(self._deliver(self._next_batch())).add_done_callback(lambda _: self._senders.release())

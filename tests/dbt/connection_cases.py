@@ -144,7 +144,7 @@ SHARED = {
     ),
     "databricks token": (databricks(catalog="main"), DATABRICKS | {"token": SECRET, "catalog": "main"}),
     "databricks extra over fields": (
-        databricks("id", "other", token=SECRET, host="https://h2/?o=1", service_principal_oauth=True),
+        databricks("id", "passed-over-word", token=SECRET, host="https://h2/?o=1", service_principal_oauth=True),
         DATABRICKS | {"token": SECRET, "host": "h2"},
     ),
     "databricks principal": (

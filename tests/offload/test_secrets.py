@@ -116,4 +116,4 @@ def test_a_secret_that_begins_with_another_is_masked_whole():
         for secret in pair:
             mask_values([secret])
     assert {redact(longer).replace("*", "") for _, longer in pairs} == {""}
-    assert not redactor().found_in("other-x9/rest1")
+    assert not redactor().found_in("unrelated-x9/rest1")

@@ -19,6 +19,8 @@ from dagwright.language.values.imports import import_object
 from dagwright.language.values.signatures import signature_of
 from tests.versions.marks import AIRFLOW, before_airflow, needs_airflow
 
+pytestmark = pytest.mark.newest
+
 TASKS = "tasks: {t: {operator: EMPTY}}"
 
 
@@ -140,8 +142,6 @@ def test_the_plugins_and_the_provider_load():
     script = """
 from airflow import plugins_manager
 from airflow.providers_manager import ProvidersManager
-
-pytestmark = pytest.mark.newest
 names = [plugin["name"] for plugin in plugins_manager.get_plugin_info()]
 errors = getattr(plugins_manager, "get_import_errors", lambda: plugins_manager.import_errors)()
 print(sum(name.startswith("dagwright") for name in names), errors, "dagwright" in ProvidersManager().providers)

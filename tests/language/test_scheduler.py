@@ -32,7 +32,7 @@ PIPELINE = """
       tasks: [{task_id: t, operator: EMPTY, retrys: 1}]
 """
 COMPONENT = """
-    inputs: {n: integer}
+    inputs: {n: any}
     tasks:
       double: {decorator: TASK, python_callable: NAME_steps.double, n: "${{ inputs.n }}", doc: first}
 """

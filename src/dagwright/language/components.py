@@ -66,8 +66,13 @@ class Input:
 
     def check(self, given: Node) -> Node:
         """The value in the form that its type gives it: `1.10` stays text, and "3" becomes a number."""
-        if not (isinstance(given.value, str) and _KNOWN_LATER.fullmatch(given.value)) or self.must_be_written(given):
+        comes_later = isinstance(given.value, str) and _KNOWN_LATER.fullmatch(given.value)
+        if not comes_later or self.choices is not None:
             given = self._typed(given)
+        elif self.must_be_written(given):
+            raise SourceError(
+                given.at, f"Under a policy, {self.name!r} must be written out, as nothing checks its type at run time."
+            )
         if self.choices is None:
             return given
         # The component's own node takes the place of the given one: a policy trusts it.

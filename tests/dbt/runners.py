@@ -52,7 +52,9 @@ class Dbt:
         if not self.is_remote:
             yield LocalRunner(self.project, self.note)
             return
-        with tempfile.TemporaryDirectory() as home, Client(*(f"sqlite:///{home}/q#{each}" for each in "ab")) as client:
+        # A worker's last poll may open the queue's file after the worker has stopped.
+        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        with folder as home, Client(*(f"sqlite:///{home}/q#{each}" for each in "ab")) as client:
             client.worker.dbt("shop", project_dir=self.project.folder, env=self.env, **self.registration)
             client.start()
             yield RemoteRunner(lambda *given, **more: QueuedJob(client, *given, **more), self.note, name, 120)

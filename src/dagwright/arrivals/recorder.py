@@ -289,8 +289,8 @@ class _Update:
         pages = self._fold({second: list(each.values()) for second, each in runs.items()})
         if is_compared:
             outcomes.compared_at = self._now
-        if self._stage.config and any(run.second not in were_active for run in active):
-            # The listener has moved those that failed.
+        # The listener has moved those that failed. One may have failed and been cleared since the last pass.
+        if self._stage.config and any(ended or run.second not in were_active for run in active):
             tables.queue_by_logical_date(self._dag_id, RUN_ID_PREFIX)
         return pages
 

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any, TypeVar
 
-from dagwright.common.threads import in_thread
+from dagwright.common.threads import in_thread, within
 from dagwright.offload.background import pauses, receive, spawn
 from dagwright.offload.protocol import STORE_ATTRIBUTE, Result, Status, is_stored, job_key, job_name, result_message
 from dagwright.offload.queues import (
@@ -411,7 +411,7 @@ class Server:
         for url, group in by_store.items():
             try:
                 asking = _patiently(partial(self._cancelled, url, [job_key(job.request) for job in group]), tries)
-                keys = await asyncio.wait_for(asking, _CANCELLATION_CHECK_SECONDS)
+                keys = await within(asking, _CANCELLATION_CHECK_SECONDS)
             except Exception as error:
                 self._warn_of_no_cancellations(group, error)
                 continue

@@ -32,6 +32,8 @@ class Client:
 
     def start(self, **options):
         self.running = self.pool.submit(self.worker.run, *self.urls, **options)
+        # The worker forks first. A lock that this thread held just then would stay locked in every job's process.
+        wait_for(lambda: self.worker._stop or self.running.done(), "the worker to start", 60, 0.005)
 
     def submit(self, name, body="{}", **options):
         options = {"key": uuid.uuid4().hex, "deadline": time.time() + 600} | options

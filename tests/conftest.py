@@ -1,6 +1,7 @@
 import atexit
 import os
 import shutil
+import sys
 import tempfile
 
 import pytest
@@ -37,6 +38,34 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: group(item) not in slow)
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group(item)))
+
+
+_MASKERS = [
+    f"airflow.{package}.secrets_masker" for package in ("_shared", "sdk._shared", "sdk.execution_time", "utils.log")
+]
+
+
+def _forgetting_secrets():
+    """Airflow masks a secret for the rest of the process, so one test's password would garble another's text."""
+    modules = filter(None, map(sys.modules.get, _MASKERS))
+    maskers = {vars(each)["_secrets_masker"]() for each in modules if "_secrets_masker" in vars(each)}
+    before = {masker: (set(masker.patterns), masker.replacer) for masker in maskers}
+    ends = set(getattr(sys.modules.get("dagwright.secrets.logs"), "_ends", ()))
+    yield
+    for masker, kept in before.items():
+        masker.patterns, masker.replacer = kept
+    if logs := sys.modules.get("dagwright.secrets.logs"):
+        logs._ends.intersection_update(ends)
+
+
+@pytest.fixture(autouse=True)
+def secrets_of_a_test():
+    yield from _forgetting_secrets()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def secrets_of_a_module():
+    yield from _forgetting_secrets()
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@ import json
 import os
 import random
 import subprocess
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, timedelta
 
 import pytest
 import yaml
@@ -12,7 +12,6 @@ from tests.commands.conftest import dagwright
 from tests.dbt.support import write_project
 
 needs_3_3 = pytest.mark.skipif(AIRFLOW < (3, 3), reason="It needs Airflow 3.3.")
-TODAY = datetime.now(timezone.utc).date()
 
 
 class Repository:
@@ -26,6 +25,7 @@ class Repository:
             "user.name=Test",
             "user.email=test@example.org",
             "commit.gpgsign=false",
+            "maintenance.auto=false",
             "protocol.file.allow=always",
         )
         command = ["git", *(word for each in settings for word in ("-c", each)), *arguments]
@@ -221,14 +221,15 @@ def test_added_tasks_of_one_name_are_each_shown(repository):
 
 
 def days_ago(days):
-    return TODAY - timedelta(days)
+    """Before the day after the DAGs' last, so that the clock plays no part."""
+    return date(2026, 3, 1) - timedelta(days)
 
 
 def test_catchup_says_how_many_runs_start(repository):
     def dag(name, days, catchup):
         # Due at the end of each day, on every version of Airflow.
         schedule = "{__type__: airflow.timetables.interval.CronDataIntervalTimetable, cron: 0 0 * * *, timezone: UTC}"
-        settings = f"schedule: {schedule}, start_date: {days_ago(days)}, catchup: {catchup}"
+        settings = f"schedule: {schedule}, start_date: {days_ago(days)}, end_date: {days_ago(1)}, catchup: {catchup}"
         return f"{name}: {{{settings}, tasks: {{{name}: {{operator: EMPTY}}}}}}\n"
 
     repository.commit(

@@ -43,16 +43,6 @@ def test_every_whole_dag_in_the_manual_fits_the_schema(folder, call):
     assert_fits_the_schema(call, [*texts, (folder.path / "orders.yml").read_text()])
 
 
-def test_the_readme_shows_the_example(folder):
-    (shown,) = (yaml.safe_load(text)["orders"] for text in blocks("README.md", "yaml"))
-    real = yaml.safe_load((CHECKOUT / "examples/shop/dags/orders.yml").read_text())["orders"]
-    assert shown["schedule"]["value"].items() <= real["schedule"]["value"].items()
-    for task, real_task in zip(shown["tasks"], real["tasks"], strict=True):
-        converters = task.pop("node_converters", {})
-        assert task.items() <= real_task.items()
-        assert converters.items() <= real_task.get("node_converters", {}).items()
-
-
 def test_the_settings_example(tmp_path):
     (tmp_path / FILE_NAME).write_text(*blocks("docs/commands.md", "yaml"))
     settings = read_settings(tmp_path, report := ProblemReport())

@@ -18,12 +18,14 @@ from dagwright.dbt.run.results import DbtError, NodeResult
 from dagwright.dbt.run.runner import RunRequest, Update
 from dagwright.dbt.run.wire import News, NewsReader, request_data
 from dagwright.dbt.storage import folder_at
+from dagwright.offload.protocol import Result, Status
 from dagwright.worker import Worker
 from dagwright.worker.current import MAX_EVENT_BYTES
 from tests.dbt.runners import Dbt, statuses
 from tests.dbt.support import (
     Steering,
     copy_project,
+    dbt_dag,
     duckdb_tables,
     made_up_manifest,
     write_executable,
@@ -240,6 +242,26 @@ def test_a_task_does_not_wait_for_ever(monkeypatch, news, message):
     with pytest.raises(DbtError, match=message):
         list(runner.run(RunRequest("hooks", Graph("", {}, {}, []))))
     assert cancelled
+
+
+def test_a_second_deliverys_failure_cancels_the_first():
+    cancelled = []
+    job = SimpleNamespace(result=Result("", Status.JOB_RAISED, message="has died"), cancel=lambda: cancelled.append(1))
+    runner = remote.RemoteRunner(lambda *_, **__: job, lambda *_: None, "shop", 60)
+    with pytest.raises(DbtError, match="has died"):
+        list(runner.run(RunRequest("hooks", Graph("", {}, {}, []))))
+    assert cancelled
+
+
+def test_sqs_without_a_store_is_refused(tmp_path, monkeypatch):
+    monkeypatch.delenv("AIRFLOW__DAGWRIGHT__STORE_URL", raising=False)
+    monkeypatch.setenv("AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL", f"sqlite:///{tmp_path}/queues.db#results")
+    monkeypatch.setattr("dagwright.offload.stream.send_job", lambda *_, **__: pytest.fail("It was sent."))
+    dag = dbt_dag(project_dir=tmp_path, command="debug", worker="shop", queue_url="https://sqs.invalid/0/dbt")
+    (task,) = dag.tasks
+    instance = SimpleNamespace(dag_id="d", run_id="r", task_id=task.task_id, map_index=-1)
+    with pytest.raises(DbtError, match=r"needs \[dagwright\] store_url"):
+        list(task.dbt({"ti": instance}).run_command())
 
 
 @pytest.mark.parametrize("seed", range(3))

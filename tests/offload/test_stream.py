@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from dagwright.offload import stream
-from dagwright.offload.protocol import Update
+from dagwright.offload.protocol import Result, Status, Update
 from dagwright.offload.queues import open_queue
 from dagwright.offload.settings import queue_environment
 
@@ -18,7 +18,8 @@ from dagwright.offload.settings import queue_environment
         (Update(delivery=1, sequence=0, obstacle="thread"), "the job goes on until its current call returns."),
     ],
 )
-def test_cancelling_says_what_becomes_of_the_job(database, tmp_path, monkeypatch, update, phrase):
+@pytest.mark.parametrize("result", [None, Result("a second delivery", Status.JOB_RAISED)])
+def test_cancelling_says_what_becomes_of_the_job(database, tmp_path, monkeypatch, update, phrase, result):
     def put(key, value):
         with database.ledger.changing() as ledger:
             ledger.tables.put(key, value)
@@ -32,5 +33,7 @@ def test_cancelling_says_what_becomes_of_the_job(database, tmp_path, monkeypatch
     job = stream.send_job({"ti": SimpleNamespace(id=owner.instance_id, **owner._asdict())}, "talk", {})
     database.answer(SimpleNamespace(name="talk", key=job.key), status=0, update=update)
 
-    assert (job.poll(), job.cancel().endswith(phrase)) == ([], True)
+    assert job.poll() == []
+    job.result = result
+    assert job.cancel().endswith(phrase)
     assert open_queue(queues["AIRFLOW__DAGWRIGHT__REQUEST_QUEUE_URL"]).cancelled([job.key]) == {job.key}

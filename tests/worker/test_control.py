@@ -334,4 +334,6 @@ def test_on_sqs_only_the_first_to_claim_an_exclusive_job_runs_it(sqs, gate, tmp_
         client.start()
         wait_for(lambda: caplog.text.count("is a duplicate") == 2, "both duplicates")
         assert client.ask("build", key="new", store_url=store.url)["metadata"]["status"] == 200
+        unclaimed = client.ask("build", key="elsewhere", store_url=str(tmp_path / "not mounted"))["metadata"]
+        assert (unclaimed["status"], "cannot be claimed" in unclaimed["error"]["message"]) == (502, True)
     assert (len(gate.arrivals()), store.claim("new", "a later message")) == (1, "other message")

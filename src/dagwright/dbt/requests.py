@@ -162,7 +162,10 @@ class Requests:
         from dagwright.offload.stream import can_cancel, send_job
 
         if not can_cancel(remote.queue_url):
-            self._task.log.warning("Stopping this task will not stop dbt. On SQS, that needs [dagwright] store_url.")
+            raise DbtError(
+                "dbt on a worker behind SQS needs [dagwright] store_url. Without it, stopping the task would not stop "
+                "dbt, and two workers could build at once. Name a bucket or folder that Airflow and the workers share."
+            )
         queue = {"queue_url": remote.queue_url, "aws_conn_id": remote.aws_conn_id}
         return send_job(self._context, name, data, timeout=timeout, secrets=self._secrets, **queue)
 

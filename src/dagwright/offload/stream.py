@@ -120,8 +120,9 @@ class JobStream:
         return events
 
     def cancel(self) -> str:
-        """Say what becomes of the job, or nothing if it has answered. This talks only to the queue or the store."""
-        if self.result is not None or self._cancellation:
+        """Say what becomes of the job, or nothing if it has succeeded. This talks only to the queue or the store."""
+        # A failure may be the answer to a second delivery, while the first one still runs.
+        if (self.result and self.result.status == Status.SUCCESS) or self._cancellation:
             return self._cancellation or ""
         carrier = self._queue if check_url(self._url).carries_cancellations else self._store
         try:

@@ -24,7 +24,7 @@ from dagwright.offload.queues import (
     Unavailable,
 )
 from dagwright.offload.sender import Sender
-from dagwright.offload.store import Claim, Store
+from dagwright.offload.store import Store
 from dagwright.worker.current import log
 from dagwright.worker.feed import Feed
 from dagwright.worker.jobs import SMALL_BODY, JobFunction, deadline_of
@@ -78,6 +78,7 @@ class _Job:
     feed: Feed | None = None
     lapse: asyncio.TimerHandle | None = None
     is_warned: bool = False
+    claim_error: QueueError | None = None
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
     def halt(self, reason: _Reason, grace: float) -> None:
@@ -250,13 +251,11 @@ class Server:
         request = job.request
         if not job.is_exclusive or self._options.cancels_by_queue or STORE_ATTRIBUTE not in request.attributes:
             return False
-        claim: Claim = "first"
         try:
-            claim = await _patiently(lambda: self._store(request).claim(job_key(request), request.id), 3)
+            claim = await _patiently(lambda: self._store(request).claim(job_key(request), request.id), _STORE_TRIES)
         except QueueError as error:
-            log.warning(
-                "Job %s (%s) could run twice, as it cannot be claimed. %s", job_name(request), request.id, error
-            )
+            job.claim_error = error
+            return False
         if claim == "first" or (claim == "same message" and request.deliveries > 1):
             return False
         log.warning("Job %s (%s) was not run, as it is a duplicate.", job_name(request), request.id)
@@ -301,6 +300,9 @@ class Server:
         if (deadline := deadline_of(request)) and deadline < datetime.now(timezone.utc):
             message = f"The job was not run, as its deadline passed at {deadline}."
             return Result(request.id, Status.CANCELLED, message=message)
+        if job.claim_error:
+            message = f"The job was not run: it could run twice at once, as it cannot be claimed. {job.claim_error}"
+            return Result(request.id, Status.WORKER_FAULT, message=message)
         if request.deliveries > self._options.max_deliveries + _SPARE_DELIVERIES:
             message = (
                 f"The job was delivered {request.deliveries - 1} times, and each time its whole worker ended first. "

@@ -53,8 +53,10 @@ class RemoteRunner(Runner):
         try:
             yield from self._follow(job)
         except BaseException:
+            # Also after a failure: that may answer a second delivery, while the first one still builds.
+            cancellation = job.cancel()
             if job.result is None:
-                self._log("info", job.cancel())
+                self._log("info", cancellation)
             raise
 
     def _follow(self, job: Job) -> Generator[Update, None, None]:

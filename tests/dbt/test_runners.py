@@ -255,7 +255,7 @@ def test_a_second_deliverys_failure_cancels_the_first():
 
 def test_sqs_without_a_store_is_refused(tmp_path, monkeypatch):
     monkeypatch.delenv("AIRFLOW__DAGWRIGHT__STORE_URL", raising=False)
-    monkeypatch.setenv("AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL", f"sqlite:///{tmp_path}/queues.db#results")
+    monkeypatch.setenv("AIRFLOW__DAGWRIGHT__RESULT_QUEUE_URL", "https://sqs.invalid/0/results")
     monkeypatch.setattr("dagwright.offload.stream.send_job", lambda *_, **__: pytest.fail("It was sent."))
     dag = dbt_dag(project_dir=tmp_path, command="debug", worker="shop", queue_url="https://sqs.invalid/0/dbt")
     (task,) = dag.tasks

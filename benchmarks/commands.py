@@ -1,6 +1,7 @@
-"""`dagwright run` beside importing Airflow, a long chain beside a short one, and `diff` beside `check`."""
+"""Each command and `dagwright.testing`, small and at ten times the size, beside importing Airflow."""
 
 import argparse
+import json
 import resource
 import statistics
 import subprocess
@@ -9,81 +10,174 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.fleet import environment, write_fleet
+from benchmarks.dbt_workload import write_layered_project
+from benchmarks.fleet import BASH, environment, write_fleet
 
 DAGWRIGHT = Path(sys.executable).with_name("dagwright")
+MOST_GROWTH = 11
+
+# The first calls start Airflow, once for all of a project's tests.
+TESTS = """
+import json, sys, time
+from dagwright.testing import load, render, run
+
+def timed(call):
+    began = time.monotonic(), time.process_time()
+    call()
+    return time.monotonic() - began[0], time.process_time() - began[1]
+
+def calls(fleet, chain):
+    (dag,) = load(chain).values()
+    stubs = dict.fromkeys(dag.task_ids, "done")
+    return [timed(lambda: load(fleet)), timed(lambda: render(dag, "t1")), timed(lambda: run(dag, results=stubs))]
+
+one, *paths = sys.argv[1:]
+first = timed(lambda: run(*load(one).values()))
+print(json.dumps([first, calls(*paths[:2]), calls(*paths[2:])]))
+"""
 
 
-def measure(scratch, cases, rounds):
-    """Median wall and CPU seconds of each command, its child processes included. A case names what it must print."""
+class Bench:
+    """A time is a pair: wall and CPU seconds, from a process's start to its end, with its child processes."""
 
-    def once(command, expected):
+    def __init__(self, scratch, options):
+        self.scratch, self.rounds, self.only = scratch, options.rounds, options.only
+        self.dags, self.tasks = ((size // 10, size) for size in (options.dags, options.chain))
+        self.env = environment(scratch) | {"XDG_CACHE_HOME": str(scratch / "cache")}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
+        self.times = {}
+
+    def call(self, *command, says=""):
         before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-        env = environment(scratch) | {"XDG_CACHE_HOME": str(scratch / "cache")}
-        env.pop("PYTHONDONTWRITEBYTECODE", None)
-        done = subprocess.run(command, cwd=scratch, env=env, capture_output=True, text=True, check=False)
+        done = subprocess.run(command, cwd=self.scratch, env=self.env, capture_output=True, text=True, check=False)
         wall, after = time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-        assert (done.returncode, expected in done.stdout) == (0, True), done.stdout + done.stderr
-        return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        assert (done.returncode, says in done.stdout) == (0, True), done.stdout[-2000:] + done.stderr[-2000:]
+        return (wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime), done.stdout
 
-    runs = [{name: once(*case) for name, case in cases.items()} for _ in range(rounds)]
-    medians = {name: [statistics.median(run[name][column] for run in runs) for column in (0, 1)] for name in cases}
-    for name, (wall, cpu) in medians.items():
-        print(f"  {name:34}{wall:7.2f} s{cpu:7.2f} s CPU")
-    return medians
+    def once(self, *arguments, says):
+        return self.call(DAGWRIGHT, *arguments, says=says)[0]
 
+    def wants(self, name):
+        return not self.only or name.split()[0].partition(".")[0] in self.only
 
-def ratio(medians, slower, faster, label):
-    wall, cpu = (medians[slower][column] / medians[faster][column] for column in (0, 1))
-    print(f"  {wall:5.2f}x, and {cpu:5.2f}x in CPU time: {label}")
+    def single(self, name, measure, rounds=1):
+        if self.wants(name) or name == "importing Airflow":
+            times = [measure() for _ in range(rounds)]
+            self.times[name] = wall, cpu = tuple(map(statistics.median, zip(*times, strict=True)))
+            print(f"  {name:56}{wall:7.2f} s{cpu:7.2f} s CPU", flush=True)
 
+    def tenfold(self, name, sizes, unit, measure):
+        if self.wants(name):
+            self.row(name, sizes, unit, *map(measure, sizes))
 
-def measure_run(scratch, chain, rounds):
-    def run(size, *options, tasks=None):
-        file = write_fleet(scratch / f"chain{size}", 1, size, is_chain=True) / "yaml/team_0/dag_00000.yml"
-        return [DAGWRIGHT, "run", file, *options], f"({tasks or size} success)"
+    def row(self, name, sizes, unit, small, large):
+        self.times[name], growth = large, large[1] / small[1]
+        times = "".join(f"{wall:7.2f} s{cpu:7.2f} s CPU" for wall, cpu in (small, large))
+        verdict = "met" if growth <= MOST_GROWTH else "MISSED"
+        print(f"  {name:28}{f'{sizes[0]} and {sizes[1]} {unit}':28}{times}{growth:6.1f}x {verdict}", flush=True)
 
-    print("The first run, which makes the empty database")
-    measure(scratch, {"one task": run(1)}, 1)
-    print(f"Later runs, of `echo` tasks; medians of {rounds} rounds")
-    cases = {
-        "importing Airflow": ([sys.executable, "-c", "from airflow.sdk import DAG"], ""),
-        "one task": run(1),
-        f"--task, of {chain}": run(chain, "--task", "t5", "--keep", tasks=1),
-        f"a chain of {chain // 10}": run(chain // 10),
-        f"a chain of {chain}": run(chain),
-    }
-    medians = measure(scratch, cases, rounds)
-    floor, one, alone, short, long = cases
-    ratio(medians, one, floor, "one task, to importing Airflow (at most 3)")
-    ratio(medians, alone, floor, "one task of the long chain, to importing Airflow (at most 3)")
-    ratio(medians, long, short, "ten times the chain (at most 11)")
+    def ratio(self, slower, faster, target):
+        if slower in self.times and faster in self.times:
+            wall, cpu = (self.times[slower][column] / self.times[faster][column] for column in (0, 1))
+            verdict = "met" if wall <= target else "MISSED"
+            print(f"  {slower}, to {faster}: {wall:.2f}x ({cpu:.2f}x in CPU time), at most {target}x: {verdict}")
 
+    def fleet(self, dags, name="fleet"):
+        """A project of DAGs with 20 tasks each."""
+        if not (folder := self.scratch / f"{name}{dags}/dags").exists():
+            (write_fleet(folder.parent, dags, 20) / "yaml").rename(folder)
+        return folder
 
-def measure_diff(scratch, dags, rounds):
-    folder = write_fleet(scratch / "fleet", dags, 20) / "yaml"
-    for step in ("init", "add --all", "-c user.name=Benchmark -c user.email=benchmark@example.org commit -m Fleet"):
-        subprocess.run(["git", *step.split()], cwd=folder, check=True, capture_output=True)
-    (defaults := folder / "defaults.yml").write_text(defaults.read_text().replace("retries: 2", "retries: 3"))
-    print(f"{dags} DAGs of 20 tasks, and an edit that reaches every task; medians of {rounds} rounds")
-    cases = {
-        "check": ([DAGWRIGHT, "check", folder], f"Checked {dags} DAGs"),
-        "diff": ([DAGWRIGHT, "diff", "HEAD", folder], f"1 change to {dags} of {dags} DAGs"),
-    }
-    ratio(measure(scratch, cases, rounds), "diff", "check", "diff, to check (at most 2.5)")
+    def one_dag(self, tasks, is_chain=True):
+        return write_fleet(self.scratch / f"dag{tasks}{is_chain}", 1, tasks, is_chain) / "yaml/team_0/dag_00000.yml"
+
+    def run(self, tasks, *options, ran=None):
+        return self.once("run", self.one_dag(tasks), *options, says=f"({ran or tasks} success)")
+
+    def diff(self, dags):
+        folder = self.fleet(dags, "edited")
+        for step in ("init", "add --all", "-c user.name=Benchmark -c user.email=benchmark@example.org commit -m Fleet"):
+            subprocess.run(["git", *step.split()], cwd=folder, check=True, capture_output=True)
+        (defaults := folder / "defaults.yml").write_text(defaults.read_text().replace("retries: 2", "retries: 3"))
+        return self.once("diff", "HEAD", folder, says=f"1 change to {dags} of {dags} DAGs")
+
+    def migrate(self, dags):
+        folder = self.fleet(dags, "old")
+        for file in folder.glob("*/*.yml"):
+            text = file.read_text().replace(BASH, "airflow.operators.bash_operator.BashOperator")
+            file.write_text(text.replace("schedule:", "schedule_interval:"))
+        return self.once("migrate", folder, "--write", says=f"Rewrote {dags} files")
+
+    def prepare(self, models):
+        project = self.scratch / f"dbt{models}"
+        write_layered_project(project / "shop", models)
+        (project / "dags").mkdir()
+        (project / "dags/d.yml").write_text("d:\n  tasks: {shop: {dbt: ../shop}}\n")
+        return self.once("dbt", "prepare", project / "dags", says=f"Prepared {3 * models + 1} nodes")
+
+    def testing(self):
+        paths = [
+            each
+            for size in zip(self.dags, self.tasks, strict=True)
+            for each in (self.fleet(size[0]), self.one_dag(size[1]))
+        ]
+        output = self.call(sys.executable, "-c", TESTS, self.one_dag(1), *paths)[1]
+        first, small, large = json.loads(output.splitlines()[-1])
+        rows = [("load", self.dags, "DAGs"), ("render", self.tasks, "tasks"), ("run", self.tasks, "stubs")]
+        for (name, sizes, unit), *times in zip(rows, small, large, strict=True):
+            self.row(f"testing.{name}", sizes, unit, *times)
+        self.single("testing: a process's first load and run", lambda: first)
+
+    def measure(self):
+        once, fleet, rounds, chain = self.once, self.fleet, self.rounds, self.tasks[1]
+        print(f"Small calls, from a process's start to its end; medians of {rounds} rounds, but for `first` and `new`")
+        self.single(
+            "importing Airflow", lambda: self.call(sys.executable, "-c", "from airflow.sdk import DAG")[0], rounds
+        )
+        self.single("help", lambda: once("--help", says="Usage"), rounds)
+        self.single("init of a new project", lambda: once("init", "new", says="Next:"))
+        self.single("run for the first time, which makes a database", lambda: self.run(1))
+        self.single("run of one task", lambda: self.run(1), rounds)
+        self.single(
+            f"run --task in a chain of {chain}", lambda: self.run(chain, "--task", "t5", "--keep", ran=1), rounds
+        )
+
+        print(f"Small, and ten times the size; single calls. CPU time may grow {MOST_GROWTH} times. A DAG has 20 tasks")
+        dags, tasks = self.dags, [10 * each for each in self.tasks]
+        self.tenfold("check", dags, "DAGs", lambda n: once("check", fleet(n), says=f"Checked {n} DAGs"))
+        self.tenfold("diff", dags, "DAGs", self.diff)
+        self.tenfold("schema", dags, "DAGs", lambda n: once("schema", fleet(n), says="bash_command"))
+        self.tenfold("migrate", dags, "DAGs", self.migrate)
+        self.tenfold("graph of a folder", dags, "DAGs", lambda n: once("graph", fleet(n), says=f"dag_{n - 1:05}"))
+        self.tenfold(
+            "graph as SVG",
+            tasks,
+            "tasks",
+            lambda n: once("graph", self.one_dag(n, False), "--format=svg", says="</svg>"),
+        )
+        self.tenfold(
+            "explain", tasks, "tasks", lambda n: once("explain", self.one_dag(n, False), says=f"task t{n - 1}")
+        )
+        self.tenfold("run of a chain", self.tasks, "tasks", self.run)
+        self.tenfold("dbt prepare", self.tasks, "models", self.prepare)
+        if self.wants("testing"):
+            self.testing()
+        self.tenfold("init of an existing project", dags, "DAGs", lambda n: once("init", fleet(n).parent, says="Next:"))
+
+        print("Targets")
+        self.ratio("run of one task", "importing Airflow", 3)
+        self.ratio(f"run --task in a chain of {chain}", "importing Airflow", 3)
+        self.ratio("diff", "check", 2.5)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--chain", type=int, default=300, help="0 leaves `run` out")
-    parser.add_argument("--dags", type=int, default=500, help="0 leaves `diff` out")
+    parser.add_argument("only", nargs="*", help="Only these, such as help, run, dbt or testing")
+    parser.add_argument("--chain", type=int, default=300, help="The larger number of tasks that run, and of dbt models")
+    parser.add_argument("--dags", type=int, default=500, help="The larger number of DAGs")
     parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        if options.chain:
-            measure_run(Path(scratch), options.chain, options.rounds)
-        if options.dags:
-            measure_diff(Path(scratch), options.dags, options.rounds)
+        Bench(Path(scratch), parser.parse_args()).measure()
 
 
 if __name__ == "__main__":

@@ -176,3 +176,28 @@ def test_the_schema_knows_the_projects_operators_and_components(folder, call, ta
     assert not jsonschema.Draft7Validator(schema).is_valid(yaml.safe_load(file.read_text()))
     assert ("What to count." in text) == ("component" in task)
     assert "time zone" in schema["definitions"]["dag"]["properties"]["timezone"]["description"]
+
+
+def test_explain_masks_a_written_secret_wherever_it_stands(folder, call):
+    folder.write("steps.py", "def take(**arguments): pass")
+    folder.write(
+        "d.yml",
+        """
+        d:
+          values: {db_password: passed-on-1}
+          tasks:
+            t:
+              decorator: TASK
+              python_callable: steps.take
+              url: "https://me:beside-jinja-2@example.org/{{ ds }}"
+              command: login -p ${{ values.db_password }}
+              credentials: {pin: nested-3, more: [{code: nested-4}]}
+              pair: {name: API_TOKEN, value: paired-5}
+              listed: [{name: DB_PASS, value: listed-6}, {name: REGION, value: east}]
+              password: "{{ var.value.word }}"
+        """,
+    )
+    secrets = ["passed-on-1", "beside-jinja-2", "nested-3", "nested-4", "paired-5", "listed-6"]
+    shown, revealed = (call("explain", "dags/d.yml", *options).stdout for options in ([], ["--reveal"]))
+    assert [[each for each in secrets if each in text] for text in (shown, revealed)] == [[], secrets]
+    assert all(each in shown for each in ("@example.org/{{ ds }}", "login -p ***", "east", "{{ var.value.word }}"))

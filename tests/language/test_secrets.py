@@ -110,7 +110,10 @@ def test_a_short_secret_is_not_stored_as_an_argument(folder, monkeypatch):
     assert ("q7z" in text, "$DB_PASS" in text) == (False, True)
 
 
-@pytest.mark.parametrize("written", ["{api_key: written-4-all}", """'{"api_key": "written-4-all"}'"""])
+@pytest.mark.parametrize(
+    "written",
+    ["{api_key: written-4-all}", """'{"api_key": "written-4-all"}'""", "[{value: written-4-all, name: DB_PASS}]"],
+)
 def test_a_secret_that_is_written_in_the_file_is_not_stored(folder, written):
     task = f"{{operator: PYTHON, python_callable: steps.call, op_kwargs: {{x: {written}}}}}"
     dag = folder.dag(f"d:\n  tasks: {{get_token: {task}}}")
@@ -122,6 +125,15 @@ def test_a_secret_that_is_written_in_the_file_is_not_stored(folder, written):
 )
 def test_code_that_only_names_a_secret_is_stored_as_it_is(folder, command):
     assert command in stored_text(folder.task(f"operator: BASH, bash_command: '{command}'").dag)
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [("values: {password: given-4-all}", "values.password"), ("for_each: {token: [given-4-all]}", "token")],
+)
+def test_a_secret_that_a_placeholder_takes_to_a_harmless_key_is_not_stored(folder, source, name):
+    dag = folder.dag(f"d:\n  {source}\n  tasks: {{t: {{operator: BASH, bash_command: 'login ${{{{ {name} }}}}'}}}}")
+    assert ("given-4-all" in stored_text(dag), dag.tasks[0].bash_command) == (False, "login given-4-all")
 
 
 def test_a_secret_from_for_each_is_not_stored(folder):
@@ -140,6 +152,8 @@ def test_a_secret_from_for_each_is_not_stored(folder):
         """{operator: BASH, bash_command: x, env: {A: '{"token": "hunter2"}'}, retrys: 3}""",
         "{operator: BASH, bash_command: 'curl https://me:hunter2@host', retrys: 3}",
         "{operator: BASH, env: {api_key: 'hunter2}",
+        "{operator: EMPTY, env_vars: [{name: DB_PASS, value: hunter2}]}",
+        "\n      operator: EMPTY\n      params:\n        name: DB_PASS\n        value: !nope hunter2",
         "\n      operator: EMPTY\n      pasword_x: 1\n      db_password: Open hunter2",
         "\n      operator: BASH\n      bash_command: x\n      env:\n        token: |\n          hunter2 {{ !",
         "\n      operator: steps.Login\n      password: &p hunter2\n      retries: *p",

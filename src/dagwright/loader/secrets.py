@@ -25,7 +25,7 @@ _STORED_KEYS = (*_ALWAYS_STORED, "schedule", "timetable", "tags", "owner_links",
 def mask_secrets_of(definition: Definition, report: ProblemReport) -> None:
     for name, value in report.variables().items():
         mask_in_logs(value, name)
-    mask_values(_written_secrets(definition))
+    mask_values(written_secrets(definition))
 
 
 def secret_variables(report: ProblemReport) -> dict[str, str]:
@@ -35,24 +35,41 @@ def secret_variables(report: ProblemReport) -> dict[str, str]:
 def stand_ins(definition: Definition, report: ProblemReport) -> dict[str, str]:
     """What the stored DAG shows for each secret."""
     named = {each: f"${name}" for name, value in secret_variables(report).items() for each in (value.strip(), value)}
-    return dict.fromkeys(_written_secrets(definition), MASK) | named
+    return dict.fromkeys(written_secrets(definition), MASK) | named
 
 
-def _written_secrets(definition: Definition) -> set[str]:
-    """A task's id may be `get_token`, so only a scalar is judged by its key."""
+def written_secrets(definition: Definition) -> set[str]:
     if not any(file.may_hold_secrets for file in definition.files):
         return set()
+    # A placeholder may have carried these to a key that tells nothing.
+    sources = filter(None, map(definition.environment.dag.get, ("values", "for_each")))
     found = {
         secret
-        for part in (_body(definition), *definition.parts)
+        for part in (_body(definition), *definition.parts, *sources)
         for node in part.walk()
-        for key, each in (node.value.items() if type(node.value) is dict else (("", item) for item in node.children()))
+        for name, each in _named_children(node)
         if each.text
-        for secret in policy.secrets_in(each.text, str(key))
+        for secret in policy.secrets_in(each.text, name)
     }
     return {
         each for each in found if not (policy.is_guessable(each) or policy.is_reference(each) or _CODE.fullmatch(each))
     }
+
+
+def _named_children(node: Node) -> Iterator[tuple[str, Node]]:
+    """A task's id may be `get_token`, so only a scalar, or a list of them, is judged by its key."""
+    if type(node.value) is not dict:
+        yield from (("", each) for each in node.children())
+        return
+    for key, entry in node.value.items():
+        name = name_of(node.value, key)
+        is_secret_list = type(entry.value) is list and policy.is_secret_name(name)
+        yield from ((name, each) for each in (entry.value if is_secret_list else [entry]))
+
+
+def name_of(entries: Mapping[Any, Node], key: Any) -> str:
+    """The name by which an entry is judged."""
+    return policy.name_in({name: entries[name].text for name in ("name", "Name") if name in entries}, key)
 
 
 def _body(definition: Definition) -> Node:

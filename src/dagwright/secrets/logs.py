@@ -37,6 +37,7 @@ def masked_values() -> frozenset[str]:
     return frozenset(map(unescaped, list(_secrets_masker().patterns)))
 
 
+@lru_cache(maxsize=4096)
 def unescaped(pattern: str) -> str:
     return re.sub(r"\\(.)", r"\1", pattern, flags=re.DOTALL)
 

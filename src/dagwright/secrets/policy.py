@@ -52,6 +52,8 @@ _SELF_EVIDENT = (
 )
 # As YAML, JSON, Python, a header or a query writes it. Neither a path's last part nor an exception is a name.
 _NAME = re.compile(r"""(?<![\w/-])([\w-]+)(?<!Error)(?<!Exception)(\\*["'])?[ \t]*([:=])[ \t]*""")
+# The first half of `{name: DB_PASS, value: ...}`.
+_GIVEN_NAME = re.compile(r"""\b[nN]ame\\*["']?[ \t]*[:=][ \t]*\\*["']?([\w-]{1,200})""")
 # Text may be cut short, so a closing mark is optional.
 _QUOTED = r"""\\+".*?(?:(?<!\\)\\+"|$)|"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.|'')*'?"""
 _ENCLOSED = rf"{_QUOTED}|[\[{{].*"
@@ -118,7 +120,7 @@ def mentions_a_secret(text: str) -> bool:
     """Whether a whole file is worth searching value by value."""
     if not may_hold_secrets(text):
         return False
-    names = {name for name, _, _ in _NAME.findall(text)}
+    names = {name for name, _, _ in _NAME.findall(text)}.union(_GIVEN_NAME.findall(text))
     return any(map(is_secret_name, names)) or any(secret_spans(text))
 
 
@@ -172,21 +174,22 @@ def secret_spans(text: str, *, is_yaml: bool = False) -> Iterator[tuple[int, int
         return
     for pattern in _SELF_EVIDENT:
         yield from (found.span(1) for found in pattern.finditer(text) if not (is_yaml and is_reference(found[1])))
-    position, flow = 0, text.find("{")
-    while name := _NAME.search(text, position):
-        position = name.end()
-        if not (is_secret_name(name[1]) or name[1].lower().endswith("key")):
+    position, flow, given = 0, text.find("{"), None
+    while key := _NAME.search(text, position):
+        name = given[1] if given and key[1] in ("value", "Value") else key[1]
+        position, given = key.end(), _GIVEN_NAME.match(text, key.start())
+        if not (is_secret_name(name) or name.lower().endswith("key")):
             continue
-        if name[3] == "=":
+        if key[3] == "=":
             pattern = _AFTER_EQUALS
         elif is_yaml:
             pattern = _IN_YAML_FLOW if 0 <= flow < position else _IN_YAML_BLOCK
         else:
-            pattern = _AFTER_QUOTED_NAME if name[2] else _AFTER_COLON
+            pattern = _AFTER_QUOTED_NAME if key[2] else _AFTER_COLON
         # A value that turns out to be no secret is searched in its turn, so only a short one may be looked at in vain.
-        if value := pattern.match(text, position, len(text) if is_secret_name(name[1]) else position + _SHORT):
+        if value := pattern.match(text, position, len(text) if is_secret_name(name) else position + _SHORT):
             bare = unquoted(value[0])
-            if is_named_secret(name[1], bare) and value[0] != name[1] and not (is_yaml and is_reference(bare)):
+            if is_named_secret(name, bare) and value[0] != key[1] and not (is_yaml and is_reference(bare)):
                 yield value.span()
                 position = value.end()
             elif len(value[0]) > _SHORT:

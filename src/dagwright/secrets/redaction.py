@@ -129,7 +129,10 @@ def naming(variables: Mapping[str, str]) -> Redactor:
 def redact_yaml_line(lines: Sequence[str], index: int) -> tuple[str, set[str]]:
     """One line of a YAML file, which may be malformed, and the secrets taken out of it. The rest keeps its columns."""
     line = lines[index]
-    spans = list(policy.secret_spans(line, is_yaml=True))
+    # The line above may be `name: DB_PASS`.
+    above = f"{lines[index - 1]}\n" if index and line.lstrip().lower().startswith("value:") else ""
+    found = policy.secret_spans(above + line, is_yaml=True)
+    spans = [(start - len(above), end - len(above)) for start, end in found if start >= len(above)]
     if _continues_a_secret(lines, index):
         spans.append((len(line) - len(line.lstrip(" -")), len(line)))
     hidden = [(start, end, MASK.ljust(end - start)[: end - start]) for start, end in spans]

@@ -14,8 +14,9 @@ from dagwright.language.values.arguments import callable_target
 from dagwright.language.values.signatures import Signature, signature_of
 from dagwright.language.values.values import is_object
 from dagwright.loader.overrides import signature_for
+from dagwright.loader.secrets import name_of, written_secrets
 from dagwright.secrets import policy
-from dagwright.secrets.redaction import Redactor, with_names
+from dagwright.secrets.redaction import Redactor, naming
 
 
 @dataclass
@@ -33,22 +34,31 @@ class Origin:
     """The environment whose overlay set it, or a value in it."""
 
 
-def origins_of(definition: Definition, dag: DAG, hidden: Mapping[str, str] | None) -> Iterator[Origin]:
-    """The variables in `hidden` are shown by name, and written secrets masked. None reveals all."""
+@dataclass
+class _Hidden:
+    variables: Redactor
+    """Puts `$NAME` for an environment variable's value."""
+    written: Redactor
+    """Knows the secrets that stand in the DAG's files, which other values may repeat."""
+
+
+def origins_of(definition: Definition, dag: DAG, variables: Mapping[str, str] | None) -> Iterator[Origin]:
+    """Environment variables, these and the files' own, are shown by name, and secrets are masked. None reveals all."""
     environment = definition.environment
     outline = read_outline(definition, ProblemReport())
-    if hidden is not None:
-        hidden = {**hidden, **{name: value for file in definition.files for name, value in file.variables.items()}}
+    hidden = None
+    if variables is not None:
+        expanded = {name: value for file in definition.files for name, value in file.variables.items()}
+        hidden = _Hidden(naming({**variables, **expanded}), Redactor(written_secrets(definition)))
     for holder, name, entries in _holders(outline, dag):
         if holder == "dag" and (values := environment.dag.get("values")):
             entries = entries | {"values": values}
-        for key, node in _leaves(entries):
-            value = _shown(node, hidden, key.rpartition(".")[2])
+        for key, known_as, node in _leaves(entries):
+            value = _shown(node, hidden, known_as)
             is_bare = node.written and isinstance(value, str) and value.isprintable()
             text = value if is_bare else json.dumps(value, ensure_ascii=False)
             overlay = environment.choice.name if environment.has_set(node) else None
-            shown = with_names(key, hidden or {})
-            yield Origin(holder, name, shown, value, text, str(node.file.path), node.key_at.line, overlay)
+            yield Origin(holder, name, _key(key, hidden), value, text, str(node.file.path), node.key_at.line, overlay)
 
 
 def _holders(outline: Outline, dag: DAG) -> Iterator[tuple[str, str, dict[Any, Node]]]:
@@ -84,32 +94,46 @@ def _inherited(task: Member, outline: Outline, signature: Signature) -> dict[Any
     }
 
 
-def _leaves(entries: dict[Any, Node], prefix: str = "") -> Iterator[tuple[str, Node]]:
+def _leaves(entries: dict[Any, Node], prefix: str = "", outer: str = "") -> Iterator[tuple[str, str, Node]]:
+    """Each with its dotted key, and the name that says whether it is secret."""
     for key, node in entries.items():
+        name = _name(entries, key, outer)
         if type(node.value) is dict and node.value and not is_object(node):
-            yield from _leaves(node.value, f"{prefix}{key}.")
+            yield from _leaves(node.value, f"{prefix}{key}.", name)
         else:
             is_gathered = len({item.file.path for item in node.children()}) > 1  # Tags add up across files.
-            yield from ((f"{prefix}{key}", each) for each in (node.children() if is_gathered else [node]))
+            yield from ((f"{prefix}{key}", name, each) for each in (node.children() if is_gathered else [node]))
 
 
-def _shown(node: Node, hidden: Mapping[str, str] | None, name: str) -> Any:
-    if type(node.value) is dict:
-        return {with_names(str(key), hidden or {}): _shown(each, hidden, str(key)) for key, each in node.value.items()}
+def _name(entries: dict[Any, Node], key: Any, outer: str) -> str:
+    """All that is inside a value with a secret name has that name."""
+    return outer if policy.is_secret_name(outer) else name_of(entries, key)
+
+
+def _key(key: str, hidden: _Hidden | None) -> str:
+    return hidden.variables.known(key) if hidden else key
+
+
+def _shown(node: Node, hidden: _Hidden | None, name: str) -> Any:
+    if type(entries := node.value) is dict:
+        return {
+            _key(str(key), hidden): _shown(each, hidden, _name(entries, key, name)) for key, each in entries.items()
+        }
     if type(node.value) is list:
         return [_shown(each, hidden, name) for each in node.value]
-    value = _scalar(node, hidden or {})
-    if hidden is None or policy.is_reference(str(value)):
+    value = _scalar(node, hidden)
+    if hidden is None:
         return value
-    secrets = [each for each in policy.secrets_in(value, name) if not policy.is_reference(each)]
-    return Redactor(secrets).data(value, name) if secrets else value
+    if secrets := [each for each in policy.secrets_in(value, name) if not policy.is_reference(each)]:
+        value = Redactor(secrets).data(value, name)
+    return hidden.written.known(value) if isinstance(value, str) else value
 
 
-def _scalar(node: Node, hidden: Mapping[str, str]) -> Any:
+def _scalar(node: Node, hidden: _Hidden | None) -> Any:
     text, in_file = node.text or "", getattr(node.event, "value", None)
     if hidden and "$" in (in_file or "$"):
         # What a placeholder or a join made stands nowhere in the file, so it is searched for the values.
-        safe = with_names(text, hidden) if in_file is None or "${{" in in_file else in_file
+        safe = hidden.variables.known(text) if in_file is None or "${{" in in_file else in_file
         if safe != text:
             return safe
     is_exact = node.value is None or (isinstance(node.value, int | float) and json.dumps(node.value) == text.lower())

@@ -246,6 +246,14 @@ def test_catchup_says_how_many_runs_start(repository):
     }
 
 
+def test_a_later_end_starts_the_runs_that_were_held_back(repository):
+    schedule = "{__type__: airflow.timetables.interval.CronDataIntervalTimetable, cron: 0 0 * * *, timezone: UTC}"
+    dates = "start_date: 2026-01-01, end_date: 2026-01-10"
+    repository.commit(d=f"d: {{schedule: {schedule}, {dates}, catchup: true, tasks: {{t: {{operator: EMPTY}}}}}}")
+    repository.edit("d", "01-10", "01-14")
+    assert repository.consequences() == {"catchup": [("d", "4 runs, 2026-01-11 to 2026-01-14")]}
+
+
 @needs_3_3
 def test_an_earlier_start_says_how_many_partitions_run(repository):
     value = "{path: 'in/{{ ts_nodash }}', every: hour, start: 2026-03-30, end: 2026-04-02}"
@@ -324,6 +332,38 @@ def test_a_consumer_that_is_left_waiting_is_named_even_in_another_file(repositor
     repository.write("n.yml", consumer("n", "typo"))
     assert repository.consequences("dags/p.yml") == {"asset_not_emitted": [("c", "s3://lake/orders")]}
     assert repository.consequences()["asset_not_emitted"] == [("c", "s3://lake/orders"), ("n", "s3://lake/typo")]
+
+
+def test_assets_of_python_dags_count_and_none_of_that_python_runs(repository):
+    def waits(name):
+        return f"{name}: {{schedule: ['s3://lake/{name}'], tasks: {{{name}: {{operator: EMPTY}}}}}}\n"
+
+    repository.write("../include/assets.py", "URI = 's3://lake/shared'\nSHARED = Asset(URI)\nUNUSED = Asset('unused')")
+    producer = "raise SystemExit\nA(outlets=[assets.SHARED, Dataset('s3://lake/direct'), Asset(uri='s3://lake/gone')])"
+    repository.write("producer.py", producer)
+    repository.write("consumer.py", "DAG(schedule=Asset('s3://lake/orders') & Asset('s3://lake/only_read'))")
+    repository.write("broken.py", "outlets = (")
+    repository.commit(p="p:\n  tasks: {t: {operator: EMPTY, outlets: ['s3://lake/orders']}}", gone=waits("gone"))
+    repository.write("n.yml", waits("shared") + waits("direct") + waits("only_read"))
+    repository.write("producer.py", producer.replace("gone", "other"))
+    repository.edit("p", "orders", "sales")
+    assert repository.consequences()["asset_not_emitted"] == [
+        ("dags/consumer.py", "s3://lake/orders"),
+        ("gone", "s3://lake/gone"),
+        ("only_read", "s3://lake/only_read"),
+    ]
+
+
+def test_what_no_argument_or_id_shows_is_compared_too(repository):
+    make = "from dagwright.compat.tasks import EmptyOperator\ndef make(): EmptyOperator(task_id='x')"
+    repository.write("parts.py", f"{make}\ndef tidy(): EmptyOperator(task_id='x').as_teardown()")
+    groups = "task_groups: {a: {prefix_group_id: false}, b: {prefix_group_id: false}}"
+    tasks = ", ".join(f"{name}: {{operator: EMPTY, task_group_name: {name[0]}}}" for name in ("a1", "b1"))
+    moved = "t: {operator: EMPTY, task_group_name: a}"
+    repository.commit(d=f"d:\n  {groups}\n  tasks: {{g: {{component: parts.make}}, {tasks}, {moved}}}")
+    repository.edit("d", "parts.make", "parts.tidy")
+    repository.edit("d", "a}}", "b}}")
+    assert {("value", "is_teardown", None, True), ("value", "task_group_name", "a", "b")} <= {*repository.changes()}
 
 
 def test_dbt_nodes_come_and_go(repository):

@@ -9,6 +9,7 @@ import typer
 from dagwright.cli import problems as output
 from dagwright.cli.options import PROBLEMS_FOUND, PathsArgument, RootOption, quiet_airflow
 from dagwright.common.garbage import without_collection
+from dagwright.common.text import count
 
 
 class CheckFormat(str, enum.Enum):
@@ -44,8 +45,8 @@ def check(
         _PRINTERS[report_format](problems, stdout)
         if report_format is not CheckFormat.JSON:
             counts = ((errors, "error"), (len(problems) - errors, "warning"))
-            found = " and ".join(output.count(*each) for each in counts if each[0]) or "no problems"
-            checked = output.count(len(collection.owners) - len(collection.companions), "DAG")
+            found = " and ".join(count(*each) for each in counts if each[0]) or "no problems"
+            checked = count(len(collection.owners) - len(collection.companions), "DAG")
             typer.echo(f"{chr(10) if problems else ''}Checked {checked}: {found}.", stdout)
     if errors or (strict and problems):
         raise typer.Exit(PROBLEMS_FOUND)

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from dagwright.cli.options import PROBLEMS_FOUND, EnvOption, Format, FormatOption, RootOption, quiet_airflow
-from dagwright.cli.problems import as_json, count, print_text
+from dagwright.cli.problems import as_json, print_text
+from dagwright.common.text import count
 from dagwright.language.parse.environments import VARIABLE
 from dagwright.language.problems import Problem
 

@@ -10,6 +10,7 @@ import typer
 
 from dagwright.cli import problems as output
 from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption, PathsArgument, RootOption
+from dagwright.common.text import count
 
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 
@@ -44,8 +45,8 @@ def migrate(
 
 
 def _summary(changed: int, errors: int, was_asked_to_write: bool, is_written: bool) -> str:
-    files = output.count(changed, "file")
-    left = f" {output.count(errors, 'problem')} must be mended by hand." if errors else ""
+    files = count(changed, "file")
+    left = f" {count(errors, 'problem')} must be mended by hand." if errors else ""
     if not changed:
         return f"Nothing to rewrite.{left}"
     if is_written:

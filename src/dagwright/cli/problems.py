@@ -45,7 +45,3 @@ def print_github(problems: list[Problem], file: TextIO) -> None:
         name, message = escaped(problem.file, "%\r\n:,"), escaped(problem.message, "%\r\n")
         place = f"line={problem.line},col={problem.column},endColumn={problem.column + problem.width}"
         typer.echo(f"::{problem.severity} file={name},{place}::{message}", file)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -52,6 +52,11 @@ def awaited_assets(dag: DAG) -> Iterator[tuple[str, str]]:
         yield from ((getattr(each, "name", ""), getattr(each, "uri", "")) for each in condition.iter_asset_refs())
 
 
+def labels_of(asset: Any) -> set[str]:
+    """The URI and the name, by either of which a DAG may wait for it."""
+    return {getattr(asset, "uri", ""), getattr(asset, "name", "")} - {""}
+
+
 def awaited_labels(dag: Any) -> list[str]:
     """The URI or name of each asset, alias or dataset that can start it, whatever else does."""
     if AIRFLOW < (3, 0):

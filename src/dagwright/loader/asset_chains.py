@@ -17,7 +17,7 @@ class Chains:
         self._producers: dict[str, list[Any]] = {}
         for task in (task for dag in dags for task in dag.tasks):
             for outlet in task.outlets:
-                for label in {getattr(outlet, "uri", ""), getattr(outlet, "name", "")} - {""}:
+                for label in run_kinds.labels_of(outlet):
                     self._producers.setdefault(label, []).append(task)
 
     def producers(self, dag: DAG) -> list[str]:

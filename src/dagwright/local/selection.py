@@ -8,6 +8,7 @@ from typing import Any
 
 import jinja2
 
+from dagwright.common.text import first_few
 from dagwright.compat.sdk import DAG, XComArg
 from dagwright.compat.tasks import is_mapped_group
 from dagwright.language.problems import suggest
@@ -126,5 +127,4 @@ def pulled_by_jinja(task: Any) -> Iterator[Any]:
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:
-    shown = sorted(names)
-    return ", ".join(map(repr, shown[:most])) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+    return first_few(list(map(repr, sorted(names))), most)

@@ -1,7 +1,9 @@
 """What Airflow will do when the changed DAGs are deployed, as far as the files can tell."""
 
+import functools
 import itertools
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,7 +14,9 @@ from dagwright.arrivals.spans import Spans
 from dagwright.compat import run_kinds
 from dagwright.review.comparing import Pair
 from dagwright.review.masking import Masker
+from dagwright.review.python_assets import PythonAssets
 from dagwright.review.snapshot import DagState, Snapshot
+from dagwright.secrets.redaction import Redactor
 
 MOST_COUNTED = 20_000
 TEXTS = {
@@ -27,7 +31,7 @@ TEXTS = {
         "these runs only where the DAG has none yet. Elsewhere they take a backfill."
     ),
     "partitions": "Past partitions become due, and each starts a run once its data is there.",
-    "asset_not_emitted": "A DAG waits for an asset that nothing emits in these YAML files.",
+    "asset_not_emitted": "A DAG waits for an asset that nothing emits in this DAGs folder.",
     "target_gone": "A DAG triggers or waits for a DAG or task that is gone.",
     "dbt_nodes_added": "dbt nodes come, and are built or tested from the next run on.",
     "dbt_nodes_removed": "dbt nodes go. They are no longer built or tested, and dbt drops none of their tables.",
@@ -64,7 +68,7 @@ class Forecast:
         self.masker_of = masker_of
         self.now = datetime.now(timezone.utc)
         self._found = {kind: Consequence(kind) for kind in TEXTS}
-        self._counted: dict[Any, list[datetime]] = {}
+        self._counted: dict[Any, tuple[list[str], int]] = {}
 
     def consequences(self, shown: list[Pair], everything: list[Pair], policies: Iterable[str]) -> list[Consequence]:
         """A DAG that is not shown still counts where a shown one leaves it waiting."""
@@ -105,24 +109,30 @@ class Forecast:
             spans = config.expected(self.now.timestamp()) - Spans.of([(begins, ends)])
             owed = (each.key for each in config.grid.within(spans))
             yield from _counted("partitions", list(itertools.islice(owed, MOST_COUNTED + 1)))
-        elif new.catches_up and new.start and not (old and old.catches_up and old.start and old.start <= new.start):
-            dates = self._dates(new, old.start if old and old.catches_up else None)
-            shown = [f"{each:%Y-%m-%d %H:%M}".removesuffix(" 00:00") for each in dates[:1] + dates[-1:]]
-            yield from _counted("catchup_if_never_run" if old else "catchup", shown, len(dates))
+        elif new.catches_up and new.start:
+            if not (old and old.catches_up and old.start):
+                yield from self._owed("catchup_if_never_run" if old else "catchup", new)
+                return
+            if new.start < old.start:
+                yield from self._owed("catchup_if_never_run", new, before=old.start)
+            if old.end and old.end < min(new.end or self.now, self.now):
+                yield from self._owed("catchup", new, after=old.end)
 
-    def _dates(self, state: DagState, before: datetime | None) -> list[datetime]:
+    def _owed(self, kind: str, state: DagState, after: datetime | None = None, before: datetime | None = None) -> Found:
         assert state.loaded
         dag = state.loaded[0]
-        key = (
-            json.dumps([state.values.get(name) for name in ("schedule", "timezone", "end_date")]),
-            state.start,
-            before,
-        )
-        if key not in self._counted:
-            dates = itertools.islice(run_kinds.owed_dates(dag, self.now), MOST_COUNTED + 1)
-            within = itertools.takewhile(lambda each: before is None or each < before, dates)
-            self._counted[key] = [each.astimezone(dag.timezone) for each in within]
-        return self._counted[key]
+        schedule = json.dumps([state.values.get(name) for name in ("schedule", "timezone")])
+        if (key := (schedule, state.start, state.end, after, before)) not in self._counted:
+            later = (each for each in run_kinds.owed_dates(dag, self.now) if after is None or each > after)
+            within = itertools.takewhile(lambda each: before is None or each < before, later)
+            dates = list(itertools.islice(within, MOST_COUNTED + 1))
+            ends = (f"{each.astimezone(dag.timezone):%Y-%m-%d %H:%M}" for each in dates[:1] + dates[-1:])
+            self._counted[key] = [each.removesuffix(" 00:00") for each in ends], len(dates)
+        yield from _counted(kind, *self._counted[key])
+
+    @functools.cached_property
+    def _in_python(self) -> tuple[PythonAssets, PythonAssets]:
+        return PythonAssets(self.before.roots), PythonAssets(self.after.roots)
 
     def _left_waiting(self, shown: list[Pair], everything: list[Pair], environment: str | None) -> None:
         old, new = self.before.within(environment), self.after.within(environment)
@@ -130,9 +140,17 @@ class Forecast:
         named = set(shown)
         # What was not compared may still be there.
         for unknown in (pair.old for pair in everything if pair.old and not (pair.new or pair.differences)):
-            new, emitted = new | {unknown.dag_id: unknown}, emitted | unknown.emits
+            new[unknown.dag_id] = unknown
+            emitted |= unknown.emits
         causes = {label for pair in shown if pair.old for label in (pair.old.dag_id, *pair.old.emits)}
         where = [environment] if environment else []
+        if (lost := emitted_before - emitted) or any(dag.awaits - emitted for dag in new.values()):
+            python_before, python = self._in_python
+            emitted_before, emitted = emitted_before | python_before.emits, emitted | python.emits
+            for file, assets in python.awaits.items():
+                for asset in sorted((assets & lost & causes) - emitted):
+                    case = Case(os.path.relpath(file), Redactor().text(asset))
+                    self._found["asset_not_emitted"].cases.setdefault(case, []).extend(where)
         for pair in everything:
             if pair.new is None or (pair.environments[:1] and environment not in pair.environments):
                 continue

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from dagwright.common.text import count, first_few, printable
 from dagwright.review.changes import Change, Variant, environments_of, item_changes
 from dagwright.review.consequences import Case, Consequence
 from dagwright.review.diff import Review
 from dagwright.review.policies import is_from_other_side
 
-_MOST_NAMES = 5
 _MOST_VARIANTS = 3
 _MOST_LINES = 20
 _WIDEST_VALUE = 200
@@ -37,9 +37,9 @@ _HEADINGS = {
 
 def summary(review: Review) -> str:
     where = f" in {', '.join(review.environments)}" if review.environments else ""
-    compared = f"{_count(review.compared, 'DAG')}{where}, since {review.commit[:10]}"
+    compared = f"{count(review.compared, 'DAG')}{where}, since {review.commit[:10]}"
     changed = len({dag for change in review.changes for dag in change.dags})
-    found = f"{_count(len(review.changes), 'change')} to {changed} of" if changed else "No changes to"
+    found = f"{count(len(review.changes), 'change')} to {changed} of" if changed else "No changes to"
     return f"{found} {compared}." + " Not all was compared." * any(map(is_from_other_side, review.problems))
 
 
@@ -55,7 +55,7 @@ def change_lines(change: Change, review: Review) -> list[str]:
         lines.append(f"    and {len(change.alike) - _MOST_LINES} more: {_REST}")
     if not change.kind.startswith("dag_"):
         lines.append(f"    in {_places(change)}")
-    return [_printable(line) for line in lines]
+    return [printable(line) for line in lines]
 
 
 def _described(kind: str, variants: list[Variant]) -> Iterator[str]:
@@ -110,9 +110,9 @@ def _places(change: Change) -> str:
     tasks = {(dag, task) for variant in change.variants for dag, names in variant.places.items() for task in names}
     dags = change.dags
     if len(dags) > 1:
-        return f"{_count(len(dags), 'DAG')}{f', {len(tasks)} tasks' if tasks else ''}: {_names(dags)}"
+        return f"{count(len(dags), 'DAG')}{f', {len(tasks)} tasks' if tasks else ''}: {first_few(dags)}"
     return dags[0] + (
-        f": {_names(sorted(task for _, task in tasks))}"
+        f": {first_few(sorted(task for _, task in tasks))}"
         if tasks and (change.kind == "value" or len(tasks) > len(change.variants))
         else ""
     )
@@ -126,8 +126,8 @@ def case_lines(consequence: Consequence, review: Review) -> list[str]:
     lines = []
     for (detail, where), cases in alike.items():
         total = f" ({sum(case.runs or 0 for case in cases)} runs in all)" if cases[0].runs and cases[1:] else ""
-        dags = _names([case.dag for case in cases if case.dag])
-        lines.append(_printable(": ".join(filter(None, [dags, detail])) + total + where))
+        dags = first_few([case.dag for case in cases if case.dag])
+        lines.append(printable(": ".join(filter(None, [dags, detail])) + total + where))
     return lines[:_MOST_LINES] + [f"and {len(lines) - _MOST_LINES} more: {_REST}"] * (len(lines) > _MOST_LINES)
 
 
@@ -135,8 +135,8 @@ def as_markdown(review: Review) -> str:
     """Whatever comes from the files stands in code blocks, where it can be neither markup nor a mention."""
     parts = ["### Changes to DAGs", re.sub(r"([^\w ,.-]|_)", r"\\\1", summary(review))]
     if review.problems:
-        shown = [_printable(line) for each in review.problems[:_MOST_LINES] for line in each.describe().split("\n")]
-        parts += [f"#### {_count(len(review.problems), 'error')}", _code("text", shown)]
+        shown = [printable(line) for each in review.problems[:_MOST_LINES] for line in each.describe().split("\n")]
+        parts += [f"#### {count(len(review.problems), 'error')}", _code("text", shown)]
     parts += ["#### When this is deployed"] if review.consequences else []
     for consequence in review.consequences:
         parts += [consequence.text, _code("text", case_lines(consequence, review))]
@@ -199,15 +199,3 @@ def _short(value: Any, width: int | None = _WIDEST_VALUE) -> str:
 
 def _cut(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[:width]}..."
-
-
-def _names(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def _printable(line: str) -> str:
-    return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)

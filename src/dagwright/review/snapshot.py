@@ -36,6 +36,9 @@ _SHOWN_IN_DBT_TASKS = frozenset(
     {"build_args", "default_args", "dependencies", "env", "full_refresh", "node_args", "node_converters", "only_in"}
     | {"on_warning_callback", "task_group_name", "task_id", "threads", "vars"}
 )
+_OF_GROUPS = ("doc_md", "group_display_name", "tooltip", "ui_color", "ui_fgcolor")
+# No constructor takes these.
+_ROLES = ("is_setup", "is_teardown", "on_failure_fail_dagrun")
 _SIMPLE = (str, int, bool, float)
 
 
@@ -60,6 +63,7 @@ class DagState:
     inherited: set[str]
     """The keys of its `default_args`."""
     start: datetime | None
+    end: datetime | None
     catches_up: bool
     arrival: ArrivalConfig | None
     emits: set[str]
@@ -82,6 +86,8 @@ class Snapshot:
     problems: list[Problem] = field(default_factory=list)
     never_due: list[Problem] = field(default_factory=list)
     """The errors in `after`. Such a DAG loads, and waits for ever."""
+    roots: set[Path] = field(default_factory=set)
+    """The DAGs folders, where this side's files really lie."""
 
     @property
     def environments(self) -> list[str]:
@@ -139,6 +145,7 @@ class Reader:
         return self.snapshot
 
     def _take(self, name: str | None, collection: DagCollection) -> None:
+        self.snapshot.roots |= collection.roots
         for dag_id, definition in collection.definitions.items():
             holder = self.snapshot.dags.setdefault(name if definition.environment.is_used else None, {})
             if dag_id in collection.dags and dag_id not in holder:
@@ -167,9 +174,10 @@ class Reader:
             {name: self._group(group) for name, group in dag.task_group_dict.items()},
             set(dag.default_args),
             run_kinds.first_date(dag),
+            dag.end_date,
             bool(dag.catchup) and dag.timetable.can_be_scheduled,
             arrival,
-            {label for task in dag.tasks for outlet in task.outlets for label in _labels(outlet)},
+            {label for task in dag.tasks for outlet in task.outlets for label in run_kinds.labels_of(outlet)},
             set(run_kinds.unwatched_assets(dag)),
             {n.unique_id for task in dag.tasks if (plan := dbt_plan(task)) for n in plan.work.get(task.task_id, ())},
             None if self.plain.prefix else (dag, definition),
@@ -208,13 +216,15 @@ class Reader:
                 values.pop(name, None)
         if task.params and (own := _beyond(self.plain(task.params), dag_params)):
             values["params"] = own
+        values |= {name: True for name in _ROLES if getattr(task, name, False)}
+        group, is_dbt = task.task_group.group_id, dbt_plan(task) is not None
+        if group and not (is_dbt or task.task_id.startswith(f"{group}.")):  # Its id does not tell.
+            values["task_group_name"] = group
         values["operator"] = getattr(kind, "custom_operator_name", None) or f"{kind.__module__}.{kind.__name__}"
-        return TaskState(values, self._defaults(kind), set(task.upstream_task_ids), dbt_plan(task) is not None)
+        return TaskState(values, self._defaults(kind), set(task.upstream_task_ids), is_dbt)
 
     def _group(self, group: Any) -> Values:
-        given = {
-            name: getattr(group, name, None) for name in ("tooltip", "group_display_name", "ui_color", "ui_fgcolor")
-        }
+        given = {name: getattr(group, name, None) for name in _OF_GROUPS}
         given["expand"] = getattr(getattr(group, "_expand_input", None), "value", None)
         return {name: self.plain(value) for name, value in given.items() if value}
 
@@ -253,7 +263,3 @@ class Reader:
 
 def _beyond(own: Mapping[str, Any], inherited: Mapping[str, Any]) -> Values:
     return {name: value for name, value in own.items() if name not in inherited or inherited[name] != value}
-
-
-def _labels(asset: Any) -> set[str]:
-    return {getattr(asset, "uri", ""), getattr(asset, "name", "")} - {""}

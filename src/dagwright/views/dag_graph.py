@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from dagwright.common.text import first_few
 from dagwright.compat import run_kinds
 from dagwright.compat.sdk import DAG
 from dagwright.loader.after_chains import after_of
@@ -48,6 +49,5 @@ def _schedule(dag: Any) -> str:
         waits_for = " and ".join(name for name, is_set in sources.items() if is_set)
         return f"{_GRAINS.get(config.cron, config.cron)}, after {waits_for}"
     if labels := run_kinds.awaited_labels(dag):
-        more = len(labels) - _MOST_ASSETS_NAMED
-        return f"on {', '.join(labels[:_MOST_ASSETS_NAMED])}" + (f" and {more} more" if more > 0 else "")
+        return f"on {first_few(labels, _MOST_ASSETS_NAMED)}"
     return str(run_kinds.schedulers_timetable(dag).summary).replace("None", "no schedule")

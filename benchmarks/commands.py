@@ -116,14 +116,11 @@ class Bench:
         return self.once("dbt", "prepare", project / "dags", says=f"Prepared {3 * models + 1} nodes")
 
     def testing(self):
-        paths = [
-            each
-            for size in zip(self.dags, self.tasks, strict=True)
-            for each in (self.fleet(size[0]), self.one_dag(size[1]))
-        ]
+        chains = [each // 3 for each in self.tasks]  # A stub costs as much as a task of `run`.
+        paths = [each for size in (0, 1) for each in (self.fleet(self.dags[size]), self.one_dag(chains[size]))]
         output = self.call(sys.executable, "-c", TESTS, self.one_dag(1), *paths)[1]
         first, small, large = json.loads(output.splitlines()[-1])
-        rows = [("load", self.dags, "DAGs"), ("render", self.tasks, "tasks"), ("run", self.tasks, "stubs")]
+        rows = [("load", self.dags, "DAGs"), ("render", chains, "tasks"), ("run", chains, "stubs")]
         for (name, sizes, unit), *times in zip(rows, small, large, strict=True):
             self.row(f"testing.{name}", sizes, unit, *times)
         self.single("testing: a process's first load and run", lambda: first)

@@ -166,6 +166,21 @@ def test_wrong_choices_say_what_to_do(dag_of):
         run({"d": dag})
 
 
+def test_a_run_in_which_no_task_ran_is_no_success(dag_of):
+    dag = dag_of("d:\n  tasks: {t: {operator: EMPTY}, u: {operator: EMPTY, start_date: 2026-01-01}}")
+    with pytest.raises(ValueError, match=r"Nothing was run: 2025-01-01 is outside the start_date and end_date of 'u'"):
+        run(dag, date="2025-01-01", task="u")
+
+
+@needs_3_3
+def test_a_state_store_that_cannot_be_set_aside_refuses_the_test(dag_of, monkeypatch):
+    monkeypatch.setattr(patches, "TESTING_TASK_STORE", patches.Patch("airflow:gone", (), "Refused."))
+    dag = dag_of(SUMS)
+    monkeypatch.setenv("AIRFLOW__WORKERS__STATE_STORE_BACKEND", "real.Backend")
+    with pytest.raises(RuntimeError, match="cannot patch airflow:gone"):
+        run(dag)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_part_keeps_the_order_that_airflow_finds_in_the_whole(seed):
     rng, dag = random.Random(seed), DAG("d", schedule=None)

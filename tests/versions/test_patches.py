@@ -1,4 +1,6 @@
+import importlib
 import inspect
+import re
 import sys
 from types import ModuleType
 
@@ -6,6 +8,7 @@ import pytest
 
 from dagwright.compat import patches
 from dagwright.compat.patches import Patch
+from dagwright.compat.version import AIRFLOW
 
 pytestmark = pytest.mark.newest
 
@@ -13,6 +16,13 @@ pytestmark = pytest.mark.newest
 @pytest.mark.parametrize("patch", [each for each in patches.PATCHES if each.is_needed], ids=lambda each: each.target)
 def test_each_target_is_where_its_patch_expects_it(patch):
     assert patch.problem is None
+
+
+@pytest.mark.skipif(AIRFLOW < (3, 3), reason="Earlier releases no longer change.")
+@pytest.mark.parametrize("module", patches.PRIVATE_NAMES)
+def test_each_private_name_is_still_in_its_module(module):
+    words = re.findall(r"\w+", inspect.getsource(importlib.import_module(module)))
+    assert set(patches.PRIVATE_NAMES[module]).difference(words) == set()
 
 
 @pytest.fixture

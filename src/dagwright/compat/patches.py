@@ -1,4 +1,4 @@
-"""Every patch of Airflow: what it wraps, on which versions, why, and what happens without it.
+"""Every patch of Airflow: what it wraps, on which versions, why, and what happens without it. Then the private names.
 
 A feature applies its patch with `Patch.wrap`. If the target has moved, that is logged and `dagwright status` shows it.
 The tests check each target on each supported Airflow.
@@ -35,7 +35,10 @@ class Patch:
     def problem(self) -> str | None:
         """A sentence for the user, if this Airflow needs the patch and it does not fit."""
         try:
-            if not self.is_needed or {*self.parameters} <= {*inspect.signature(getattr(*self._place())).parameters}:
+            if not self.is_needed:
+                return None
+            found = getattr(*self._place())
+            if all(name in inspect.signature(found).parameters for name in self.parameters):
                 return None
         except (ImportError, AttributeError):
             pass
@@ -161,8 +164,38 @@ LOCAL_NEXT_TASKS = [
         "taskinstance:TaskInstance.are_dependencies_met": ("dep_context", "session"),
     }.items()
 ]
+# So that `dagwright.testing` does not write to the user's state stores. These caches are emptied, not wrapped.
+_NO_TESTING = "`dagwright.testing` is refused where a state store of your own is set and Airflow is imported already."
+TESTING_STATE_STORE = Patch("airflow.state:_backend_instance", (), without=_NO_TESTING)
+TESTING_TASK_STORE = Patch(
+    "airflow.sdk.execution_time.context:_get_worker_state_store_backend.cache_clear", (), without=_NO_TESTING
+)
 
 PATCHES = [value for value in list(globals().values()) if isinstance(value, Patch)] + LOCAL_NEXT_TASKS
+
+# The private names that are only imported or read, by the module that defines them from Airflow 3.3 on. Earlier
+# releases no longer change. A test fails if one leaves its module.
+PRIVATE_NAMES = {
+    # To know what Airflow masks, and mask the same.
+    "airflow._shared.secrets_masker.secrets_masker": ("_secrets_masker", "SECRETS_TO_SKIP_MASKING"),
+    "airflow.sdk._shared.secrets_masker.secrets_masker": ("_secrets_masker",),
+    # To run code before a task's own, to leave that out of a stub, and for `diff` to see every argument.
+    "airflow.sdk.bases.operator": ("_pre_execute_hook", "_post_execute_hook", "_BaseOperator__init_kwargs"),
+    # To map a group without a function, and to expand and render a task in the triggerer.
+    "airflow.sdk.definitions._internal.expandinput": (
+        *("DictOfListsExpandInput", "ListOfDictsExpandInput", "MappedArgument"),
+    ),
+    "airflow.sdk.definitions._internal.templater": ("Templater", "create_template_env"),
+    "airflow.sdk.definitions.taskgroup": ("_expand_input",),
+    **({"airflow.sdk.definitions._internal.loop": ("get_enclosing_loop",)} if AIRFLOW >= (3, 4) else {}),
+    # To refuse an unknown executor in one DAG, where Airflow would refuse its whole file.
+    "airflow.dag_processing.dagbag": ("_validate_executor_fields",),
+    # To find the period of a run whose timetable gives it no interval, for dbt's `event_time`.
+    "airflow.timetables._cron": ("_expression",),
+    "airflow.timetables._delta": ("_delta",),
+    # To serve only that version of the tasks' API in `dagwright run`.
+    "airflow.sdk.api.datamodels._generated": ("API_VERSION",),
+}
 
 
 def problems() -> list[str]:

@@ -45,7 +45,7 @@ class DevServer:
         with home.private_home(self.home), self.children:
             self.children.logs.mkdir(exist_ok=True)
             self.echo("Starting Airflow, which takes about 20 seconds...")
-            password = self._password()
+            password, settings = self._password(), _change_times([self.project / FILE_NAME])
             if failure := self._run("migrate", "airflow", "db", "migrate") or self._apply_settings():
                 raise CannotServe(failure)
             for name, arguments in home.SERVICES.items():
@@ -60,11 +60,10 @@ class DevServer:
                 self.echo(f"Partitions, jobs and problems: http://{home.HOST}:{self.port}/plugin/dagwright")
             self.echo(f"Log in as {home.USER} with the password {password}")
             self.echo(f"Edits show within seconds. Logs are in {self.children.logs}. Ctrl-C stops everything.")
-            self._follow_edits()
+            self._follow_edits(settings)
 
-    def _follow_edits(self) -> None:
+    def _follow_edits(self, settings: dict[Path, int]) -> None:
         """Airflow reads DAGs again by itself; the settings and the worker's code are ours to watch."""
-        settings = _change_times([self.project / FILE_NAME])
         while True:
             code = self._code_change_times()
             if self.worker:

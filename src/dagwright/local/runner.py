@@ -79,7 +79,11 @@ class Runner:
                         self.send(Note(patches.LOCAL_API.problem))
                 left_out = len(self.dag.task_dict) - len(self.chosen)
                 self.send(RunStarted(self.dag.dag_id, planned.name, sorted(self.chosen), left_out, kept is not None))
-                yield (outcome := dag_test.run_dag(self.dag, planned, part, self.around_task))
+                outcome = dag_test.run_dag(self.dag, planned, part, self.around_task)
+                if set(outcome.tasks.values()) == {"left_out"}:  # Airflow calls such a run a success.
+                    cause = f"{planned.name} is outside the start_date and end_date of {listed(outcome.tasks)}"
+                    raise ValueError(f"Nothing was run: {cause}. Give another {self.request.option('date')}.")
+                yield outcome
                 if outcome.state != "success":
                     return
 

@@ -77,9 +77,11 @@ def load(path: str | os.PathLike[str], env: str | None = None) -> dict[str, DAG]
     if not (collection.owners or collection.left_out):
         raise LoadError([Problem(str(place), 1, 1, "error", "There is no DAG here.")])
     dags = {dag_id: dag for dag_id, dag in collection.dags.items() if dag_id not in collection.companions}
-    for dag_id, dag in dags.items():
-        companions = [collection.dags[each] for each in collection.companions if each.startswith(f"{dag_id}__")]
-        setattr(dag, _SOURCE, _Source(root, env, companions))
+    for dag in dags.values():
+        setattr(dag, _SOURCE, _Source(root, env))
+    for dag_id in collection.companions:
+        if owner := dags.get(dag_id.rpartition("__")[0]):
+            getattr(owner, _SOURCE).companions.append(collection.dags[dag_id])
     return dags
 
 

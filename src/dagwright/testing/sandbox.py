@@ -2,7 +2,6 @@
 
 import atexit
 import functools
-import inspect
 import json
 import os
 import shutil
@@ -13,7 +12,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 from unittest import mock
 
 from dagwright.common.files import cache_home
@@ -49,6 +47,10 @@ class LoadError(AssertionError):
 
 @contextmanager
 def sandbox(root: Path, env: str | None) -> Iterator[None]:
+    if "airflow" in sys.modules:
+        from dagwright.compat.backends import check_can_set_aside
+
+        check_can_set_aside()
     home = Path(tempfile.mkdtemp(dir=_homes()))
     database = home / "airflow.db"
     # A test's worker must take no job from a real queue, and a real worker none of a test's.
@@ -62,9 +64,10 @@ def sandbox(root: Path, env: str | None) -> Iterator[None]:
     with mock.patch.dict(os.environ, environment, clear=True), ExitStack() as undo:
         from airflow import settings
 
+        from dagwright.compat import backends
         from dagwright.local.dag_test import create_database
 
-        _set_backends_aside(undo)
+        backends.set_aside(undo)
         if threading.current_thread() is threading.main_thread():  # Each task takes the signal over.
             undo.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         undo.callback(vars(settings).update, {name: each for name, each in vars(settings).items() if name in _GLOBALS})
@@ -80,33 +83,6 @@ def sandbox(root: Path, env: str | None) -> Iterator[None]:
         if problems := apply_settings(project_folder(root)):
             raise LoadError(problems)
         yield
-
-
-def _set_backends_aside(undo: ExitStack) -> None:
-    """Those that Airflow has made from the user's settings before. It keeps them in its modules."""
-    from airflow import configuration
-
-    def kept(module: str, name: str) -> Any:
-        return vars(sys.modules[module]).get(name) if module in sys.modules else None
-
-    secrets = configuration.secrets_backend_list
-    undo.callback(secrets.__setitem__, slice(None), secrets[:])
-    secrets[:] = configuration.initialize_secrets_backends()
-    if (secrets_of_tasks := kept("airflow.sdk.configuration", "_secrets_backend_cache")) is not None:
-        undo.enter_context(mock.patch.dict(secrets_of_tasks, clear=True))
-    if store_of_tasks := kept("airflow.sdk.execution_time.context", "_get_worker_state_store_backend"):
-        store_of_tasks.cache_clear()
-        undo.callback(store_of_tasks.cache_clear)
-    if kept("airflow.state", "_backend_instance"):
-        undo.enter_context(mock.patch("airflow.state._backend_instance", None))
-    # Many modules hold the XCom class, so it stays, and gets the methods of Airflow's own.
-    for module in ("airflow.sdk.execution_time.xcom", "airflow.models.xcom"):
-        xcom = kept(module, "XCom") or object
-        base = next((each for each in xcom.__mro__[1:] if each.__name__ == "BaseXCom"), None)
-        for name, method in list(vars(base).items()) if base else ():
-            is_method = inspect.isfunction(getattr(method, "__func__", method)) and not name.startswith("__")
-            if is_method and inspect.getattr_static(xcom, name) is not method:
-                undo.enter_context(mock.patch.object(xcom, name, method))
 
 
 @functools.cache

@@ -94,3 +94,8 @@ def test_commands_wait_for_a_slow_load(folder, call, command):
     folder.write("own.py", "import os\ndef make(): assert os.environ['AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT'] == '0'")
     folder.write("d.yml", "d: {tasks: {t: {component: own.make}}}")
     assert call(command, "dags/d.yml").exit_code == 0
+
+
+@pytest.mark.parametrize("command", [[], ["dbt"], ["run"]])
+def test_help_shows_no_value_for_a_flag(call, command):
+    assert "bool" not in call(*command, "--help").stdout.lower()

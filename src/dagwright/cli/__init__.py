@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from dagwright.cli import arrivals, check, dbt, dev, diff, init, migrate, run, status, views, worker
-from dagwright.cli.options import Command
+from dagwright.cli.options import Command, Group
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(cls=Group, no_args_is_help=True, pretty_exceptions_enable=False)
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Write and try": [init.init, check.check, run.run, dev.dev, migrate.migrate],
     "Look": [diff.diff, views.graph, views.explain, views.schema],
@@ -20,8 +20,8 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
 for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
-app.add_typer(arrivals.app, name="arrivals", rich_help_panel="Operate")
-app.add_typer(dbt.app, name="dbt", rich_help_panel="Operate")
+app.add_typer(arrivals.app, name="arrivals", cls=Group, rich_help_panel="Operate")
+app.add_typer(dbt.app, name="dbt", cls=Group, rich_help_panel="Operate")
 for each in (*app.registered_commands, *arrivals.app.registered_commands, *dbt.app.registered_commands):
     each.cls = Command
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from dagwright.language.parse.discovery import NOT_YAML
 from dagwright.local.home import NO_IMPORT_LIMIT, find_dev_home, isolated_environment
@@ -25,8 +25,23 @@ class Format(str, enum.Enum):
     JSON = "json"
 
 
+def _with_bare_flags(parameters: list[Any]) -> list[Any]:
+    """Typer's help would show `--keep <bool>`, as if it took a value."""
+    for flag in (each for each in parameters if getattr(each, "is_flag", False)):
+        flag.metavar = ""
+    return parameters
+
+
+class Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
 class Command(TyperCommand):
     """Refuses an option that is given twice, of which only the last value would count."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         given = self.make_parser(ctx).parse_args(list(args))[2]

@@ -46,7 +46,7 @@ def run(
     env: EnvOption = None,
     worker: WorkerOption = None,
     show: Annotated[
-        list[str] | None, typer.Option(metavar="TASK", help="Print this task's log too; '*' is a wildcard.")
+        list[str] | None, typer.Option(metavar="ID", help="Print this task's log too; '*' is a wildcard.")
     ] = None,
     reveal: RevealOption = False,
     root: RootOption = None,

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -143,6 +144,18 @@ class MappedGroup:
 
     def item(self, name: str) -> Any:
         return expandinput.MappedArgument(input=self._input, key=name)
+
+
+def fetched_bundle(path: Path) -> Path | None:
+    """The folder of the bundle that holds `path`, if Airflow has fetched that bundle, as it does from git."""
+    if AIRFLOW < (3, 0):
+        return None
+    from airflow.dag_processing.bundles.base import get_bundle_storage_root_path
+
+    storage = get_bundle_storage_root_path()
+    # Airflow tells a file nothing of its bundle, but puts the bundle's folder on the import path.
+    folders = (Path(each) for each in sys.path)
+    return next((each for each in folders if storage in each.parents and path.is_relative_to(each)), None)
 
 
 def import_dag_files(path: Path) -> dict[str, str]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dagwright.common.garbage import without_collection
-from dagwright.compat.dags import configured_defaults
+from dagwright.compat.dags import configured_defaults, fetched_bundle
 from dagwright.compat.sdk import DAG, conf
 from dagwright.language.parse.definitions import Definition, read_definitions
-from dagwright.language.parse.discovery import SUFFIXES, find_files
+from dagwright.language.parse.discovery import SUFFIXES, find_files, project_folder
 from dagwright.language.parse.environments import Choice
 from dagwright.language.parse.folder import DagsFolder
 from dagwright.language.parse.nodes import Node
@@ -145,6 +145,11 @@ def may_make(definition: Definition, dag_id: str) -> bool:
         return True
     schedule = definition.template.get("schedule")
     return dag_id.startswith(f"{definition.dag_id}__") and schedule is not None and schedule.get("type") is not None
+
+
+def put_dags_on_path(root: Path) -> None:
+    """A fetched project has a new folder for each version, so no PYTHONPATH could lead to its `include`."""
+    put_on_path(root, *([project_folder(root)] if fetched_bundle(root) else []))
 
 
 def put_on_path(*folders: Path) -> None:

@@ -12,7 +12,7 @@ from dagwright.language.parse.definitions import read_definitions
 from dagwright.language.parse.discovery import SHARED_NAMES, find_files
 from dagwright.language.parse.folder import DagsFolder
 from dagwright.language.problems import ProblemReport
-from dagwright.loader.collection import DagCollection, chosen, ignore_syntax, put_on_path
+from dagwright.loader.collection import DagCollection, chosen, ignore_syntax, put_dags_on_path
 from dagwright.loader.context import Purpose
 
 Owners = dict[str, tuple[str, int]]
@@ -103,7 +103,7 @@ def load_file(root: Path, file: Path, taken: Owners) -> DagCollection:
     wanted = get_parsing_context().dag_id
     collection = DagCollection(Purpose.START if wanted else Purpose.PUBLISH)
     collection.owners = {dag_id: (root / other, line) for dag_id, (other, line) in taken.items()}
-    put_on_path(root)
+    put_dags_on_path(root)
     folder = DagsFolder(root, chosen())
     collection.add(collection.read([file], folder), folder, wanted)
     return collection

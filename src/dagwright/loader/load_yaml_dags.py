@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from dagwright.compat.dags import errors_of_inspecting_bag
+from dagwright.compat.dags import errors_of_inspecting_bag, fetched_bundle
 from dagwright.compat.sdk import conf, get_parsing_context
 from dagwright.language.parse.definitions import given_definitions
 from dagwright.language.parse.discovery import SUFFIXES, find_root, has_defaults
 from dagwright.language.parse.folder import DagsFolder
-from dagwright.loader.collection import DagCollection, chosen, put_on_path
+from dagwright.loader.collection import DagCollection, chosen, put_dags_on_path, put_on_path
 from dagwright.loader.context import Purpose
 from dagwright.loader.problem_dag import ProblemsFound, list_problems, problem_dag, problem_dag_id, unchanged_since
 
@@ -38,7 +38,7 @@ def load_yaml_dags(
     A test's own `DagBag` also has them in `import_errors`. With `[dag_factory] strict_mode`, they are raised.
 
     :param globals_dict: The calling file's `globals()`.
-    :param dags_folder: The folder to search; by default Airflow's DAGs folder.
+    :param dags_folder: The folder to search; by default Airflow's DAGs folder or, in a git bundle, the bundle's.
     :param config_filepath: One file to load instead.
     :param defaults_config_path: The topmost folder whose `defaults.yml` applies; by default the DAGs folder that
         holds the files, as for the commands.
@@ -50,13 +50,16 @@ def load_yaml_dags(
     caller = globals_dict.get("__file__")
     start = Path(caller).parent if caller else Path.cwd()
     configured = _absolute(conf.get("core", "dags_folder"), start)
-    folder = _absolute(dags_folder, start) if dags_folder else configured
+    own = fetched_bundle(start) or configured
+    folder = _absolute(dags_folder, start) if dags_folder else own
     file = _absolute(config_filepath, start) if config_filepath else None
     root = _absolute(defaults_config_path, start) if defaults_config_path else _root(folder, file, configured)
     shared = DagsFolder(root, chosen(env), defaults_config_dict)
-    put_on_path(*([root] if defaults_config_path or configured in folder.parents else [folder, root]))
+    if not (defaults_config_path or configured in folder.parents):
+        put_on_path(folder)
+    put_dags_on_path(root)
 
-    problems_id = problem_dag_id(caller, configured)
+    problems_id = problem_dag_id(caller, own)
     wanted = get_parsing_context().dag_id
     wanted = None if wanted == problems_id else wanted
     # Kept between calls from one file, so that they share one list of ids and one of problems.

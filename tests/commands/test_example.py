@@ -1,42 +1,23 @@
 """The example, as `make demo` runs it and as a deployment would."""
 
-import csv
-import shutil
 import subprocess
 import sys
-from decimal import Decimal
 from pathlib import Path
 
-import duckdb
 import httpx
 import pytest
 from cryptography.fernet import Fernet
 
 from dagwright.compat.version import AIRFLOW
-from tests.commands.conftest import CHECKOUT
 from tests.secrets.planted import ENVIRONMENT, FILES, Search, secret
 from tests.support.cluster import POLL, Cluster
 from tests.support.processes import kill_tree, spawn, wait_for
-
-DAYS = [f"2026-03-0{day}" for day in "1234"]
+from tests.support.shop import DAYS, copy_example, daily_clicks, daily_sales, expected_sales, orders_file
 
 
 @pytest.fixture
 def project(tmp_path):
-    left_by_a_demo = shutil.ignore_patterns("landing", "lake", "*.duckdb", ".dagwright", "target", "logs")
-    return shutil.copytree(CHECKOUT / "examples/shop", tmp_path / "shop", ignore=left_by_a_demo)
-
-
-def assert_sales_are_right(project):
-    expected = []
-    for day in DAYS:
-        orders = list(csv.DictReader((project / f"include/sample_orders/orders_{day}.csv").read_text().splitlines()))
-        sold = [o for o in orders if Decimal(o["amount"]) < (500 if o["billed_in"] == o["shipped_to"] else 100)]
-        expected.append((day, len(orders), len(orders) - len(sold), sum(Decimal(order["amount"]) for order in sold)))
-    with duckdb.connect(project / "dbt/shop.duckdb", read_only=True) as database:
-        assert (
-            database.sql("select day::text, orders, held, revenue from daily_sales order by 1").fetchall() == expected
-        )
+    return copy_example(tmp_path / "shop")
 
 
 def test_the_demo(project):
@@ -48,7 +29,7 @@ def test_the_demo(project):
         False,
         True,
     )
-    assert_sales_are_right(project)
+    assert daily_sales(project) == expected_sales()
 
 
 @pytest.mark.cluster
@@ -67,7 +48,7 @@ def test_on_a_scheduler_with_s3_sqs_and_planted_secrets(project, postgres, minis
 
     def arrive(*days):
         for day in days:
-            s3.upload_file(str(project / f"include/sample_orders/orders_{day}.csv"), "shop", f"orders_{day}.csv")
+            s3.upload_file(orders_file(day), "shop", f"orders_{day}.csv")
 
     def runs_once_ended(number):
         def ended():
@@ -94,7 +75,7 @@ def test_on_a_scheduler_with_s3_sqs_and_planted_secrets(project, postgres, minis
             search.tables()
     finally:
         kill_tree(worker)
-    assert_sales_are_right(project)
+    assert daily_sales(project) == expected_sales()
 
     for place, text in shown.items():
         search.text(place, text)
@@ -137,9 +118,7 @@ def test_a_late_correction_travels_from_the_hours_to_their_day_through_kills(pro
             runs = [(each["dag_run_id"], each["state"]) for each in cluster.dag_runs("daily_traffic")]
             return sum(state in ("success", "failed") for _, state in runs) >= number and runs
 
-        runs = wait_for(ended, f"{number} daily runs", 400, 2)
-        with duckdb.connect(project / "traffic/traffic.duckdb", read_only=True) as database:
-            return runs, database.sql("select clicks, built_at::text from daily_clicks order by day").fetchall()
+        return wait_for(ended, f"{number} daily runs", 400, 2), daily_clicks(project)
 
     (project / "dags/orders.yml").unlink()
     deliver()

@@ -92,10 +92,12 @@ class Cluster:
             result = connection.execute(sqlalchemy.text(statement), parameters)
             return result.all() if result.returns_rows else []
 
+    def token(self):
+        return httpx.get(f"{self.url}/auth/token", timeout=120).json()["access_token"]
+
     def request(self, method, path, body=None, **query):
         if self._client is None:
-            token = httpx.get(f"{self.url}/auth/token", timeout=120).json()["access_token"]
-            headers = {"Authorization": f"Bearer {token}", "Connection": "close"}
+            headers = {"Authorization": f"Bearer {self.token()}", "Connection": "close"}
             self._client = httpx.Client(base_url=f"{self.url}/api/v2", headers=headers, timeout=120)
         return self._client.request(method, path, json=body, params=query or None)
 

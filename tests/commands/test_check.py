@@ -99,3 +99,11 @@ def test_commands_wait_for_a_slow_load(folder, call, command):
 @pytest.mark.parametrize("command", [[], ["dbt"], ["run"]])
 def test_help_shows_no_value_for_a_flag(call, command):
     assert "bool" not in call(*command, "--help").stdout.lower()
+
+
+@pytest.mark.parametrize("path", ["dags", ".", "dags/load.py"])
+def test_prepare_has_a_loader_file_read_its_own_dags_folder(folder, call, path):
+    folder.write("load.py", "# airflow\nfrom dagwright import load_yaml_dags\nload_yaml_dags(globals())\nassert d")
+    folder.write("d.yml", "d: {environments: {dev: {description: x}}, tasks: {t: {operator: EMPTY}}}")
+    report = json.loads(call("dbt", "prepare", path, "--env", "dev", "--format", "json").stdout)
+    assert report == {"prepared": [], "problems": []}

@@ -24,13 +24,11 @@ def prepare(
     env: EnvOption = None,
 ) -> None:
     """Store each dbt task's graph in its project's .dagwright folder. Deploy that folder with the project."""
-    if env:  # A loader file in the folder must choose it too.
-        os.environ[VARIABLE] = env
     with quiet_airflow() as output:
         from dagwright.dbt.graph_store import preparing
 
         with preparing() as prepared:
-            problems = _load_dags(path.absolute(), root, env)
+            problems = _load_dags(Path(os.path.abspath(path)), root, env)  # noqa: PTH100 (a link is not followed)
 
     if form is Format.JSON:
         graphs = [{"file": str(file), "nodes": len(graph.nodes)} for file, graph in prepared.items()]
@@ -48,7 +46,10 @@ def prepare(
 
 
 def _load_dags(path: Path, root: Path | None, env: str | None) -> list[Problem]:
+    from unittest import mock
+
     from dagwright.compat.dags import import_dag_files
+    from dagwright.compat.sdk import conf
     from dagwright.language.parse.discovery import find_root, import_folders
     from dagwright.loader.check import check
     from dagwright.loader.collection import put_on_path
@@ -56,6 +57,12 @@ def _load_dags(path: Path, root: Path | None, env: str | None) -> list[Problem]:
     is_python = path.is_file() and path.suffix == ".py"
     problems = [] if is_python else check(path, root=root, env=env)
     if is_python or path.is_dir():
-        put_on_path(*import_folders(root or find_root(path.parent if is_python else path)))
-        problems += [Problem(file, 1, 1, "error", error) for file, error in import_dag_files(path).items()]
+        folder, configured = path.parent if is_python else path, Path(conf.get("core", "dags_folder") or "")
+        inside = (each for each in (configured, folder / "dags") if each.is_relative_to(folder) and each.is_dir())
+        root = root.absolute() if root else find_root(next(inside, folder), configured=configured)
+        put_on_path(*import_folders(root))
+        # A loader file reads Airflow's DAGs folder and environment, which must be those that were asked for.
+        settings = {"AIRFLOW__CORE__DAGS_FOLDER": str(root)} | ({VARIABLE: env} if env else {})
+        with mock.patch.dict(os.environ, settings):
+            problems += [Problem(file, 1, 1, "error", error) for file, error in import_dag_files(path).items()]
     return problems

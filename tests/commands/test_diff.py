@@ -416,11 +416,13 @@ def test_no_secret_is_shown(repository, monkeypatch, report_format):
     repository.write("steps.py", STEPS)
     text = """
         d:
+          for_each: {token: [first-looped-7]}
           tasks:
             t:
               decorator: TASK
               python_callable: steps.take
               rows:
+                login: with ${{ token }}
                 password: hunter
                 api_key: first-literal-key
                 copy: uses first-literal-key
@@ -445,6 +447,7 @@ def test_no_secret_is_shown(repository, monkeypatch, report_format):
         *secrets.values(),
         "hunter",
         "gatherer",
+        "-looped-7",
         "-literal-key",
         "in-the-url",
         "listed",

@@ -68,7 +68,7 @@ def review(revision: Revision, path: Path, root: Path | None, env: str | None, i
 
     @functools.cache
     def masker_of(pair: Pair) -> Masker:
-        return Masker((file for side in (pair.old, pair.new) if side for file in side.files), secrets)
+        return Masker([side for side in (pair.old, pair.new) if side], secrets)
 
     files = {each for pair in shown for each in _paths(pair)}
     errors = dict.fromkeys([*after.problems, *after.never_due, *refused])

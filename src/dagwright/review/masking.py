@@ -1,24 +1,26 @@
 """Values are compared as they are, and shown without secrets or the values of environment variables."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from dagwright.language.problems import SourceFile
+from dagwright.review.snapshot import DagState
 from dagwright.secrets import policy
 from dagwright.secrets.redaction import MASK, Redactor, naming
 
 
 class Masker:
-    """For the values of one DAG. It takes the files of both sides, as either may tell that a value is secret."""
+    """For the values of one DAG. It takes both sides, as either may tell that a value is secret."""
 
-    def __init__(self, files: Iterable[SourceFile], everywhere: Redactor) -> None:
-        files = list(files)
+    def __init__(self, sides: Sequence[DagState], everywhere: Redactor) -> None:
+        files = [file for side in sides for file in side.files]
         self._variables = {name: value for file in files for name, value in file.variables.items()}
         self._names = {value.strip(): f"${name}" for name, value in self._variables.items() if value.strip()}
         self._secret = {value.strip() for name, value in self._variables.items() if policy.is_secret(name, value)}
         self._known = [naming(self._variables)] if self._variables else []
         self._known += [file.redactor for file in files if file.may_hold_secrets]
+        if written := {secret for side in sides for secret in side.secrets}:
+            self._known.append(Redactor(written))
         self._everywhere = everywhere
 
     def value(self, value: Any, path: Sequence[str] = ()) -> Any:

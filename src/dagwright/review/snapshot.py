@@ -22,6 +22,7 @@ from dagwright.language.values.signatures import operator_signature, signature_o
 from dagwright.loader.check import check_after, load_each_environment, load_paths
 from dagwright.loader.collection import DagCollection
 from dagwright.loader.context import Purpose
+from dagwright.loader.secrets import written_secrets
 from dagwright.local.selection import dbt_plan, operator_class
 from dagwright.review.plain import Plain
 
@@ -69,6 +70,8 @@ class DagState:
     emits: set[str]
     awaits: set[str]
     dbt_nodes: set[str]
+    secrets: set[str] = field(repr=False)
+    """Those that are written in its files."""
     loaded: tuple[DAG, Definition] | None = None
     """Only in the process that built it."""
 
@@ -180,6 +183,7 @@ class Reader:
             {label for task in dag.tasks for outlet in task.outlets for label in run_kinds.labels_of(outlet)},
             set(run_kinds.unwatched_assets(dag)),
             {n.unique_id for task in dag.tasks if (plan := dbt_plan(task)) for n in plan.work.get(task.task_id, ())},
+            written_secrets(definition),
             None if self.plain.prefix else (dag, definition),
         )
         if state.dbt_nodes or any(word in file.text for file in definition.files for word in ("dbt:", "variables_as")):

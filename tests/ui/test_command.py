@@ -117,10 +117,14 @@ def test_an_unusable_database_is_explained(tmp_path, postgres, scheme, message):
 
 @pytest.mark.cluster
 def test_the_routes_tell_what_the_database_does(site):
-    local = status(site.airflow.env, "--format", "json")
-    pasted = f"{site.url}/plugin/dagwright/?q=orders"
-    asked = remote(site, "status", "--format", "json", url=pasted, token=f" Bearer {site.token('admin')}\r\n")
-    assert (asked.returncode, json.loads(asked.stdout)) == (1, json.loads(local.stdout) | {"database": site.url})
+    def ask():
+        pasted = f"{site.url}/plugin/dagwright/?q=orders"
+        done = remote(site, "status", "--format", "json", url=pasted, token=f" Bearer {site.token('admin')}\r\n")
+        return done.returncode, json.loads(done.stdout)
+
+    before, local = ask(), json.loads(status(site.airflow.env, "--format", "json").stdout)
+    # An hourly partition may begin in between.
+    assert (expected := (1, local | {"database": site.url})) == before or expected == ask()
 
 
 @pytest.mark.cluster
@@ -186,7 +190,6 @@ def test_the_token_goes_only_to_the_address_and_odd_answers_are_explained(answer
     assert (done.exit_code, len(asked), passed_on) == (1, 1, [])
     assert message in done.stderr
     assert "the-token" not in done.stderr
-    assert "unencrypted" not in done.stderr
 
 
 def test_the_token_does_not_follow_a_redirect():
@@ -196,10 +199,11 @@ def test_the_token_does_not_follow_a_redirect():
     assert "redirects to /elsewhere" in done.stderr
 
 
-def test_plain_http_to_another_machine_is_warned_of(monkeypatch):
+@pytest.mark.parametrize(("allowed", "is_sent"), [("", False), ("1", False), ("airflow, 127.0.0.1", True)])
+def test_plain_http_takes_the_token_only_to_a_machine_that_is_named(monkeypatch, allowed, is_sent):
     monkeypatch.setattr("dagwright.cli.remote._is_this_machine", lambda _: False)
-    with answering(b'HTTP/1.0 200 OK\r\n\r\n{"summary": ["Fine"], "errors": []}') as (url, _):
-        env = {"DAGWRIGHT_TOKEN": "abc", "no_proxy": "*"}
+    with answering(b'HTTP/1.0 200 OK\r\n\r\n{"summary": ["Fine"], "errors": []}') as (url, asked):
+        env = {"DAGWRIGHT_TOKEN": "abc", "DAGWRIGHT_ALLOW_HTTP": allowed, "no_proxy": "*"}
         done = CliRunner().invoke(app, ["arrivals", "why", "orders", "--url", url], env=env)
-    assert (done.exit_code, done.stdout) == (0, "Fine\n")
-    assert "unencrypted" in done.stderr
+    assert (done.exit_code, done.stdout, len(asked)) == ((0, "Fine\n", 1) if is_sent else (2, "", 0))
+    assert ("DAGWRIGHT_ALLOW_HTTP=127.0.0.1" in done.stderr) != is_sent

@@ -10,12 +10,11 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urlencode, urlsplit
 from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
 
-import typer
-
 from dagwright.cli.options import fail, refuse
 from dagwright.ui.terminal import printable
 
 TOKEN_VARIABLE = "DAGWRIGHT_TOKEN"
+HTTP_VARIABLE = "DAGWRIGHT_ALLOW_HTTP"
 _SECONDS = 120
 # People paste the address of the page that they are looking at.
 _PAGE = re.compile(r"/plugin/dagwright(/.*)?$|/api/v2/?$|/+$")
@@ -44,9 +43,13 @@ def base_url(url: str) -> str:
 def ask(url: str, command: str, arguments: dict[str, Any]) -> dict[str, Any]:
     base = base_url(url)
     route, headers = f"{base}/dagwright/api/{command}", {"Authorization": f"Bearer {_token(base)}"}
-    is_local = _is_this_machine(urlsplit(base).hostname or "")
-    if base.startswith("http:") and not is_local:
-        typer.echo(f"Warning: the token travels unencrypted to {base}. Use https if you can.", err=True)
+    host = urlsplit(base).hostname or ""
+    is_local, trusted = _is_this_machine(host), re.split(r"[\s,]+", os.environ.get(HTTP_VARIABLE, "").lower())
+    if base.startswith("http:") and not is_local and host not in trusted:
+        refuse(
+            f"The token would travel unencrypted to {base}, so nothing was sent. Use https. "
+            f"On a network that you trust, set {HTTP_VARIABLE}={host}."
+        )
     # A proxy would see the token, and has another localhost.
     opener = build_opener(_NoRedirects, ProxyHandler({} if is_local else None))
     if command == "act":
@@ -76,9 +79,11 @@ def ask(url: str, command: str, arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _is_this_machine(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        address = ipaddress.ip_address(host)
     except ValueError:
         return host == "localhost"
+    # Airflow prints 0.0.0.0 as its address.
+    return address.is_loopback or address.is_unspecified
 
 
 def _token(base: str) -> str:

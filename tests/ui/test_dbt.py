@@ -1,7 +1,10 @@
 """How a dbt run is told from its tasks' states and summaries."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from dagwright.compat import task_history
 from dagwright.compat.task_history import RunTally, TaskKey, TaskTally
 from dagwright.dbt.run.artifacts import DOCS, KeptDocs, docs_checksum
 from dagwright.dbt.summary import NodeOutcome, RunSummary
@@ -48,6 +51,14 @@ def test_one_task_for_all_nodes(monkeypatch, task_state, has_ended, summary, sta
     (row,) = dbt.read_rows([dbt.DbtTask("d", "", ["all"])])
     details = dbt.read_details(DatabaseOwner(), row, None, Redactor(["pa55word"]))
     assert (details.run.state, [(each.name, each.state, each.message) for each in details.nodes]) == (state, nodes)
+
+
+def test_an_xcom_is_fetched_once_and_one_that_cannot_be_read_costs_only_itself(monkeypatch):
+    fetch = Mock(side_effect=[FileNotFoundError, {"format": 99}, {"format": 1}])
+    monkeypatch.setattr("airflow.sdk.execution_time.xcom.XCom.deserialize_value", fetch)
+    found = [task_history._resolved("s3://xcoms/once", pushed_at) for pushed_at in (1, 1, 1, 2)]
+    assert found == [None, {"format": 99}, {"format": 99}, {"format": 1}]
+    assert list(map(dbt._summary, found)) == [None] * 4
 
 
 @pytest.fixture

@@ -1,7 +1,10 @@
 """Reads of what tasks have done: their states and their XComs. For the API server."""
 
+import json
+import logging
 from collections.abc import Collection
 from datetime import datetime
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -14,7 +17,10 @@ from sqlalchemy import func, or_, select
 
 from dagwright.compat.database import current_dags
 
+log = logging.getLogger(__name__)
+
 _DAGS_PER_QUERY = 50
+_XCOMS_HELD = 10_000
 
 # By field and DAG id, with the DAG's hash. A serialized DAG can hold megabytes, and a page asks every few seconds.
 _tasks: dict[tuple[str, str], tuple[str, dict[str, list[str]]]] = {}
@@ -96,11 +102,13 @@ def task_states(dag_id: str, run_id: str, tasks: Tasks) -> dict[TaskKey, str | N
 
 
 def xcoms(dag_id: str, run_id: str, key: str, task_ids: Collection[str]) -> dict[TaskKey, Any]:
+    """One that its backend cannot give is None."""
     query: Any = XComModel.get_many(run_id=run_id, dag_ids=dag_id, key=key, task_ids=task_ids)
     xcom = query.column_descriptions[0]["entity"]
+    query = query.with_only_columns(xcom.task_id, xcom.map_index, xcom.value, xcom.timestamp).order_by(None)
     with create_session(scoped=False) as session:
-        rows = session.execute(query.with_only_columns(xcom.task_id, xcom.map_index, xcom.value).order_by(None)).all()
-    return {TaskKey(row.task_id, row.map_index): _resolved(row.value) for row in rows}
+        rows = session.execute(query).all()
+    return {TaskKey(row.task_id, row.map_index): _resolved(row.value, row.timestamp) for row in rows}
 
 
 def newest_xcoms(dag_ids: Collection[str], key: str) -> dict[tuple[str, str], tuple[str, datetime]]:
@@ -115,10 +123,20 @@ def newest_xcoms(dag_ids: Collection[str], key: str) -> dict[tuple[str, str], tu
         return {(dag_id, task_id): (run_id, at) for dag_id, task_id, run_id, at in rows}
 
 
-def _resolved(value: Any) -> Any:
+def _resolved(value: Any, pushed_at: datetime) -> Any:
     """A custom XCom backend leaves only a reference in the table."""
     if isinstance(value, dict):
         return value
+    try:
+        return _fetched(json.dumps(value), pushed_at)
+    except Exception as error:  # Such as a bucket whose objects expire.
+        log.warning("Could not read an XCom from its backend: %s", type(error).__name__)
+        return None
+
+
+@lru_cache(maxsize=_XCOMS_HELD)
+def _fetched(reference: str, pushed_at: datetime) -> Any:
+    """A page asks every few seconds for one XCom of each model. A retry may reuse the reference, but not the time."""
     from airflow.sdk.execution_time.xcom import XCom
 
-    return XCom.deserialize_value(SimpleNamespace(value=value))
+    return XCom.deserialize_value(SimpleNamespace(value=json.loads(reference)))

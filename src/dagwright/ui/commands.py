@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
 from dagwright.arrivals.actions import Action, ActionError, ActionResult, request
@@ -44,11 +44,11 @@ def status(reader: Reader, dag_ids: Collection[str], partitions: int, jobs: int)
     counts, found = read_jobs(reader, redactor, wanted, limit=jobs)
     arrivals = Masker(reader, redactor).arrivals(read_arrivals(reader, wanted, partitions))
     return _as_json(
-        arrivals=list(map(asdict, arrivals)),
-        jobs=[_without(asdict(each.job), "problem") | {"error": each.error} for each in found],
+        arrivals=arrivals,
+        jobs=[_without(vars(each.job), "problem") | {"error": each.error} for each in found],
         job_counts={state: count for state, count in counts.items() if count},
-        stray_results=[] if dag_ids else [asdict(each) for each in read_strays(reader, redactor, jobs)],
-        problems=[asdict(each) for each in problems],
+        stray_results=[] if dag_ids else read_strays(reader, redactor, jobs),
+        problems=problems,
         other_import_errors=0 if dag_ids else stored.other_files,
         patch_problems=patches.problems(),
     )
@@ -57,7 +57,7 @@ def status(reader: Reader, dag_ids: Collection[str], partitions: int, jobs: int)
 def why(reader: Reader, dag_id: str) -> dict[str, Any]:
     if not (found := read_arrivals(reader, [dag_id], 62)):
         raise _no_such_dag(reader, dag_id)
-    return _as_json(**asdict(Masker(reader, report_redactor()).arrivals(found)[0]))
+    return _as_json(**vars(Masker(reader, report_redactor()).arrivals(found)[0]))
 
 
 def act(
@@ -132,5 +132,7 @@ def _without(fields: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def _as_json(**fields: Any) -> dict[str, Any]:
-    plain: dict[str, Any] = json.loads(json.dumps(fields, default=lambda moment: moment.isoformat()))
+    # `asdict` would copy each date, which takes longer than all the rest.
+    text = json.dumps(fields, default=lambda value: value.isoformat() if isinstance(value, datetime) else vars(value))
+    plain: dict[str, Any] = json.loads(text)
     return plain

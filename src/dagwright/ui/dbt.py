@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+from dagwright.common.records import FormatError
 from dagwright.compat.task_history import (
     RunTally,
     TaskKey,
@@ -148,9 +150,7 @@ def read_details(reader: Reader, row: DbtRow, run_id: str | None, redactor: Reda
     nodes = [
         node
         for task, state in states.items()
-        for node in _nodes(
-            row.task.group, task, _task_state(state, run.has_ended), RunSummary.load_if_any(summaries.get(task))
-        )
+        for node in _nodes(row.task.group, task, _task_state(state, run.has_ended), _summary(summaries.get(task)))
     ]
     if reader.with_results([dag_id]):
         nodes = [replace(each, message=redactor.text(each.message)) if each.message else each for each in nodes]
@@ -180,7 +180,21 @@ def read_docs_page(reader: Reader, dag_id: str, task_id: str) -> bytes:
         )
         raise NoDocs(Redactor(secrets).text(reason))
     # A password such as "default" is also a word of the page's script.
-    return Redactor(each for each in secrets if not is_guessable(each)).known(page.decode(errors="replace")).encode()
+    return _masked(page, frozenset(each for each in secrets if not is_guessable(each)))
+
+
+@lru_cache(maxsize=1)
+def _masked(page: bytes, secrets: frozenset[str]) -> bytes:
+    """Each secret costs a search through megabytes."""
+    return Redactor(secrets).known(page.decode(errors="replace")).encode()
+
+
+def _summary(stored: Any) -> RunSummary | None:
+    """One that is damaged, or of a later release, costs only its own nodes."""
+    try:
+        return RunSummary.load_if_any(stored)
+    except (FormatError, ValueError):
+        return None
 
 
 def _prefix(group: str) -> str:

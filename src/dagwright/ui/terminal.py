@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timezone
+from itertools import groupby
 from typing import Any
 
 from rich.console import Console, Group, RenderableType
@@ -59,7 +60,7 @@ def as_text(status: Json, with_problems: bool) -> str:
 
 def printable(text: str) -> str:
     """Users' text must not steer the terminal."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+    return text if text.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def _plain(text: str, style: str = "") -> Text:
@@ -87,12 +88,13 @@ def _arrivals(arrivals: list[Json]) -> Iterator[RenderableType]:
     for arrival in arrivals:
         schedule = rhythm(arrival["cron"], arrival["timezone"])
         yield _indented(_plain(arrival["dag_id"], "bold") + _plain(f"  {schedule}", "dim not bold"))
-        yield from (_indented(line, 2) for line in _arrival(arrival))
+        yield _indented(Text("\n").join(_arrival(arrival)), 2)
 
 
 def _arrival(arrival: Json) -> Iterator[Text]:
     if partitions := arrival["partitions"]:
-        marks = (_in_colour(_MARKS.get(each["state"], "?"), each["state"]) for each in partitions)
+        alike = groupby(each["state"] for each in partitions)
+        marks = (_in_colour(_MARKS.get(state, "?") * len(list(group)), state) for state, group in alike)
         yield Text.assemble(
             _plain(f"{partitions[0]['key']} ", "dim"), *marks, _plain(f" {partitions[-1]['key']}", "dim")
         )

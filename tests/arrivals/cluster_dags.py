@@ -43,7 +43,7 @@ def stammers(partition):
 
 def hangs_in_the_triggerer(partition):
     if "AIRFLOW_CTX_DAG_ID" not in os.environ:
-        record("hanging", partition.key)
+        record("hanging", time.time())
         time.sleep(3600)
 
 

@@ -5,10 +5,12 @@ import shutil
 import subprocess
 import sys
 from datetime import date, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
+from dagwright.arrivals.trigger import POLL_TIMEOUT
 from tests.arrivals.world import World, at, march
 from tests.support.cluster import POLL, Cluster
 from tests.support.processes import wait_for
@@ -260,7 +262,9 @@ def test_a_hanging_condition_holds_up_no_other_trigger_and_no_worker(cluster, ho
     query = "select value from asset_state_store join asset on id = asset_id where name = :name and key = 'report'"
     wait_for(lambda: "another reason" in cluster.sql(query, name="dagwright.arrivals.stammering")[0][0], "a report")
     wait_for_controller(cluster, "hanging")
-    assert len(records(home, "hanging")) == len(runs(cluster, "hanging__arrivals", None)) == 1
+    assert len(runs(cluster, "hanging__arrivals", None)) == 1
+    # It is called again only once its poll has timed out, as it will have on a slow machine.
+    assert all(later - earlier > POLL_TIMEOUT / 2 for (earlier,), (later,) in pairwise(records(home, "hanging")))
 
 
 def test_a_lambda_is_asked_again_by_the_task(cluster):

@@ -173,6 +173,11 @@ class Site:
                 wait_for(self._has_settled, "the runs, the jobs in flight and the problems", timeout=400, interval=1)
             for name in ("scheduler", "triggerer", "dag-processor"):
                 self.airflow.kill(name)
+            # Or the page would notice, some minutes into the tests, that nothing polls any more.
+            self.airflow.sql(
+                "update asset_state_store set value = cast(value as jsonb) || :later where key = 'report'",
+                later=json.dumps({"looked_at": time.time() + 86400}),
+            )
             stray = stray_entry("stray", "It is not JSON.", MARKUP)
             old = (("private", "old", "t", index) for index in range(30))
             record(self.airflow, [stray, *(e for task in old for e in job_entries("old", task, {}, age=7200, took=1))])

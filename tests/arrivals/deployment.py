@@ -16,7 +16,7 @@ from dagwright.arrivals.recorder import Recorder
 from dagwright.arrivals.report import PollReport
 from dagwright.arrivals.scanner import Scanner, sources_of
 from dagwright.arrivals.sources import Source, SourceState
-from dagwright.arrivals.spans import Spans
+from dagwright.arrivals.spans import NEVER, Spans
 from dagwright.arrivals.state import SHARED_ASSET, PartitionRequest, RequestQueue, read_requests, state_asset
 from dagwright.compat.run_tables import DagEdition, RunRow, StoredSchedule
 from tests.arrivals.world import at
@@ -265,8 +265,8 @@ class Tables:
             if dag_id in dag_ids or schedule.timetable["__type"] == timetable_type
         }
 
-    def schedule(self, dag_id):
-        return self.deployment.schedules[dag_id]
+    def schedules(self, dag_ids):
+        return {dag_id: self.deployment.schedules[dag_id] for dag_id in dag_ids}
 
     def active_assets(self, names):
         return {name: name for name in names}
@@ -297,8 +297,12 @@ class Tables:
     def active_runs(self, dag_id):
         return self._runs(dag_id, lambda run: run.state in ACTIVE)
 
-    def runs_updated_since(self, dag_id, instant):
-        return self._runs(dag_id, lambda run: run.updated_at >= instant)
+    def runs_updated_since(self, dag_id, instant, low, high):
+        return self._runs(dag_id, lambda run: run.updated_at >= instant and (low or 0) <= run.second < (high or NEVER))
+
+    def second_after_runs(self, dag_id, low, count):
+        seconds = sorted(run.second for run in self.deployment.runs[dag_id] if run.second >= (low or 0))
+        return next(iter(seconds[count:]), None)
 
     def runs_in_seconds(self, dag_id, seconds):
         return self._runs(dag_id, lambda run: run.second in seconds)

@@ -11,6 +11,7 @@ from dateutil.relativedelta import relativedelta
 
 from dagwright.arrivals import outcomes
 from dagwright.arrivals.outcomes import Outcomes
+from dagwright.arrivals.report import for_log
 from dagwright.arrivals.scanner import History
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.state import Cursor, spans_of, state_asset
@@ -175,6 +176,16 @@ def test_a_change_that_no_listener_heard_of_is_found_later(done):
     assert done.why("down") == [f"up failed for {SECOND}"]
 
 
+def test_a_correction_is_found_as_soon_as_its_dags_state_can_be_read_again(done):
+    key = state_asset("up"), "report"
+    report, done.stored[key] = done.stored[key], done.row({"version": 99})
+    for state in ("queued", "success"):
+        done.set_state(done.run_of("up", SECOND), state)
+        done.recorder.step()
+    done.stored[key] = report
+    assert done.settle() == [f"down {SECOND}__again_1"]
+
+
 def test_corrections_one_after_another_make_one_rerun(airflow):
     airflow.arrival("clicks", HOURLY, end=SECOND)
     airflow.arrival("daily", end=SECOND, after=["clicks"], quiet=5)
@@ -305,6 +316,17 @@ def test_a_missed_upstream_holds_back_and_alerts_until_it_is_skipped(airflow):
     ]
     airflow.ask("skip", "up", FIRST)
     assert airflow.settle() == [f"down {day}" for day in (FIRST, SECOND, THIRD)]
+
+
+def test_the_log_does_not_tell_how_an_upstream_stands(airflow, caplog):
+    airflow.arrival("layoffs", give_up_after=DAY)
+    airflow.arrival("down", after=["layoffs"], paths=("file",), late_after=DAY)
+    airflow.settle()
+    hidden = "no file; it waits for another DAG. Ask `dagwright arrivals why down`"
+    assert airflow.why("down") == [f"no file; layoffs missed {FIRST}"]
+    assert for_log(airflow.lines["down"][0], "down", airflow.configs["down"]).endswith(f"00:00: {hidden}")
+    assert f"{FIRST} is overdue: {hidden}" in caplog.text
+    assert "layoffs" not in caplog.text
 
 
 def test_a_running_upstream_makes_today_late_but_not_the_history_that_it_works_through():

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from tests.arrivals.test_cluster import arrivals, python, runs, wait_for_controller, wait_for_runs
+from tests.arrivals.test_cluster import arrivals, runs, wait_for_controller, wait_for_runs
 from tests.arrivals.world import World, march
 from tests.support.cluster import POLL, Cluster
 from tests.support.processes import wait_for
@@ -36,18 +36,6 @@ dates = {"start_date": datetime(2026, 3, 1), "end_date": datetime(2026, 3, 3, 23
 with DAG("timed", schedule="0 6 * * *", catchup=True, default_args=dates):
     EmptyOperator(task_id="nothing")
 load_yaml_dags(globals(), dags_folder=str(Path(__file__).parent))
-"""
-REPLAY = """
-import json, sys
-from dagwright.arrivals.recorder import read_pipeline
-from dagwright.arrivals.replay_conf import check_conf
-from dagwright.arrivals.spans import Spans
-try:
-    check_conf("feed", {"copies": "many"})
-except ValueError as error:
-    pipeline = read_pipeline(["feed"])
-    begins = pipeline.periods("feed").begins
-    print(json.dumps([str(error), list(pipeline.reruns("feed", Spans.of([(begins, begins + 86400)])))]))
 """
 
 
@@ -113,8 +101,10 @@ def test_a_failure_is_counted_today_and_outlives_its_run(cluster, home):
 
 
 def test_cleaning_changes_nothing_and_a_replay_travels_with_the_triggerer_killed(cluster):
-    message, reruns = python(cluster, REPLAY)
-    assert ("does not fit the params of feed" in message, reruns) == (True, ["side", "joined"])
+    line = "replay feed 2026-03-01 --dry-run"
+    (_, refused), (_, preview) = arrivals(cluster, f"""{line} --conf '{{"copies": "many"}}'""", line)
+    assert "does not fit the params of feed" in refused
+    assert preview.splitlines()[2:] == ["  side: 2026-03-01", "  joined: 2026-03-01"]
     wait_for_controller(cluster, "joined")
     cluster.kill("triggerer")
     clear(cluster, "timed", "scheduled__2026-03-01T06:00:00+00:00")

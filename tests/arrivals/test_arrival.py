@@ -379,3 +379,17 @@ def test_a_notifier_is_rendered_for_each_late_partition():
         late = LatePartition(**vars(partition), dag_id="orders", reason="no file", missed=False)
         controller._notify(notifier, {"dag": dag}, late)
     assert sent == ["2026-03-01: no file", "2026-03-02: no file"]
+
+
+def test_the_controller_is_the_same_in_whatever_folder_its_file_lies():
+    def edition(module):
+        def ready(partition):
+            return True
+
+        ready.__module__ = module
+        arrival = Arrival(condition=ready, start="2026-03-04")
+        (made,) = arrival.companions(arrival.dag("orders"))
+        return made.get_task("watch").edition
+
+    here, there = (edition(f"unusual_prefix_{digit * 40}_orders") for digit in "0f")
+    assert here == there != edition("include.checks")

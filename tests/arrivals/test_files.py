@@ -266,6 +266,19 @@ def test_a_stalled_writer_starts_nothing(tmp_path):
         assert world.step() == march(1)
 
 
+def test_files_that_wait_for_something_else_are_not_checked_for_writers_at_each_poll(tmp_path, monkeypatch):
+    world, searches = settling(tmp_path), []
+    world.condition = lambda partition: False
+    world.edit(give_up_after=None)
+    world.land(*march(1))
+    world.now += 3600
+    monkeypatch.setattr("psutil.process_iter", lambda _: searches.append(1) or [])
+    scanner, history = world.scanner(), History(Cursor.restore(None, world.config))
+    for _ in range(3):
+        assert not scanner.poll(history).has_work
+    assert len(searches) == 1
+
+
 @pytest.mark.parametrize("action", ["skip", "replay"])
 def test_a_writer_that_goes_on_after_the_run_is_reported_until_someone_acts(tmp_path, action):
     world = settling(tmp_path)

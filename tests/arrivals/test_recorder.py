@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -22,7 +23,7 @@ from airflow.models.dagbundle import DagBundleModel
 from airflow.models.dagrun import DagRun
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.utils.db_cleanup import run_cleanup
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import delete, func, insert, select, update
 
 from dagwright.arrivals import listener
 from dagwright.arrivals.config import ArrivalConfig
@@ -160,10 +161,28 @@ def test_two_recorders_record_each_success_once(airflow):
     with ThreadPoolExecutor(2) as threads:
         for day in range(DAYS):
             airflow.set_state(day, "success")
+            if day % 2:  # As on a new database.
+                airflow.database.sql(delete(Row.__table__).where(Row.key == "lock"))
             list(threads.map(step, recorders))
     assert airflow.holds() == {}
     successes = Outcomes.load(airflow.stored("up", "outcomes")).successes
     assert [each.spans for each in successes] == [days(day) for day in range(DAYS)]
+
+
+@on_any_database
+def test_changes_by_sql_are_found_a_few_runs_at_a_time(airflow, monkeypatch):
+    monkeypatch.setattr("dagwright.arrivals.recorder._COMPARED_AT_ONCE", 5)
+    for day in range(DAYS):
+        airflow.set_state(day, "success")
+    now = time.time()
+    airflow.recorder = Recorder(clock=lambda: now)
+    assert airflow.holds() == {}
+    # The first day's turn has passed when it changes.
+    for changed, failed in [((4, 5, 11), [4]), ((0,), [4, 5]), ((), [4, 5, 11]), ((), [0, 4, 5, 11])]:
+        runs = update(DagRun.__table__).where(DagRun.run_id.in_([f"arrival__{day}" for day in changed]))
+        airflow.database.sql(runs.values(state="failed", updated_at=moment(now + 1)))
+        now += 3601
+        assert airflow.holds() == {"failed": days(*failed)}
 
 
 def test_a_listener_that_raises_does_not_hide_a_mark(airflow):

@@ -206,14 +206,22 @@ def test_only_offload_tasks_link_to_the_page_and_each_to_its_own_job(site):
     assert job_tasks(site.section("jobs", **link.params)) == ["payroll pay[1]"]
 
 
-def test_state_of_a_later_release_is_explained(site):
+@pytest.mark.parametrize(
+    ("change", "message"), [({"version": 99}, "has format 99"), ({"closed": "AAAA"}, "is damaged")]
+)
+def test_state_that_cannot_be_read_costs_only_its_own_row(site, change, message):
     store = AssetStore(site.airflow, state_asset("orders"))
     cursor = store.get(CURSOR_KEY)
-    store.set(CURSOR_KEY, {"version": 99})
+    store.set(CURSOR_KEY, cursor | change)
     try:
-        assert "has format 99" in site.request("GET", "/dagwright/arrivals").text
+        texts = [site.section("arrivals", open=dag_id, at=FAILED) for dag_id in ("orders", "report")]
+        why = site.request("GET", "/dagwright/api/why", params={"dag_id": "orders"}).json()
+        refusal = site.act("skip", "orders", WAITING).json()["message"]
     finally:
         store.set(CURSOR_KEY, cursor)
+    assert [sorted(arrival_ids(text)) for text in texts] == [ALL_ARRIVALS] * 2
+    assert all(message in text for text in (*texts, refusal, *why["summary"], why["errors"][0]))
+    assert f"{DONE}: done" in texts[1]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,14 +1,14 @@
 """Users' skips and replays. They are left for the controller, which stays the cursor's only writer."""
 
+import json
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
 
+from dagwright.arrivals.catalogue import pipeline_of
 from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.partitions import Moment
 from dagwright.arrivals.pipeline import Pipeline
-from dagwright.arrivals.related import pipeline_of
-from dagwright.arrivals.replay_conf import check_conf
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.state import (
     CURSOR_KEY,
@@ -17,18 +17,22 @@ from dagwright.arrivals.state import (
     Cursor,
     PartitionRequest,
     RequestQueue,
+    as_requested,
     controller_id,
     read_requests,
-    since_first,
     state_asset,
 )
 from dagwright.arrivals.timetable import ArrivalTimetable
 from dagwright.compat.database import stored_dags
+from dagwright.compat.run_tables import run_tables
+from dagwright.compat.triggers import find_unstorable
 from dagwright.secrets.database import report_redactor
 
 Action = Literal["skip", "replay"]
 
 _MOST_AT_ONCE = 100_000
+# It is kept in the cursor until the last of its runs is made.
+_LARGEST_CONF = 64 * 1024
 # MySQL keeps an entry of the audit log in 64 KB, and JSON may need twelve bytes for a character.
 _LONGEST_AUDITED_CONF = 4000
 
@@ -60,7 +64,8 @@ def request(
     user: str = "",
 ) -> ActionResult:
     """What it changes is put in Airflow's audit log, under the name of `user`."""
-    _check(action, dag_id, conf)
+    if conf:
+        _check_conf(action, dag_id, conf)
     pipeline, shown_conf = pipeline_of(dag_id), _for_audit(conf) if conf and not dry_run else {}
     with stored_dags() as database:
         found = database.with_timetable(ArrivalTimetable, [dag_id])
@@ -70,10 +75,7 @@ def request(
         if not (assets := database.active_assets([asset], lock=not dry_run)):
             raise ActionError(f"Airflow has not loaded the DAG {controller} yet. Try again in a moment.")
         state = database.asset_states(assets, [CURSOR_KEY, FIRST_KEY, REQUESTS_KEY])[asset]
-        config = since_first(ArrivalConfig.load(found[0].timetable), state.get(FIRST_KEY))
-        cursor = Cursor.restore(state.get(CURSOR_KEY), config)
-        pending = [each for each in read_requests(state.get(REQUESTS_KEY)) if each.number > cursor.applied]
-        cursor.apply(pending, config.grid)
+        config, cursor = as_requested(ArrivalConfig.load(found[0].timetable), state)
         low, high = _span(config, first, last)
         spans, excused = Spans.of([(low, high)]), Spans()
         if action == "replay":
@@ -86,6 +88,8 @@ def request(
         if len(keys) > _MOST_AT_ONCE:
             raise ActionError(f"That is more than {_MOST_AT_ONCE:,} partitions. Give a shorter range.")
         if keys and not dry_run:
+            applied = Cursor.restore(state.get(CURSOR_KEY), config).applied
+            pending = [each for each in read_requests(state.get(REQUESTS_KEY)) if each.number > applied]
             pending.append(PartitionRequest(cursor.applied + 1, action, low, high, conf or None, excused))
             database.set_asset_state(assets[asset], REQUESTS_KEY, RequestQueue(pending).dump())
             details = {"first": keys[0], "last": keys[-1], "partitions": len(keys)}
@@ -95,14 +99,20 @@ def request(
     return ActionResult(keys, held_by, _downstream(pipeline, action, dag_id, spans) if pipeline else {})
 
 
-def _check(action: Action, dag_id: str, conf: dict[str, Any] | None) -> None:
-    if conf and action == "skip":
+def _check_conf(action: Action, dag_id: str, conf: dict[str, Any]) -> None:
+    if action == "skip":
         raise ActionError("A skip makes no run, so it takes no conf.")
-    try:
-        if conf:
-            check_conf(dag_id, conf)
-    except ValueError as error:
-        raise ActionError(str(error)) from None
+    if "files" in conf:
+        raise ActionError("The conf cannot have 'files'. Each run gets the files of its own partition.")
+    if problem := find_unstorable(conf):
+        raise ActionError(f"The conf holds {problem}.")
+    if len(json.dumps(conf)) > _LARGEST_CONF:
+        raise ActionError(f"The conf is larger than {_LARGEST_CONF // 1024} KiB.")
+    with run_tables() as tables:
+        try:
+            tables.check_conf(dag_id, conf)
+        except ValueError as error:
+            raise ActionError(f"The conf does not fit the params of {dag_id}: {str(error).splitlines()[0]}") from None
 
 
 def _for_audit(conf: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import time
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta, timezone
@@ -21,7 +22,7 @@ from dagwright.arrivals.dag_runs import (
 from dagwright.arrivals.dispatcher import Dispatcher
 from dagwright.arrivals.messages import WaitOrder, Wakeup
 from dagwright.arrivals.partitions import LatePartition
-from dagwright.arrivals.report import Findings, PollReport
+from dagwright.arrivals.report import Findings, PollReport, for_log
 from dagwright.arrivals.scanner import BATCH, History, Scanner, sources_of
 from dagwright.arrivals.sources.condition import Condition, address_of
 from dagwright.arrivals.state import (
@@ -58,13 +59,15 @@ _MOST_ACTIVE = 1000
 # Where and as whom the DAG's own tasks run, which decides what files they can see; and who hears of a failure.
 _PLACE = ("owner", "queue", "executor", "executor_config", "run_as_user")
 _INHERITED = (*_PLACE, "email", "email_on_failure", "on_failure_callback")
+# Airflow names a DAG file's module by its full path, which differs between machines and a git bundle's commits.
+_DIGEST_OF_PATH = re.compile("^unusual_prefix_[0-9a-f]+_")
 _DOC = """\
 Starts a run of `{dag_id}` for each partition whose data is there.
 Leave it on: it starts nothing while that DAG is paused.
 
 The log of `watch` says which partition it waits for, for which path, and since when. So does
-`dagwright arrivals why {dag_id}`. A failed run here means that a store or a condition gave an error,
-or that files grew after their run was made.
+`dagwright arrivals why {dag_id}`, which also tells of other DAGs.
+A failed run here means that a store or a condition gave an error, or that files grew after their run was made.
 """
 
 
@@ -90,8 +93,9 @@ def make_controller(
     }
     # An upstream on a time schedule has no controller to name the asset that keeps its outcomes.
     states = [Asset(name=state_asset(each), group="dagwright") for each in (dag.dag_id, *config.after)]
-    # The trigger learns of an edit by the name of this group.
-    edition = "settings_" + digest([config.dump(), getattr(condition, "__module__", None), implied])
+    # The trigger learns of an edit by the name of this group, so each machine must come to the same one.
+    module = condition and _DIGEST_OF_PATH.sub("", str(getattr(condition, "__module__", None)))
+    edition = "settings_" + digest([config.dump(), module, implied])
     with (
         DAG(
             controller_id(dag.dag_id),
@@ -189,7 +193,8 @@ class ArrivalController(BaseOperator):
         report = PollReport.of(findings, self.config, dispatcher.cursor, now, before, dispatcher.paused)
         store.set(REPORT_KEY, redact(report.dump()))
         for line in report.lines:
-            (self.log.error if line.startswith("Error") else self.log.info)("%s", line)
+            log = self.log.error if line.startswith("Error") else self.log.info
+            log("%s", for_log(line, self.target, self.config))
         if dispatcher.alarms:
             raise AirflowFailException("\n".join(dispatcher.alarms))
         if report.errors and not dispatcher.paused and now > dispatcher.cursor.failed_at + _BETWEEN_FAILURES:

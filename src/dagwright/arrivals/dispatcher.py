@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from dagwright.arrivals.partitions import LatePartition
-from dagwright.arrivals.report import Due, Findings, Waiting, grown_line
+from dagwright.arrivals.report import Due, Findings, Waiting, for_log, grown_line
 from dagwright.arrivals.scanner import BATCH, History, Scanner
 from dagwright.arrivals.sources.condition import call
 from dagwright.arrivals.state import (
@@ -168,7 +168,8 @@ class Dispatcher:
         return not self._runs.has_failed(launch.logical_date)
 
     def _report_late(self, waiting: Waiting, missed: bool) -> None:
-        log.warning("%s is %s: %s", waiting.partition, "given up" if missed else "overdue", waiting.reason)
+        reason = for_log(waiting.reason, self._runs.dag_id, self._scanner.config)
+        log.warning("%s is %s: %s", waiting.partition, "given up" if missed else "overdue", reason)
         if self._on_late is None:
             return
         late = LatePartition(**vars(waiting.partition), dag_id=self._runs.dag_id, reason=waiting.reason, missed=missed)

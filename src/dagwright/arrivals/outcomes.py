@@ -102,7 +102,7 @@ class Outcomes(ArrivalRecord):
     # The part of each of the cursor's `excuses` whose run has been cleared or marked since.
     lapsed: dict[int, Spans] = field(default_factory=dict)
     recorded_at: float = 0
-    # When all runs were last compared with the record.
+    # Whatever happened to a run before this time is on record.
     compared_at: float = 0
 
     def skipped(self, cursor: Cursor) -> Spans:

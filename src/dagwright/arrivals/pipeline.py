@@ -14,7 +14,7 @@ from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.outcomes import Outcomes
 from dagwright.arrivals.partitions import Partition
 from dagwright.arrivals.periods import Periods
-from dagwright.arrivals.report import PollReport
+from dagwright.arrivals.report import CYCLE, PollReport
 from dagwright.arrivals.sources.dags import Hold, Upstream, Upstreams
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.state import Cursor
@@ -46,7 +46,7 @@ def find_cycle(after: Mapping[str, Sequence[str]], dag_id: str) -> list[str]:
 
 
 def cycle_problem(cycle: Sequence[str]) -> str:
-    return f"these DAGs wait for each other: {' after '.join(cycle)}"
+    return CYCLE + " after ".join(cycle)
 
 
 class Pipeline:

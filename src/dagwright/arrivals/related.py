@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from itertools import islice
 
-from dagwright.arrivals.config import ArrivalConfig
+from dagwright.arrivals.catalogue import pipeline_of
 from dagwright.arrivals.partitions import Moment
 from dagwright.arrivals.pipeline import Pipeline
-from dagwright.arrivals.recorder import read_pipeline
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.status import (
     PartitionStatus,
@@ -17,8 +16,6 @@ from dagwright.arrivals.status import (
     read_partitions,
     stored_arrivals,
 )
-from dagwright.arrivals.timetable import ArrivalTimetable
-from dagwright.compat.database import stored_dags
 from dagwright.compat.run_history import runs_within
 
 _MOST_SHOWN = 62
@@ -47,17 +44,6 @@ class Surroundings:
     paths: list[str]
     upstream: list[Related]
     downstream: list[Related]
-
-
-def pipeline_of(dag_id: str) -> Pipeline | None:
-    """None if no `after` joins the DAG to another."""
-    with stored_dags() as database:
-        dags = database.with_timetable(ArrivalTimetable, None)
-    named = {dag.dag_id: ArrivalConfig.load(dag.timetable).after for dag in dags}
-    if not (named.get(dag_id) or any(dag_id in after for after in named.values())):
-        return None
-    pipeline = read_pipeline([dag_id])
-    return pipeline if dag_id in pipeline.stages else None
 
 
 def read_surroundings(dag_id: str, one_end: Moment, other_end: Moment) -> Surroundings | None:

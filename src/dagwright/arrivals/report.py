@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -16,6 +18,7 @@ Health = Literal["ok", "no folder", "error"]
 
 PAUSED = "the DAG is paused"
 GROWN = "its files grew after its run was made"
+CYCLE = "these DAGs wait for each other: "
 # The oldest and the newest of the partitions that wait.
 _LISTED_AT_EACH_END = 10
 _LONGEST_REASON = 1000
@@ -132,6 +135,28 @@ class PollReport(ArrivalRecord):
         absent_as_of = 0 if errors else min([now, *known])
         stalled = spans_of(*(each.partition for each in waiting if each.is_stalled)) & cursor.owed
         return cls(lines, reasons, errors, errors_since, paused_since, now, absent_as_of, stalled)
+
+
+def without_dags(text: str, after: Collection[str], hidden: Callable[[Collection[str]], set[str]], instead: str) -> str:
+    """A reason has a clause for each source. In it, or in a report's line, those about `hidden` DAGs become one."""
+
+    def names_hidden(clause: str) -> bool:
+        # Only a cycle names DAGs that are further away.
+        if clause.startswith(CYCLE):
+            return bool(hidden(clause.removeprefix(CYCLE).split(" after ")))
+        return not hidden(after).isdisjoint(re.split(r"[\s,:]+", clause))
+
+    if not after or text.startswith("Error since "):
+        return text
+    start = text[: text.index(": ") + 2] if text.startswith("Waiting for") else ""
+    clauses = text.removeprefix(start).split("; ")
+    kept = [each for each in clauses if not names_hidden(each)]
+    return start + "; ".join(kept if kept == clauses else [*kept, instead])
+
+
+def for_log(text: str, dag_id: str, config: ArrivalConfig) -> str:
+    """Whoever may read a controller's log may not be allowed to know how its upstreams stand."""
+    return without_dags(text, config.after, set, f"it waits for another DAG. Ask `dagwright arrivals why {dag_id}`")
 
 
 def _waiting_line(partition: Partition, reason: str) -> str:

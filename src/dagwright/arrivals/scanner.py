@@ -145,6 +145,7 @@ class Scanner:
         return findings
 
     def forget(self) -> None:
+        self.settling.forget()
         for source in self.sources:
             source.forget()
 

@@ -41,6 +41,11 @@ class Settling:
         self._clock = clock
         self._began = 0.0
         self._writers: dict[str, int] | None = None
+        # Asking every process for its open files is slow, and files may wait long for a condition or another DAG.
+        self._found_closed: set[tuple[int, str]] = set()
+
+    def forget(self) -> None:
+        self._found_closed.clear()
 
     def begin_poll(self, now: float) -> None:
         self.files = {begins: seen for begins, seen in self.files.items() if seen.last >= self._began}
@@ -58,9 +63,12 @@ class Settling:
         if self._began < seen.since + self._settle:
             shown = state.files[0] + (f" and {len(state.files) - 1} more" if len(state.files) > 1 else "")
             return SourceState("unsettled", f"{shown} must stay unchanged for {self._settle:g} s")
+        if (partition.begins, state.fingerprint) in self._found_closed:
+            return state
         for file in state.files:
             if file.startswith("/") and (process := self._writer_of(file)):
                 return SourceState("unsettled", f"{file} is open for writing in process {process}")
+        self._found_closed.add((partition.begins, state.fingerprint))
         return state
 
     def settles_at(self, partition: Partition) -> float:

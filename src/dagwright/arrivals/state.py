@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
@@ -12,9 +13,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from dagwright.arrivals.config import ArrivalConfig, digest
 from dagwright.arrivals.partitions import Grid, Partition
 from dagwright.arrivals.spans import Spans, union
-from dagwright.common.records import Record
+from dagwright.common.records import FormatError, Record
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from dagwright.compat.asset_state import AssetState
 
 CURSOR_KEY = "cursor"
@@ -27,6 +30,8 @@ LISTED_KEY = "listed"
 # The recorder writes these two.
 OUTCOMES_KEY = "outcomes"
 UPSTREAMS_KEY = "upstreams"
+# These tell the state of each partition.
+STATUS_KEYS = (FIRST_KEY, CURSOR_KEY, REQUESTS_KEY, REPORT_KEY, OUTCOMES_KEY)
 
 # What all arrivals have in common is kept with this asset.
 SHARED_ASSET = "dagwright.arrivals"
@@ -42,6 +47,13 @@ _CURSORS_HELD = 256
 
 class ArrivalRecord(Record):
     FORMAT_KEY = "version"
+
+    @classmethod
+    def load(cls, stored: Mapping[str, Any]) -> Self:
+        try:
+            return super().load(stored)
+        except (ValueError, TypeError, zlib.error) as error:  # Airflow's UI lets people edit an asset's state.
+            raise FormatError(f"The stored {cls.__name__} is damaged. Undo any edit of the asset's state.") from error
 
 
 def controller_id(dag_id: str) -> str:
@@ -296,6 +308,14 @@ class Cursor(ArrivalRecord):
         # An open partition that overlaps old runs could have the id or logical date of one.
         self.owe((had_runs - self.closed).moved(grid.floor, grid.ceil))
         self.cron, self.zone = grid.cron, grid.zone
+
+
+def as_requested(config: ArrivalConfig, state: Mapping[str, Any]) -> tuple[ArrivalConfig, Cursor]:
+    """The config and the cursor that the controller will have, once it has seen all skips and replays."""
+    config = since_first(config, state.get(FIRST_KEY))
+    cursor = Cursor.restore(state.get(CURSOR_KEY), config)
+    cursor.apply(read_requests(state.get(REQUESTS_KEY)), config.grid)
+    return config, cursor
 
 
 @dataclass(frozen=True)

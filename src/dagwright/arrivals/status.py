@@ -19,20 +19,17 @@ from dagwright.arrivals.report import GROWN, PAUSED, PollReport, grown_line
 from dagwright.arrivals.sources.patterns import Pattern
 from dagwright.arrivals.spans import Spans
 from dagwright.arrivals.state import (
-    CURSOR_KEY,
-    FIRST_KEY,
     OUTCOMES_KEY,
     REPORT_KEY,
-    REQUESTS_KEY,
     RUN_ID_PREFIX,
-    Cursor,
+    STATUS_KEYS,
+    as_requested,
     controller_id,
-    read_requests,
-    since_first,
     spans_of,
     state_asset,
 )
 from dagwright.arrivals.timetable import ArrivalTimetable
+from dagwright.common.records import FormatError
 from dagwright.compat.database import StoredDag, stored_dags
 from dagwright.compat.run_history import LastRun, runs_within, unsuccessful_runs
 
@@ -92,16 +89,17 @@ def read_status(
     """The arrival DAGs among `dag_ids`, or all of them for None.
 
     Each has the partitions from `first` to `last` that have begun, oldest first, and at most `limit` of them: the
-    oldest if `first` is given, and otherwise the newest.
+    oldest if `first` is given, and otherwise the newest. A DAG whose state cannot be read has only an error.
     """
-    arrivals = stored_arrivals(dag_ids)
+    arrivals, unreadable = _read_arrivals(dag_ids)
     partitions, histories = _partitions(arrivals, first, last, limit), read_histories(arrivals)
     with stored_dags() as database:
         watched = database.scheduled([controller_id(each.dag_id) for each in arrivals])
-    return [
+    found = [
         each.status(controller_id(each.dag_id) in watched, histories[each.dag_id], partitions[each.dag_id])
         for each in arrivals
     ]
+    return sorted([*found, *unreadable], key=lambda each: each.dag_id)
 
 
 def read_partitions(
@@ -117,12 +115,28 @@ def arrival_ids(dag_ids: Collection[str] | None) -> list[str]:
 
 
 def stored_arrivals(dag_ids: Collection[str] | None) -> list[StoredArrival]:
+    """Those whose state can be read."""
+    return _read_arrivals(dag_ids)[0]
+
+
+def _read_arrivals(dag_ids: Collection[str] | None) -> tuple[list[StoredArrival], list[ArrivalStatus]]:
     with stored_dags() as database:
         dags = database.with_timetable(ArrivalTimetable, dag_ids)
         assets = database.active_assets([state_asset(dag.dag_id) for dag in dags])
-        states = database.asset_states(assets, [CURSOR_KEY, FIRST_KEY, REQUESTS_KEY, REPORT_KEY, OUTCOMES_KEY])
-    now = time.time()
-    return [StoredArrival(dag, states.get(state_asset(dag.dag_id), {}), now) for dag in dags]
+        states = database.asset_states(assets, STATUS_KEYS)
+    now, arrivals, unreadable = time.time(), [], []
+    for dag in dags:
+        try:
+            arrivals.append(StoredArrival(dag, states.get(state_asset(dag.dag_id), {}), now))
+        except FormatError as error:
+            unreadable.append(_unreadable(dag, str(error)))
+    return arrivals, unreadable
+
+
+def _unreadable(dag: StoredDag, error: str) -> ArrivalStatus:
+    schedule = str(dag.timetable.get("cron")), str(dag.timetable.get("zone")), (), None, ()
+    state = dag.is_paused, None, [error], [error], dict.fromkeys(get_args(State), 0)
+    return ArrivalStatus(dag.dag_id, controller_id(dag.dag_id), *schedule, *state, [], [], [])
 
 
 def read_histories(arrivals: list[StoredArrival]) -> dict[str, dict[State, Spans]]:
@@ -200,12 +214,11 @@ class StoredArrival:
 
     def __init__(self, dag: StoredDag, state: Mapping[str, Any], now: float) -> None:
         self.dag_id = dag.dag_id
-        self.config = config = since_first(ArrivalConfig.load(dag.timetable), state.get(FIRST_KEY))
+        config, self._cursor = as_requested(ArrivalConfig.load(dag.timetable), state)
+        self.config = config
         self.expected = config.expected(now)
         self._is_paused = dag.is_paused
         self._now = now
-        self._cursor = Cursor.restore(state.get(CURSOR_KEY), config)
-        self._cursor.apply(read_requests(state.get(REQUESTS_KEY)), config.grid)
         self._report = PollReport.load_if_any(state.get(REPORT_KEY))
         self._outcomes = Outcomes.load_if_any(state.get(OUTCOMES_KEY)) or Outcomes(config.cron, config.zone)
 

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 from dagwright.arrivals.config import ArrivalConfig
 from dagwright.arrivals.dag_runs import DagRuns, get_fs, has_task_group
 from dagwright.arrivals.messages import DagNews, News, WaitOrder, Wakeup
-from dagwright.arrivals.report import PollReport
+from dagwright.arrivals.report import PollReport, for_log
 from dagwright.arrivals.scanner import History, Scanner, sources_of
 from dagwright.arrivals.sources.condition import load
 from dagwright.arrivals.state import (
@@ -213,6 +213,6 @@ class Poller:
             return before
         for line in report.lines:
             if not before or line not in before.lines:
-                self._log.info("%s", line)
+                self._log.info("%s", for_log(line, self._order.dag_id, self._config))
         await self._store.aset(REPORT_KEY, redact(report.dump()))
         return report

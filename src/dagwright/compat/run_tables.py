@@ -1,8 +1,9 @@
 """Airflow's tables as the arrivals' recorder uses them. What it asks every second is answered from an index."""
 
 import json
+import math
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime, timezone
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from airflow.state import get_state_backend
 from airflow.state.metastore import MetastoreBackend
 from airflow.utils.session import create_session
 from sqlalchemy import delete, func, insert, or_, select, update
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 from sqlalchemy.orm import object_session
 
 from dagwright.compat.database import StoredDags, current_dags
@@ -27,6 +28,8 @@ DatabaseError = SQLAlchemyError
 _ACTIVE = ("queued", "running")
 _LOCK_KEY = "lock"
 _PER_QUERY = 200
+# A serialized DAG can hold megabytes.
+_DAGS_PER_QUERY = 50
 # The first look at a long history computes for a while between two statements.
 _IDLE_SECONDS = 300
 
@@ -62,15 +65,14 @@ class RunTables(StoredDags):
         query = current_dags().where(is_wanted)
         return {row.dag_id: DagEdition(row.is_paused, row.dag_hash) for row in self._session.execute(query)}
 
-    def schedule(self, dag_id: str) -> StoredSchedule:
-        stored: Any = SerializedDagModel.get(dag_id, session=self._session)
-        dag = stored.data["dag"]
-        # Airflow goes by the tasks' dates too, which they take from the DAG or its `default_args`.
-        tasks = [task["__var"] for task in dag["tasks"]]
-        starts = [each["start_date"] for each in (dag, *tasks) if each.get("start_date")]
-        ends = [task.get("end_date") or dag.get("end_date") for task in tasks]
-        end = max(ends) if ends and all(ends) else dag.get("end_date")
-        return StoredSchedule(dag["timetable"], dag["timezone"], min(starts, default=None), end)
+    def schedules(self, dag_ids: Sequence[str]) -> dict[str, StoredSchedule]:
+        found: dict[str, StoredSchedule] = {}
+        for start in range(0, len(dag_ids), _DAGS_PER_QUERY):
+            latest = current_dags().where(DagModel.dag_id.in_(dag_ids[start : start + _DAGS_PER_QUERY]))
+            chosen = SerializedDagModel.id.in_([row.id for row in self._session.execute(latest)])
+            stored = self._session.scalars(select(SerializedDagModel).where(chosen))
+            found |= {each.dag_id: _schedule(each.data["dag"]) for each in stored if each.data}
+        return found
 
     def check_conf(self, dag_id: str, conf: dict[str, Any]) -> None:
         """Raises ValueError if Airflow would refuse a run with it."""
@@ -86,8 +88,17 @@ class RunTables(StoredDags):
     def active_runs(self, dag_id: str) -> list[RunRow]:
         return self._runs(dag_id, DagRun.state.in_(_ACTIVE))
 
-    def runs_updated_since(self, dag_id: str, instant: float) -> list[RunRow]:
-        return self._runs(dag_id, *([DagRun.updated_at >= _moment(instant)] if instant > 0 else []))
+    def runs_updated_since(self, dag_id: str, instant: float, low: int | None, high: int | None) -> list[RunRow]:
+        """Of those whose logical date is from `low` until `high`. No index finds them, so it reads all of those."""
+        is_updated = [DagRun.updated_at >= _moment(instant)] if instant > 0 else []
+        return self._runs(dag_id, *is_updated, *_dated(low, high))
+
+    def second_after_runs(self, dag_id: str, low: int | None, count: int) -> int | None:
+        """The logical date that lies so many runs after `low`, if there are that many."""
+        date = DagRun.logical_date
+        query = select(date).where(DagRun.dag_id == dag_id, date.is_not(None), *_dated(low, None))
+        found = self._session.scalar(query.order_by(date).offset(count).limit(1))
+        return math.ceil(found.timestamp()) if found else None
 
     def runs_in_seconds(self, dag_id: str, seconds: Collection[int]) -> list[RunRow]:
         """It may give more."""
@@ -125,11 +136,18 @@ class RunTables(StoredDags):
         return {(names[asset_id], key): str(at) for asset_id, key, at in self._session.execute(query)}
 
     def lock(self, asset_id: int) -> None:
-        """Others wait until this transaction ends. The asset's own row would hold up `leave_note` on MySQL."""
+        """Call it before any write. Others wait for the commit. The asset's row would hold up `leave_note` on MySQL."""
         limit_idling(self._session, _IDLE_SECONDS)
         row = select(Row.key).where(Row.asset_id == asset_id, Row.key == _LOCK_KEY)
         if self._session.scalar(row.with_for_update()) is None:
-            self._session.connection().execute(insert(Row).values(asset_id=asset_id, key=_LOCK_KEY, value="true"))
+            try:
+                self._session.connection().execute(insert(Row).values(asset_id=asset_id, key=_LOCK_KEY, value="true"))
+            except IntegrityError:
+                self._session.rollback()
+                # Another triggerer has just made the row, unless the asset is gone.
+                if self._session.scalar(row) is None:
+                    raise
+                self.lock(asset_id)
 
     def notes(self, asset_id: int, prefix: str) -> dict[str, Any]:
         """What `leave_note` has left, oldest first."""
@@ -169,6 +187,22 @@ def leave_note(run: DagRun, asset_name: str, prefix: str, value: Any, *, if_exis
         key = f"{prefix}/{uuid.uuid4().hex}"
         connection.execute(insert(Row).values(asset_id=assets[asset_name], key=key, value=json.dumps(value)))
     return True
+
+
+def _dated(low: int | None, high: int | None) -> Iterator[Any]:
+    if low is not None:
+        yield DagRun.logical_date >= _moment(low)
+    if high is not None:
+        yield DagRun.logical_date < _moment(high)
+
+
+def _schedule(dag: dict[str, Any]) -> StoredSchedule:
+    # Airflow goes by the tasks' dates too, which they take from the DAG or its `default_args`.
+    tasks = [task["__var"] for task in dag["tasks"]]
+    starts = [each["start_date"] for each in (dag, *tasks) if each.get("start_date")]
+    ends: list[Any] = [task.get("end_date") or dag.get("end_date") for task in tasks]
+    end = max(ends) if ends and all(ends) else dag.get("end_date")
+    return StoredSchedule(dag["timetable"], dag["timezone"], min(starts, default=None), end)
 
 
 def _moment(instant: float) -> datetime:

@@ -1,21 +1,18 @@
 """The arrival DAGs that a reader may see, and what they are told of the partitions that they choose."""
 
-import re
 from collections.abc import Collection
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from dagwright.arrivals.partitions import parse_partition_date
-from dagwright.arrivals.pipeline import cycle_problem
 from dagwright.arrivals.related import Related, Surroundings, read_surroundings
-from dagwright.arrivals.report import GROWN
+from dagwright.arrivals.report import GROWN, without_dags
 from dagwright.arrivals.status import ArrivalStatus, PartitionStatus, read_partitions, read_status
 from dagwright.compat.database import known_dags
 from dagwright.secrets.redaction import Redactor
 from dagwright.ui.view import Reader, narrowed
 
 _WAITS_FOR_HIDDEN = "it waits for a DAG that you may not read"
-_CYCLE = cycle_problem([])
 
 
 def read_arrivals(reader: Reader, wanted: Collection[str] | None, partitions: int) -> list[ArrivalStatus]:
@@ -34,7 +31,9 @@ class Masker:
     """Takes secrets, and all word of the DAGs that the reader may not see, out of what is told of partitions."""
 
     def __init__(self, reader: Reader, redactor: Redactor) -> None:
-        self._reader, self._redactor = reader, redactor
+        self._reader = reader
+        # A reason comes in a partition and in the summary, and many DAGs have the same.
+        self._text = cache(redactor.text)
         self._is_hidden: dict[str, bool] = {}
 
     def arrivals(self, found: list[ArrivalStatus]) -> list[ArrivalStatus]:
@@ -56,7 +55,7 @@ class Masker:
         return replace(
             found,
             first=self.partitions([found.first], after)[0],
-            paths=list(map(self._redactor.text, found.paths)),
+            paths=list(map(self._text, found.paths)),
             upstream=masked(found.upstream),
             downstream=masked(found.downstream),
         )
@@ -65,30 +64,18 @@ class Masker:
         hidden = self._hidden(status.after)
         return replace(
             status,
-            paths=tuple(map(self._redactor.text, status.paths)),
+            paths=tuple(map(self._text, status.paths)),
             after=tuple(each for each in status.after if each not in hidden),
             hidden_upstreams=len(hidden),
-            summary=[self._line(each, status.after) for each in status.summary],
-            errors=list(map(self._redactor.text, status.errors)),
+            summary=[
+                self._reason(each, status.after if each.startswith("Waiting for") else ()) for each in status.summary
+            ],
+            errors=list(map(self._text, status.errors)),
             partitions=self.partitions(status.partitions, status.after),
         )
 
-    def _line(self, line: str, after: Collection[str]) -> str:
-        start, colon, reason = line.partition(": ")
-        is_waiting = line.startswith("Waiting for")
-        return f"{start}{colon}{self._reason(reason, after)}" if is_waiting else self._redactor.text(line)
-
-    def _reason(self, reason: str, after: Collection[str]) -> str:
-        """It has a clause for each source. Those about hidden DAGs become one, which tells nothing of their state."""
-        clauses = reason.split("; ")
-        kept = [each for each in clauses if not (after and self._names_hidden(each, after))]
-        return self._redactor.text("; ".join(kept if kept == clauses else [*kept, _WAITS_FOR_HIDDEN]))
-
-    def _names_hidden(self, clause: str, after: Collection[str]) -> bool:
-        # Only a cycle names DAGs that are further away.
-        if clause.startswith(_CYCLE):
-            return bool(self._hidden(clause.removeprefix(_CYCLE).split(" after ")))
-        return not self._hidden(after).isdisjoint(re.split(r"[\s,:]+", clause))
+    def _reason(self, text: str, after: Collection[str]) -> str:
+        return self._text(without_dags(text, after, self._hidden, _WAITS_FOR_HIDDEN))
 
     def _hidden(self, dag_ids: Collection[str]) -> set[str]:
         """A name that no DAG has is a mistake, which the reader must hear of."""

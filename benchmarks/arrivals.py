@@ -1,33 +1,34 @@
 """How soon arrivals start runs, and what they cost while they wait, on a real Airflow with PostgreSQL and S3."""
 
 import argparse
+import json
 import os
 import random
 import statistics
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
 import psutil
 
-from benchmarks.arrival_looks import report_history, report_requests, verdict
+from benchmarks.arrival_polls import report_history, report_requests, verdict
 from tests.support.cluster import Cluster
 from tests.support.ministack import Ministack
 from tests.support.postgres import Postgres
 from tests.support.processes import wait_for
 
-PARTS = ("latency", "backlog", "fleet", "history", "requests")
+PARTS = ("polls", "latency", "backlog", "fleet")
+# This one takes a further half minute.
+BURST = "burst"
 BUCKET = "landing"
 FIRST = date(2020, 1, 1)
 POLL = 5
 SENSOR_INTERVAL = 30
-DAG = """
-{dag_id}:
-  schedule: {{type: arrival, value: {{path: "{path}", start: {first}}}}}
-  tasks: [{{task_id: load, operator: airflow.providers.standard.operators.empty.EmptyOperator}}]
-"""
+TASKS = [{"task_id": "load", "operator": "airflow.providers.standard.operators.empty.EmptyOperator"}]
 LOADER = "# airflow dag\nimport dagwright\ndagwright.load_yaml_dags(globals(), config_filepath={!r})\n"
 
 
@@ -35,18 +36,25 @@ def day(number):
     return (FIRST + timedelta(days=number)).isoformat()
 
 
-def deploy(cluster, name, paths):
-    """Add a DAG for each path, and wait until all their controllers wait."""
-    file = cluster.dags / f"{name}.yml"
-    file.write_text("".join(DAG.format(dag_id=dag_id, path=path, first=FIRST) for dag_id, path in paths.items()))
+def deploy(cluster, name, arrivals):
+    """Add a DAG for each arrival's keys, and wait until all their controllers wait."""
+    dags = {
+        dag_id: {"schedule": {"type": "arrival", "value": {"start": str(FIRST)} | keys}, "tasks": TASKS}
+        for dag_id, keys in arrivals.items()
+    }
+    (file := cluster.dags / f"{name}.yml").write_text(json.dumps(dags, indent=2))
     file.with_suffix(".py").write_text(LOADER.format(str(file)))
-    wait_until_deferred(cluster, *paths)
+    wait_until_deferred(cluster, *arrivals)
 
 
-def local_paths(cluster, dag_ids):
+def local_files(cluster, dag_ids, **keys):
     for dag_id in dag_ids:
         (cluster.home / dag_id).mkdir()
-    return {dag_id: f"{cluster.home / dag_id}/{{{{ ds }}}}.csv" for dag_id in dag_ids}
+    return {dag_id: {"path": f"{cluster.home / dag_id}/{{{{ ds }}}}.csv", **keys} for dag_id in dag_ids}
+
+
+def followers(dag_ids):
+    return {f"after_{dag_id}": {"after": dag_id} for dag_id in dag_ids}
 
 
 def land(cluster, dag_id, ds):
@@ -72,40 +80,62 @@ def seconds_to_runs(cluster, dag_ids, count, since):
     return [moment.timestamp() - since for moment in cluster.sql(query, dags=dag_ids, since=since)[0][:3]]
 
 
-def latencies(cluster, dag_id, write, samples):
-    """Seconds from each file being complete to its run's start_date, at seeded points between two polls."""
-    rng, seconds = random.Random(dag_id), []
-    for number in range(samples):
-        wait_until_deferred(cluster, dag_id)
-        time.sleep(rng.uniform(0, POLL))
-        write(day(number))
-        seconds.append(seconds_to_runs(cluster, [dag_id], 1, time.time())[2])
-    return seconds
+def after_file(cluster, dag_id, write, number):
+    """Seconds from a file being complete to its run's start_date, at a seeded point between two polls."""
+    wait_until_deferred(cluster, dag_id)
+    time.sleep(random.Random(f"{dag_id} {number}").uniform(0, POLL))
+    write(day(number))
+    return seconds_to_runs(cluster, [dag_id], 1, time.time())[2]
+
+
+def after_upstream(cluster, dag_id, number):
+    """Seconds from the DAG's last end to the start of its dependant's next run. `corrected` has had a run."""
+    is_correction = dag_id == "corrected"
+    wait_until_deferred(cluster, dag_id, f"after_{dag_id}")
+    if is_correction:
+        body = {"dag_run_id": f"arrival__{day(0)}", "dry_run": False, "only_failed": False}
+        cluster.api("POST", f"/dags/{dag_id}/clearTaskInstances", body)
+    else:
+        land(cluster, dag_id, day(number))
+    query = (
+        "select extract(epoch from max(start_date) - (select max(end_date) from dag_run where dag_id = :dag)) "
+        "from dag_run where dag_id = 'after_' || :dag having count(start_date) = :runs"
+    )
+    runs = number + 1 + is_correction
+    return float(wait_for(lambda: cluster.sql(query, dag=dag_id, runs=runs), "the dependant", interval=0.5)[0][0])
+
+
+def deploy_latency(cluster):
+    upstreams = local_files(cluster, ["first", "corrected"], settle=0, poll=1)
+    land(cluster, "corrected", day(0))
+    paths = {"s3_object": "object/{{ ds }}.csv", "s3_glob": "glob/{{ ds }}/*.csv"}
+    in_bucket = {dag_id: {"path": f"s3://{BUCKET}/{path}"} for dag_id, path in paths.items()}
+    deploy(cluster, "latency", local_files(cluster, ["local_file"]) | in_bucket | upstreams | followers(upstreams))
+    ended = "select 1 from dag_run where dag_id = 'after_corrected' and state = 'success'"
+    wait_for(lambda: cluster.sql(ended), "the run that is to be corrected", interval=0.5)
 
 
 def report_latency(cluster, client, samples):
-    paths = {
-        **local_paths(cluster, ["local_file"]),
-        "s3_object": f"s3://{BUCKET}/object/{{{{ ds }}}}.csv",
-        "s3_glob": f"s3://{BUCKET}/glob/{{{{ ds }}}}/*.csv",
+    def put(key):
+        return lambda ds: client.put_object(Bucket=BUCKET, Key=key.format(ds), Body=b"data")
+
+    causes = {
+        "a local file": partial(after_file, cluster, "local_file", partial(land, cluster, "local_file")),
+        "an S3 object": partial(after_file, cluster, "s3_object", put("object/{}.csv")),
+        "an S3 glob": partial(after_file, cluster, "s3_glob", put("glob/{}/a.csv")),
+        "an upstream's first success": partial(after_upstream, cluster, "first"),
+        "an upstream's correction": partial(after_upstream, cluster, "corrected"),
     }
-    writers = {
-        "local_file": lambda ds: land(cluster, "local_file", ds),
-        "s3_object": lambda ds: client.put_object(Bucket=BUCKET, Key=f"object/{ds}.csv", Body=b"data"),
-        "s3_glob": lambda ds: client.put_object(Bucket=BUCKET, Key=f"glob/{ds}/a.csv", Body=b"data"),
-    }
-    deploy(cluster, "latency", paths)
-    print(f"File complete to run started, default settings, {samples} files each (target: at most {POLL + 5} s)")
-    with ThreadPoolExecutor() as pool:
-        results = pool.map(lambda dag_id: latencies(cluster, dag_id, writers[dag_id], samples), writers)
-        for dag_id, seconds in zip(writers, results, strict=True):
-            worst = max(seconds)
-            print(f"  {dag_id:10} median {statistics.median(seconds):4.1f} s, worst {worst:4.1f} s  ", end="")
-            print(verdict(worst <= POLL + 5))
+    print(f"From complete data to a started run, default settings, {samples} of each (target: at most {POLL + 5} s)")
+    with ThreadPoolExecutor(len(causes)) as pool:
+        results = pool.map(lambda measure: list(map(measure, range(samples))), causes.values())
+        for name, seconds in zip(causes, results, strict=True):
+            figures = f"median {statistics.median(seconds):4.1f} s, worst {max(seconds):4.1f} s"
+            print(f"  {name:29}{figures}  {verdict(max(seconds) <= POLL + 5)}")
 
 
 def report_backlog(cluster, days):
-    deploy(cluster, "backlog", local_paths(cluster, ["backlog"]))
+    deploy(cluster, "backlog", local_files(cluster, ["backlog"]))
     for number in range(days):
         land(cluster, "backlog", day(number))
     first, made, started = seconds_to_runs(cluster, ["backlog"], days, time.time())
@@ -136,56 +166,62 @@ def idle_costs(cluster, seconds):
     return sum(each.memory_full_info().pss for each in triggerer) / 2**20, 100 * cpu / seconds, calls / seconds, starts
 
 
-def report_fleet(cluster, sizes, idle):
-    print(f"Many arrival DAGs: one local file each, at once, after {idle} s of idling")
-    print("  DAGs  files to all runs  triggerer  idle CPU  store calls/s  idle task starts  controller runs")
-    dag_ids, rows = [], []
-    for number, size in enumerate(sizes):
-        added = [f"feed_{each}" for each in range(len(dag_ids), size)]
-        deploy(cluster, f"fleet_{size}", local_paths(cluster, added))
-        dag_ids += added
-        wait_until_deferred(cluster, *dag_ids)
-        memory, cpu, calls, starts = idle_costs(cluster, idle)
-        # The DAGs of a smaller fleet have had their first days.
-        for dag_id in dag_ids:
-            land(cluster, dag_id, day(len(list((cluster.home / dag_id).iterdir()))))
-        seconds = seconds_to_runs(cluster, dag_ids, size, time.time())[2]
-        ((runs,),) = cluster.sql("select count(*) from dag_run where dag_id ~ '^feed_.*__arrivals$'")
-        print(f"  {size:4}  {seconds:15.1f} s  {memory:5.0f} MiB  {cpu:7.1f}%  {calls:13.1f}  {starts:16}  {runs:15}")
-        rows.append((seconds, memory, cpu))
-        if number:
-            ratios, work = [large / small for small, large in zip(rows[0], rows[-1], strict=True)], size / sizes[0]
-            print("  {:.1f}x the time, {:.2f}x the memory, {:.1f}x the CPU".format(*ratios), end=" ")
-            print(f"(target: at most {1.1 * work:.0f}x)  {verdict(max(ratios) <= 1.1 * work)}")
+def report_fleet(cluster, size, idle, with_burst):
+    """Half of them wait for files, and each of the others comes after one of those."""
+    feeds = local_files(cluster, [f"feed_{number}" for number in range(size // 2)])
+    costs = {"before": idle_costs(cluster, idle / 3)}
+    deploy(cluster, "fleet", arrivals := feeds | followers(feeds))
+    costs["with them"] = idle_costs(cluster, idle)
+    print(f"{size} more idle arrival DAGs, half with `after`, for {idle} s (target for 100: under 10% of a core)")
+    print("             triggerer  its CPU  store reads/s  task starts")
+    for name, (memory, cpu, calls, starts) in costs.items():
+        print(f"  {name:10}{memory:6.0f} MiB  {cpu:6.1f}%  {calls:13.1f}  {starts:11}  {verdict(cpu < 10)}")
+    if with_burst:
+        for dag_id in feeds:
+            land(cluster, dag_id, day(0))
+        seconds = seconds_to_runs(cluster, list(arrivals), len(arrivals), time.time())[2]
+        print(f"  from one file for each to all {len(arrivals)} runs: {seconds:.1f} s")
+
+
+def report_polls(hours, objects):
+    with tempfile.TemporaryDirectory() as scratch, Ministack() as ministack:
+        report_history(Path(scratch), hours)
+        ministack.client("s3").create_bucket(Bucket=BUCKET)
+        report_requests(ministack, BUCKET, objects)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--samples", type=int, default=4)
+    parser.add_argument("--parts", nargs="+", choices=[*PARTS, BURST], default=PARTS)
+    parser.add_argument("--samples", type=int, default=3)
     parser.add_argument("--backlog", type=int, default=365)
-    parser.add_argument("--dags", type=int, nargs="+", default=[10, 100])
-    parser.add_argument("--idle", type=int, default=20, help="seconds")
+    parser.add_argument("--dags", type=int, default=100)
+    parser.add_argument("--idle", type=int, default=12, help="seconds")
     parser.add_argument("--hours", type=int, default=8760, help="the shorter history")
-    parser.add_argument("--objects", type=int, default=500, help="the shorter history in S3")
+    parser.add_argument("--objects", type=int, default=300, help="the shorter history in S3")
     options = parser.parse_args()
-    print(f"{os.cpu_count()} cores")
-    with tempfile.TemporaryDirectory() as scratch, Postgres() as postgres, Ministack() as ministack:
-        client = ministack.client("s3")
-        client.create_bucket(Bucket=BUCKET)
-        if {"latency", "backlog", "fleet"}.intersection(options.parts):
+    parts = set(options.parts)
+    print(f"{os.cpu_count()} cores", flush=True)
+    with ExitStack() as stack:
+        # These count CPU time and requests, so they can share the machine while Airflow starts.
+        pool = stack.enter_context(ProcessPoolExecutor(1))
+        polls = pool.submit(report_polls, options.hours, options.objects) if "polls" in parts else pool.submit(int)
+        if parts != {"polls"}:
+            home = stack.enter_context(tempfile.TemporaryDirectory())
+            postgres, ministack = stack.enter_context(Postgres()), stack.enter_context(Ministack())
+            (client := ministack.client("s3")).create_bucket(Bucket=BUCKET)
             env = ministack.env | {"AIRFLOW__CORE__PARALLELISM": "16"}
-            with Cluster(Path(scratch, "airflow"), postgres.create_database(), env) as cluster:
-                if "latency" in options.parts:
-                    report_latency(cluster, client, options.samples)
-                if "backlog" in options.parts:
-                    report_backlog(cluster, options.backlog)
-                if "fleet" in options.parts:
-                    report_fleet(cluster, options.dags, options.idle)
-        if "history" in options.parts:
-            report_history(Path(scratch), options.hours)
-        if "requests" in options.parts:
-            report_requests(ministack, BUCKET, options.objects)
+            cluster = stack.enter_context(Cluster(home, postgres.create_database(), env))
+        if "latency" in parts:
+            deploy_latency(cluster)
+        polls.result()
+        pool.shutdown()
+        if "latency" in parts:
+            report_latency(cluster, client, options.samples)
+        if "backlog" in parts:
+            report_backlog(cluster, options.backlog)
+        if parts & {"fleet", BURST}:
+            report_fleet(cluster, options.dags, options.idle, BURST in parts)
 
 
 if __name__ == "__main__":

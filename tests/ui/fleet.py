@@ -63,7 +63,9 @@ def fleet(home, files):
             Folder(cluster.dags).write(name, text)
         (cluster.dags / "load.py").write_text("# airflow\nimport dagwright\ndagwright.load_yaml_dags(globals())\n")
         with cluster:
-            wait_for(lambda: cluster.sql("select 1 from serialized_dag"), "the DAGs")
+            scripts = len(list(cluster.dags.glob("*.py")))
+            parsed = "select distinct fileloc from dag join serialized_dag using (dag_id)"
+            wait_for(lambda: len(cluster.sql(parsed)) >= scripts, "the DAGs")
             cluster.kill("dag-processor")
             cluster.sql("insert into asset_active select name, uri from asset on conflict do nothing")
             yield cluster

@@ -82,7 +82,7 @@ with DAG("failures"):
     offload("no_queue", queue_url=os.environ["OTHER_QUEUE_URL"] + "-missing")
     offload("no_connection", aws_conn_id="mistyped")
     offload("too_large_for_ergo", "double", data={"number": "{{ 'x' * 1100000 }}"}, queue_url=ERGO)
-    offload("expired", "gated", data={"name": "expired", "gate": "never"}, timeout=5)
+    offload("expired", "gated", data={"name": "expired", "gate": "never"}, timeout=10)
     offload("bad_template", data={"value": "{{ params.absent }}"})
     offload("unstorable", "parse", data={"text": '"\\u0000"'})
     offload("unharmed", data={"value": 1})

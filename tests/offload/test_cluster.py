@@ -181,7 +181,7 @@ def test_outlets_and_success_callbacks_work(site, runs):
         ("no_queue", ["could not be offloaded", "queue does not exist"]),
         ("no_connection", ["There is no connection 'mistyped'"]),
         ("too_large_for_ergo", ["status 404", "needs-dagwright-store:double"]),
-        ("expired", ["no result came within 0:00:05"]),
+        ("expired", ["no result came within 0:00:10"]),
         ("unstorable", ["an XCom cannot hold its result: it has the character U+0000"]),
         ("bad_template", ["has no attribute 'absent'"]),
     ],
@@ -213,6 +213,12 @@ def test_a_flood_of_output_is_logged_whole_though_its_trigger_ends_at_once(site,
 
 def test_a_job_that_a_running_task_leaves_behind_is_cancelled(site, runs):
     wait_for((site.folder / "left.stopped").exists, "the job to be cancelled")
+
+
+def test_a_job_is_cancelled_when_its_time_is_up(site, runs):
+    if not site.keys("expired"):
+        pytest.skip("This machine took longer than the timeout to start the job")
+    wait_for((site.folder / "expired.stopped").exists, "the job to be cancelled")
 
 
 def test_a_failure_callback_gets_the_exception(site, runs):

@@ -373,7 +373,7 @@ async def test_output_crosses_triggerers_and_processes_in_order_and_masked(bench
 
 @scenario
 async def test_a_job_is_cancelled_when_its_task_moves_on_or_its_time_is_up(bench):
-    triggerer = bench.triggerer(store_url=bench.store.url)
+    triggerer = bench.triggerer(store_url=bench.store.url, history_secs=0)
     running, queued, kept = bench.job("1", name="running", is_stored=True), bench.job("2"), bench.job("3")
     bench.store.put("requests", running.key, "large")
     endings = [bench.start(triggerer, job) for job in (running, queued, kept)]
@@ -393,6 +393,17 @@ async def test_a_job_is_cancelled_when_its_task_moves_on_or_its_time_is_up(bench
     for job in (running, queued, late):
         bench.report(job, 503)
     await until(lambda: not list(bench.folder.rglob("*.dagwright")))
+
+
+@scenario
+async def test_a_cancellation_still_stops_a_second_copy_once_the_first_has_answered(bench):
+    ending = bench.start(bench.triggerer(store_url=bench.store.url), job := bench.job())
+    await bench.take(1)
+    bench.database.change_task(job, state="failed")
+    assert await ending is None
+    bench.report(job, 503)
+    await until(lambda: bench.sqs.count(bench.results) == 0)
+    assert bench.store.cancelled([job.key]) == {job.key}
 
 
 @scenario

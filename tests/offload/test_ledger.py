@@ -205,6 +205,14 @@ def test_a_custom_xcom_backend_gets_a_success_through_the_trigger(database, monk
     assert (database.task(job).state, database.xcoms(job)) == ("deferred", [])
     assert read_result(news(database, job).result).data == 7
 
+    unanswered, retried = database.start_job("m2"), database.start_job("m3")
+    database.answer(retried, 8)
+    database.change_task(retried, try_number=2)
+    with database.ledger.changing() as ledger:
+        assert ledger.end_tasks([job.key, unanswered.key, retried.key]) == [True, False, False]
+    assert [database.task(each).state for each in (job, unanswered, retried)] == ["success", "deferred", "deferred"]
+    assert (database.xcoms(job), news(database, job).is_pushed) == ([], True)
+
 
 @pytest.mark.skipif(AIRFLOW >= (3, 4), reason="An XCom belongs to its try")
 def test_a_new_try_deletes_the_earlier_result_but_a_new_trigger_does_not(database):
@@ -244,8 +252,12 @@ def test_a_trigger_that_starts_again_deletes_no_result_of_its_own_try(database, 
 
 
 def test_a_cleared_task_does_not_keep_the_end_of_its_earlier_try(database):
-    job = database.start_job("m", try_number=2)
+    job = database.defer(try_number=2)
     database.change_task(job, start_date=datetime.now(timezone.utc), end_date=datetime(2020, 1, 1, tzinfo=timezone.utc))
+    with database.ledger.changing() as ledger:
+        ledger.open_jobs([(job, QUEUE, FAST)])
+    # It may be the trigger that ends the task.
+    assert database.task(job).end_date is None
     database.answer(job, 1)
     assert (database.task(job).state, database.task(job).duration >= 0) == ("success", True)
 

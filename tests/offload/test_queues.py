@@ -317,11 +317,44 @@ def test_redis_keeps_nothing_of_deleted_messages_and_survives_a_flush(redis_serv
         queue.delete(received)
 
 
-def test_redis_drops_a_repeated_request_on_any_queue(redis_server):
+def job(key):
+    return request_message("job", key, key=key, deadline=0, group=key[0])
+
+
+@pytest.mark.parametrize("new_url", ["embedded", "redis_server"], indirect=True)
+def test_a_repeated_request_is_dropped_on_any_queue(queue):
+    ids = queue.send([message(), job("a")]) + queue.send([job("b"), message(), job("a")])
+    assert (ids[1] == ids[4], len(set(ids)), len(queue.receive(10, wait=0, hide=60))) == (True, 4, 4)
+
+
+@pytest.mark.parametrize("new_url", ["embedded", "redis_server"], indirect=True)
+def test_a_cancellation_deletes_a_request_unless_a_worker_has_it(queue):
+    queue.send([job(key) for key in ("a-running", "b-lost", "c-queued", "d-kept")])
+    running, lost = queue.receive(2, wait=0, hide=60)
+    queue.hide([lost], 0)
+    queue.cancel(["a-running", "b-lost", "c-queued", "unknown"])
+    queue.hide([running], 0)
+    assert bodies(queue.receive(10, wait=0, hide=60)) == ["a-running", "d-kept"]
+
+
+def test_redis_forgets_a_request_soon_after_it_is_deleted(redis_server):
     queue = open_queue(url := redis_server.create())
-    first, second = (request_message("job", "{}", key=key, deadline=0) for key in "ab")
-    ids = queue.send([message(), first]) + queue.send([second, message(), first])
-    assert (ids[1] == ids[4], len(set(ids)), redis_server.count(url)) == (True, 4, 4)
+    queue.send([job(key) for key in "abc"])
+    queue.delete(queue.receive(1, wait=0, hide=60))
+    queue.cancel(["b"])
+    seconds = [redis_server.client.ttl(f"{url.rpartition('#')[2]}:recent:{key}") for key in "abc"]
+    assert ([0 < each <= 300 for each in seconds], redis_server.count(url)) == ([True, True, False], 1)
+
+
+def test_a_long_fifo_backlog_on_redis_keeps_its_order(redis_server):
+    queue, received = open_queue(redis_server.create(".fifo")), []
+    for start in range(0, 300, 100):
+        queue.send([message(str(number), "ab"[number % 2]) for number in range(start, start + 100)])
+    while batch := queue.receive(70, wait=0, hide=60):
+        assert queue.receive(70, wait=0, hide=60) == []
+        queue.delete(batch)
+        received += bodies(batch)
+    assert received == [str(number) for number in range(300)]
 
 
 def test_redis_connects_anew_when_its_server_has_become_a_replica():

@@ -63,6 +63,7 @@ def test_results_pass_through_the_xcom_backend_with_no_worker(airflow):
     values = {task: json.loads((airflow.home / name).read_text()) for task, name in stored.items()}
     assert values == {"first": {"rows": 3}, "second": [{"rows": 3}], "named_queue": 1}
     assert tasks_on_workers(airflow, "jobs").isdisjoint({"first", "second"})
+    assert "Sending callback" not in (airflow.home / "triggerer.log").read_text()
 
 
 @pytest.mark.parametrize("task_id", ["large_request", "large_result"])

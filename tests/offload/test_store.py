@@ -29,7 +29,7 @@ def test_what_one_side_stores_the_other_reads_until_it_is_removed(url):
     assert (theirs.get("requests", "../a"), theirs.cancelled(["../a", "b", "c"])) == ("é\ud800", {"../a", "b"})
     ours.remove(["../a", "absent"], "requests")
     assert theirs.get("results", "../a") == "result"
-    ours.remove(["../a"])
+    ours.remove(["../a"], "results", "cancelled")
     assert theirs.cancelled(["../a", "b"]) == {"b"}
     for kind in ("requests", "results"):
         with pytest.raises(Refused, match="the same store_url"):
@@ -38,7 +38,7 @@ def test_what_one_side_stores_the_other_reads_until_it_is_removed(url):
 
 def test_only_one_claim_is_the_first_until_a_sweep(url):
     assert [Store(url).claim("job", each) for each in "aab"] == ["first", "same message", "other message"]
-    Store(url).remove(["job"])
+    Store(url).remove(["job"], "requests", "results", "cancelled")
     assert Store(url).claim("job", "b") == "other message"
     Store(url).sweep(seconds=-60)
     assert Store(url).claim("job", "b") == "first"
@@ -83,7 +83,7 @@ def test_an_unusable_url_is_explained(url):
 
 def test_a_bucket_that_only_a_request_names_gets_no_readable_result():
     written = []
-    storage = SimpleNamespace(pipe_file=lambda path, content: written.append(content))
+    storage = SimpleNamespace(pipe=lambda contents: written.extend(contents.values()))
     with pytest.raises(Refused, match="STORE_URL for the worker"):
         Store("s3://theirs", None, storage, is_trusted=False).put("results", "a", "private")
     Store("s3://theirs", Fernet.generate_key().decode(), storage, is_trusted=False).put("results", "a", "private")

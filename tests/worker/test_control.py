@@ -172,8 +172,8 @@ def test_a_cancelled_job_never_starts_or_is_stopped_with_its_children(request, b
             finally:
                 (tmp_path / "tidied").touch()
 
-        client.submit("work", key="queued", store_url=store.url)
         channel.cancel(["queued"])
+        client.submit("work", key="queued", store_url=store.url)
         client.start()
         message = client.message()
         assert (read_result(message.body).status, message.attributes) == (503, {"dagwright.key": "queued"})

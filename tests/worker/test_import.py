@@ -25,6 +25,8 @@ if __name__ == "__main__":
     worker.run(*sys.argv[1:])
 """
 MODEL = "model = b'1' * 150_000_000\n"
+# No machine has room for so many copies.
+CROWDED = "worker.concurrency = 1_000_000\n"
 THREAD = """
 pool = ThreadPoolExecutor(1)
 pool.submit(int).result()
@@ -35,6 +37,15 @@ connection, server = socket.socketpair()
 server.send(b"7")
 worker.job("use")(lambda: int(connection.recv(1)))
 worker.job("alone", exclusive=True)(lambda: [os.getpid(), len(connection.recv(1))])
+"""
+LOCK = """
+import threading
+lock, forked = threading.Lock(), threading.Event()
+if "dagwright.cli.worker" in sys.modules:
+    lock.acquire()
+    (thread := threading.Thread(target=lambda: forked.wait() and lock.release())).start()
+    os.register_at_fork(after_in_parent=lambda: (forked.set(), thread.join(), time.sleep(0.1)))
+worker.job("use")(lambda: lock.acquire(timeout=5))
 """
 PORT = "metrics = socket.create_server(('127.0.0.1', int(os.environ['METRICS_PORT'])))\n"
 POOLS = """
@@ -71,8 +82,8 @@ def serving(client, tmp_path):
 @pytest.mark.parametrize(
     ("source", "as_script", "imports", "has_processes"),
     [
-        pytest.param(THREAD, False, 2, True, id="small"),
-        pytest.param(MODEL + THREAD, False, 1, False, id="model"),
+        pytest.param(MODEL + THREAD, False, 2, True, id="room"),
+        pytest.param(CROWDED + THREAD, False, 1, False, id="no room"),
         pytest.param(THREAD, True, 1, False, id="script", marks=pytest.mark.long),
         pytest.param(PORT + THREAD, False, 2, False, id="port", marks=pytest.mark.long),
     ],
@@ -84,6 +95,11 @@ def test_a_job_has_the_thread_that_its_module_started(
         assert (client.ask("use")["data"], client.ask("pid")["data"] != process.pid) == (7, has_processes)
     assert len((tmp_path / "imports").read_text()) == imports
     assert ("Jobs run as threads" in (tmp_path / "log").read_text()) != has_processes
+
+
+def test_a_thread_that_ends_just_after_the_fork_leaves_no_job_hanging_on_its_lock(client, serving):
+    with serving(LOCK):
+        assert client.ask("use")["data"] is True
 
 
 def test_a_connection_stays_with_the_worker_and_an_exclusive_job_still_has_a_process(client, serving):

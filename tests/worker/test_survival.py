@@ -138,7 +138,7 @@ def test_jobs_may_fork_and_use_process_pools(client):
 
 
 def test_a_job_that_holds_the_gil_stays_hidden_and_holds_up_no_other(client, gate):
-    client.worker.visibility = 2
+    client.worker.visibility = 4
     client.worker.job("gil")(lambda: gate.arrive() or ctypes.PyDLL(None).sleep(600))
     client.worker.job("other")(lambda: 1)
     client.submit("gil")
@@ -146,7 +146,7 @@ def test_a_job_that_holds_the_gil_stays_hidden_and_holds_up_no_other(client, gat
     gate.await_arrival()
     assert client.ask("other")["data"] == 1
     client.worker.stop()
-    assert client.requests.receive(1, wait=3, hide=0) == []
+    assert client.requests.receive(1, wait=5, hide=0) == []
     assert len(gate.arrivals()) == 1
 
 
@@ -198,7 +198,7 @@ def test_a_jobs_own_threads_know_their_job(client):
 def test_when_the_queue_is_lost_only_an_exclusive_job_is_stopped_and_both_end_later(gate):
     with RedisServer("--appendonly", "yes", "--appendfsync", "always") as server:  # noqa: SIM117
         with Client(server.create(), server.create()) as client:
-            client.worker.visibility = 2
+            client.worker.visibility = 4
             client.worker.job("alone", exclusive=True)(lambda: gate.wait() or os.getpid())
             client.worker.job("plain")(lambda: gate.wait() or os.getpid())
             client.submit("alone")

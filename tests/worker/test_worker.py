@@ -3,11 +3,13 @@ import json
 import logging
 import sys
 import time
+from dataclasses import replace
 from datetime import date
 
 import pytest
 from pydantic import BaseModel
 
+from dagwright.offload.protocol import request_message
 from dagwright.offload.queues import MAX_BYTES, Outgoing, Refused, open_queue
 from dagwright.worker import Worker, current_job
 from tests.offload.relay import Relay
@@ -82,12 +84,12 @@ def served(request, tmp_path_factory):
         ("next_order", '{"order": {"id": 1, "day": "2026-03-01"}, "step": "2"}', {"id": 3, "day": "2026-03-01"}),
         ("total", '{"numbers": [1, 2]}', 3.0),
         ("total", "[1, 2]", 3.0),
-        ("whoami", "{}", ["whoami", "the-key", 1]),
-        ("sync_key", "{}", "the-key"),
+        ("whoami", "{}", ["whoami", "whoami{}", 1]),
+        ("sync_key", "{}", "sync_key{}"),
     ],
 )
 def test_a_job_gets_validated_arguments_and_returns_json(served, name, body, data):
-    result = served.ask(name, body, key="the-key", group="any-group")
+    result = served.ask(name, body, key=name + body[:2], group="any-group")
     assert (result["data"], result["metadata"]) == (data, {"status": 200, "error": None})
 
 
@@ -142,7 +144,9 @@ def test_concurrency_is_bounded(client, tmp_path):
 def test_two_messages_for_one_job_do_not_run_at_once(client, gate):
     client.worker.job("wait")(lambda: gate.wait())
     client.worker.job("other")(lambda: 1)
-    ids = {client.submit("wait", key="same"), client.submit("wait", key="same")}
+    # As on SQS, which drops no repeat.
+    repeated = replace(request_message("wait", "{}", key="same", deadline=time.time() + 600), is_request=False)
+    ids = set(client.requests.send([repeated, repeated]))
     client.start()
     gate.await_arrival()
     assert (client.ask("other")["data"], len(gate.arrivals())) == (1, 1)

@@ -202,9 +202,13 @@ class Tables:
             xcoms.set_for_attempt(task_instance_id=instance.id, **stored)
         elif result is not None:
             xcoms.set(**{name: getattr(instance, name) for name in Task._fields}, **stored)
-        # A try that began in the triggerer still has the end of the try before it.
         instance.trigger_id, instance.end_date = None, None
         instance.set_state(TaskInstanceState.SUCCESS, session=self._session)
+
+    def forget_ends(self, instance_ids: Iterable[str], method: str) -> None:
+        """A try that begins in the triggerer still has the end of the try before it, and would keep that."""
+        for instance in self.lock_deferred(instance_ids, method).values():
+            instance.end_date, instance.duration = None, None
 
     def forget_result(self, task: Task) -> None:
         """Before Airflow 3.4 an XCom belongs to no try, and only a worker deletes an earlier try's."""

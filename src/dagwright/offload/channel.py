@@ -1,8 +1,8 @@
 """Connects triggers with the exchange, which is in the triggerer's main process because that has the database.
 
 The two share a socket from the triggerer's start on. Each message is a JSON list that begins with the number of a call:
-a trigger asks for a job to be run, or withdraws; the exchange sends the ending. Before that it sends the lines for the
-task's log, if it cannot write them itself.
+a trigger asks for a job to be run or its task to be ended, or withdraws; the exchange sends the ending. Before that it
+sends the lines for the task's log, if it cannot write them itself.
 """
 
 import asyncio
@@ -51,11 +51,13 @@ async def serve(channel: socket.socket, exchange: Exchange, log_of: Callable[[in
     reader, writer = await asyncio.open_connection(sock=channel)
     calls: dict[int, asyncio.Task[None]] = {}
 
+    async def run(number: int, call: _Call) -> Answer | None:
+        task_log = log_of(call.trigger_id) if log_of and call.trigger_id else _RemoteLog(writer, number)
+        return await exchange.run(call.job, call.route, task_log)
+
     async def answer(number: int, fields: Any) -> None:
         try:
-            call = _Call.load(fields)
-            task_log = log_of(call.trigger_id) if log_of and call.trigger_id else _RemoteLog(writer, number)
-            found = await exchange.run(call.job, call.route, task_log)
+            found = await (exchange.end_task(fields) if isinstance(fields, str) else run(number, _Call.load(fields)))
             _send(writer, number, "ended", found and astuple(found))
         except asyncio.TimeoutError:
             _send(writer, number, "expired", None)
@@ -90,11 +92,17 @@ class RemoteExchange:
         self._connecting = spawn(self._connect())
 
     async def run(self, job: Job, route: Route | None, task_log: Any, trigger_id: int | None = None) -> Answer | None:
+        return await self._call(_Call(job, route, trigger_id).dump(), task_log)
+
+    async def end_task(self, key: str) -> Answer | None:
+        return await self._call(key, log)
+
+    async def _call(self, fields: Any, task_log: Any) -> Answer | None:
         writer, number = await asyncio.shield(self._connecting), next(self._numbers)
         ending: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
         self._calls[number] = ending, task_log, contextvars.copy_context()
         try:
-            _send(writer, number, _Call(job, route, trigger_id).dump())
+            _send(writer, number, fields)
             return await ending
         except asyncio.CancelledError:
             _send(writer, number, None)

@@ -47,6 +47,13 @@ class Closer:
             self._closing |= new
             spawn(self._stop_and_close(new)).add_done_callback(lambda _: self._closing.difference_update(new))
 
+    async def discard_answered(self, keys: Collection[str]) -> None:
+        """For jobs that have answered too late. A cancellation stays, since a request may be in its queue twice."""
+        if keys:
+            later = partial(self.discard, keys, "cancelled")
+            asyncio.get_running_loop().call_later(self._settings.history_secs, lambda: spawn(later()))
+            await self.discard(keys, "requests", "results")
+
     async def discard(self, keys: Collection[str], *kinds: Kind) -> None:
         try:
             if keys and (store := await self._connections.store()):

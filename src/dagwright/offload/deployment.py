@@ -93,6 +93,10 @@ class TriggerServices:
         finally:
             await self._exchange.finish()
 
+    async def end_task(self, key: str) -> bool:
+        """Whether the exchange has marked the job's task successful. `dag.test()` wants an event."""
+        return isinstance(self._exchange, RemoteExchange) and await self._exchange.end_task(key) is not None
+
 
 def trigger_services() -> TriggerServices:
     return _services(asyncio.get_running_loop())

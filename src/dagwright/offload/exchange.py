@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dagwright.common.threads import in_thread, within
-from dagwright.offload.background import spawn
+from dagwright.offload.background import pauses, spawn
 from dagwright.offload.closing import Closer
 from dagwright.offload.job import PREVIEW_CHARACTERS, Job
 from dagwright.offload.job_log import JobLog
@@ -35,7 +35,8 @@ _TASK_CHECK_SECONDS = 2
 # A triggerer that dies with an update in its hands delays that update for this long.
 _OVERTAKEN_SECONDS = HIDE_SECONDS + 5
 _CANCEL_SECONDS = 5
-_STORE_SWEEP_SECONDS = 3600
+_END_TRIES = 12
+_STORE_SWEEP_SECONDS = 86400
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,15 @@ class Exchange:
         finally:
             self._waiters.remove(waiter)
 
+    async def end_task(self, key: str) -> Answer | None:
+        """Mark successful the task whose trigger has stored this job's result. None if that could not be done."""
+        backoff = pauses(_SURVEY_SECONDS)
+        for _ in range(_END_TRIES):
+            if await self._write("end_tasks", key):
+                return Answer(None, time.monotonic())
+            await asyncio.sleep(next(backoff))
+        return None
+
     async def finish(self) -> None:
         for receiver in self._receivers.values():
             await receiver.finish()
@@ -151,7 +161,7 @@ class Exchange:
 
     async def _store_results(self, messages: list[Incoming]) -> None:
         unwanted = await asyncio.gather(*(self._write("receive", message) for message in messages))
-        await self._closer.discard([key for key in unwanted if key])
+        await self._closer.discard_answered([key for key in unwanted if key])
 
     async def _watch(self) -> None:
         checks_at = 0.0

@@ -15,13 +15,19 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_jsonable_python
 
-from dagwright.offload.queues import FORBIDDEN_CHARACTER, IDENTIFIER, Incoming, Outgoing, check_identifier
+from dagwright.offload.queues import (
+    FORBIDDEN_CHARACTER,
+    IDENTIFIER,
+    KEY_ATTRIBUTE,
+    Incoming,
+    Outgoing,
+    check_identifier,
+)
 from dagwright.secrets.redaction import spellings
 
 VERSION = "1"
 VERSION_ATTRIBUTE = "dagwright.version"
 JOB_ATTRIBUTE = "dagwright.job"
-KEY_ATTRIBUTE = "dagwright.key"
 DEADLINE_ATTRIBUTE = "dagwright.deadline"
 SECRETS_ATTRIBUTE = "dagwright.secrets"
 UPDATES_ATTRIBUTE = "dagwright.updates"

@@ -7,7 +7,7 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -75,7 +75,8 @@ class Store:
         if len(content) > MAX_STORED_BYTES:
             raise Refused(f"It is too large: {len(content):,} bytes, and store_url takes {MAX_STORED_BYTES:,} at most.")
         with self._classified():
-            self._files.write(kind, _name(key), _ENCRYPTED + self._fernet.encrypt(content) if self._fernet else content)
+            stored = _ENCRYPTED + self._fernet.encrypt(content) if self._fernet else content
+            self._files.write(kind, {_name(key): stored})
 
     def get(self, kind: Kind, key: str) -> str:
         with self._classified():
@@ -94,12 +95,11 @@ class Store:
 
     def cancel(self, keys: Collection[str]) -> None:
         with self._classified():
-            for key in keys:
-                self._files.write("cancelled", _name(key), b"cancelled")
+            self._files.write("cancelled", {_name(key): b"cancelled" for key in keys})
 
     def cancelled(self, keys: Collection[str]) -> set[str]:
         with self._classified():
-            names = self._files.names("cancelled")
+            names = self._files.existing("cancelled", [_name(key) for key in keys])
         return {key for key in keys if _name(key) in names}
 
     def claim(self, key: str, message_id: str) -> Claim:
@@ -117,9 +117,8 @@ class Store:
         return "first"
 
     def remove(self, keys: Collection[str], *kinds: Kind) -> None:
-        """Delete what is stored for these jobs: by default, of every kind."""
         with self._classified():
-            for kind in kinds or get_args(Kind):
+            for kind in kinds:
                 self._files.delete(kind, {_name(key) for key in keys})
 
     def sweep(self, keep: Collection[str] = (), seconds: float = CANCELLATION_SECONDS) -> None:
@@ -163,9 +162,10 @@ class _Folder:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def write(self, kind: str, name: str, content: bytes) -> None:
+    def write(self, kind: str, contents: Mapping[str, bytes]) -> None:
         (self._path / kind).mkdir(parents=True, exist_ok=True)
-        write_atomically(self._path / kind / name, content)
+        for name, content in contents.items():
+            write_atomically(self._path / kind / name, content)
 
     def create(self, kind: str, name: str, content: bytes) -> None:
         (self._path / kind).mkdir(parents=True, exist_ok=True)
@@ -175,9 +175,13 @@ class _Folder:
     def read(self, kind: str, name: str) -> bytes:
         return (self._path / kind / name).read_bytes()
 
+    def existing(self, kind: str, names: Sequence[str]) -> set[str]:
+        # Listed, since NFS remembers for a while that a name was missing.
+        return self.names(kind).intersection(names)
+
     def names(self, kind: str) -> set[str]:
         with suppress(FileNotFoundError):
-            return {file.name for file in (self._path / kind).iterdir()}
+            return set(os.listdir(self._path / kind))  # noqa: PTH208 (a Path for each file is slow)
         return set()
 
     def written_at(self, kind: str, name: str) -> float:
@@ -200,8 +204,8 @@ class _Bucket:
         except ValueError as error:
             raise Refused(f"store_url {url}: {error}") from error
 
-    def write(self, kind: str, name: str, content: bytes) -> None:
-        self._storage.pipe_file(f"{self._url}/{kind}/{name}", content)
+    def write(self, kind: str, contents: Mapping[str, bytes]) -> None:
+        self._storage.pipe({f"{self._url}/{kind}/{name}": content for name, content in contents.items()})
 
     def create(self, kind: str, name: str, content: bytes) -> None:
         self._storage.pipe_file(f"{self._url}/{kind}/{name}", content, mode="create")
@@ -209,6 +213,15 @@ class _Bucket:
     def read(self, kind: str, name: str) -> bytes:
         self._storage.invalidate_cache()
         return bytes(self._storage.cat_file(f"{self._url}/{kind}/{name}"))
+
+    def existing(self, kind: str, names: Sequence[str]) -> set[str]:
+        """Asks for all at once. A listing would take longer with every file."""
+        self._storage.invalidate_cache()
+        found = self._storage.cat_ranges([f"{self._url}/{kind}/{name}" for name in names], None, None)
+        for each in found:
+            if isinstance(each, BaseException) and not isinstance(each, FileNotFoundError):
+                raise each
+        return {name for name, each in zip(names, found, strict=True) if not isinstance(each, BaseException)}
 
     def names(self, kind: str) -> set[str]:
         self._storage.invalidate_cache()

@@ -80,6 +80,9 @@ class OffloadTrigger(BaseTrigger):
         try:
             body, checked_at = await self._exchange(job, route)
             if route.ends_task and await self._succeed(job, body, checked_at, route.pushes_result):
+                # On Airflow 3.3 the event has the DAG's file parsed for a callback, and in a git bundle without end.
+                if await trigger_services().end_task(job.key):
+                    raise asyncio.CancelledError
                 return TaskSuccessEvent()
             outcome = JobOutcome("answered", job.name, body, job.secrets)
         except (Refused, SettingError, FormatError) as error:

@@ -12,14 +12,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 # Their pools notice a connection that is closed, and open another.
 _RECONNECTING = ("botocore.", "httpcore.", "httpcore2.", "redis.", "urllib3.")
+RUNNING_THREAD = "a running thread"
+_GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/")
 
 
-def open_obstacle() -> str | None:
-    """What this program has open that its forks could neither share nor replace."""
+def obstacle_before_fork() -> str | None:
+    """What this program has that its forks could neither share nor replace."""
     if sys.platform != "linux":
         return "libraries that only Linux can fork"
+    # One that ends just after the fork may still leave a lock held in it.
+    if threading.active_count() > 1 + len(_progress_bars()):
+        return RUNNING_THREAD
     connections, pipe_ends = set(), Counter[str]()
     for descriptor, mode, flags in _descriptors():
         if _is_connection(descriptor, mode):
@@ -39,15 +46,21 @@ def open_obstacle() -> str | None:
     return "an open connection" if connections and connections - _pooled() else None
 
 
-def thread_obstacle() -> str | None:
-    """Ask after a fork, as libraries that are ready for one, such as OpenBLAS, end their threads for it."""
+def obstacle_after_fork() -> str | None:
+    """Threads that Python did not start. Libraries that are ready for a fork, such as OpenBLAS, end theirs for it."""
     # No job needs the thread of pandas' allocator, nor the one that a progress bar leaves.
-    bars = {str(each.native_id) for each in threading.enumerate() if type(each).__module__.startswith("tqdm.")}
-    count = 0
+    bars, count = _progress_bars(), 0
     for thread in Path("/proc/self/task").glob("*"):
         with suppress(OSError):
             count += thread.name not in bars and not (thread / "comm").read_bytes().startswith(b"jemalloc")
-    return "a running thread" if count > 1 else None
+    return RUNNING_THREAD if count > 1 else None
+
+
+def has_room_for(copies: int) -> bool:
+    """Whether so many more of this program would leave half the memory to its jobs. A GPU's memory is not known."""
+    files = [str(link.resolve()) for link in Path("/proc/self/fd").glob("*")]
+    needed: int = (copies + 1) * psutil.Process().memory_info().rss
+    return 2 * needed <= _memory_limit() and not any(file.startswith(_GPU_DEVICES) for file in files)
 
 
 def drop_connections(keep: int) -> None:
@@ -67,6 +80,24 @@ def reopen_files() -> None:
             with suppress(OSError), Path(f"/proc/self/fd/{descriptor}").open("rb", buffering=0) as own:
                 own.seek(os.lseek(descriptor, 0, os.SEEK_CUR))
                 os.dup2(own.fileno(), descriptor, inheritable=os.get_inheritable(descriptor))
+
+
+def _progress_bars() -> set[str]:
+    return {str(each.native_id) for each in threading.enumerate() if type(each).__module__.startswith("tqdm.")}
+
+
+def _memory_limit() -> int:
+    """The machine's, or that of the container or service if it is lower."""
+    limits: list[int] = [psutil.virtual_memory().total]
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            # The first version of cgroups has a tree for each controller.
+            root, file = ("/memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+            for folder in (path, *Path(path).parents) if controllers in ("", "memory") else ():
+                with suppress(OSError, ValueError):
+                    limits.append(int(Path(f"/sys/fs/cgroup{root}{folder}", file).read_text()))
+    return min(limits)
 
 
 def _descriptors() -> Iterator[tuple[int, int, int]]:

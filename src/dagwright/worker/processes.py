@@ -13,22 +13,18 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import psutil
-
 from dagwright.offload.background import spawn
 from dagwright.offload.protocol import Json, Result, job_name
 from dagwright.secrets.policy import environment_secrets
 from dagwright.secrets.redaction import Redactor
 from dagwright.worker.current import log
 from dagwright.worker.feed import Feed
-from dagwright.worker.forking import open_obstacle, thread_obstacle
+from dagwright.worker.forking import RUNNING_THREAD, has_room_for, obstacle_after_fork, obstacle_before_fork
 from dagwright.worker.job_process import LENGTH, exit_after, flush_output, frame
 from dagwright.worker.jobs import SMALL_BODY, JobFunction
-from dagwright.worker.keeper import FORKED, FRESH, serve_template
 from dagwright.worker.runners import Died, Runner, Threads
+from dagwright.worker.supervisor import FORKED, FRESH, serve_template
 
-# A larger program holds something like a model, and one copy for each job may not fit in memory.
-_SMALL_PROGRAM_BYTES = 150_000_000
 _PIPE_BYTES = 64 * 1024
 _LONGEST_LINE_BYTES = 1024 * 1024
 # If two workers in one program each inherited the other's socket, neither's template would see that program die.
@@ -46,12 +42,12 @@ class Processes(Runner):
     def __init__(
         self, jobs: Mapping[str, JobFunction], target: str | None, concurrency: int, grace: float, *, always: bool
     ) -> None:
-        self._jobs, self._target, self._always = jobs, target, always
+        self._jobs, self._target, self._concurrency, self._always = jobs, target, concurrency, always
         self._kind = FORKED
         self._threads: Threads | None = None
         self._idle: list[_Process] = []
         self._all: set[_Process] = set()
-        obstacle = open_obstacle()
+        obstacle = obstacle_before_fork()
         flush_output()
         with _forking, warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # About threads, which `open` deals with.
@@ -61,22 +57,28 @@ class Processes(Runner):
                 exit_after(partial(serve_template, theirs, jobs, target, grace))
             theirs.close()
         self._template = pid
-        self._obstacle = thread_obstacle() or obstacle
+        self._obstacle = obstacle_after_fork() or obstacle
         _allow_descriptors(3 * concurrency)
 
     async def open(self) -> None:
         if not self._obstacle:
             return
-        is_small = psutil.Process().memory_info().rss < _SMALL_PROGRAM_BYTES
-        if self._target and (is_small or self._always) and await self._can_import_again():
+        if self._target and (self._always or has_room_for(self._concurrency)) and await self._can_import_again():
             log.info("Each job process imports %s anew, as it has %s.", self._target, self._obstacle)
-        elif self._always:
-            log.warning("This program has %s, which its jobs cannot use, as they run in forks.", self._obstacle)
-        else:
+            return
+        if self._always or any(job.exclusive for job in self._jobs.values()):
+            log.warning(
+                "%s run in forks of this program, where they cannot use %s that it has.%s",
+                "Jobs" if self._always else "Exclusive jobs",
+                self._obstacle,
+                " They hang if they need a lock that the thread held." if self._obstacle == RUNNING_THREAD else "",
+            )
+        if not self._always:
             log.warning(
                 "Jobs run as threads, since this program has %s, which a job process would lack. So a job that "
-                "crashes ends the worker. To give each job a process, start threads and connections inside the jobs.",
+                "crashes ends the worker. To give each job a process, start threads and connections inside the jobs%s.",
                 self._obstacle,
+                ", or lower the concurrency" if self._target and not has_room_for(self._concurrency) else "",
             )
             self._threads = Threads(self._jobs)
             await self._threads.open()
@@ -118,13 +120,13 @@ class Processes(Runner):
                 os.waitpid(self._template, 0)
 
     async def _start(self) -> "_Process":
-        (control, keepers), (channel, jobs), (output, written) = socket.socketpair(), socket.socketpair(), os.pipe()
+        (control, supervisors), (channel, jobs), (output, written) = socket.socketpair(), socket.socketpair(), os.pipe()
         try:
-            socket.send_fds(self._orders, [self._kind], [keepers.fileno(), jobs.fileno(), written])
+            socket.send_fds(self._orders, [self._kind], [supervisors.fileno(), jobs.fileno(), written])
         except OSError as error:
             raise RuntimeError("The process that starts job processes is gone. Start the worker again.") from error
         finally:
-            keepers.close()
+            supervisors.close()
             jobs.close()
             os.close(written)
         process = _Process(control, channel, _Output(output), *await asyncio.open_connection(sock=channel))

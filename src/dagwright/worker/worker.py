@@ -13,9 +13,10 @@ from typing import Any, TypeVar, overload
 from dagwright.offload.queues import LONGEST_HIDE_SECONDS, Refused, check_identifier, check_url, open_queue, public_url
 from dagwright.offload.store import Store, fernet_of
 from dagwright.worker.current import current_job, log
+from dagwright.worker.delivery import Options
 from dagwright.worker.jobs import STORE_KEY_VARIABLE, JobFunction
 from dagwright.worker.runners import Runner, Threads
-from dagwright.worker.server import GRACE_SECONDS, Options, Server
+from dagwright.worker.server import GRACE_SECONDS, Server
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,7 +28,7 @@ class Worker:
     :param visibility: For how many seconds each heartbeat hides a request. After a crash, its job waits that long.
     :param max_deliveries: A job whose process dies goes back to the queue, until it has been delivered this often.
     :param processes: Whether each running job has a process of its own. If not, jobs share this one, as threads.
-        By default they have one, unless they need this program's threads or connections.
+        By default they have one, unless they need this program's threads or connections and cannot get their own.
     """
 
     def __init__(

@@ -29,13 +29,13 @@ def new_record(job: Job, url: str) -> JobRecord:
         public_url(url),
         submitted_at=time.time(),
         deadline=job.deadline,
-        details=sealed(details),
+        details=encrypt_details(details),
         aws_conn_id=job.aws_conn_id,
         uses_store=job.is_stored,
     )
 
 
-def sealed(details: Details) -> str:
+def encrypt_details(details: Details) -> str:
     return encrypt(json.dumps(details.dump()))
 
 
@@ -47,7 +47,7 @@ def details_of(record: JobRecord) -> Details:
 @contextmanager
 def changing_details(record: JobRecord) -> Iterator[Details]:
     yield (details := details_of(record))
-    record.details = sealed(details)
+    record.details = encrypt_details(details)
 
 
 def show_update(record: JobRecord, update: Update, *, is_latest: bool = True) -> None:

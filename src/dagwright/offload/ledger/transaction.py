@@ -20,8 +20,8 @@ from dagwright.offload.job import RESUME_METHOD, Job, is_stream, preview, try_ke
 from dagwright.offload.ledger import records as rows
 from dagwright.offload.ledger.details import changing_details, new_record, show_result, show_update
 from dagwright.offload.ledger.records import IN_FLIGHT, STOPPED, JobRecord, Route, State, StrayRecord
-from dagwright.offload.protocol import KEY_ATTRIBUTE, MalformedResult, Result, Status, Update, read_result
-from dagwright.offload.queues import IDENTIFIER, Incoming
+from dagwright.offload.protocol import MalformedResult, Result, Status, Update, read_result
+from dagwright.offload.queues import IDENTIFIER, KEY_ATTRIBUTE, Incoming
 from dagwright.offload.trigger_messages import JobOutcome, encode_message, is_plain_success
 from dagwright.secrets.encryption import decrypt, encrypt, is_encrypted
 from dagwright.secrets.logs import redactor
@@ -78,6 +78,8 @@ class Transaction:
         wanted = unfinished(self.tables, keys)
         self.tables.read(prefix + key for key in keys for prefix in (rows.JOB, rows.EARLY))
         opened = [self._open(*each) if each[0].key in wanted else None for each in jobs]
+        retried = [each.owner.instance_id for each in opened if each and each.owner.try_number > 1]
+        self.tables.forget_ends(retried, RESUME_METHOD)
         # A job with an early result may be closed by now, and must not be sent.
         answered = self._claim(wanted)
         return [replace(each, state="waiting") if each and each.key in answered else each for each in opened]
@@ -187,9 +189,7 @@ class Transaction:
     def _deliver(self, answered: Sequence[tuple[str, Reply, Sequence[str]]]) -> None:
         records = {key: record for key, _, _ in answered if not is_stream(key) and (record := self._job(key))}
         # A task does not end before its job's output is complete.
-        ready = [each.owner.instance_id for each in records.values() if self._pushes and each.route and not each.ahead]
-        locked = {try_key(*name): each for name, each in self.tables.lock_deferred(ready, RESUME_METHOD).items()}
-        self.tables.read(rows.TALLY + record.owner.dag_id for record in records.values())
+        locked = self._lock_tasks([each for each in records.values() if each.route and not each.ahead])
         for key, reply, secrets in answered:
             if (record := records.get(key)) is None or reply.result is None:
                 continue
@@ -197,10 +197,7 @@ class Transaction:
             ends_task = route and route.ends_task and is_plain_success(reply.result, route.pushes_result)
             # A custom backend is users' code, which may take long. The trigger calls it.
             if instance and route and ends_task and not HAS_XCOM_BACKEND:
-                self.tables.succeed(instance, reply.result.data if route.pushes_result else None)
-                record.is_pushed = True
-                # Its files in the store must be deleted before it is closed.
-                (self.save if record.uses_store else self.close)(record)
+                self._succeed(record, instance, reply.result.data if route.pushes_result else None)
                 continue
             outcome = JobOutcome("answered", record.name, reply.body, secrets)
             payload, large = encode_message(outcome, rows.RESULT + key, encrypted=not route or route.encrypted)
@@ -210,6 +207,27 @@ class Transaction:
                 self.tables.resume(instance, payload)
                 record.is_pushed = True
                 self.save(record)
+
+    def end_tasks(self, keys: Sequence[str]) -> list[bool]:
+        """Mark successful the tasks whose triggers have stored their results. False if one cannot be locked now."""
+        self.tables.read(rows.JOB + key for key in keys)
+        records = {key: record for key in keys if (record := self._job(key)) and record.state == "succeeded"}
+        locked = self._lock_tasks(records.values())
+        for key in records.keys() & locked.keys():
+            self._succeed(records[key], locked[key], None)
+        return [key in locked for key in keys]
+
+    def _lock_tasks(self, records: Collection[JobRecord]) -> dict[str, Any]:
+        """By their jobs' keys, those that still wait and that nobody else has locked."""
+        self.tables.read(rows.TALLY + record.owner.dag_id for record in records)
+        instance_ids = [record.owner.instance_id for record in records if self._pushes]
+        return {try_key(*name): each for name, each in self.tables.lock_deferred(instance_ids, RESUME_METHOD).items()}
+
+    def _succeed(self, record: JobRecord, instance: Any, result: Any) -> None:
+        self.tables.succeed(instance, result)
+        record.is_pushed = True
+        # Its files in the store must be deleted before it is closed.
+        (self.save if record.uses_store else self.close)(record)
 
     def _set_aside(self, reply: Reply) -> None:
         early = rows.EARLY + reply.names[0] if reply.names else None

@@ -14,7 +14,7 @@ from pydantic_core import from_json
 
 from dagwright.offload.job import Owner
 from dagwright.offload.ledger import records as rows
-from dagwright.offload.ledger.details import KEY_IS_GONE, sealed, show_result
+from dagwright.offload.ledger.details import KEY_IS_GONE, encrypt_details, show_result
 from dagwright.offload.ledger.records import Details, JobRecord
 from dagwright.offload.ledger.transaction import Reply, Transaction, unfinished
 from dagwright.offload.protocol import Result, read_result
@@ -75,7 +75,7 @@ def _jobs(entries: list[dict[str, Any]]) -> Iterator[JobRecord]:
             last["queue_url"],
             submitted_at=first["at"],
             deadline=last["deadline"],
-            details=sealed(Details(decrypt(last["request"]) or KEY_IS_GONE)),
+            details=encrypt_details(Details(decrypt(last["request"]) or KEY_IS_GONE)),
             state="refused" if last.get("refused") else "waiting" if message_ids else "sending",
             message_ids=message_ids,
             problem=last.get("problem"),

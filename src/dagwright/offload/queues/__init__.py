@@ -16,6 +16,8 @@ MAX_BATCH = 10
 LONG_POLL_SECONDS = 20
 LONGEST_HIDE_SECONDS = 12 * 3600
 DEDUPLICATION_SECONDS = 300
+# The job's key, which is a request's deduplication id, and what a cancellation names.
+KEY_ATTRIBUTE = "dagwright.key"
 # Longer than SQS keeps a message.
 CANCELLATION_SECONDS = 15 * 86400
 FORBIDDEN_CHARACTER = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -40,7 +42,7 @@ class Unavailable(QueueError):
 
 @dataclass(frozen=True)
 class Outgoing:
-    """Redis drops a repeat of a request on any queue. Otherwise only FIFO queues heed `deduplication_id`."""
+    """A FIFO queue drops any repeat of a `deduplication_id`. So does every queue but SQS's, if it `is_request`."""
 
     body: str
     group: str
@@ -132,7 +134,7 @@ class Queue(ABC):
         self.hide(messages, 0)
 
     def cancel(self, keys: Collection[str]) -> None:
-        """Tell this queue's workers to drop the jobs with these keys, if its back end `carries_cancellations`."""
+        """If the back end `carries_cancellations`: delete these jobs' requests, or tell the workers that have them."""
         raise Refused("This queue cannot carry a cancellation. Set [dagwright] store_url.")
 
     def cancelled(self, keys: Collection[str]) -> set[str]:

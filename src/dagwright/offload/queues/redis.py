@@ -2,6 +2,9 @@
 
 A received message is pending in the stream's consumer group, and can be taken again once it has been idle for
 `_IDLE_MS`. To hide it for some seconds, its idle time is set that far short of this. So only Redis's clock counts.
+
+`NAME:recent:ID` holds the id and position of the message with that deduplication id. For a request it lasts as long as
+the message, so that a cancellation can find it.
 """
 
 import json
@@ -19,6 +22,7 @@ from redis.retry import Retry
 from dagwright.offload.queues import (
     CANCELLATION_SECONDS,
     DEDUPLICATION_SECONDS,
+    KEY_ATTRIBUTE,
     LONGEST_HIDE_SECONDS,
     Incoming,
     Outgoing,
@@ -31,8 +35,10 @@ from dagwright.offload.queues import (
 )
 
 _IDLE_MS = LONGEST_HIDE_SECONDS * 1000
-# Nothing wakes a receiver when a hidden message comes due.
-_LONGEST_BLOCK_MS = 500
+# Nothing wakes a receiver when a hidden message comes due, or a FIFO group becomes free.
+_LONGEST_BLOCK_MS, _LONGEST_FIFO_BLOCK_MS = 500, 50
+# Longer than any job's timeout.
+_REQUEST_SECONDS = 400 * 86400
 _LASTING_FAULT = re.compile(r"WRONGTYPE|NOPERM|permission|unknown command|DB index|syntax error|AUTH", re.IGNORECASE)
 
 # Each script takes one JSON argument, as the client is slow to encode many.
@@ -42,14 +48,16 @@ for number, message in ipairs(cjson.decode(ARGV[1])) do
     local id, recent = message[1], KEYS[message[5]]
     local earlier = recent and redis.call('GET', recent)
     if not earlier then
-        redis.call('XADD', KEYS[1], '*', 'id', id, 'group', message[2], 'attributes', message[3], 'body', message[4])
-        if recent then redis.call('SET', recent, id, 'EX', ARGV[2]) end
+        local position = redis.call(
+            'XADD', KEYS[1], '*', 'id', id, 'group', message[2], 'attributes', message[3], 'body', message[4])
+        if recent then redis.call('SET', recent, id .. ' ' .. position, 'EX', message[6]) end
     end
-    ids[number] = earlier or id
+    ids[number] = earlier and string.match(earlier, '[^ ]*') or id
 end
 return cjson.encode(ids)
 """
 # In a FIFO queue, a pending message's consumer is its group. One that must wait its turn is pending, but not hidden.
+# Only a group's first batch can be hidden or taken, so the rest of its backlog is not read.
 _RECEIVE = """
 local stream, limit, due, idle, fifo = KEYS[1], tonumber(ARGV[1]), ARGV[2], ARGV[3], ARGV[4] == '1'
 local taken, blocked = {}, {}
@@ -62,14 +70,23 @@ local function offer(entry, deliveries)
     claim(consumer, entry[1], idle, deliveries + 1)
     taken[#taken + 1] = {entry[1], deliveries + 1, entry[2][2], entry[2][4], entry[2][6], entry[2][8]}
 end
-local pending = redis.pcall('XPENDING', stream, 'dagwright', 'IDLE', fifo and 0 or due, '-', '+', fifo and 1e9 or limit)
+local pending = redis.pcall('XPENDING', stream, 'dagwright', unpack(fifo and {} or {'IDLE', due, '-', '+', limit}))
 if pending.err then
     if not string.find(pending.err, 'NOGROUP') then return pending end
     redis.call('XGROUP', 'CREATE', stream, 'dagwright', 0, 'MKSTREAM')
     pending = {}
-end
-for _, each in ipairs(pending) do
-    if each[3] < tonumber(due) then blocked[each[2]] = true end
+elseif fifo then
+    local groups = pending[4] or {}
+    pending = {}
+    for _, group in ipairs(groups) do
+        for _, each in ipairs(redis.call('XPENDING', stream, 'dagwright', '-', '+', ARGV[5], group[1])) do
+            if each[3] < tonumber(due) then blocked[each[2]] = true end
+            local time, sequence = string.match(each[1], '(%d+)%-(%d+)')
+            each.time, each.sequence = tonumber(time), tonumber(sequence)
+            pending[#pending + 1] = each
+        end
+    end
+    table.sort(pending, function(a, b) return a.time < b.time or a.time == b.time and a.sequence < b.sequence end)
 end
 for _, each in ipairs(pending) do
     if #taken < limit and not blocked[each[2]] then
@@ -100,9 +117,8 @@ for _, receipt in ipairs(cjson.decode(ARGV[1])) do
     end
 end
 """
-_DELETE = """
-for _, message in ipairs(cjson.decode(ARGV[1])) do
-    local position, group = string.match(message[1], '[^ ]*'), message[2]
+_REMOVE = """
+local function remove(position, group)
     local was_pending = redis.call('XACK', KEYS[1], 'dagwright', position) == 1
     redis.call('XDEL', KEYS[1], position)
     if was_pending and group and #redis.call('XPENDING', KEYS[1], 'dagwright', '-', '+', 1, group) == 0 then
@@ -110,11 +126,23 @@ for _, message in ipairs(cjson.decode(ARGV[1])) do
     end
 end
 """
-_CANCEL = """
+_DELETE = f"""{_REMOVE}
+for _, message in ipairs(cjson.decode(ARGV[1])) do remove(string.match(message[1], '[^ ]*'), message[2]) end
+for number = 2, #KEYS do redis.call('EXPIRE', KEYS[number], {DEDUPLICATION_SECONDS}) end
+"""
+_CANCEL = f"""{_REMOVE}
 local now = redis.call('TIME')[1]
-redis.call('ZREMRANGEBYSCORE', KEYS[1], 0, now - ARGV[2])
-for _, key in ipairs(cjson.decode(ARGV[1])) do redis.call('ZADD', KEYS[1], now, key) end
-redis.call('EXPIRE', KEYS[1], ARGV[2])
+redis.call('ZREMRANGEBYSCORE', KEYS[2], 0, now - {CANCELLATION_SECONDS})
+for number, key in ipairs(cjson.decode(ARGV[1])) do
+    redis.call('ZADD', KEYS[2], now, key)
+    local position = string.match(redis.call('GET', KEYS[number + 2]) or '', ' (.*)')
+    local pending = position and redis.pcall('XPENDING', KEYS[1], 'dagwright', position, position, 1)[1]
+    if position and (not pending or pending[3] >= {_IDLE_MS}) then
+        remove(position, ARGV[2] == '1' and pending and pending[2])
+        redis.call('EXPIRE', KEYS[number + 2], {DEDUPLICATION_SECONDS})
+    end
+end
+redis.call('EXPIRE', KEYS[2], {CANCELLATION_SECONDS})
 """
 
 
@@ -146,20 +174,22 @@ class RedisQueue(Queue):
     def send(self, messages: Sequence[Outgoing]) -> list[str | QueueError]:
         refusals = [self.limits.refusal(message) for message in messages]
         fit = [message for message, refusal in zip(messages, refusals, strict=True) if not refusal]
-        entries, keys = [], [self._name]
+        entries, keys = [], [self._name.encode()]
         for each in fit:
             if is_unique := self._fifo or each.is_request:
-                keys.append(f"{self._name}:recent:{each.deduplication_id}")
+                keys.append(self._recent(each.deduplication_id))
             # Not the stream's own ids: two queues would give the same ones, and results name their jobs by them.
-            attributes = json.dumps(dict(each.attributes))
-            entries.append((str(uuid.uuid4()), each.group, attributes, each.body, len(keys) if is_unique else 0))
-        ids = iter(json.loads(self._run(_SEND, keys, _packed(entries), DEDUPLICATION_SECONDS)))
+            fields = str(uuid.uuid4()), each.group, json.dumps(dict(each.attributes)), each.body
+            seconds = _REQUEST_SECONDS if each.is_request else DEDUPLICATION_SECONDS
+            entries.append((*fields, len(keys) if is_unique else 0, str(seconds)))
+        ids = iter(json.loads(self._run(_SEND, keys, _packed(entries))))
         return [refusal or next(ids) for refusal in refusals]
 
     def receive(self, limit: int, *, wait: int, hide: int) -> list[Incoming]:
-        end = time.monotonic() + wait
+        end, longest = time.monotonic() + wait, _LONGEST_FIFO_BLOCK_MS if self._fifo else _LONGEST_BLOCK_MS
+        arguments = limit, _IDLE_MS, _IDLE_MS - hide * 1000, int(self._fifo), self.limits.batch
         while True:
-            reply = self._run(_RECEIVE, [self._name], limit, _IDLE_MS, _IDLE_MS - hide * 1000, int(self._fifo))
+            reply = self._run(_RECEIVE, [self._name], *arguments)
             if isinstance(found := json.loads(reply.decode(errors="replace")), list):
                 return [
                     Incoming(message_id, f"{position} {deliveries}", body, group, _attributes(attributes), deliveries)
@@ -169,10 +199,12 @@ class RedisQueue(Queue):
                 return []
             # This only waits. A blocking XREADGROUP would take a message without saying for how long.
             with self._classified():
-                self._client.xread({self._name: found}, count=1, block=min(left, _LONGEST_BLOCK_MS))
+                self._client.xread({self._name: found}, count=1, block=min(left, longest))
 
     def delete(self, messages: Sequence[Incoming]) -> None:
-        self._run(_DELETE, [self._name], _packed([(each.receipt, self._fifo and each.group) for each in messages]))
+        recent = [self._recent(key) for each in messages if (key := each.attributes.get(KEY_ATTRIBUTE))]
+        receipts = [(each.receipt, self._fifo and each.group) for each in messages]
+        self._run(_DELETE, [self._name, *recent], _packed(receipts))
 
     def hide(self, messages: Sequence[Incoming], seconds: int) -> None:
         self._run(_HIDE, [self._name], _packed([each.receipt for each in messages]), _IDLE_MS - seconds * 1000, 0)
@@ -181,14 +213,19 @@ class RedisQueue(Queue):
         self._run(_HIDE, [self._name], _packed([each.receipt for each in messages]), _IDLE_MS, 1)
 
     def cancel(self, keys: Collection[str]) -> None:
-        self._run(_CANCEL, [f"{self._name}:cancelled"], _packed(list(keys)), CANCELLATION_SECONDS)
+        names: list[str | bytes] = [self._name, f"{self._name}:cancelled", *map(self._recent, keys)]
+        self._run(_CANCEL, names, _packed(list(keys)), int(self._fifo))
 
     def cancelled(self, keys: Collection[str]) -> set[str]:
         with self._classified():
             times: Any = self._client.zmscore(f"{self._name}:cancelled", list(keys)) if keys else []
         return {key for key, at in zip(keys, times, strict=True) if at is not None}
 
-    def _run(self, script: str, keys: Sequence[str], *arguments: bytes | int) -> Any:
+    def _recent(self, deduplication_id: str) -> bytes:
+        """Another program may have written the id, and it need not be text."""
+        return f"{self._name}:recent:{deduplication_id}".encode(errors="replace")
+
+    def _run(self, script: str, keys: Sequence[str | bytes], *arguments: bytes | int) -> Any:
         with self._classified():
             return self._scripts[script](keys, arguments)
 

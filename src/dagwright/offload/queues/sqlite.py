@@ -11,6 +11,7 @@ from pathlib import Path
 from dagwright.offload.queues import (
     CANCELLATION_SECONDS,
     DEDUPLICATION_SECONDS,
+    KEY_ATTRIBUTE,
     Incoming,
     Outgoing,
     Queue,
@@ -43,6 +44,9 @@ _DELIVERABLE = """
     where queue = :queue and visible_at <= :now
         and not (:fifo and grp in (select grp from message where queue = :queue and visible_at > :now))
     order by position limit :limit"""
+_WITHDRAW = f"""
+    delete from message where queue = ? and visible_at <= ?
+        and json_extract(attributes, '$."{KEY_ATTRIBUTE}"') in (select value from json_each(?))"""
 
 
 class EmbeddedQueue(Queue):
@@ -88,6 +92,7 @@ class EmbeddedQueue(Queue):
             database.execute("delete from cancelled where at < ?", [time.time() - CANCELLATION_SECONDS])
             rows = [(self._name, key, time.time()) for key in keys]
             database.executemany("insert or replace into cancelled values (?, ?, ?)", rows)
+            database.execute(_WITHDRAW, [self._name, time.time(), json.dumps(list(keys))])
 
     def cancelled(self, keys: Collection[str]) -> set[str]:
         with self._transaction() as database:
@@ -100,7 +105,7 @@ class EmbeddedQueue(Queue):
         if refusal := self.limits.refusal(message):
             return refusal
         message_id = str(uuid.uuid4())
-        if self._fifo:
+        if self._fifo or message.is_request:
             key = [self._name, message.deduplication_id]
             earlier = database.execute("select id from recent where queue = ? and deduplication_id = ?", key).fetchone()
             if earlier:

@@ -1,8 +1,9 @@
 """The processes between the worker and its jobs.
 
 The *template* is a copy of the worker from before it had threads or connections, so it is safe to fork. For each job
-process it forks a *keeper*, which forks the job process. When that ends, or the worker says so or dies, the keeper ends
-all that the job started. Only then does it tell the worker, so a job is never delivered again while a part of it runs.
+process it forks a *supervisor*, which forks the job process. When that ends, or the worker says so or dies, the
+supervisor ends all that the job started. Only then does it tell the worker, so a job is never delivered again while a
+part of it runs.
 """
 
 import gc
@@ -28,7 +29,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def serve_template(orders: socket.socket, jobs: Mapping[str, JobFunction], target: str | None, grace: float) -> None:
-    """Each order is a byte with three descriptors: the keeper's socket, the job process's socket, and its output."""
+    """Each order is a byte with three descriptors: the supervisor's socket, the job process's, and its output."""
     os.setsid()
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGCHLD):
@@ -44,12 +45,12 @@ def serve_template(orders: socket.socket, jobs: Mapping[str, JobFunction], targe
         with suppress(OSError):  # The worker sees the sockets close.
             if os.fork() == 0:
                 orders.close()
-                exit_after(partial(_keep, serve, grace, *descriptors))
+                exit_after(partial(_supervise, serve, grace, *descriptors))
         for descriptor in descriptors:
             os.close(descriptor)
 
 
-def _keep(serve: Callable[[socket.socket], None], grace: float, control: int, channel: int, output: int) -> None:
+def _supervise(serve: Callable[[socket.socket], None], grace: float, control: int, channel: int, output: int) -> None:
     """Write the job process's id to `control`, and at last its exit code. To stop it, send the seconds that it gets."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     if sys.platform == "linux":

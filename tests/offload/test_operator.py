@@ -3,19 +3,23 @@
 import copy
 import json
 from datetime import date, timedelta
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from airflow.listeners import hookimpl
-from airflow.sdk import DAG, Asset, Param, task_group
+from airflow.sdk import DAG, Asset, Param, TaskGroup, task_group
 from airflow.sdk.definitions.mappedoperator import MappedOperator
 from airflow.sdk.listener import get_listener_manager
 from airflow.serialization.serialized_objects import DagSerialization
 
 from dagwright import check, load_yaml_dags
-from dagwright.compat.patches import MAPPED_TASKS
+from dagwright.compat import trigger_dags
+from dagwright.compat.patches import MAPPED_TASKS, TRIGGER_DAGS
 from dagwright.compat.version import AIRFLOW
 from dagwright.language.extension import ArgumentError
 from dagwright.offload import OffloadOperator
+from dagwright.offload.trigger import OffloadTrigger
 from dagwright.offload.trigger_messages import JobOrder, decode_message
 from tests.offload.noise import noise
 
@@ -116,7 +120,10 @@ def test_the_choice_follows_later_changes_and_survives_a_copy(mapped):
 def test_a_result_that_is_mapped_over_ends_on_a_worker():
     with DAG("dag") as dag:
         OffloadOperator.partial(task_id="each", job="score").expand(data=offload().output)
-    assert (path(dag), path(dag, "each")) == ("ends on a worker", "no worker")
+        task_group(group_id="group")(lambda value: offload()).expand(value=offload(task_id="for_group").output)
+        offload(task_id="before") >> dag.get_task("each")
+    assert [path(dag, each) for each in ("task", "for_group")] == ["ends on a worker"] * 2
+    assert [path(dag, each) for each in ("each", "before")] == ["no worker"] * 2
 
 
 def test_other_forms_of_mapping_and_subclasses_start_on_a_worker():
@@ -159,11 +166,36 @@ def test_a_task_in_a_loop_and_a_reader_of_its_results_start_on_a_worker():
     assert {path(dag, "loop.step"), path(dag)} == {"starts on a worker"}
 
 
-def test_a_large_dag_stays_out_of_the_triggerer():
+def test_a_large_dag_stays_out_of_the_triggerer_only_without_its_patch(monkeypatch):
     with DAG("dag") as dag:
         for number in range(201):
             offload(task_id=f"task{number}")
+    assert path(dag, "task0") == "no worker"
+    monkeypatch.setattr(TRIGGER_DAGS, "problem", "It has moved.")
     assert path(dag, "task0") == "starts on a worker"
+
+
+@pytest.mark.newest
+def test_triggers_share_one_decoded_dag_and_each_gets_none_of_its_other_tasks():
+    def create(_, trigger, dag_bag):
+        model = dag_bag.get_serialized_dag_model_for_run(SimpleNamespace(id=1), session=None)
+        decoded.append(model.dag)
+        return SimpleNamespace(dag_data=model.data, ti=SimpleNamespace(task_id="group.task"))
+
+    with DAG("dag", params={"size": Param(3, type="integer")}, schedule="@daily") as dag:
+        first = offload(task_id="first")
+        with TaskGroup("group"):
+            OffloadOperator.partial(task_id="task", job="score").expand(data=first.output)
+    decoded, stored, bags = [], DagSerialization.to_dict(dag), [mock.Mock(), mock.Mock()]
+    for bag in bags:
+        bag.get_serialized_dag_model_for_run.return_value = mock.Mock(id="id", dag_hash="hash", data=stored)
+    trigger = SimpleNamespace(classpath=OffloadTrigger("").serialize()[0])
+    workloads = [trigger_dags._create_workload(create, None, trigger, bag) for bag in bags * 2]
+
+    assert ([bag.get_serialized_dag_model_for_run.call_count for bag in bags], len(set(decoded))) == ([1, 1], 1)
+    bare = DagSerialization.from_dict(workloads[0].dag_data)
+    assert (bare.task_ids, bare.params["size"], bare.timetable.summary) == (["group.task"], 3, "0 0 * * *")
+    assert stored == DagSerialization.to_dict(dag)
 
 
 def test_default_args_reach_a_mapped_task():

@@ -85,6 +85,12 @@ TRIGGER_LOGS = Patch(
     ("msg",),
     without="Offloaded jobs' output is logged by their triggers, which is slower and may lose its end.",
 )
+# So that starting a trigger takes no longer in a large DAG than in a small one.
+TRIGGER_DAGS = Patch(
+    "airflow.jobs.triggerer_job_runner:TriggerRunnerSupervisor._create_workload",
+    ("trigger", "dag_bag"),
+    without="Triggers start slowly in large DAGs, and offloaded tasks start on a worker in those of over 200 tasks.",
+)
 # So that `ds` is the partition's date in every time zone.
 TASK_CONTEXT = Patch(
     "airflow.sdk.execution_time.task_runner:RuntimeTaskInstance.get_template_context",

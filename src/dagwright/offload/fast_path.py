@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from functools import lru_cache
 from typing import Any
 
 import jinja2
@@ -13,6 +14,7 @@ from airflow.sdk.definitions.xcom_arg import PlainXComArg
 from airflow.sdk.listener import get_listener_manager
 from jinja2 import meta, nodes
 
+from dagwright.compat.patches import TRIGGER_DAGS
 from dagwright.compat.sdk import conf
 from dagwright.compat.triggers import is_in_repeated_group
 
@@ -25,8 +27,7 @@ PORTABLE_NAMES = frozenset(
 # Of these objects, only some fields are the same.
 _INSTANCE_FIELDS = ("id", "dag_id", "run_id", "task_id", "map_index", "try_number")
 _PORTABLE_FIELDS = {"dag_run": ("conf", "dag_id", "run_id"), "ti": _INSTANCE_FIELDS, "task_instance": _INSTANCE_FIELDS}
-# A triggerer gets a copy of the whole DAG for each task that it starts, so a burst costs the square of the DAG's size:
-# 160 MB at this one.
+# Without `TRIGGER_DAGS`, a triggerer gets a copy of the whole DAG for each task that it starts: 160 MB at this size.
 _MAX_DAG_TASKS = 200
 _MAX_DEPTH = 50
 _PULL = "dagwright:xcom"
@@ -107,7 +108,7 @@ def _planned(value: Any, names: frozenset[str], depth: int) -> Any:
         return {key: _planned(each, names, depth - 1) for key, each in value.items()}
     if value is None or type(value) in (bool, int) or (type(value) is float and math.isfinite(value)):
         return value
-    if type(value) is str and _is_portable(value, names):
+    if type(value) is str and ("{" not in value or _is_portable(value, names)):
         return value
     raise NeedsWorker
 
@@ -116,9 +117,8 @@ def _is_plain_key(key: object) -> bool:
     return type(key) is str and key.isprintable()
 
 
+@lru_cache(maxsize=1000)
 def _is_portable(text: str, names: frozenset[str]) -> bool:
-    if "{" not in text:
-        return True
     try:
         template = _ENVIRONMENT.parse(text)
         used = meta.find_undeclared_variables(template)
@@ -170,7 +170,7 @@ def can_start_in_triggerer(task: Any) -> bool:
     dag = task.get_dag()
     return not (
         dag is None
-        or len(dag.task_dict) > _MAX_DAG_TASKS
+        or (len(dag.task_dict) > _MAX_DAG_TASKS and TRIGGER_DAGS.problem)
         # The scheduler applies these limits only on the way to a worker.
         or task.pool != "default_pool"
         or task.max_active_tis_per_dag
@@ -189,7 +189,6 @@ def can_start_in_triggerer(task: Any) -> bool:
 
 def can_end_in_triggerer(task: Any) -> bool:
     """Whether storing its result and marking it successful is all that a worker would do to end this task."""
-    declared = task.dag.task_dict[task.task_id]
     return not (
         task.outlets
         or task.on_success_callback
@@ -197,8 +196,14 @@ def can_end_in_triggerer(task: Any) -> bool:
         or _argument(task, "multiple_outputs")
         or task.map_index_template
         or task.returns_dag_result
-        or (not declared.is_mapped and next(declared.iter_mapped_dependants(), None))
+        or _is_mapped_over(task.dag.task_dict[task.task_id])
     )
+
+
+def _is_mapped_over(task: Any) -> bool:
+    # Airflow walks the whole DAG for the answer, so it is asked only where that may be yes.
+    may_be = any(each.is_mapped or each.get_closest_mapped_task_group() for each in task.downstream_list)
+    return may_be and not task.is_mapped and next(task.iter_mapped_dependants(), None) is not None
 
 
 def pushes_result(task: Any) -> bool:

@@ -27,9 +27,11 @@ _FORK_SECONDS = 1 if sys.platform == "darwin" and AIRFLOW >= (3, 4) else 60
 @hookimpl
 def on_starting(component: object) -> None:
     if HAS_STATE_STORES and "triggerer" in sys.argv:
+        from dagwright.compat.trigger_dags import share_trigger_dags
         from dagwright.offload.deployment import read_settings
         from dagwright.offload.settings import SettingError
 
+        share_trigger_dags()
         # Where a setting is missing or unusable, each job fails with that cause.
         with contextlib.suppress(SettingError):
             _warm_up(read_settings().required("result_queue_url"))

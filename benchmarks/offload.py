@@ -3,6 +3,7 @@
 import argparse
 import os
 import random
+import re
 import statistics
 import sys
 import tempfile
@@ -24,14 +25,15 @@ from tests.support.postgres import Postgres
 from tests.support.processes import kill_tree, spawn, wait_for
 
 ROOT = Path(__file__).parents[1]
-LONE_RUNS = 5
-WATCH_SECONDS = 10
+LONE_RUNS = 3
+WATCH_SECONDS = 5
 DAGS = """
 import os
 
 from airflow.sdk import DAG, task
 
 from benchmarks.offload_peer import FloorOperator, PollingOperator
+from dagwright import load_yaml_dags
 from dagwright.offload import OffloadOperator
 
 
@@ -46,8 +48,6 @@ with DAG("lone_fast"):
     OffloadOperator(task_id="job", job="double", data={"number": 0})
 with DAG("lone_on_worker"):
     OffloadOperator(task_id="job", job="double", python_callable=lambda: {"number": 0})
-with DAG("lone_plain"):
-    PollingOperator(task_id="job", data={"number": 0})
 with DAG("burst_floor"):
     FloorOperator.partial(task_id="job").expand(data=numbers())
 with DAG("burst"):
@@ -58,11 +58,22 @@ with DAG("large"):
     OffloadOperator.partial(task_id="job", job="megabyte").expand(data=numbers())
 with DAG("waiting"):
     OffloadOperator.partial(task_id="job", job="double", queue_url=os.environ["UNSERVED_URL"]).expand(data=numbers())
+load_yaml_dags(globals_dict=globals(), config_filepath=os.path.join(os.path.dirname(__file__), "wide.yml"))
 """
 
 
+def wide_yaml(count):
+    """Two DAGs with a task for each job."""
+    task = "    - {{task_id: job{0}, offload: double, data: {{number: {0}}}}}\n".format
+    return "".join(f"wide_{size}:\n  tasks:\n" + "".join(map(task, range(size))) for size in wide_sizes(count))
+
+
+def wide_sizes(count):
+    return max(1, count // 20), count // 2
+
+
 @contextmanager
-def deployment(postgres, ministack):
+def deployment(postgres, ministack, count):
     """A fresh Airflow whose AWS calls pass a counting relay, and a worker whose calls do not."""
     sqs = ministack.client("sqs")
     requests, results, unserved = (sqs.create_queue(QueueName=uuid.uuid4().hex)["QueueUrl"] for _ in range(3))
@@ -75,7 +86,8 @@ def deployment(postgres, ministack):
         "AIRFLOW__DAGWRIGHT__FAST_PATH": "ignore_listeners",
         # As many as a DAG may use by default. With fewer, the plain operator would leave the CPU idle.
         "AIRFLOW__CORE__PARALLELISM": "16",
-        "AIRFLOW__DAG_PROCESSOR__REFRESH_INTERVAL": "300",
+        "AIRFLOW__DAG_PROCESSOR__REFRESH_INTERVAL": "3600",
+        "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
     }
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -85,6 +97,7 @@ def deployment(postgres, ministack):
         stack.callback(kill_tree, worker)
         airflow = Cluster(home, postgres.create_database(), env | {"AWS_ENDPOINT_URL_SQS": relay.url})
         (airflow.dags / "offloading.py").write_text(DAGS)
+        (airflow.dags / "wide.yml").write_text(wide_yaml(count))
         stack.enter_context(airflow)
         beating = "select 1 from job where job_type = 'TriggererJob' and latest_heartbeat > start_date + interval '1 s'"
         wait_for(lambda: airflow.sql(beating), "the triggerer")
@@ -98,8 +111,9 @@ def timed_run(airflow, dag_id, count=1):
     run_id = airflow.trigger(dag_id, conf={"count": count})
     if airflow.wait_for_run(dag_id, run_id, timeout=3600) != "success":
         raise SystemExit(f"{dag_id} failed: {airflow.task_states(dag_id, run_id)}")
-    results = [value for task, value in results_of(airflow, dag_id, run_id).items() if task.partition("[")[0] == "job"]
-    if not dag_id.endswith("floor") and results != [2 * number for number in range(count)]:
+    results = results_of(airflow, dag_id, run_id)
+    by_number = {int(re.sub(r"\D", "", task) or 0): value for task, value in results.items() if task.startswith("job")}
+    if not dag_id.endswith("floor") and by_number != {number: 2 * number for number in range(count)}:
         raise SystemExit(f"{dag_id} returned wrong results")
     return run_seconds(airflow, dag_id, run_id)
 
@@ -126,12 +140,7 @@ def memory(airflow, *services):
 
 
 def lone(site, _):
-    labels = {
-        "lone_floor": "floor",
-        "lone_fast": "fast path",
-        "lone_on_worker": "started on a worker",
-        "lone_plain": "plain deferrable operator",
-    }
+    labels = {"lone_floor": "floor", "lone_fast": "fast path", "lone_on_worker": "started on a worker"}
     first = timed_run(site.airflow, "lone_fast")
     chance, times = random.Random(1), {dag_id: [] for dag_id in labels}
     for _ in range(LONE_RUNS):
@@ -160,21 +169,21 @@ def burst(site, count):
         print(f"  {label:26} {jobs:5,} {seconds:6.1f} s {jobs / seconds:6.1f} a second {peak:6.0f} MiB {calls:5.2f}")
         return SimpleNamespace(seconds=seconds, rate=jobs / seconds, peak=peak, calls=calls)
 
-    print("A burst of instant jobs, mapped over an upstream task's list")
+    print("A burst of instant jobs, mapped over an upstream task's list unless each has a task")
     print("  (jobs, time, rate, peak PSS of scheduler, its workers and triggerer, SQS calls a job)")
     # The first task of a new worker process imports much.
     timed_run(site.airflow, "burst", 1)
-    floor, ours = {}, {}
-    for jobs in (count // 10, count):
-        floor[jobs], ours[jobs] = measure("floor", "burst_floor", jobs), measure("Dagwright", "burst", jobs)
+    small, full = (measure("Dagwright", "burst", jobs) for jobs in (count // 10, count))
+    floor = measure("floor", "burst_floor", count)
+    narrow, wide = (measure("a YAML task for each job", f"wide_{jobs}", jobs) for jobs in wide_sizes(count))
     # At the full size this alone would take five minutes.
-    plain = measure("plain deferrable operator", "burst_plain", count // 5)
-    small, full = ours.values()
+    plain = measure("plain deferrable operator", "burst_plain", max(1, count // 16))
     print(f"  rate, to the plain operator's  {full.rate / plain.rate:5.1f} x   target: at least 3 x")
-    print(f"  time, to the floor's           {full.seconds / floor[count].seconds:5.2f} x   target: at most 1.25 x")
+    print(f"  time, to the floor's           {full.seconds / floor.seconds:5.2f} x   target: at most 1.25 x")
     print(f"  SQS calls a job                {full.calls:5.2f}     target: at most 0.5")
     print(f"  time, at ten times the jobs    {full.seconds / small.seconds:5.1f} x")
     print(f"  memory, at ten times the jobs  {full.peak / small.peak:5.1f} x")
+    print(f"  time, at ten times the tasks   {wide.seconds / narrow.seconds:5.1f} x   target: at most 11 x")
 
 
 def large(site, count):
@@ -190,7 +199,7 @@ def large(site, count):
         airflow.sql(
             f"create trigger large before insert or update on {table} for each row execute function count_large()"
         )
-    alone = statistics.median(timed_run(airflow, "lone_fast") for _ in range(3))
+    alone = min(timed_run(airflow, "lone_fast") for _ in range(2))
     run_id, beside = airflow.trigger("large", conf={"count": count}), []
     wait_for(lambda: airflow.sql("select 1 from large_writes"), "the first large result")
     while not beside or airflow.run_state("large", run_id) == "running":
@@ -226,12 +235,15 @@ def waiting(site, count):
         print(f"  {total:5,} jobs   {held:5.0f} MiB   SQS {sqs_rate:.2f}   ledger {ledger_rate:.2f}")
 
 
-PARTS = {"lone": lone, "waiting": waiting, "burst": burst, "large": large}
+# They share one Airflow, and the last two leave something behind in it.
+PARTS = {"lone": lone, "burst": burst, "large": large, "waiting": waiting}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all but the last by default"
+    )
     parser.add_argument(
         "--jobs", type=int, default=1000, help="the larger size of the burst and of the wait; a fifth as many are large"
     )
@@ -241,9 +253,10 @@ def main():
     sys.stdout.reconfigure(line_buffering=True)
     with Postgres() as postgres, Ministack() as ministack:
         ministack.client("s3").create_bucket(Bucket="results")
-        for name in arguments.parts or PARTS:
-            with deployment(postgres, ministack) as site:
-                PARTS[name](site, arguments.jobs)
+        with deployment(postgres, ministack, arguments.jobs) as site:
+            for name, part in PARTS.items():
+                if name in (arguments.parts or list(PARTS)[:-1]):
+                    part(site, arguments.jobs)
 
 
 if __name__ == "__main__":

@@ -24,14 +24,32 @@ TARGET = 2
 # The first jobs also pay for starting processes.
 WARM_UP = 0.2
 OURS = """
-from dagwright.worker import Worker
+from dagwright.worker import Worker, current_job
 
 worker = Worker()
 
 @worker.job
-def double(number: int) -> int:
+def double(number: int, text: str = "") -> int:
+    return 2 * number
+
+@worker.job
+async def awaited(number: int, text: str) -> int:
+    return 2 * number
+
+@worker.job
+def talking(number: int, text: str) -> int:
+    print("Doubling", number)
+    current_job().progress(0.5)
     return 2 * number
 """
+# What else Dagwright's worker is timed with, and how many jobs that gets in relation to `--jobs`.
+VARIANTS = {
+    "Ten times the jobs": (10, {}),
+    "Async": (1, {"job": "awaited"}),
+    "A printed line and progress": (1, {"job": "talking"}),
+    "Requests of 100 kB": (0.2, {"size": 100_000}),
+    "FIFO, all in one group": (0.2, {"suffix": ".fifo"}),
+}
 CELERYS = """
 import os
 from celery import Celery
@@ -68,12 +86,13 @@ def serve(command, source, server, count, ended):
     return jobs / seconds, 1000 * cpu / jobs
 
 
-def dagwright(server, count, concurrency):
-    urls = server.create(), server.create()
+def dagwright(server, count, concurrency, job="double", size=0, suffix=""):
+    urls = server.create(suffix), server.create()
     requests, results = map(open_queue, urls)
+    bodies = (json.dumps({"number": each, "text": "word " * (size // 5)}) for each in range(count))
     messages = [
-        request_message("double", f'{{"number":{each}}}', key=str(each), deadline=time.time() + 3600, updates=True)
-        for each in range(count)
+        request_message(job, body, key=str(number), deadline=time.time() + 3600, updates=True)
+        for number, body in enumerate(bodies)
     ]
     for start in range(0, count, requests.limits.batch):
         requests.send(messages[start : start + requests.limits.batch])
@@ -105,28 +124,34 @@ def celery(server, count, concurrency):
     return speed, [json.loads(each)["result"] for each in server.client.mget(server.client.keys("celery-task-meta-*"))]
 
 
+def measured(run, server, count, concurrency, **options):
+    server.client.flushall()
+    speed, answers = run(server, count, concurrency, **options)
+    if sorted(answers) != [2 * number for number in range(count)]:
+        raise SystemExit(f"{run.__name__} returned wrong results")
+    return speed
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=5000)
+    parser.add_argument("--jobs", type=int, default=3000)
     parser.add_argument("--concurrency", type=int, nargs="+", default=[2, 10])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=1)
     arguments = parser.parse_args()
-    print("| Concurrency | Worker | Jobs a second | CPU ms a job |\n| --- | --- | --- | --- |")
+
+    def show(label, run, count, concurrency, **options):
+        speeds = [measured(run, server, count, concurrency, **options) for _ in range(arguments.rounds)]
+        rate, cpu = map(statistics.median, zip(*speeds, strict=True))
+        print(f"| {concurrency} | {label} | {count:,} | {rate:,.0f} | {cpu:.2f} |", flush=True)
+        return rate
+
+    print("| Concurrency | Worker | Jobs | Jobs a second | CPU ms a job |\n| --- | --- | --- | --- | --- |")
     with RedisServer() as server:
         for concurrency in arguments.concurrency:
-            speeds = {"Dagwright": [], "Celery": []}
-            for _ in range(arguments.rounds):
-                for name, run in zip(speeds, (dagwright, celery), strict=True):
-                    server.client.flushall()
-                    speed, answers = run(server, arguments.jobs, concurrency)
-                    if sorted(answers) != [2 * number for number in range(arguments.jobs)]:
-                        raise SystemExit(f"{name} returned wrong results")
-                    speeds[name].append(speed)
-            medians = {name: [*map(statistics.median, zip(*runs, strict=True))] for name, runs in speeds.items()}
-            for name, (rate, cpu) in medians.items():
-                print(f"| {concurrency} | {name} | {rate:,.0f} | {cpu:.2f} |")
-            ratio = medians["Dagwright"][0] / medians["Celery"][0]
-            print(f"| {concurrency} | Ratio, with a target of {TARGET} | {ratio:.1f} | |", flush=True)
+            ours, peers = (show(run.__name__.title(), run, arguments.jobs, concurrency) for run in (dagwright, celery))
+            print(f"| {concurrency} | Ratio, with a target of {TARGET} | | {ours / peers:.1f} | |")
+        for label, (share, options) in VARIANTS.items():
+            show(label, dagwright, int(share * arguments.jobs), arguments.concurrency[-1], **options)
 
 
 if __name__ == "__main__":

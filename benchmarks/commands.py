@@ -11,7 +11,8 @@ import time
 from pathlib import Path
 
 from benchmarks.dbt_workload import write_layered_project
-from benchmarks.fleet import BASH, environment, write_fleet
+from benchmarks.fleet import environment
+from benchmarks.fleet_workload import BASH, write_fleet
 
 DAGWRIGHT = Path(sys.executable).with_name("dagwright")
 MOST_GROWTH = 11

@@ -1,4 +1,5 @@
 import runpy
+from pathlib import Path
 
 import pytest
 
@@ -96,3 +97,34 @@ def test_a_missing_folder_deletes_nothing(folder, bundle):
     with pytest.raises(FileNotFoundError):
         bundle.refresh()
     assert (bundle.path / "d.yml.py").exists()
+
+
+def test_a_stub_that_was_changed_or_deleted_is_written_again(folder, bundle):
+    folder.write("d.yml", "d:\n" + GOOD)
+    for spoil in (Path.unlink, lambda stub: stub.write_text("")):
+        parse(bundle)
+        parse(bundle)
+        spoil(bundle.path / "d.yml.py")
+        assert parse(bundle) == {"d.yml.py": {"d"}}
+
+
+def test_a_worker_with_an_outdated_stub_starts_a_dag_that_has_moved(folder, bundle, monkeypatch):
+    first = folder.write("a.yml", "d:\n" + GOOD)
+    folder.write("b.yml", "d:\n" + GOOD)
+    bundle.refresh()
+    first.unlink()
+    monkeypatch.setenv("_AIRFLOW_PARSING_CONTEXT_DAG_ID", "d")
+    bundle.initialize()
+    assert "d" in runpy.run_path(str(bundle.path / "b.yml.py"))
+
+
+def test_under_a_policy_a_stub_looks_at_the_others_only_for_an_id_that_is_new(folder, bundle, monkeypatch):
+    folder.write("team/dagwright-policy.yml", "operators: [EMPTY]")
+    folder.write("team/d.yml", "d:\n" + GOOD)
+    folder.write("z/owner.yml", "owned:\n" + GOOD)
+    with monkeypatch.context() as patch:
+        patch.delattr("dagwright.loader.ownership.find_files")
+        assert parse(bundle)["team/d.yml.py"] == {"d"}
+    folder.write("team/d.yml", "owned:\n" + GOOD)
+    with pytest.raises(Exception, match="is taken"):
+        runpy.run_path(str(bundle.path / "team/d.yml.py"))

@@ -278,3 +278,44 @@ def test_explain_shows_the_inputs_and_their_overlay(project):
 def test_a_use_that_is_left_out_may_have_a_dbt_selector(project):
     text = USE.replace("table: sales", "table: +sales\n      only_in: [prod]") + "  environments: [dev, prod]"
     assert project.problems(text) == []
+
+
+TAKES_A_RESULT = """
+inputs: {rows: any}
+tasks:
+  show: {operator: BASH, bash_command: show, env: {ROWS: "${{ inputs.rows }}"}}
+"""
+GIVES_A_RESULT = "d:\n  tasks:\n    first: {operator: EMPTY}\n    c: {component: c.yml, rows: +first}"
+
+
+def test_an_operator_in_a_component_takes_an_output_through_any_depth(folder):
+    folder.write("inner.yml", TAKES_A_RESULT)
+    folder.write("c.yml", "inputs: {rows: any}\ntasks: {first: {component: inner.yml, rows: '${{ inputs.rows }}'}}")
+    dag = folder.dag(GIVES_A_RESULT.replace("first", "count"))
+    assert dag.get_task("c.first.show").env["ROWS"].operator.task_id == "count"
+    assert upstream(dag)["c.first.show"] == ["count"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "says"),
+    [
+        ("bash_command: 'show ${{ inputs.rows }}'", "cannot be part of longer text"),
+        ("bash_command: show, pool: '${{ inputs.rows }}'", "does not render 'pool'"),
+    ],
+)
+def test_an_output_that_would_not_arrive_is_refused(folder, keys, says):
+    folder.write("c.yml", f"inputs: {{rows: any}}\ntasks:\n  show: {{operator: BASH, {keys}}}")
+    problem = folder.problem(GIVES_A_RESULT)
+    assert (problem.line, problem.severity, says in problem.message, "c.yml:3" in problem.message) == (
+        4,
+        "error",
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize("selector", ["+c", "+orders"])
+def test_an_input_that_names_no_other_task_is_text(folder, selector):
+    folder.write("c.yml", TAKES_A_RESULT.replace("command: show", "command: 'dbt -s ${{ inputs.rows }}'"))
+    task = folder.dag(GIVES_A_RESULT.replace("+first", selector)).get_task("c.show")
+    assert (task.bash_command, task.env) == (f"dbt -s {selector}", {"ROWS": selector})

@@ -186,3 +186,14 @@ def test_airflows_own_format_is_left_alone_even_when_it_is_named(folder):
 )
 def test_a_mention_of_a_schema_hides_no_dag(folder, line):
     assert folder.dag(f"d:\n{line}\n{ONE_TASK}").task_ids == ["t"]
+
+
+def test_defaults_and_a_policy_hold_with_their_suffix_in_capitals(folder):
+    folder.write("defaults.YML", "description: shared")
+    folder.write("dagwright-policy.YAML", "operators: [EMPTY]")
+    assert folder.task("operator: EMPTY").dag.description == "shared"
+    assert "does not allow" in folder.problem("d: {tasks: {t: {operator: BASH, bash_command: x}}}").message
+
+
+def test_a_code_fence_is_named(folder):
+    assert "backticks" in folder.problem("```yaml\nd: {tasks: {t: {operator: EMPTY}}}\n```").message

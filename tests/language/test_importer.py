@@ -177,7 +177,7 @@ def test_a_file_that_hangs_gets_an_import_error(folder, monkeypatch):
 
 def test_an_unforeseen_failure_is_an_import_error(folder, monkeypatch):
     folder.write("d.yml", f"d:\n{GOOD}")
-    monkeypatch.delattr(file_index, "put_on_path")
+    monkeypatch.delattr(file_index, "put_dags_on_path")
     assert "failed with NameError" in parse_one(folder, "d.yml").import_errors["d.yml"]
 
 

@@ -707,3 +707,21 @@ def test_a_trusted_value_does_not_give_away_a_secret(team, monkeypatch, written)
     assert errors(team, f"d: {{description: '${{{{ values.region }}}}', tasks: {{t: {{{USE}}}}}}}") == []
     for name in ("token", "both"):
         assert_refused(team, with_task(f"operator: rails.Query, options: '${{{{ values.{name} }}}}'"), "under 'env'")
+
+
+@pytest.mark.newest
+def test_a_file_that_is_broken_for_the_moment_keeps_its_ids(folder, tmp_path, monkeypatch):
+    folder.write("team/dagwright-policy.yml", "operators: [EMPTY]")
+    folder.write("z/d.yml", "d:\n  tasks: [")
+    folder.write("team/d.yml", f"d: {{description: taker, {ONE}}}")
+    assert "z/d.yml defines it on line 1" in errors(folder, path="team")[0].message
+    assert not any(ways_to_load(folder, tmp_path, monkeypatch))
+
+
+@pytest.mark.parametrize(
+    "keys", ["file: +first", "expand: {file: +first}", "file: '${{ n }}', task_group_name: mapped"]
+)
+def test_a_path_cannot_come_at_run_time(team, keys):
+    team.write("paths.py", "from pathlib import Path\ndef read(file: Path): ...")
+    team.write("team/dagwright-policy.yml", "operators: [EMPTY, TASK]\ncallables: [paths.read]")
+    assert_refused(team, with_task(f"decorator: TASK, python_callable: paths.read, {keys}"), "a path that is computed")

@@ -218,3 +218,20 @@ def test_a_task_with_a_secret_starts_on_a_worker(folder, monkeypatch):
     stored = serialization.serializer().from_dict(json.loads(text))
     assert "hunter2" not in text
     assert [task.task_id for task in stored.tasks if task.start_from_trigger] == ["open"]
+
+
+def test_a_secret_variable_as_an_argument_is_read_once_and_masked_in_logs(folder, monkeypatch):
+    from dagwright.secrets.logs import masked_values
+
+    read = []
+    monkeypatch.setattr("dagwright.loader.calls.Variable.get", lambda name, _: read.append(name) or "only-here-7731")
+    task = "{operator: steps.Login, variables_as_arguments: [{variable: shop_pw, attribute: site}]}"
+    folder.dag(f"d: {{tasks: {{a: {task}, b: {task}}}}}")
+    assert (read, "only-here-7731" in masked_values()) == (["shop_pw"], True)
+
+
+def test_defaults_from_a_dictionary_have_their_placeholders_filled_and_their_secrets_kept(folder):
+    folder.write("d.yml", "d: {tasks: {t: {operator: steps.Login}}}")
+    defaults = {"default_args": {"owner": "${{ env.STAGE }}", "password": "given-4-all"}}
+    dag = folder.load(defaults_config_dict=defaults)["d"]
+    assert (dag.owner, dag.tasks[0].password, "given-4-all" in stored_text(dag)) == ("staging", "given-4-all", False)

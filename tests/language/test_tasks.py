@@ -228,3 +228,12 @@ def test_a_path_that_leaves_a_group_and_comes_back_is_a_warning_at_the_group(fol
     assert (problem.severity, problem.line) == ("warning", 4)
     assert "stage and between depend on each other in a cycle" in problem.message
     assert folder.load().keys() == {"d"}
+
+
+@pytest.mark.parametrize("keys", ["doc: +first", "doc: +item, task_group_name: each"])
+def test_what_comes_at_run_time_is_refused_where_it_would_never_arrive(folder, keys):
+    folder.write("late.py", "def f(): ...")
+    function = "decorator: TASK, python_callable: late.f"
+    tasks = f"{{first: {{{function}}}, second: {{{function}, {keys}}}}}"
+    problem = folder.problem(f"d: {{task_groups: {{each: {{expand: {{item: [1]}}}}}}, tasks: {tasks}}}")
+    assert problem.message.endswith("known only at run time, and Airflow does not render 'doc'.")

@@ -162,8 +162,9 @@ def use_component(use: Node, scope: object, definition: Definition) -> tuple[Nod
         {key: each for key, each in root.value.items() if key != "inputs" and not is_anchor_key(key)}
     )
     _refuse_capture(content, given, mapped)
-    content = _Inputs(inputs, given, mapped, definition.budget).apply(content)
-    definition.parts.append(content)
+    filling = _Inputs(inputs, given, mapped, definition.budget)
+    definition.parts.append(content := filling.apply(content))
+    definition.pasted += [(scope, each) for each in filling.pasted]
     keys = {key: each for key, each in use.value.items() if key == "dependencies"}
     keys |= _typed_mapping(use, inputs, mapped)
     if description := content.get("description"):
@@ -307,6 +308,13 @@ class _Inputs(Substitution):
         super().__init__({}, budget)
         self.values = {name: each.default for name, each in inputs.items() if each.default is not None} | given
         self.mapped = mapped
+        self.pasted: list[Node] = []
+
+    def text(self, text: str, node: Node, used: list[Node] | None = None) -> str:
+        used = [] if used is None else used
+        filled = super().text(text, node, used)
+        self.pasted += [_through(each, node.at, {}) for each in used if str(each.value).startswith("+")]
+        return filled
 
     def look_up(self, match: re.Match[str], node: Node) -> Node | None:
         if match[1] != "inputs":

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 import difflib
 import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
     from dagwright.language.parse.policies import Guard
 
 Severity = Literal["error", "warning"]
+
+LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 
 _WIDEST_EXCERPT = 160
 _LONGEST_MESSAGE = 2000
@@ -39,24 +40,37 @@ class SourceFile:
     """In a component's file, stands for one use of it."""
     via: Span | None = None
     """The other line that a problem concerns: where the component is used, or where it takes an input."""
+    _found: dict[str, bool] = field(default_factory=dict, repr=False)
+    _original: SourceFile | None = field(default=None, repr=False)
+    """For a view, the file that works out what follows from the text. A large file may have thousands of views."""
 
     def view(self, **changes: Any) -> SourceFile:
         """The same file, as some of its nodes see it."""
-        changed = copy.copy(self)
-        vars(changed).update(changes)
+        changed = SourceFile.__new__(SourceFile)
+        vars(changed).update(vars(self), _original=self._original or self, **changes)
         return changed
+
+    def mentions(self, part: str) -> bool:
+        """Searches once, however many of the file's DAGs ask."""
+        if part not in self._found:
+            self._found[part] = part in self.text
+        return self._found[part]
 
     @cached_property
     def lines(self) -> list[str]:
-        return re.split("\r\n|[\n\r\x85\u2028\u2029]", self.text)
+        return self._original.lines if self._original else LINE_BREAK.split(self.text)
 
     @cached_property
     def may_hold_secrets(self) -> bool:
+        if self._original:
+            return self._original.may_hold_secrets
         return policy.mentions_a_secret(self.text) or not self.text
 
     @cached_property
     def redactor(self) -> Redactor:
         """Knows the secrets that are written in the file, which a message about any line may quote."""
+        if self._original:
+            return self._original.redactor
         lines = self.lines if self.may_hold_secrets else []
         hinted = (index for index, line in enumerate(lines) if policy.may_hold_secrets(line))
         found = {secret for index in hinted for secret in redact_yaml_line(lines, index)[1]}
@@ -218,8 +232,13 @@ def _seen_from(here: Span, there: Span) -> str:
 
 
 def closest(word: object, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    return _closest(str(word)[:250].lower(), tuple(choices), cutoff)
+
+
+@lru_cache(maxsize=128)  # A key in an anchor, a component or the defaults is asked about for each task that has it.
+def _closest(word: str, choices: tuple[str, ...], cutoff: float) -> str | None:
     by_lowercase = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(str(word)[:250].lower(), by_lowercase, n=1, cutoff=cutoff)
+    matches = difflib.get_close_matches(word, by_lowercase, n=1, cutoff=cutoff)
     return by_lowercase[matches[0]] if matches else None
 
 
@@ -231,8 +250,11 @@ def suggest(word: object, choices: Iterable[str], otherwise: str = "") -> str:
 
 def misspelling_of(key: str, known: Collection[str]) -> str | None:
     """Tells a typo from another real key, where an unknown key is not in itself an error."""
-    if key in known:
-        return None
+    return None if key in known else _misspelling_of(key, frozenset(known))
+
+
+@lru_cache(maxsize=128)
+def _misspelling_of(key: str, known: frozenset[str]) -> str | None:
     spelt = key.lower().replace("-", "_").replace(" ", "_")
     allowed = 0 if len(key) < 5 else 1 if len(key) < 6 else 2
     # Connection ids differ by a letter or two on purpose: mysql_conn_id and mssql_conn_id.

@@ -16,7 +16,8 @@ from dagwright.language.parse.policies import Policies
 from dagwright.language.problems import ProblemReport, SourceError
 from dagwright.loader.collection import DagCollection, chosen, may_make
 from dagwright.loader.context import Purpose
-from dagwright.loader.file_index import FileIndex, Owners, load_file
+from dagwright.loader.file_index import FileIndex, Listed, Owners, load_file, version_of
+from dagwright.loader.ownership import Rivals
 from dagwright.loader.problem_dag import ProblemsFound, list_problems
 
 require("YamlBundle", (3, 0))
@@ -33,10 +34,8 @@ class Stub:
     folder: Path
     root: Path
     name: str
-    taken: Owners
-    """This file's ids that an earlier file also defines."""
-    stamp: str = ""
-    """Changes with the files that this one uses, so that Airflow sees the stub change."""
+    listed: Listed
+    """It stands in the stub, so that Airflow sees the stub change with it."""
 
     @property
     def path(self) -> Path:
@@ -62,12 +61,13 @@ class Stub:
     def _source(self, text: str) -> str:
         quotes = next((quotes for quotes in ('"""', "'''") if quotes not in text), None)
         shown = f"r{quotes}\n{text}\n{quotes}" if quotes else "\n".join(f"# {line}" for line in text.split("\n"))
+        arguments = (str(self.root), self.name, self.listed.taken, self.listed.stamp, self.listed.rivals)
         # Airflow looks for the words "airflow" and "dag"; Python reads an encoding from the first two lines only.
         return (
             f"# Dagwright shows Airflow this DAG file. To change it, edit the YAML:\n#\n#   {self.name!a}\n"
             f"{shown}\n"
             "from dagwright.loader.bundle import load_stub\n\n"
-            f"load_stub(globals(), {str(self.root)!a}, {self.name!a}, {self.taken!a}, {self.stamp!a})\n"
+            f"load_stub(globals(), {', '.join(map(ascii, arguments))})\n"
         )
 
 
@@ -94,6 +94,8 @@ class YamlBundle(BaseDagBundle):
         super().__init__(refresh_interval=refresh_interval, **kwargs)
         self.root = Path(path or conf.get("core", "dags_folder") or "").expanduser().absolute()
         self._index = FileIndex(self.root)
+        self._written: dict[Path, tuple[Listed, str, object]] = {}
+        """By YAML file: what its stub was made from, and that stub's path and version."""
 
     @property
     def path(self) -> Path:
@@ -113,35 +115,46 @@ class YamlBundle(BaseDagBundle):
     def refresh(self) -> None:
         if not self.root.is_dir():  # Perhaps only for a moment: do not let Airflow think that every DAG was deleted.
             raise FileNotFoundError(f"The folder of the bundle {self.name!r} does not exist: {self.root}")
-        report, kept = ProblemReport(), set()
-        for file, taken in self._index.scan(report):
-            (stub := self._stub(file, taken, self._index.stamp_of(file))).write()
-            kept |= {stub.path, stub.problems_path}
+        report = ProblemReport()
+        self._written = {file: self._write(file, listed) for file, listed in self._index.scan(report).items()}
+        stubs = [path for _, path, _ in self._written.values()]
+        kept = {*stubs, *(path.removesuffix(".py") + PROBLEMS_ENDING for path in stubs)}
         if report.errors:
-            kept.add(path := self.path / f"folder{PROBLEMS_ENDING}")
+            kept.add(str(path := self.path / f"folder{PROBLEMS_ENDING}"))
             write_if_changed(path, f"# airflow dag\nraise OSError({list_problems(report.errors)!r})\n")
-        for path in set(self.path.rglob("*.py")) - kept:
+        for path in [each for each in self.path.rglob("*.py") if str(each) not in kept]:
             path.unlink(missing_ok=True)
+
+    def _write(self, file: Path, listed: Listed) -> tuple[Listed, str, object]:
+        if (last := self._written.get(file)) and last == (listed, last[1], version_of(last[1])):
+            return last
+        stub = self._stub(file, listed)
+        # A parse may write an outdated stub at any moment, so only a version that was found to be right is trusted.
+        before = version_of(stub.path)
+        stub.write()
+        return listed, str(stub.path), before or "new"
 
     def _prepare_for_task(self, dag_id: str) -> None:
         """A worker may have no stubs yet. It needs one, so it does not pay for the rest."""
         collection = DagCollection(Purpose.START)
         for definition in collection.read(collection.files_in(self.root), DagsFolder(self.root, chosen()), dag_id):
             if may_make(definition, dag_id) and not definition.is_left_out:
-                if not (stub := self._stub(definition.at.file.path, {})).path.exists():
+                if not (stub := self._stub(definition.at.file.path, Listed())).path.exists():
                     stub.write()
                 if definition.dag_id == dag_id and not definition.guard:
                     return
 
-    def _stub(self, file: Path, taken: Owners, stamp: str = "") -> Stub:
-        return Stub(self.path, self.root, file.relative_to(self.root).as_posix(), taken, stamp)
+    def _stub(self, file: Path, listed: Listed) -> Stub:
+        return Stub(self.path, self.root, file.relative_to(self.root).as_posix(), listed)
 
 
-def load_stub(namespace: dict[str, Any], root: str, name: str, taken: Owners, stamp: str = "") -> None:
+def load_stub(
+    namespace: dict[str, Any], root: str, name: str, taken: Owners, stamp: str = "", rivals: Rivals | None = None
+) -> None:
     """What a stub runs."""
     here = Path(namespace["__file__"])
-    stub = Stub(here.parents[name.count("/")], Path(root), name, taken, stamp)
-    collection = load_file(stub.root, stub.root / name, taken)
+    stub = Stub(here.parents[name.count("/")], Path(root), name, Listed(taken, rivals or {}, stamp))
+    collection = load_file(stub.root, stub.root / name, stub.listed)
     errors = collection.report.errors
     is_main = here == stub.path
     if is_main and collection.purpose is Purpose.PUBLISH:

@@ -15,6 +15,7 @@ from dagwright.language.values.shapes import shape_of
 from dagwright.language.values.signatures import Signature, signature_of
 from dagwright.language.values.values import unwrap_list
 from dagwright.loader.context import Task
+from dagwright.secrets.logs import mask_in_logs
 
 LANGUAGE_KEYS = frozenset({*signature_of(MemberKeys).parameters, *signature_of(TaskKeys).parameters})
 _NEED_CARE = MAPPING_KEYS | legacy.RETIRED_ON_TASKS | {"default_args", "variables_as_arguments"}
@@ -44,6 +45,10 @@ class Call:
         return partial.expand(**self.expand) if self.expand else partial.expand_kwargs(self.expand_kwargs)
 
 
+def known_too_late(what: str, node: Node, argument: str) -> SourceError:
+    return SourceError(node.at, f"{what} is known only at run time, and Airflow does not render {argument!r}.")
+
+
 class CallReader:
     def __init__(self, task: Task, signature: Signature, rendered: Rendered) -> None:
         self.task = task
@@ -62,6 +67,8 @@ class CallReader:
                 self._require({*call.entries}, call.entries)
         else:
             self._read_fully(call, is_operator)
+        if is_operator and self.task.named_by in self.context.outputs:
+            self._refuse_unresolved(call)
         if self.errors:
             raise_all(self.errors)
         return call
@@ -89,6 +96,13 @@ class CallReader:
         if lacking and call.mapped_names is not None:
             call.fixed |= {name: name for name in lacking if name in deferred}
             self._require({*call.entries, *claimed, *mapped, *deferred}, inherited | call.entries)
+
+    def _refuse_unresolved(self, call: Call) -> None:
+        """Airflow puts an output's value in its place only in the arguments that it renders."""
+        for key, entry in call.entries.items():
+            for output in () if key in self.rendered else entry.walk():
+                if isinstance(output.value, XComArg):
+                    self.errors.append(known_too_late("A task's output", output, key))
 
     def _require(self, given: set[str], entries: dict[Any, Node]) -> None:
         given.update(callable_target(key, self.signature, entries) or key for key in entries)
@@ -139,7 +153,8 @@ class CallReader:
                 items = [Node(item.value, item.file, item.event, entry.key_event, item.written) for item in entry.value]
                 call.expand[key] = [self._keywords({key: item}).get(key) for item in items]
             elif isinstance(entry.value, XComArg | list | dict):
-                self._keywords({key: entry.holding(object())})  # Only its name can be checked.
+                # Only its name can be checked.
+                self._keywords({key: entry if isinstance(entry.value, XComArg) else entry.holding(object())})
                 call.expand[key] = values.read(entry, values.ANYTHING, Slot(key, self.context.scope))
             else:
                 forms = "a list, or a task's output such as 'task.output'"
@@ -173,16 +188,19 @@ class CallReader:
             self._keywords({wanted.attribute: Node(object(), written.file, written.event)})
             if self.context.purpose.only_looks:
                 deferred.append(wanted.attribute)
-            elif (value := _variable(wanted.variable, item)) is not None:
+            elif (value := self._variable(wanted.variable, item)) is not None:
                 item.file.variables[wanted.variable] = str(value)
                 call.entries[wanted.attribute] = written.holding(value)
                 if self.context.judge:  # Whoever may set the Variable must not get further than the file does.
                     self.context.judge.judge_value(wanted.attribute, written.holding(value))
         return deferred
 
-
-def _variable(name: str, node: Node) -> Any:
-    try:
-        return Variable.get(name, None)  # The default's keyword differs between versions.
-    except USER_ERRORS as error:
-        raise SourceError(node.at, f"Reading the Variable {name!r} failed with {describe(error)}") from error
+    def _variable(self, name: str, node: Node) -> Any:
+        known = self.context.variables
+        if name not in known:
+            try:
+                known[name] = Variable.get(name, None)  # The default's keyword differs between versions.
+            except USER_ERRORS as error:
+                raise SourceError(node.at, f"Reading the Variable {name!r} failed with {describe(error)}") from error
+            mask_in_logs(known[name], name)
+        return known[name]

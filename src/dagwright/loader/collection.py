@@ -14,12 +14,21 @@ from dagwright.language.parse.discovery import SUFFIXES, find_files, project_fol
 from dagwright.language.parse.environments import Choice
 from dagwright.language.parse.folder import DagsFolder
 from dagwright.language.parse.nodes import Node
-from dagwright.language.problems import ProblemReport, Span
+from dagwright.language.problems import ProblemReport, SourceFile, Span
 from dagwright.loader.context import Purpose
 from dagwright.loader.dags import build_dags
-from dagwright.loader.ownership import Ownership
+from dagwright.loader.ownership import Claim, Ownership, Rivals
 
 _CHARACTERS_AHEAD = 100_000
+
+
+@dataclass(slots=True)
+class _Built:
+    claim: Claim
+    dags: list[DAG]
+    files: list[SourceFile]
+    definition: Definition | None
+    """Only for the commands, as its nodes take more memory than the DAG."""
 
 
 @dataclass
@@ -55,10 +64,16 @@ class DagCollection:
         for path in files:
             yield from read_definitions(path, folder, self.report, [wanted] if wanted else (), is_named)
 
-    def add(self, definitions: Iterable[Definition], folder: DagsFolder, wanted: str | None = None) -> None:
+    def add(
+        self,
+        definitions: Iterable[Definition],
+        folder: DagsFolder,
+        wanted: str | None = None,
+        rivals: Rivals | None = None,
+    ) -> None:
         """With `wanted`, only that DAG is built, and reading stops at its definition.
 
-        DAGs under a policy come last, when it is known whether another folder owns their ids.
+        DAGs under a policy are added last, when it is known whether another folder owns their ids.
         """
         configured_defaults.cache_clear()
         self.roots.add(folder.root)
@@ -71,39 +86,44 @@ class DagCollection:
                     self.left_out.add(definition.dag_id)
                 elif wanted and not may_make(definition, wanted):
                     continue
-                elif definition.guard:
-                    limited.append(definition)
-                elif self.claim(definition.dag_id, definition):
-                    self._build(definition)
+                elif not definition.guard:
+                    if self.claim(definition.dag_id, definition.at):
+                        self._keep(self._build(definition))
+                elif refusal := Claim.of(definition).refusal():
+                    self.report.record(refusal)
+                else:
+                    limited.append(self._build(definition))
                 if wanted in self.owners:
                     return
             if limited:
-                ownership.look_around({each.dag_id for each in limited}, ignore_syntax())
-            limited.reverse()
-            while limited:
-                definition = limited.pop()  # Its nodes make room for the next DAG.
+                ownership.look_around({each.claim.dag_id for each in limited}, ignore_syntax(), rivals or {})
+            for built in limited:
                 with self.report:
-                    ownership.refuse_takeover(definition)
-                    if self.claim(definition.dag_id, definition):
-                        self._build(definition)
+                    self.report.conceal(built.files)
+                    ownership.refuse_takeover(built.claim)
+                    if self.claim(built.claim.dag_id, built.claim.at):
+                        self._keep(built)
 
-    def _build(self, definition: Definition) -> None:
+    def _build(self, definition: Definition) -> _Built:
         key = (definition.dag_id, definition.at.file.path, definition.at.line)
         dags = self.unvaried.get(key) or build_dags(definition, definition.folder.root, self.purpose, self.report)
         if self.purpose.only_looks and not definition.environment.is_used:
             self.unvaried[key] = dags
-        if all(self.claim(companion.dag_id, definition) for companion in dags[1:]):
-            self.dags |= {dag.dag_id: dag for dag in dags}
-            self.companions.update(dag.dag_id for dag in dags[1:])
-        if self.purpose.only_looks:
+        return _Built(Claim.of(definition), dags, definition.files, definition if self.purpose.only_looks else None)
+
+    def _keep(self, built: _Built) -> None:
+        companions = built.dags[1:]
+        if all(self.claim(companion.dag_id, built.claim.at) for companion in companions):
+            self.dags |= {dag.dag_id: dag for dag in built.dags}
+            self.companions.update(dag.dag_id for dag in companions)
+        if definition := built.definition:
             self.definitions[definition.dag_id] = definition
             schedule = definition.template.get("schedule") or definition.template.get("timetable")
             self.schedules[definition.dag_id] = schedule.key_at if schedule else definition.at
             if value := schedule and schedule.get("value"):
                 self.schedule_values[definition.dag_id] = value
 
-    def claim(self, dag_id: str, definition: Definition) -> bool:
-        at = definition.at
+    def claim(self, dag_id: str, at: Span) -> bool:
         if dag_id not in self.owners:
             self.owners[dag_id] = (at.file.path, at.line)
             return True

@@ -70,6 +70,8 @@ class DagContext:
     """The classes that each file has named so far."""
     outputs: dict[Member, dict[Node, tuple[Member | None, str | None]]] = field(default_factory=dict)
     """For each member, the values that name another's output, with the key if one is picked."""
+    variables: dict[str, Any] = field(default_factory=dict)
+    """The Airflow Variables that were read. Each takes a call to the API server."""
 
     def judge_again(self, member: Member | None, node: Node) -> None:
         """For a definition whose last placeholders are filled only now."""

@@ -13,7 +13,14 @@ from dagwright.language.problems import ProblemReport, SourceError, closest
 from dagwright.language.values.imports import USER_ERRORS
 from dagwright.loader.context import DagContext, GroupContext, Purpose, Task, UpstreamNotBuilt
 from dagwright.loader.dag_arguments import EmptyDag, build_empty_dag, dag_signature, without_anchor_holders
-from dagwright.loader.dependencies import bridged, find_dependencies, find_outputs, wire, with_outputs
+from dagwright.loader.dependencies import (
+    bridged,
+    find_dependencies,
+    find_outputs,
+    refuse_pasted_outputs,
+    wire,
+    with_outputs,
+)
 from dagwright.loader.groups import build_group
 from dagwright.loader.kinds import Template, build_task
 from dagwright.loader.operators import check_dates_wanted
@@ -63,6 +70,7 @@ def _build(definition: Definition, root: Path, purpose: Purpose, report: Problem
     context = DagContext(
         empty.dag, root, purpose, outline, empty.scope, report, Templates(empty.dag, root, purpose, report), judge
     )
+    refuse_pasted_outputs(definition.pasted, context)
     most_runs = empty.dag.max_active_runs
     _build_members(context, GroupContext(None, empty.default_args))
     if outline.settings.get("max_active_runs"):  # A task that lowers Airflow's default cannot tell it from this.

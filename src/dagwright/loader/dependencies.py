@@ -1,7 +1,7 @@
 """The edges between tasks: `dependencies`, and values such as `+task` that stand for another task's output."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from dagwright.compat.dags import link_ends, link_tasks
@@ -37,9 +37,10 @@ def find_outputs(member: Member, definition: Node, context: DagContext) -> list[
         _find_files(member, definition, context)
     if kind and kind.output_keys:
         definition, takes_outputs = definition.without(*definition.value.keys() - kind.output_keys), True
-    if not takes_outputs and definition.value.keys().isdisjoint(EXPAND_KEYS):
+    given = _outputs_as_inputs(member, definition, context) if member.use and kind and not takes_outputs else []
+    if not (takes_outputs or given) and definition.value.keys().isdisjoint(EXPAND_KEYS):
         return edges
-    for node, match, is_certain in _candidates(definition, takes_outputs):
+    for node, match, is_certain in (*_candidates(definition, takes_outputs), *given):
         with context.report:
             if match["task"] == _FILES and not context.outline.has(_FILES, node):
                 if not is_arrival:
@@ -56,6 +57,32 @@ def find_outputs(member: Member, definition: Node, context: DagContext) -> list[
                 hint = context.outline.suggest(match["task"], node)
                 raise SourceError(node.at, f"There is no task {match['task']!r} to take the output of.{hint}")
     return edges
+
+
+def _outputs_as_inputs(member: Member, definition: Node, context: DagContext) -> list[tuple[Node, re.Match[str], bool]]:
+    """Whoever uses a component cannot see which kinds of task it has, so there an operator takes `+task` too."""
+    return [
+        (node, match, False)
+        for node, match, _ in _candidates(definition.without(*EXPAND_KEYS), takes_outputs=True)
+        if node.file.use is not member.use and _names_another(match["task"], node, member, context)
+    ]
+
+
+def _names_another(name: str, node: Node, member: Member, context: DagContext) -> bool:
+    """In a task `orders`, or inside one, `+orders` can only be text."""
+    return context.outline.has(name, node) and all(each.name != name for each in (member, *member.ancestors))
+
+
+def refuse_pasted_outputs(pasted: Iterable[tuple[Member, Node]], context: DagContext) -> None:
+    for use, node in pasted:
+        if (match := PLUS.fullmatch(node.value)) and (
+            match["task"] == _FILES or _names_another(match["task"], node, use, context)
+        ):
+            context.report.error(
+                node.at,
+                f"{node.value} is a task's output, which cannot be part of longer text. Give Jinja's ti.xcom_pull "
+                f"instead, and list that task under 'dependencies'. For the text, write {{{{ {node.value!r} }}}}.",
+            )
 
 
 def _find_files(member: Member, definition: Node, context: DagContext) -> None:
@@ -75,7 +102,7 @@ def _find_files(member: Member, definition: Node, context: DagContext) -> None:
 def _warn_of_text(member: Member, definition: Node, context: DagContext) -> None:
     for node in definition.without(*_STRUCTURE_KEYS, *EXPAND_KEYS, "node_converters").walk():
         match = PLUS.fullmatch(node.written or "")
-        if match and match["task"] != member.name and context.outline.has(match["task"], node):
+        if match and node.file.use is member.use and _names_another(match["task"], node, member, context):
             advice = "For that task's output, use Jinja's ti.xcom_pull; if you mean the text, put it in quotes."
             context.report.warn(node.at, f"An operator gets {node.written} as text. {advice}")
 

@@ -85,7 +85,7 @@ def _taskflow_signature(decorator: Any, function: Any) -> tuple[Signature, Rende
 
 def build_component(task: Task, path: Node) -> Built:
     function = undecorated(callable_at(path, COMPONENTS))
-    signature = signature_of(function)
+    signature, task.context.scope.has_objects = signature_of(function), True
     where: dict[str, Any] = {"group_id": task.name, "dag": task.context.dag, "parent_group": task.parent.group}
     if "default_args" not in signature.parameters:
         context = task.context

@@ -18,7 +18,7 @@ from dagwright.language.values.imports import USER_ERRORS
 from dagwright.language.values.keys import EXPAND_KEYS, MAPPING_KEYS, GroupKeys, MemberKeys
 from dagwright.language.values.reading import NOT_RENDERED, rendered_by
 from dagwright.language.values.signatures import Signature, signature_of
-from dagwright.loader.calls import CallReader
+from dagwright.loader.calls import CallReader, known_too_late
 from dagwright.loader.context import Built, GroupContext, Task
 from dagwright.loader.dependencies import PLUS
 from dagwright.loader.overrides import Documentation
@@ -46,6 +46,8 @@ class GroupItems:
     def put_into(self, argument: str, node: Node, is_rendered: bool, takes_outputs: bool) -> Node:
         def replace(each: Node) -> Node:
             if takes_outputs and (plus := PLUS.fullmatch(each.value)) and plus["task"] in (self.names or ()):
+                if not is_rendered:
+                    raise known_too_late(plus[0], each, argument)
                 return each.holding(self._stand_in(plus["task"], [plus["key"]] if plus["key"] else []))
             found = list(PLACEHOLDER.finditer(each.value))
             for match in found:
@@ -53,8 +55,7 @@ class GroupItems:
                     hint = suggest(match[1], [*self.names, *self.fixed])
                     raise SourceError(each.at, f"{match[0]} is not defined here.{hint}")
                 if not is_rendered:
-                    message = f"{match[0]} is known only at run time, and Airflow does not render {argument!r}."
-                    raise SourceError(each.at, message)
+                    raise known_too_late(match[0], each, argument)
             if found and found[0][0] == each.value:
                 return each.holding(self._stand_in(found[0][1], found[0][2].split(".")[1:]))
             return each.holding(PLACEHOLDER.sub(self._as_jinja, each.value)) if found else each

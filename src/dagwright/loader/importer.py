@@ -16,7 +16,7 @@ from dagwright.language.problems import Problem, ProblemReport, SourceError, Sou
 from dagwright.language.values.imports import describe
 from dagwright.loader.collection import DagCollection, ignore_syntax
 from dagwright.loader.context import Purpose
-from dagwright.loader.file_index import FileIndex, load_file
+from dagwright.loader.file_index import FileIndex, Listed, load_file
 from dagwright.loader.problem_dag import NESTED_PROBLEMS, list_problems
 
 require("YamlImporter", (3, 4))
@@ -35,13 +35,15 @@ _index_of = lru_cache(maxsize=256)(FileIndex)
 class YamlFile(base.FilesystemDagDefinition):  # type: ignore[misc,unused-ignore]
     # Airflow gives each suffix to one importer. With none, ours works beside the one for Airflow's own YAML format.
     suffix = ""
-    stamp = ""
-    """Changes with the files that this one uses, so that a `DagBag` that is kept loads it again."""
+    scope: Path | None = None
+    """The folder or file that was listed."""
+    listed: Listed | None = None
+    """If that is a folder. Its stamp makes a `DagBag` that is kept load the file again."""
 
     @property
     def freshness_token(self) -> str:
         """A starting task offers its file to that importer too, and skips a token that it has seen."""
-        return f"dagwright-{self.stamp}-{super().freshness_token}"
+        return f"dagwright-{self.listed.stamp if self.listed else ''}-{super().freshness_token}"
 
 
 class YamlImporter(base.AbstractDagImporter[YamlFile]):  # type: ignore[misc,unused-ignore]
@@ -57,15 +59,17 @@ class YamlImporter(base.AbstractDagImporter[YamlFile]):  # type: ignore[misc,unu
     def list_dag_definitions(self, bundle: Any, *, safe_mode: bool = True) -> Iterator[YamlFile | base.DagImportError]:
         """To parse one file, Airflow lists a bundle whose path is that file."""
         scope, report = Path(bundle.path), ProblemReport()
-        files = {scope: ""} if scope.is_file() and self.can_handle(scope) and not _is_airflows(scope) else {}
+        files: dict[Path, Listed | None] = (
+            {scope: None} if scope.is_file() and self.can_handle(scope) and not _is_airflows(scope) else {}
+        )
         if scope.is_dir():
             index = _index_of(scope.absolute())
-            files = {scope / file.relative_to(index.root): index.stamp_of(file) for file, _ in index.scan(report)}
+            files = {scope / file.relative_to(index.root): listed for file, listed in index.scan(report).items()}
         elif scope.name == IGNORE_FILE:
             next(find_files(scope.parent, report, ignore_syntax=ignore_syntax()), None)
         for file in filter(self.can_handle, files):
             definition = YamlFile(file)
-            definition.stamp = files[file]
+            definition.listed, definition.scope = files[file], scope.absolute()
             yield definition
             # Airflow keeps an import error only under a name that is listed, and clears it when that is parsed.
             yield YamlFile(file / NESTED_PROBLEMS)
@@ -80,7 +84,9 @@ class YamlImporter(base.AbstractDagImporter[YamlFile]):  # type: ignore[misc,unu
         root = Path(bundle.path).absolute()
         if root not in file.parents:  # A `DagBag` that was given only this file.
             root = find_root(file.parent, None, Path(conf.get("core", "dags_folder") or ""))
-        collection = _load(root, file)
+        # A listing of only a part of the bundle has not seen all the files that may have the same ids.
+        is_whole = getattr(definition, "scope", None) == root
+        collection = _load(root, file, definition.listed if is_whole else None)
         result.dags += collection.dags.values()
         if errors := collection.report.errors:
             # An import error stops every DAG of its file, so beside good DAGs it goes under a name inside the file.
@@ -105,13 +111,13 @@ def _is_airflows(file: Path) -> bool:
         return is_airflows_format(error.at.file.text)
 
 
-def _load(root: Path, file: Path) -> DagCollection:
+def _load(root: Path, file: Path, listed: Listed | None) -> DagCollection:
     """Airflow shows no import error for a file whose importer raises, or is killed for taking too long."""
     seconds = max(0, settings.get_dagbag_import_timeout(str(file)))
     try:
-        taken = {} if get_parsing_context().dag_id else _index_of(root).taken_in(file)
+        listed = listed or (Listed() if get_parsing_context().dag_id else _index_of(root).look_up(file))
         with timeout(seconds):
-            return load_file(root, file, taken)
+            return load_file(root, file, listed)
     except AirflowTaskTimeout:
         message = f"Loading this file took over {seconds:g} seconds, the limit in [core] dagbag_import_timeout."
     except Exception as error:

@@ -24,28 +24,23 @@ from dagwright.language.values.values import is_object
 from dagwright.loader.calls import LANGUAGE_KEYS
 from dagwright.loader.dependencies import PLUS
 from dagwright.loader.overrides import signature_for
-from dagwright.loader.policy_jinja import judge_jinja
+from dagwright.loader.policy_jinja import judge_jinja, words
 from dagwright.loader.templates import Templates
 from dagwright.registry import TASK_KINDS
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-DAG_KEYS = _words(
+DAG_KEYS = words(
     """allowed_run_types catchup concurrency dag_display_name dagrun_timeout default_args description doc_md
     doc_md_file_path doc_md_python_arguments doc_md_python_callable end_date fail_fast fail_stop is_paused_upon_creation
     max_active_runs max_active_tasks max_consecutive_failed_dag_runs on_failure_callback on_success_callback owner_links
     params render_template_as_native_obj schedule start_date tags template_searchpath timetable timezone
     user_defined_filters user_defined_macros"""
 )
-MEMBER_KEYS = MAPPING_KEYS | _words("default_args dependencies only_in task_group_name task_id variables_as_arguments")
-GROUP_KEYS = MEMBER_KEYS | _words(
+MEMBER_KEYS = MAPPING_KEYS | words("default_args dependencies only_in task_group_name task_id variables_as_arguments")
+GROUP_KEYS = MEMBER_KEYS | words(
     """add_suffix_on_collision doc_md group_display_name group_name parent_group_name prefix_group_id tooltip ui_color
     ui_fgcolor"""
 )
-OPERATOR_KEYS = _words(
+OPERATOR_KEYS = words(
     """allow_nested_operators depends_on_past do_xcom_push doc doc_json doc_md doc_rst doc_yaml email email_on_failure
     email_on_retry end_date execution_timeout executor ignore_first_depends_on_past inlets map_index_template
     max_active_tis_per_dag max_active_tis_per_dagrun max_retry_delay multiple_outputs on_execute_callback
@@ -57,15 +52,15 @@ OPERATOR_KEYS = _words(
 """Of those that every operator takes. A listed operator's own arguments are allowed with it."""
 KIND_KEYS = {
     "dbt": GROUP_KEYS
-    | _words(
+    | words(
         """assets build_args event_time exclude execution full_refresh group_by_folder hooks indirect_selection
         node_args only queue_timeout select selector sources tests threads vars"""
     ),
-    "offload": MEMBER_KEYS | OPERATOR_KEYS | _words("data group python_callable timeout"),
+    "offload": MEMBER_KEYS | OPERATOR_KEYS | words("data group python_callable timeout"),
 }
 SCHEDULE_KEYS: dict[str, frozenset[str] | None] = {
     **dict.fromkeys(("assets", "cron", "datasets", "relativedelta", "timedelta", "timetable")),
-    "arrival": _words(
+    "arrival": words(
         """after condition controller_args due_at end every expect give_up_after late_after lookback on_change on_late
         order partition_key path poll settle start"""
     ),
@@ -134,7 +129,8 @@ class Judge:
                 self._refuse_locked(key, written.value[key])
             if values := written.get("values"):
                 values.mapping("'values'")
-                self._refuse_locked_values("values", values)
+                if self._may_lock_values():
+                    self._refuse_locked_values("values", values)
         self._keys(self.outline.settings.value, DAG_KEYS.__contains__, DAG_KEYS)
         if schedule := self.outline.settings.get("schedule"):
             self._schedule(schedule)
@@ -305,6 +301,11 @@ class Judge:
             names = {key, _SAME_AS.get(key, key), *(other for other, same in _SAME_AS.items() if same == key)}
             if any(map(policy.locks, names)) and guard and not self._may_set(policy, guard, key):
                 raise policy.refusal(entry.key_at, f"setting {key!r} here", "It is locked.")
+
+    def _may_lock_values(self) -> bool:
+        """Shared defaults may hold a value for each DAG, which is too many for each DAG to look through in vain."""
+        policies = (policy for file in self.definition.files if file.guard for policy in file.guard.policies)
+        return any(key.startswith("values") or "*" in key for policy in policies for key in policy.locked)
 
     def _refuse_locked_values(self, path: str, node: Node) -> None:
         """Only a plain mapping adds to what the defaults hold at its place. All else replaces that."""

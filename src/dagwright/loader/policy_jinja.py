@@ -1,12 +1,12 @@
 """What Jinja may do under a policy. A task's context leads to everything, and native rendering has no sandbox."""
 
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
-import jinja2
 from jinja2 import nodes
 
 from dagwright.compat.run_kinds import DATE_NAMES
@@ -14,44 +14,45 @@ from dagwright.compat.sdk import CONTEXT_KEYS
 from dagwright.language.parse.for_each import PLACEHOLDER
 from dagwright.language.parse.policies import Guard, has_only_dates
 from dagwright.language.problems import SourceError, Span
+from dagwright.loader.templates import expressions_of, parsed
 
 
-def _words(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-DATA = DATE_NAMES | _words(
+DATA = DATE_NAMES | words(
     """expanded_ti_count params partition_date partition_key prev_end_date_success prev_start_date_success
     reason run_id task_instance_key_str task_reschedule_count test_mode try_number"""
 )
-_OF_A_TRY = _words("dag_id end_date log_url map_index max_tries run_id start_date state task_id try_number xcom_pull")
+_OF_A_TRY = words("dag_id end_date log_url map_index max_tries run_id start_date state task_id try_number xcom_pull")
 OBJECTS = {
-    "dag": _words("dag_display_name dag_id description tags"),
-    "dag_run": _words(
+    "dag": words("dag_display_name dag_id description tags"),
+    "dag_run": words(
         """conf dag_id data_interval_end data_interval_start end_date logical_date partition_date partition_key
         run_after run_id run_type start_date"""
     ),
-    "macros": _words("datetime datetime_diff_for_humans ds_add ds_format ds_format_locale random timedelta"),
-    "task": _words("dag_id owner retries task_id"),
+    "macros": words("datetime datetime_diff_for_humans ds_add ds_format ds_format_locale random timedelta"),
+    "task": words("dag_id owner retries task_id"),
     "task_instance": _OF_A_TRY,
     "ti": _OF_A_TRY,
 }
 """The objects of which only these attributes may be used."""
-_OF_A_CONNECTION = _words("conn_id conn_type extra extra_dejson host login password port schema")
-_FUNCTIONS = _words("dict range")
-_METHODS = OBJECTS["macros"] | _words(
+_OF_A_CONNECTION = words("conn_id conn_type extra extra_dejson host login password port schema")
+_FUNCTIONS = words("dict range")
+_METHODS = OBJECTS["macros"] | words(
     """add astimezone capitalize count date day_of_week diff end_of endswith format fromisoformat get in_days in_hours
     in_timezone in_tz index isocalendar isoformat isoweekday items join keys lower lstrip now partition removeprefix
     removesuffix replace rsplit rstrip split splitlines start_of startswith strftime strip strptime subtract time
     timestamp title to_date_string to_datetime_string to_iso8601_string today total_seconds upper utcnow values weekday
     xcom_pull zfill"""
 )
-_FILTERS = _words(
+_FILTERS = words(
     """abs batch capitalize center count d default dictsort ds ds_nodash e escape first float format indent int items
     last length list lower replace reverse round safe slice string title tojson trim truncate ts ts_nodash
     ts_nodash_with_tz upper urlencode wordcount"""
 )
-_LOOKING_FILTERS = _words("groupby join map max min reject rejectattr select selectattr sort sum unique")
+_LOOKING_FILTERS = words("groupby join map max min reject rejectattr select selectattr sort sum unique")
 """These look up the attribute, or the filter, that an argument names."""
 _SYNTAX = (
     *(nodes.Template, nodes.Output, nodes.If, nodes.For, nodes.Assign, nodes.AssignBlock, nodes.With),
@@ -59,7 +60,7 @@ _SYNTAX = (
     *(nodes.CondExpr, nodes.Test, nodes.Pair, nodes.Keyword, nodes.Slice),
 )
 _INTERNAL = re.compile(r"_.*|(?:gi|cr|ag|tb)_(?:frame|code|yieldfrom|await)|format_map|attr", re.DOTALL)
-_OF_JINJA = _words("self lipsum cycler joiner namespace")
+_OF_JINJA = words("self lipsum cycler joiner namespace")
 
 
 class Need(NamedTuple):
@@ -74,7 +75,7 @@ def judge_jinja(text: str, at: Span, guard: Guard, own: Collection[str], trusted
     """`own` are the DAG's macros and filters. What the `trusted_text` does without its placeholders is allowed."""
     if has_only_dates(text):
         return
-    needs = Counter(_needs(PLACEHOLDER.sub(_without_items, text)))
+    needs = Counter(_needs(expressions_of(PLACEHOLDER.sub(_without_items, text))))
     if trusted_text:
         needs -= Counter(_needs(re.sub(r"\$\{\{.*?\}\}", "x", trusted_text)))
     for what, name, section in needs:
@@ -91,17 +92,12 @@ def _without_items(match: re.Match[str]) -> str:
     return match[0] if match[1] in CONTEXT_KEYS or match[1] in _OF_JINJA else "x"
 
 
-@cache
-def _environment() -> jinja2.Environment:
-    return jinja2.Environment(extensions=["jinja2.ext.do"])
-
-
 @lru_cache(maxsize=1024)
 def _needs(text: str) -> tuple[Need, ...]:
-    try:
-        return tuple(_Walk(_environment().parse(text)).needs())
-    except (jinja2.TemplateSyntaxError, RecursionError, SyntaxError):
-        return (Need("broken", text),)
+    with contextlib.suppress(RecursionError):
+        if (tree := parsed(text)) is not None:
+            return tuple(_Walk(tree).needs())
+    return (Need("broken", text),)
 
 
 class _Walk:

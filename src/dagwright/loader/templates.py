@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from importlib import import_module
 from pathlib import Path
 
@@ -27,6 +27,7 @@ _RENAMED_IN_AIRFLOW_3 = {
 }
 _FORMS_OF_VAR = ("json", "value")
 _JINJA = re.compile(r"\{[{%#]")
+_EXPRESSION = re.compile(r"""\{\{(?:[^{}'"]|'[^{}'\\]*'|"[^{}"\\]*")*\}\}""")
 _GUARDED = re.compile(r"\bis (?:not )?(?:un)?defined\b|\| *d(?:efault)?\(")
 _BASH_LENGTH_HINT = " Jinja reads '{#' as the start of a comment; put it between {% raw %} and {% endraw %}."
 _MOST_REPORTED = 30
@@ -34,6 +35,27 @@ NO_DATES = (
     "a run that an asset or a partition starts has no logical date. Use dag_run.run_after or dag_run.partition_key."
 )
 _LONGEST_PATH = 250
+
+
+def expressions_of(text: str) -> str:
+    """A template without the text around its `{{ }}`, so that many are the same. One with other Jinja stays whole."""
+    if "{{{" in text or _JINJA.search(_EXPRESSION.sub("x", text)):
+        return text
+    return "".join(_EXPRESSION.findall(text))
+
+
+@cache
+def _usual_environment() -> jinja2.Environment:
+    return jinja2.Environment(extensions=["jinja2.ext.do"])
+
+
+@lru_cache(maxsize=256)
+def parsed(text: str) -> nodes.Template | None:
+    """By Airflow's usual syntax. None if it is broken."""
+    try:
+        return _usual_environment().parse(text)
+    except (jinja2.TemplateSyntaxError, RecursionError, SyntaxError):
+        return None
 
 
 def unknown_names(tree: nodes.Template, names: set[str], built_in: Iterable[str]) -> Iterator[tuple[str, str | None]]:
@@ -105,6 +127,8 @@ class Templates:
         self.limited: dict[Path, Node] = {}
         """The others, each with where it is named."""
         self._checked: set[str] = set()
+        self._harmless: set[str] = set()
+        """The expressions of which there is nothing to say, wherever they stand."""
         self._pulls: list[tuple[Node, str, bool]] = []
         self._params: list[tuple[Node, str, bool]] = []
 
@@ -130,6 +154,11 @@ class Templates:
         text = node.value
         if not _JINJA.search(text):
             return
+        # Parsing costs more than making a task, and most tasks differ only in the text around their expressions.
+        is_usual = not self.dag.jinja_environment_kwargs and "xcom_pull" not in text
+        alike = expressions_of(text) if is_usual else text
+        if alike in self._harmless or (is_usual and self.purpose is Purpose.PUBLISH and parsed(alike)):
+            return
         try:
             tree = self._environment.parse(text)
             names = jinja2.meta.find_undeclared_variables(tree) if self.purpose is Purpose.CHECK else set()
@@ -147,7 +176,7 @@ class Templates:
             self._pulls += [(node, task_id, is_certain) for task_id in pulled_tasks(tree)]
         if "params" in text and self.purpose is not Purpose.PUBLISH:
             self._params += [(node, *each) for each in keys_of("params", tree)]
-        if names and some_runs_lack_dates(self.dag):
+        if lacks_dates := bool(names) and some_runs_lack_dates(self.dag):
             self._check_dates(name, node, tree, names)
         is_strict = self.dag.template_undefined is jinja2.StrictUndefined and not _GUARDED.search(text)
         own = self.dag.user_defined_macros or {}
@@ -157,6 +186,8 @@ class Templates:
             self.report.warn(node.at, f"The Jinja in {name!r} uses {shown}, which Airflow does not define.{hint}")
         if not unknown:
             self._checked.add(text)
+            if not (lacks_dates or "params" in alike or "xcom_pull" in alike or _GUARDED.search(text)):
+                self._harmless.add(alike)
 
     def _check_dates(self, name: str, node: Node, tree: jinja2.nodes.Template, names: set[str]) -> None:
         used = set() if _GUARDED.search(node.value) else (names & DATE_NAMES) - set(self.dag.user_defined_macros or ())

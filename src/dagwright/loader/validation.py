@@ -13,7 +13,7 @@ from dagwright.language.extension import locate_error
 from dagwright.language.outline import Outline, first_kind
 from dagwright.language.parse.definitions import Definition
 from dagwright.language.parse.nodes import Node, PythonName
-from dagwright.language.parse.variables import has_unexpanded, unexpanded, why_unexpanded
+from dagwright.language.parse.variables import SURELY_A_VARIABLE, has_unexpanded, unexpanded, why_unexpanded
 from dagwright.language.problems import ProblemReport, SourceError, SourceFile, Span, raise_all
 from dagwright.language.values import installed, legacy
 from dagwright.language.values.imports import USER_ERRORS, describe, import_object
@@ -28,8 +28,6 @@ _NO_SHELL = re.compile(
 )
 _SHELL = re.compile(r"(?:\w+_)?(?:commands?|cmds?|script)|arguments|args|entrypoint", re.IGNORECASE)
 _PROSE = re.compile(r"doc(?:_md|_rst|_json|_yaml)?|description|tooltip")
-# In a job's data, in SQL and in prose, a word such as `$ref`, `$gte` or `V$SESSION` belongs to another language.
-_SURELY_A_VARIABLE = re.compile(r"\$\{|(?<![A-Za-z0-9])\$[A-Z_][A-Z0-9_]*\b")
 
 _classes_serialized: set[type] = set()
 
@@ -177,5 +175,5 @@ class _Search:
 
     def text(self, text: str, at: Span, is_strict: bool, is_data: bool) -> Found:
         for match in unexpanded(text, self.files):
-            if (is_strict and not is_data) or _SURELY_A_VARIABLE.match(text, match.start()):
+            if (is_strict and not is_data) or SURELY_A_VARIABLE.match(text, match.start()):
                 yield SourceError(at, why_unexpanded(match)), is_strict

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dagwright.migrate.syntax import LINE_BREAK, Entry, Item, Text
+from dagwright.language.problems import LINE_BREAK
+from dagwright.migrate.syntax import Entry, Item, Text
 
 _COMMENT = re.compile("#[^\r\n\x85\u2028\u2029]*")
 _SCALAR_HEAD = re.compile(rf"(?:(?:[!&]\S*|{_COMMENT.pattern})\s*)*(?:[|>]\S*[ \t]*(?:{_COMMENT.pattern})?)?")

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import yaml
 
-LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+from dagwright.language.problems import LINE_BREAK
 
 
 class Text:

@@ -6,12 +6,12 @@ from typing import Any
 
 from dagwright.language.parse.nodes import Node
 from dagwright.language.parse.parser import only_document, read_file
-from dagwright.language.parse.policies import Policies
+from dagwright.language.parse.policies import SPELLINGS_OF_SUFFIX, Policies
 from dagwright.language.parse.variables import expand_variables
 from dagwright.language.problems import SourceError, SourceFile, suggest
 from dagwright.registry import TASK_KINDS
 
-FILE_NAMES = ("defaults.yml", "defaults.yaml")
+FILE_NAMES = tuple(f"defaults{suffix}" for suffix in SPELLINGS_OF_SUFFIX)
 _WHOLE_VALUE_MARKS = frozenset({"__type__", "__and__", "__or__", "__join__"})
 _TWO_NAMES = {"schedule": "timetable", "timetable": "schedule", "max_active_tasks": "concurrency"}
 _ADDED_UP = ("environments", "values")
@@ -33,12 +33,13 @@ class Defaults:
         self._policies = policies
         self._environment = environment
         self._given = dict(given or {})
+        self._given_file = SourceFile(root / "<defaults_config_dict>")
         self._merged: dict[Path, Entries] = {}
         self._files: dict[Path, list[SourceFile]] = {}
 
     def of(self, folder: Path) -> Entries:
         if self._given:
-            given = Node.of(self._given, Node(None, SourceFile(self.root / "<defaults_config_dict>")))
+            given = Node.of(self._given, Node(None, self._given_file))
             return overlaid(given.value, self._environment)
         if folder not in self._merged:
             above = folder.parent if self.root in folder.parents else self.root
@@ -48,7 +49,7 @@ class Defaults:
         return self._merged[folder]
 
     def files_of(self, folder: Path) -> list[SourceFile]:
-        return self._files.get(folder, [])
+        return [self._given_file] if self._given else self._files.get(folder, [])
 
     def _read(self, folder: Path) -> Entries:
         paths = [folder / name for name in FILE_NAMES if (folder / name).is_file()]

@@ -41,6 +41,8 @@ class Definition:
     """By `only_in`."""
     parts: list[Node] = field(default_factory=list)
     """Once it is outlined, the content of each use of a component."""
+    pasted: list[tuple[Any, Node]] = field(default_factory=list)
+    """The uses whose component puts an input that looks like `+task` into longer text, each with that input."""
 
     def body(self) -> Node:
         return Substitution(self.names, self.budget).apply(self.template) if self.names else self.template
@@ -184,10 +186,10 @@ class _Copies:
             warn_of_misspelt_names(dag.value, block if "environments" in block else files, self.report)
         for shared in (block, files):
             warn_of_hidden_tasks(dag, shared, shared is block, self.report)
-        environment = Environment(self.folder.choice, apply_defaults(dag, block, files))
+        environment = Environment(self.folder.choice, apply_defaults(dag, block, files), self.sources)
         environment.settle()
         merged = environment.dag.without("environments", "values")
-        if any("${{" in each.text or not each.text for each in self.sources):
+        if any(each.mentions("${{") or not each.text for each in self.sources):
             merged = environment.fill(merged, self.budget)
         if environment.has_unfilled or "${{" in pattern:
             if not environment.may_hold(merged):

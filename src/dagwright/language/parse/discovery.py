@@ -41,8 +41,9 @@ def find_files(
         with report:
             rules = rules + _read_rules(folder, root, ignore_syntax)
             entries = _list(folder)
-        if sum(entry.name in FILE_NAMES for entry in entries) > 1:
-            report.warn(Span(SourceFile(folder / FILE_NAMES[1])), f"Only {FILE_NAMES[0]} applies here. Merge the two.")
+        defaults = sorted((entry.name for entry in entries if entry.name in FILE_NAMES), key=FILE_NAMES.index)
+        for name in defaults[1:]:
+            report.warn(Span(SourceFile(folder / name)), f"Only {defaults[0]} applies here. Merge the two.")
         subfolders = []
         if any(entry.name in POLICY_NAMES for entry in entries):
             with report:

@@ -51,9 +51,10 @@ class _Unset(SourceError):
 class Environment:
     """What the chosen environment means for one DAG, whose overlays are already merged in."""
 
-    def __init__(self, choice: Choice, dag: Node) -> None:
+    def __init__(self, choice: Choice, dag: Node, sources: Collection[SourceFile]) -> None:
         self.choice = choice
         self.dag = dag
+        self.sources = sources
         self.overlays: dict[str, Node] = declared.value if (declared := dag.get("environments")) else {}
         self.is_used = False
         """Whether the DAG may differ between environments."""
@@ -98,13 +99,13 @@ class Environment:
         return _Filling(self, budget, bound_names(node), is_strict=False).apply(node)
 
     def fill_text(self, text: str, node: Node) -> str:
-        return _Filling(self, Budget(), bound_names(self.dag), is_strict=True).text(text, node)
+        return _Filling(self, Budget(), self._bound_names, is_strict=True).text(text, node)
 
     def refuse_unfilled(self, node: Node) -> None:
         if not self.has_unfilled:
             return
         try:
-            _Filling(self, Budget(), bound_names(self.dag) | bound_names(node), is_strict=True).apply(node)
+            _Filling(self, Budget(), self._bound_names | bound_names(node), is_strict=True).apply(node)
         except _Unset as error:
             if self.choice.is_elsewhere:
                 raise Abandoned(PassedOver(error.at, "")) from None
@@ -121,13 +122,13 @@ class Environment:
 
     def refuse_secrets(self, value: Node, guard: Guard, at: Span) -> None:
         """A trusted file may put a secret variable into a value for the components. That does not list it."""
-        for name, text in (each for file in self._files_of_values for each in file.variables.items()):
+        for name, text in (each for file in self.sources for each in file.variables.items()):
             if text and any(text in (each.text or "") for each in value.walk()) and is_secret(name, text):
                 guard.allow(at, "this value, which holds the environment variable", "env", name)
 
     @cached_property
-    def _files_of_values(self) -> set[SourceFile]:
-        return {each.file for each in values.walk()} if (values := self.dag.get("values")) else set()
+    def _bound_names(self) -> dict[str, Node]:
+        return bound_names(self.dag)
 
     def has_set(self, node: Node) -> bool:
         """Whether the chosen overlay wrote the node, or a value that the node's text names."""
@@ -184,8 +185,12 @@ def warn_of_hidden_tasks(dag: Node, shared: dict[Any, Node], is_block: bool, rep
 
 
 def _entry(mapping: Node | None, key: str) -> Node | None:
-    entries = mapping.value.items() if mapping is not None and type(mapping.value) is dict else ()
-    return next((entry for name, entry in entries if entry.key_text(name) == key), None)
+    """By its key as written, which YAML may have taken for a number or a date."""
+    entries: dict[Any, Node] = mapping.value if mapping is not None and type(mapping.value) is dict else {}
+    if key in entries:
+        return entries[key]
+    found = entries.get(name := parser.unquoted_key(key))
+    return found if found and found.key_text(name) == key else None
 
 
 def bound_names(definition: Node, names: Collection[str] = ("env", "values")) -> dict[str, Node]:

@@ -73,7 +73,9 @@ class Substitution:
 
     def follow(self, value: Node, path: str, keys: list[str], match: re.Match[str], node: Node) -> Node:
         for key in keys:
-            entries = {str(name): entry for name, entry in value.value.items()} if type(value.value) is dict else {}
+            entries = value.value if type(value.value) is dict else {}
+            if key not in entries:
+                entries = {str(name): entry for name, entry in entries.items()}
             if key not in entries:
                 hint = suggest(key, entries, f"It is {value.shown()}, written on line {value.at.line}.")
                 raise SourceError(span_of(match.string, node), f"{path!r} has no key {key!r}.{hint}")

@@ -143,6 +143,8 @@ def _syntax_error(file: SourceFile, error: yaml.MarkedYAMLError) -> SourceError:
     at = Span(file, mark.line + 1, mark.column + 1) if mark else Span(file)
     since = f" ({error.context} from line {opened.line + 1})" if opened and opened.line + 1 != at.line else ""
     hint = next((f" {hint}" for symptom, hint in _HINTS.items() if symptom in problem), "")
+    if "".join(file.lines[at.line - 1 : at.line]).lstrip().startswith("```"):
+        hint = " Remove the lines of backticks: they are Markdown's."
     for number in range(at.line, max(0, at.line - 3), -1):  # YAML may stumble only a line or two later.
         if odd := re.search(r":\xa0|^[ -]*\xa0", "".join(file.lines[number - 1 : number])):
             at, hint = Span(file, number, odd.end()), " This is a no-break space: replace it with an ordinary one."

@@ -18,7 +18,8 @@ from dagwright.language.parse.nodes import Node
 from dagwright.language.parse.parser import only_document, read_file
 from dagwright.language.problems import SourceError, SourceFile, Span, misspelling_of, raise_all, suggest
 
-POLICY_NAMES = ("dagwright-policy.yml", "dagwright-policy.yaml")
+SPELLINGS_OF_SUFFIX = (".yml", ".yaml", ".YML", ".YAML")
+POLICY_NAMES = tuple(f"dagwright-policy{suffix}" for suffix in SPELLINGS_OF_SUFFIX)
 
 
 @dataclass

@@ -22,7 +22,7 @@ _LEFT_TO_THE_SHELL = {"bash_command": lambda node: node}
 
 def expand_variables(node: Node) -> Node:
     """Joins follow, because their parts are often variables."""
-    has_variables = "$" in node.file.text
+    has_variables = node.file.mentions("$")
     return with_joins(rewrite(node, _expand_value, expand_text, _LEFT_TO_THE_SHELL) if has_variables else node)
 
 
@@ -87,7 +87,7 @@ def _expand_value(node: Node) -> Node:
 
 def with_joins(node: Node) -> Node:
     """A join of anything but scalars is left for when Python objects are made."""
-    return _joined(node) if "__join__" in node.file.text else node
+    return _joined(node) if node.file.mentions("__join__") else node
 
 
 def _joined(node: Node) -> Node:

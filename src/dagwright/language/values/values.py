@@ -16,6 +16,7 @@ from dagwright.language.problems import SourceError, raise_all
 from dagwright.language.values.imports import CALLABLES, USER_ERRORS, import_object
 from dagwright.language.values.keys import only_keys
 from dagwright.language.values.reading import Shape, Slot, rendered_by
+from dagwright.language.values.scalar_shapes import Location
 from dagwright.language.values.signatures import signature_of
 
 _YAML_SCALARS = frozenset({str, int, float, bool, date, datetime, bytes})
@@ -43,7 +44,10 @@ def read(node: Node, shape: Shape, slot: Slot) -> Any:
         return read_object(node, shape, slot)
     if kind is dict or kind is list:
         return shape.read(node, slot)
-    if value is not None:
+    if hasattr(kind, "iter_references"):  # A task's output, or a mapped group's item.
+        if (guard := node.file.guard) and isinstance(shape, Location) and not guard.lists_all("files"):
+            raise guard.refusal(node.at, "a path that is computed", "Write the path itself.")
+    elif value is not None:
         slot.scope.has_objects = True
     return import_object(node) if kind is PythonName else value
 

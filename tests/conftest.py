@@ -1,6 +1,7 @@
 import atexit
 import os
 import shutil
+import signal
 import sys
 import tempfile
 
@@ -25,6 +26,8 @@ os.environ |= {
     "DO_NOT_TRACK": "1",
     "XDG_CACHE_HOME": f"{_scratch}/cache",
 }
+# A shell's background job ignores SIGINT, and so would the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -35,7 +35,7 @@ bench: .venvs/bench/.ready .venvs/ministack/.ready
 
 soak: .venv/.test .venvs/ministack/.ready
 	scripts/system-packages
-	$(BIN)/python -m benchmarks.soak
+	$(BIN)/python -m benchmarks.soak $(SOAK)
 
 constraints: $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate \

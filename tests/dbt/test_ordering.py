@@ -1,10 +1,11 @@
 """The shortcuts that keep ordering fast, against the plain definitions, on seeded graphs."""
 
 import random
+from graphlib import CycleError, TopologicalSorter
 
 import pytest
 
-from dagwright.dbt.graph.ordering import build_order, nearest
+from dagwright.dbt.graph.ordering import build_order, nearest, parents_first
 
 
 def random_parents(rng, size):
@@ -47,3 +48,14 @@ def test_the_tests_of_unselected_models_get_an_edge_each_and_not_one_from_every_
     tests = {f"t{n}": [f"m{n}"] for n in range(300)}
     edges = dict(nearest(build_order(models | tests, tests, tests, []), dict.fromkeys(tests, True)))
     assert edges == {f"t{n}": [f"t{n - 1}"] if n else [] for n in range(300)}
+
+
+def test_parents_come_first_in_the_order_that_graphlib_gives():
+    rng = random.Random(5)
+    for _ in range(100):
+        names = rng.sample("abcdefghijkl", 12)
+        parents = [(name, rng.sample(names[:n], min(n, rng.randrange(4)))) for n, name in enumerate(names)]
+        graph = dict(rng.sample(parents, 10))
+        assert parents_first(graph) == list(TopologicalSorter(graph).static_order())
+    with pytest.raises(CycleError):
+        parents_first({"a": ["b"], "b": ["a"], "c": []})

@@ -16,7 +16,7 @@ from typing import Any
 from dagwright.common.files import write_atomically
 from dagwright.common.records import FormatError, Record
 from dagwright.dbt.cache import cache_folder, digest, keep, open_lock, try_to_take
-from dagwright.dbt.graph.fingerprint import Fingerprint, project_files
+from dagwright.dbt.graph.fingerprint import Fingerprint, project_files, read_file
 from dagwright.dbt.graph.manifest import compact, everything, has_default_selector
 from dagwright.dbt.graph.model import Graph
 from dagwright.dbt.project import EVERYTHING, Project, source_folders
@@ -57,20 +57,19 @@ class PrebuiltManifest:
             *(e for each in (manifest.get("disabled") or {}).values() for e in each),
         ]
         models = {
-            Path(entry["original_file_path"].replace("\\", "/")): entry.get("raw_code")
+            os.path.normpath(entry["original_file_path"].replace("\\", "/")): entry.get("raw_code")
             for entry in entries
             if entry["resource_type"] == "model" and entry.get("package_name") == own
         }
         for name, code in models.items():
-            file = project.folder / name
-            if not file.is_file():
+            if (content := read_file(project.folder, name)) is None:
                 raise self._stale(f"{name} is gone")
-            if code is not None and file.read_bytes().split() != code.encode().split():
+            if code is not None and content.decode(errors="replace").split() != code.split():
                 raise self._stale(f"{name} has changed")
         if not (project.folder / ".dbtignore").exists():
             for folder in source_folders(project.config, "model-paths"):
                 for found in project_files(project.folder, folder):
-                    if found.endswith(".sql") and Path(found) not in models:
+                    if found.endswith(".sql") and os.path.normpath(found) not in models:
                         raise self._stale(f"{found} is new")
 
     def check_against_dbt(self, graph: Graph, parsed: Graph) -> None:
@@ -143,7 +142,8 @@ def code_for_commands(project: Project) -> str | None:
 
 def _encode(stamp: _StoredGraph, graph: Graph) -> bytes:
     # The graph is plain data already, and large.
-    return json.dumps(stamp.dump() | {"graph": graph.as_data()}, separators=(",", ":")).encode()
+    document = stamp.dump() | {"graph": graph.as_data()}
+    return json.dumps(document, separators=(",", ":"), check_circular=False).encode()
 
 
 def _store(file: Path, stamp: _StoredGraph, graph: Graph) -> None:

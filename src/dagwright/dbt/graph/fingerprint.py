@@ -40,6 +40,16 @@ def project_files(folder: Path, subfolder: str) -> Iterator[str]:
         yield from (f"{relative}/{name}" for name in sorted(files) if not name.startswith("."))
 
 
+def read_file(folder: Path, name: str) -> bytes | None:
+    """The content, with Unix line ends. None if there is no such file."""
+    try:
+        # Thousands of files are read whenever a task starts, and pathlib would double the time.
+        with open(name if name[0] == "/" else f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+            return file.read().replace(b"\r\n", b"\n")
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
+
+
 class Fingerprint:
     def __init__(self, project: Project, environ: Mapping[str, str]) -> None:
         self._environ = environ
@@ -91,11 +101,7 @@ class Fingerprint:
         ]
 
     def _add(self, folder: Path, name: str) -> None:
-        try:
-            # Thousands of files are read whenever a task starts, and pathlib would double the time.
-            with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
-                text = file.read().replace(b"\r\n", b"\n")
-        except FileNotFoundError:
+        if (text := read_file(folder, name)) is None:
             return
         self._hash.update(b"%b\0%d\0%b" % (os.fsencode(name), len(text), text))
         self._reads_target = self._reads_target or (b"target" in text and bool(_TARGET.search(text)))

@@ -7,9 +7,8 @@ from collections.abc import Callable, Collection, Mapping
 from graphlib import CycleError
 from typing import Any
 
-from dagwright.dbt.cache import digest
 from dagwright.dbt.graph.hook_kinds import hooks_of
-from dagwright.dbt.graph.model import BUILT, TESTS, DbtNode, DbtResourceType, Graph
+from dagwright.dbt.graph.model import BUILT, TESTS, DbtNode, DbtResourceType, Graph, comparable
 from dagwright.dbt.graph.ordering import build_order
 from dagwright.language.extension import ArgumentError
 
@@ -17,6 +16,8 @@ Entry = Mapping[str, Any]
 
 # Airflow allows 200 characters in a group's id, and 250 in a task's together with its groups.
 _LONGEST_NAME = 120
+_NOT_IN_IDS = re.compile(r"[^\w-]")
+_NOT_IN_SELECTORS = re.compile(r"[^\w.-]")
 _OWN_SELECTOR_METHOD = frozenset({"source", "exposure", "metric", "semantic_model", "saved_query"})
 
 
@@ -26,7 +27,7 @@ def node_name(entry: Entry) -> str:
 
 
 def airflow_name(text: str) -> str:
-    name = re.sub(r"[^\w-]", "_", text)
+    name = _NOT_IN_IDS.sub("_", text)
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}_{_digest(text)}"
 
 
@@ -47,11 +48,12 @@ def task_names(entries: Mapping[str, Entry], project_name: str) -> dict[str, str
 
     spellings: list[Callable[[Entry], str]] = [node_name, qualified, unmistakable]
     names: dict[str, str] = {}
+    ranks = {unique_id: rank(entry) for unique_id, entry in entries.items()}
     for turn in range(4):
-        unnamed = [unique_id for unique_id, entry in entries.items() if rank(entry) == turn]
+        unnamed = [unique_id for unique_id in entries if ranks[unique_id] == turn]
         for spell in spellings:
             wishes = {unique_id: airflow_name(spell(entries[unique_id])) for unique_id in unnamed}
-            claims = Counter([*wishes.values(), *names.values()])
+            claims = Counter([*wishes.values(), *names.values()] if wishes else ())
             names |= {unique_id: name for unique_id, name in wishes.items() if claims[name] == 1}
             unnamed = [unique_id for unique_id in unnamed if unique_id not in names]
     return names
@@ -59,25 +61,27 @@ def task_names(entries: Mapping[str, Entry], project_name: str) -> dict[str, str
 
 def selectors(entries: Mapping[str, Entry]) -> dict[str, str]:
     """Address each node. A fully qualified name also finds whatever lies below it, so some need narrowing."""
-    beginnings: Counter[tuple[str, ...]] = Counter()
-    for entry in entries.values():
-        parts = _parts(entry)
-        # dbt tries a name with and without the package.
-        beginnings.update({parts[start:end] for start in (0, 1) for end in range(start + 1, len(parts) + 1)})
+    paths = {unique_id: _parts(entry) for unique_id, entry in entries.items()}
+    # dbt tries a name with and without the package.
+    beginnings = Counter(
+        beginning
+        for parts in paths.values()
+        for beginning in {parts[start:end] for start in (0, 1) for end in range(start + 1, len(parts) + 1)}
+    )
 
-    def address(entry: Entry) -> str:
+    def address(entry: Entry, parts: tuple[str, ...]) -> str:
         kind = entry["resource_type"]
         if kind in _OWN_SELECTOR_METHOD:
             steps = [entry["package_name"], entry.get("source_name"), entry["name"]]
             return f"{kind}:{_literal('.'.join(step for step in steps if step))}"
-        name = ".".join(_parts(entry))
-        criteria = [f"fqn:{_literal(name)}"]
-        if beginnings[_parts(entry)] > 1 or entry.get("version") is not None or _literal(name) != name:
+        literal = _literal(name := ".".join(parts))
+        criteria = [f"fqn:{literal}"]
+        if beginnings[parts] > 1 or entry.get("version") is not None or literal != name:
             file_name = re.split(r"[/\\]", entry.get("original_file_path", "*"))[-1]
             criteria += [f"resource_type:{kind}", f"package:{entry['package_name']}", f"file:{_literal(file_name)}"]
         return ",".join(criteria)
 
-    return {unique_id: address(entry) for unique_id, entry in entries.items()}
+    return {unique_id: address(entry, paths[unique_id]) for unique_id, entry in entries.items()}
 
 
 def _parts(entry: Entry) -> tuple[str, ...]:
@@ -86,7 +90,7 @@ def _parts(entry: Entry) -> tuple[str, ...]:
 
 def _literal(text: str) -> str:
     # dbt's selectors have no quoting, so a wildcard stands in for spaces, commas and the like.
-    return re.sub(r"[^\w.-]", "?", text)
+    return _NOT_IN_SELECTORS.sub("?", text)
 
 
 def _digest(text: str) -> str:
@@ -132,10 +136,7 @@ def compact(manifest: Mapping[str, Any], selected: Collection[str]) -> Graph:
     entries = _node_entries(manifest)
     project_name = manifest["metadata"].get("project_name") or "dbt"
     chosen = {unique_id: entries[unique_id]["resource_type"] for unique_id in sorted(selected) if unique_id in entries}
-    parents = {
-        unique_id: list(dict.fromkeys((entry.get("depends_on") or {}).get("nodes") or ()))
-        for unique_id, entry in entries.items()
-    }
+    parents = {unique_id: list(dict.fromkeys(_parents(entry))) for unique_id, entry in entries.items()}
     tests = [unique_id for unique_id, kind in chosen.items() if kind == "test"]
     unit_tests = [unique_id for unique_id, kind in chosen.items() if kind == "unit_test"]
     try:
@@ -173,13 +174,15 @@ def compact(manifest: Mapping[str, Any], selected: Collection[str]) -> Graph:
 
 def shape_of(manifest: Mapping[str, Any]) -> str:
     """A digest of all that a selector without `--state` can see, and that a run's target, vars or env can change."""
-    return digest(
-        [
-            (unique_id, sorted((entry.get("depends_on") or {}).get("nodes") or ()), *map(entry.get, _SELECTABLE))
-            for unique_id, entry in sorted(_node_entries(manifest).items())
-        ],
-        manifest.get("selectors"),
-    )
+    nodes = [
+        (unique_id, sorted(_parents(entry)), *map(entry.get, _SELECTABLE))
+        for unique_id, entry in sorted(_node_entries(manifest).items())
+    ]
+    return hashlib.sha256(comparable([nodes, manifest.get("selectors")])).hexdigest()[:24]
+
+
+def _parents(entry: Entry) -> list[str]:
+    return (entry.get("depends_on") or {}).get("nodes") or []
 
 
 def _has_freshness(entry: Entry) -> bool:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import json
+import marshal
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -196,13 +197,12 @@ class Graph:
 
     def as_data(self) -> dict[str, Any]:
         # Most nodes share their config with many others, and configs are the bulk of a node.
-        configs: dict[str, int] = {}
+        configs: dict[bytes, tuple[int, dict[str, Any]]] = {}
         names = [each.name for each in fields(DbtNode)]
-        rows = []
-        for node in self.nodes.values():
-            values = vars(node) | {"config": configs.setdefault(json.dumps(node.config), len(configs))}
-            rows.append([values[name] for name in names])
-        return vars(self) | {"nodes": rows, "configs": [json.loads(config) for config in configs]}
+        rows, column = list(map(list, map(attrgetter(*names), self.nodes.values()))), names.index("config")
+        for row in rows:
+            row[column], _ = configs.setdefault(comparable(row[column]), (len(configs), row[column]))
+        return vars(self) | {"nodes": rows, "configs": [config for _, config in configs.values()]}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Graph:
@@ -214,6 +214,11 @@ class Graph:
             nodes[node.unique_id] = node
         hooks = [Hook(*hook) for hook in data["hooks"]]
         return cls(data["project_name"], nodes, data["waits_for"], hooks, data["is_unconfirmed"], data.get("shape", ""))
+
+
+def comparable(data: Any) -> bytes:
+    """Equal for equal JSON data, and several times faster than JSON. Later formats depend on what is shared."""
+    return marshal.dumps(data, 2)
 
 
 def _settings(node: DbtNode) -> tuple[Any, ...]:

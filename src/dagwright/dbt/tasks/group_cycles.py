@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from graphlib import CycleError, TopologicalSorter
+from graphlib import CycleError
 from itertools import pairwise
 from typing import Any
 
 from dagwright.compat.sdk import TaskGroup
+from dagwright.dbt.graph.ordering import parents_first
 
 
 def break_group_cycles(group: Any, tasks: Mapping[str, Any]) -> None:
@@ -14,7 +15,7 @@ def break_group_cycles(group: Any, tasks: Mapping[str, Any]) -> None:
     children = {name: child for name, child in group.children.items() if isinstance(child, TaskGroup)}
     home = {task.task_id: name for name, child in children.items() for task in child.iter_tasks()}
     parents = {task_id: sorted(task.upstream_task_ids & tasks.keys()) for task_id, task in tasks.items()}
-    order = list(TopologicalSorter(parents).static_order()) if children else []
+    order = parents_first(parents) if children else []
     ranks = {name: rank for rank, name in enumerate(_order_of_groups(order, parents, home))}
     # Levels never fall along an edge. Each group has a whole one, and tasks outside the groups lie between.
     levels: dict[str, float] = {}
@@ -46,7 +47,7 @@ def _order_of_groups(order: list[str], parents: Mapping[str, list[str]], home: M
             links[home[task_id]].update(sorted(earlier - {home[task_id]}))
     while True:
         try:
-            return list(TopologicalSorter(links).static_order())
+            return parents_first(links)
         except CycleError as error:
             before, after = min(pairwise(error.args[1]), key=lambda link: links[link[1]][link[0]])
             del links[after][before]

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
-from graphlib import CycleError, TopologicalSorter
+from graphlib import CycleError
 from typing import Any
 
 from dagwright.compat.dags import link_tasks
 from dagwright.compat.sdk import TriggerRule
 from dagwright.compat.tasks import acts_before_execute, run_before_execute
 from dagwright.dbt.graph.model import ONCE
+from dagwright.dbt.graph.ordering import parents_first
 from dagwright.dbt.narrowing import skip_if_left_out
 from dagwright.dbt.operators import (
     DbtDoneOperator,
@@ -97,7 +98,7 @@ def _stages(layout: Layout, shared: set[str]) -> list[list[str]]:
     """A new stage begins after each task that dbt cannot wait for. Within a stage, parents come first."""
     parents = {task_id: task.upstream_task_ids & layout.tasks.keys() for task_id, task in layout.tasks.items()}
     try:
-        order = list(TopologicalSorter(parents).static_order())
+        order = parents_first(parents)
     except CycleError as error:
         raise ArgumentError(f"The converters made a cycle: {' -> '.join(error.args[1])}.", "node_converters") from None
     depth: dict[str, int] = {}

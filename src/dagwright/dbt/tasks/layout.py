@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from dagwright.compat.dags import inside, link_tasks
 from dagwright.compat.sdk import Asset, TaskGroup
+from dagwright.compat.task_copies import AlikeTasks
 from dagwright.compat.tasks import DuplicateTaskIdFound, EmptyOperator
 from dagwright.dbt.graph.manifest import airflow_name
 from dagwright.dbt.graph.model import DESCRIPTIONS, RELATIONS, TESTS, DbtNode, DbtResourceType, Graph
@@ -54,6 +55,7 @@ class Layout:
     def __post_init__(self) -> None:
         self._pieces: dict[str, _Piece] = {}
         self._stock_tasks: dict[str, str] = {}
+        self._makers: dict[tuple[str, int], AlikeTasks] = {}
         self._folders: dict[tuple[str, ...], Any] = {(): self.group}
         self._task_names = {node.task_name for node in self.plan.graph.nodes.values()}
         self._stock_arguments = {"dag": self.dag, **self.dbt_arguments}
@@ -96,7 +98,7 @@ class Layout:
     def _check_needs_no_process(self, node: DbtNode) -> None:
         written = node.meta.get("dagwright")
         own = [f"meta.dagwright.{name}" for name in self.dbt_arguments if isinstance(written, dict) and name in written]
-        if node.is_microbatch and node.config.get("full_refresh") and self.plan.event_time is not False:
+        if _needs_full_refresh(node) and self.plan.event_time is not False:
             own.append("full_refresh, which rules out an event time")
         if own:
             advice = "Give it another dbt task, or use 'build' execution."
@@ -206,23 +208,30 @@ class Layout:
             raise TypeError(f"operator_class must be a subclass of DbtNodeOperator, not {operator_class.__name__}.")
         if node.unique_id in self._stock_tasks:
             raise TypeError("default() was called twice, which would build the node twice.")
-        arguments = {"task_id": node.task_name, "task_group": group, **self._stock_arguments}
+        if group is None or node.meta.get("dagwright") or _needs_full_refresh(node):
+            task = self._construct(node, group, operator_class, overrides, node.task_name)
+        else:
+            if (key := (node.resource_type, id(group))) not in self._makers:
+                self._makers[key] = AlikeTasks(partial(self._construct, node, group, DbtNodeOperator, {}), group)
+            task = self._makers[key].make(node.task_name)
+        if asset := self._asset(node):
+            task.outlets = [*task.outlets, asset]
+        self.plan.work[task.task_id] = [node]
+        self._stock_tasks[node.unique_id] = task.task_id
+        return task
+
+    def _construct(self, node: DbtNode, group: Any, operator_class: type, overrides: dict[str, Any], id_: str) -> Any:
+        arguments = {"task_id": id_, "task_group": group, **self._stock_arguments}
         for layer in (self.node_args.get(node.resource_type), self._meta_arguments(node, operator_class), overrides):
             for name, value in (layer or {}).items():
                 arguments[name] = merged(arguments[name], value) if name in ("vars", "env") else value
         if node.resource_type == "source" and (callback := self.node_args.get("test", {}).get("on_warning_callback")):
             # To those who are told of warnings, a freshness check is a test.
             arguments.setdefault("on_warning_callback", callback)
-        if node.is_microbatch and node.config.get("full_refresh"):
+        if _needs_full_refresh(node):
             # It gets a process of its own and no event time, or it would keep nothing but this run's batches.
             arguments["full_refresh"] = True
-        asset = self._asset(node)
-        task = operator_class(plan=self.plan, **arguments)
-        if asset:
-            task.outlets = [*task.outlets, asset]
-        self.plan.work[task.task_id] = [node]
-        self._stock_tasks[node.unique_id] = task.task_id
-        return task
+        return operator_class(plan=self.plan, **arguments)
 
     def _meta_arguments(self, node: DbtNode, operator_class: type) -> dict[str, Any] | None:
         written = node.meta.get("dagwright")
@@ -282,6 +291,10 @@ class Layout:
             join = self.add_extra(EmptyOperator, "built", trigger_rule="none_failed_min_one_success")
             _link(built, [join])
             _link([join], [task for piece in tests for task in piece.first])
+
+
+def _needs_full_refresh(node: DbtNode) -> bool:
+    return node.is_microbatch and bool(node.config.get("full_refresh"))
 
 
 def _link(earlier: Iterable[Any], later: list[Any]) -> None:

@@ -19,6 +19,7 @@ from dagwright.dbt.cache import cache_folder, digest, keep, open_lock, scratch_f
 from dagwright.dbt.graph.fingerprint import variables_in
 from dagwright.dbt.profiles import profiles_document
 from dagwright.dbt.project import Project, with_variables
+from dagwright.dbt.run import launcher
 from dagwright.dbt.run.process import DbtProcess, Event
 from dagwright.dbt.run.results import DbtError
 from dagwright.secrets.policy import is_guessable, is_secret_name
@@ -32,12 +33,9 @@ SCRUBBED = "*****"
 # The event that carries a node's result is logged at the debug level. dbt 1 and 2 share no word for "no log file".
 _LOGGING = ("--log-format=json", "--log-level=debug", "--log-level-file=error", "--no-quiet")
 _WITHOUT_TARGET = ("debug", "deps")
-_HIDDEN_OPTION = "DAGWRIGHT_DBT_OPTION"
 # The second form is what installers write where the path is long.
-_INTERPRETER = re.compile(rb"#!(?:/bin/sh\n'''exec' ['\"]?|/usr/bin/env )?((?:/[^\n'\"]*/)?python[\d.]*)")
-_LAUNCH = (
-    f"import os, runpy, sys; sys.argv = [*sys.argv[1:], os.environ.pop('{_HIDDEN_OPTION}')]; "
-    "sys.path[0] = os.path.dirname(sys.argv[0]); runpy.run_path(sys.argv[0], run_name='__main__')"
+_INTERPRETER = re.compile(
+    rb"#!(?:/bin/sh\n'''exec' ['\"]?|/usr/bin/env )?((?:/[^\n'\"]*/)?python[\d.]*)['\"]?( -[A-Za-z]+)?\s"
 )
 
 
@@ -110,10 +108,10 @@ class Workspace:
         self.target = Path(tempfile.mkdtemp(dir=self.folder))
         options = self._options()
         saved_parse = cache_folder("parses") / digest(project_dir, self._executable, options, self._profile_values())
-        program, environ = [self._executable], self.environ
-        if self.secrets and (launcher := self._launcher()):
-            program, environ = launcher, environ | {_HIDDEN_OPTION: options.pop()}
-        command = [*program, *arguments, *options, *_LOGGING, f"--project-dir={project_dir}"]
+        launch, environ = self._launch(), self.environ
+        if self.secrets and launch:
+            environ = environ | {launcher.HIDDEN_OPTION: options.pop()}
+        command = [*launch, self._executable, *arguments, *options, *_LOGGING, f"--project-dir={project_dir}"]
         command += [f"--profiles-dir={self.profiles.parent}", f"--log-path={self.target}"]
         command += [] if arguments[0] in _WITHOUT_TARGET else [f"--target-path={self.target}"]
         with self._turn(connects) as locks:
@@ -136,19 +134,19 @@ class Workspace:
         if self.exit_code in (0, 1) and new_parse.exists() and (content := new_parse.read_bytes()) != earlier_parse:
             keep(saved_parse, content)
 
-    def _launcher(self) -> list[str] | None:
-        """dbt takes vars only as an argument, so its own Python adds that one once it has started."""
+    def _launch(self) -> list[str]:
+        """The words before dbt's path: its own Python and our launcher, if it is a Python script."""
         with Path(self._executable).open("rb") as script:
             python = _INTERPRETER.match(script.read(1000))
         if python:
-            return [os.fsdecode(python[1]), "-c", _LAUNCH, self._executable]
+            return [*(os.fsdecode(word).strip() for word in python.groups() if word), launcher.__file__]
         # A word such as "ETH" under the name `token` is more likely no secret.
         if not all(map(is_guessable, self.secrets)):
             raise DbtError(
                 f"'vars' hold a secret, and {self._executable} would show it on its command line. "
                 "Pass it in 'env', and read it with env_var()."
             )
-        return None
+        return []
 
     def _options(self) -> list[str]:
         values = {

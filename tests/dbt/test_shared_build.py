@@ -91,3 +91,30 @@ def test_a_retry_before_a_later_builder_began_builds_no_child_twice(parents_buil
     side = NodeSide(SimpleNamespace(task_id="b", plan=plan), context, SimpleNamespace(parents=lambda _: {"a"}))
     side.builder_state = "success"
     assert next_step(side) is step
+
+
+@needs_airflow(3, 3)
+@pytest.mark.parametrize(
+    ("task_id", "state", "reported_at", "polls", "step"),
+    [
+        ("a", "running", 3, 3, TAKE),
+        ("a", "running", 100, 6, WAIT),
+        ("a", "scheduled", 3, 0, WAIT),
+        ("child", "running", 3, 0, WAIT),
+        ("fifth", "running", 3, 0, WAIT),
+    ],
+)
+def test_only_the_first_tasks_keep_their_slots_while_dbt_starts(monkeypatch, task_id, state, reported_at, polls, step):
+    from dagwright.dbt.shared_build import node_side
+
+    slept = []
+    monkeypatch.setattr(node_side, "time", SimpleNamespace(monotonic=lambda: len(slept), sleep=slept.append))
+    monkeypatch.setattr(node_side, "runs_inline", lambda: False)
+    monkeypatch.setattr(node_side.NodeSide, "_states", lambda *_: {"dbt_build": state})
+    plan = SimpleNamespace(builders=dict.fromkeys(["a", "child", "c", "d", "fifth"], "dbt_build"), work={})
+    task = SimpleNamespace(task_id=task_id, plan=plan, upstream_task_ids={"a" if task_id == "child" else "outside"})
+    instance = SimpleNamespace(try_number=1, xcom_pull=lambda **_: PASSED.dump() if len(slept) >= reported_at else None)
+    context = {"ti": instance, "dag_run": SimpleNamespace(clear_number=0)}
+    side = node_side.NodeSide(task, context, SimpleNamespace(parents=lambda _: set()))
+    side._let_dbt_start()
+    assert (len(slept), next_step(side)) == (polls, step)

@@ -82,6 +82,9 @@ class DbtOperator(BaseOperator):
 
     def render_template(self, content: Any, context: Any, *arguments: Any, **keywords: Any) -> Any:
         mask_when_read(context)
+        if content is self.dbt_group:
+            # Often the task's only text, for which Jinja would have to set up its parser.
+            return content
         rendered = super().render_template(content, context, *arguments, **keywords)
         if content is self.vars and content is not None:
             rendered = as_mapping("vars", content, rendered)

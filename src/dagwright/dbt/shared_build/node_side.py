@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from datetime import datetime, timedelta, timezone
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException
@@ -30,6 +31,11 @@ if TYPE_CHECKING:
 
 _TAKEN_KEY = "dbt_report_taken"
 _WITHOUT_SLOT = timedelta(seconds=20)
+# So many tasks of a build wait on their workers while dbt starts, for so long. Airflow itself often holds the slot of
+# a task that defers for 5 s.
+_MOST_KEEPING_A_SLOT = 4
+_START_SECONDS = 6
+_START_POLL_SECONDS = 0.2
 
 
 class NodeSide:
@@ -44,6 +50,7 @@ class NodeSide:
 
     def shared_results(self, is_crowded: bool) -> list[NodeResult] | None:
         """Return None if the task must start dbt itself. Raise to defer or fail it."""
+        self._let_dbt_start()
         step, store = next_step(self), self._context["task_state_store"]
         if step is Step.TAKE_REPORT and self.report:
             store.set(_TAKEN_KEY, TakenOutcome(self.report.id).dump())
@@ -102,6 +109,20 @@ class NodeSide:
     def _states(self, *task_ids: str) -> dict[str, str | None]:
         found = task_states(self._instance.dag_id, self._instance.run_id, *task_ids) if task_ids else {}
         return {task_id: found.get(task_id, "removed") for task_id in task_ids}
+
+    def _let_dbt_start(self) -> None:
+        """The first tasks start together with dbt. Deferring them would delay every task behind them by seconds."""
+        if not self.is_first_try or runs_inline() or not self._is_among_the_first():
+            return
+        deadline = time.monotonic() + _START_SECONDS
+        while self.builder_state in ACTIVE and self.report is None and time.monotonic() < deadline:
+            time.sleep(_START_POLL_SECONDS)
+            del self.builder_state, self.report
+
+    def _is_among_the_first(self) -> bool:
+        builders = self._task.plan.builders
+        first = islice((task_id for task_id in builders if builders[task_id] == self._builder), _MOST_KEEPING_A_SLOT)
+        return self._task.task_id in first and self._builder not in map(builders.get, self._task.upstream_task_ids)
 
     def _wait(self, awaited: str, state: str | None, is_crowded: bool) -> NoReturn:
         now = datetime.now(timezone.utc)

@@ -11,9 +11,16 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from types import SimpleNamespace
 
-from benchmarks.dbt_running import prepare
-from benchmarks.dbt_workload import cosmos_dag, floor_dag, judged, model_parents, our_dag, write_layered_project
-from tests.dbt.support import dbt, made_up_manifest, write_files
+from benchmarks.dbt_workload import (
+    cosmos_dag,
+    floor_dag,
+    judged,
+    model_parents,
+    our_dag,
+    parse_for_all,
+    write_layered_project,
+)
+from tests.dbt.support import made_up_manifest, write_files
 
 CONVERTER = (
     "node_converters={{'model': lambda node, task_id, default: {other} if int(node.name[1:]) % {nth} == 0 "
@@ -70,8 +77,7 @@ def load_cold(text):
 def compare_loading(home, options):
     project = write_layered_project(home / "large", models := options.dag_models)
     manifest = str(project / "target/manifest.json")
-    prepare(home, our_dag(project))
-    dbt(project, "parse")
+    parse_for_all([(project, our_dag(project), {})])
 
     def in_yaml(name, keys=""):
         write_files(home, {name: f"dag: {{tasks: [{{task_id: w, dbt: large, {keys}}}]}}"})

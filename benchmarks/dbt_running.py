@@ -1,7 +1,6 @@
 """How long a project takes on a real Airflow."""
 
 import statistics
-import subprocess
 import time
 from contextlib import contextmanager
 
@@ -15,9 +14,10 @@ from benchmarks.dbt_workload import (
     floor_dag,
     judged,
     our_dag,
+    parse_for_all,
     write_layered_project,
 )
-from tests.dbt.support import DAGWRIGHT, DBT, dbt, write_executable, write_files
+from tests.dbt.support import DBT, dbt, write_executable, write_files
 from tests.support.cluster import Cluster
 from tests.support.postgres import Postgres
 
@@ -31,7 +31,7 @@ def timed_run(cluster, dag_id, limit=3600):
     """
     keys, deadline = {"dag": dag_id, "run": cluster.trigger(dag_id)}, time.monotonic() + limit
     while time.monotonic() < deadline:
-        time.sleep(1)
+        time.sleep(0.5)
         query = f"select state, extract(epoch from end_date - queued_at) from dag_run where {OF_THE_RUN}"
         ((state, seconds),) = cluster.sql(query, **keys)
         assert state != "failed", cluster.task_states(dag_id, keys["run"])
@@ -40,6 +40,8 @@ def timed_run(cluster, dag_id, limit=3600):
     states = [state for (state,) in cluster.sql(f"select state from task_instance where {OF_THE_RUN}", **keys)]
     assert "failed" not in states
     cluster.api("PATCH", f"/dags/{dag_id}/dagRuns/{keys['run']}", {"state": "failed"})
+    # Its tasks learn of that with their next heartbeat, and would slow whatever is measured meanwhile.
+    time.sleep(6)
     return limit, f"stopped with {states.count('success')} of {len(states)} tasks done"
 
 
@@ -64,100 +66,119 @@ def airflow_with(home, dags, options):
             yield cluster
 
 
-def prepare(home, text):
-    file = write_files(home, {"prepared.py": text}) / "prepared.py"
-    subprocess.run([DAGWRIGHT, "dbt", "prepare", file], check=True, capture_output=True)
+class Comparison:
+    """One project, with its `title` and its `dags`, of which the first is ours."""
+
+    def __init__(self, home, options, models, tests, seconds=0):
+        self.home, self.options, self.models = home, options, models
+        self.project = write_layered_project(home / "project", models, tests, seconds)
+
+    def warehouse(self, name):
+        return {"LAYERED_DB": str(self.home / f"{name}.duckdb")}
+
+    def plain_build(self):
+        started = time.monotonic()
+        dbt(self.project, "build", env=self.warehouse("peer"))
+        seconds = time.monotonic() - started
+        # Cosmos gets the same path, so that dbt's saved parse serves it too.
+        (self.home / "peer.duckdb").unlink()
+        return seconds
+
+    def assert_built(self, name):
+        with duckdb.connect(self.warehouse(name)["LAYERED_DB"]) as database:
+            assert len(database.sql("show tables").fetchall()) == self.models + 1
 
 
-def warehouse(home, name):
-    return {"LAYERED_DB": str(home / f"{name}.duckdb")}
+class OneTask(Comparison):
+    def __init__(self, home, options):
+        super().__init__(home, options, models := options.single_models, tests := options.single_tests)
+        self.title = f"One task for {models} models and {tests * models} tests"
+        self.dags = {"single": our_dag(self.project, f"execution='single', env={self.warehouse('ours')}", "single")}
+        if options.cosmos != "none":
+            self.dags["cosmos"] = cosmos_build_dag(self.project, self.warehouse("peer"))
 
-
-def plain_build(project, env):
-    """Like every contender, it finds a saved parse."""
-    dbt(project, "parse", env=env)
-    started = time.monotonic()
-    dbt(project, "build", env=env)
-    return time.monotonic() - started
-
-
-def assert_built(env, models):
-    with duckdb.connect(env["LAYERED_DB"]) as database:
-        assert len(database.sql("show tables").fetchall()) == models + 1
-
-
-def show(name, seconds, note=""):
-    print(f"  {name:40} {seconds:6.1f} s  {note}".rstrip(), flush=True)
-
-
-def compare_single(home, options):
-    models, tests = options.single_models, options.tests_per_model
-    project, env = write_layered_project(home / "project", models, tests), warehouse(home, "ours")
-    dags = {"ours": our_dag(project, f"execution='single', env={env}")}
-    if options.cosmos:
-        dags["cosmos"] = cosmos_build_dag(project, warehouse(home, "cosmos"))
-    prepare(home, dags["ours"])
-    print(f"One task for {models} models and {tests * models} tests")
-    show("dbt build", plain := plain_build(project, warehouse(home, "cosmos")))
-    (home / "cosmos.duckdb").unlink()
-    with airflow_with(home, dags, options) as cluster:
-        ours, _ = timed_run(cluster, "ours")
-        assert_built(env, models)
+    def measure(self, cluster, plain):
+        ours, _ = timed_run(cluster, "single")
+        self.assert_built("ours")
         show("Dagwright, execution: single", ours, f"of plain dbt: {at_most(ours / plain, 1.3)}")
-        if options.cosmos:
+        if "cosmos" in self.dags:
             theirs, _ = timed_run(cluster, "cosmos")
+            self.assert_built("peer")
             show("Cosmos, DbtBuildLocalOperator", theirs, f"of plain dbt: {theirs / plain:.2f}x")
 
 
-def compare_runs(home, options):
-    models, tests = options.run_models, options.tests_per_model
-    project, env = write_layered_project(home / "project", models, tests), warehouse(home, "ours")
-    dags = {"floor": floor_dag(models), "ours": our_dag(project, f"env={env}")}
-    if options.cosmos:
-        dags["watcher"] = cosmos_dag(project, "watcher", "WATCHER", env=warehouse(home, "watcher"))
-        # A second process would find the DuckDB file locked.
-        dags["local"] = cosmos_dag(project, "local", env=warehouse(home, "local"), options="max_active_tasks=1")
-    prepare(home, dags["ours"])
-    print(f"A task for each of {models} models, which have {tests * models} tests; median of {options.repeats} runs")
-    show("dbt build", plain := plain_build(project, warehouse(home, "plain")))
-    with airflow_with(home, dags, options) as cluster:
-        rounds = [[timed_run(cluster, name)[0] for name in ("floor", "ours")] for _ in range(options.repeats)]
-        assert_built(env, models)
+class TaskPerModel(Comparison):
+    def __init__(self, home, options):
+        super().__init__(home, options, models := options.run_models, tests := options.tests_per_model)
+        self.title = f"A task for each of {models} models, with {tests * models} tests; median of {options.repeats}"
+        self.dags = {"ours": our_dag(self.project, f"env={self.warehouse('ours')}"), "floor": floor_dag(models)}
+        peer = self.warehouse("peer")
+        if options.cosmos != "none":
+            self.dags["watcher"] = cosmos_dag(self.project, "watcher", "WATCHER", env=peer)
+        if options.cosmos == "all":
+            # A second process would find the DuckDB file locked.
+            self.dags["local"] = cosmos_dag(self.project, "local", env=peer, options="max_active_tasks=1")
+
+    def measure(self, cluster, plain):
+        rounds = [[timed_run(cluster, name)[0] for name in ("floor", "ours")] for _ in range(self.options.repeats)]
+        self.assert_built("ours")
         floors, runs = zip(*rounds, strict=True)
         floor, ours = statistics.median(floors), statistics.median(runs)
         show("Tasks that do nothing, same edges", floor, listed(floors))
         show("Dagwright", ours, f"{listed(runs)} of those: {at_most(ours / floor, 1.15)}")
         build = statistics.median(each["duration"] for each in cluster.task_instances("ours", task_id="dbt_build"))
         show("  of which its dbt_build task", build, f"of plain dbt: {build / plain:.2f}x")
-        for name, target in (("watcher", 1.5), ("local", 3)) if options.cosmos else ():
-            taken, note = timed_run(cluster, name, round(options.patience * ours))
-            show(f"Cosmos {name.upper()}", taken, f"{'over ' if note else ''}{judged(taken / ours, target)}  {note}")
+        for name, target in (("watcher", 1.5), ("local", 3)):
+            if name in self.dags:
+                taken, note = timed_run(cluster, name, round(max(self.options.patience, target + 0.1) * ours))
+                ratio = f"{'over ' if note else ''}{judged(taken / ours, target)}"
+                show(f"Cosmos {name.upper()}", taken, f"of Dagwright: {ratio}  {note}")
+
+
+class SlowModels(Comparison):
+    def __init__(self, home, options):
+        models, seconds = options.slow_models, options.slow_seconds
+        super().__init__(home, options, models, options.tests_per_model, seconds)
+        self.title = f"{models} models of {seconds} s each: the whole run, and from dbt's end to the next task's start"
+        self.ended = home / "ended"
+        timed = write_executable(home / "dbt", f'"{DBT}" "$@"\ncode=$?\ntouch "{self.ended}"\nexit $code')
+        keys = f"executable={str(timed)!r}, env={self.warehouse('ours')}"
+        dags = {
+            f"slow_{mode}": our_dag(self.project, f"execution={mode!r}, {keys}", f"slow_{mode}")
+            for mode in ("build", "single")
+        }
+        if options.cosmos != "none":
+            peer = self.warehouse("peer")
+            dags["slow_watcher"] = cosmos_dag(self.project, "slow_watcher", "WATCHER", env=peer, executable=timed)
+        self.dags = {name: text + NEXT_TASK for name, text in dags.items()}
+
+    def measure(self, cluster, plain):
+        for name in self.dags:
+            whole, _ = timed_run(cluster, name)
+            query = "select start_date from task_instance where dag_id = :dag and task_id = 'next'"
+            lag = cluster.sql(query, dag=name)[0][0].timestamp() - self.ended.stat().st_mtime
+            if name == "slow_watcher":
+                show("Cosmos WATCHER", whole, f"{lag:.2f} s")
+            else:
+                show(f"Dagwright, execution: {name.removeprefix('slow_')}", whole, at_most(lag, 5, " s"))
+
+
+def compare_on_airflow(home, comparisons, options):
+    """One Airflow serves them all. Plain dbt runs before it starts, and so has the machine to itself."""
+    parse_for_all((each.project, next(iter(each.dags.values())), each.warehouse("peer")) for each in comparisons)
+    plain = [each.plain_build() for each in comparisons]
+    with airflow_with(
+        home, {name: text for each in comparisons for name, text in each.dags.items()}, options
+    ) as cluster:
+        for comparison, seconds in zip(comparisons, plain, strict=True):
+            print(comparison.title)
+            show("dbt build", seconds)
+            comparison.measure(cluster, seconds)
+
+
+def show(name, seconds, note=""):
+    print(f"  {name:40} {seconds:6.1f} s  {note}".rstrip(), flush=True)
 
 
 def listed(seconds):
     return f"({', '.join(f'{each:.1f}' for each in seconds)})"
-
-
-def compare_slow_models(home, options):
-    models, seconds = options.slow_models, options.slow_seconds
-    project = write_layered_project(home / "project", models, options.tests_per_model, seconds)
-    ended = home / "ended"
-    timed = write_executable(home / "dbt", f'"{DBT}" "$@"\ncode=$?\ntouch "{ended}"\nexit $code')
-    dags = {
-        name: our_dag(project, f"execution={name!r}, executable={str(timed)!r}, env={warehouse(home, name)}", name)
-        for name in ("build", "single")
-    }
-    if options.cosmos:
-        dags["watcher"] = cosmos_dag(project, "watcher", "WATCHER", env=warehouse(home, "watcher"), executable=timed)
-    prepare(home, dags["build"])
-    print(f"{models} models of {seconds} s each: the whole run, and from dbt's end to the next task's start")
-    show("dbt build", plain_build(project, warehouse(home, "plain")))
-    with airflow_with(home, {name: text + NEXT_TASK for name, text in dags.items()}, options) as cluster:
-        for name in dags:
-            whole, _ = timed_run(cluster, name)
-            query = "select start_date from task_instance where dag_id = :dag and task_id = 'next'"
-            lag = cluster.sql(query, dag=name)[0][0].timestamp() - ended.stat().st_mtime
-            if name == "watcher":
-                show("Cosmos WATCHER", whole, f"{lag:.2f} s")
-            else:
-                show(f"Dagwright, execution: {name}", whole, at_most(lag, 5, " s"))

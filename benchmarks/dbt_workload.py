@@ -1,8 +1,10 @@
 """A seeded dbt project for DuckDB (one seed, layered models, up to two tests on each), and DAG files for it."""
 
 import random
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
-from tests.dbt.support import write_files
+from tests.dbt.support import DAGWRIGHT, dbt, write_files
 
 PROFILE = """
 layered:
@@ -37,6 +39,21 @@ def write_layered_project(folder, models, tests=2, seconds=0):
             f"select id, a.amount + 1 as amount from {{{{ ref('{first}') }}}} a{joins}\n"
         )
     return write_files(folder, files)
+
+
+def parse_for_all(projects):
+    """Give every contender its saved parse, manifest or prepared graph. Each item is a project, our DAG and an env."""
+
+    def prepare(project, text):
+        file = write_files(project.parent, {"prepared.py": text}) / "prepared.py"
+        subprocess.run([DAGWRIGHT, "dbt", "prepare", file], check=True, capture_output=True)
+
+    with ThreadPoolExecutor(2) as pool:
+        jobs = []
+        for project, text, env in projects:
+            jobs += [pool.submit(prepare, project, text), pool.submit(dbt, project, "parse", env=env)]
+    for job in jobs:
+        job.result()
 
 
 def our_dag(project, options="", dag_id="ours"):

@@ -58,9 +58,12 @@ def obstacle_after_fork() -> str | None:
 
 def has_room_for(copies: int) -> bool:
     """Whether so many more of this program would leave half the memory to its jobs. A GPU's memory is not known."""
-    files = [str(link.resolve()) for link in Path("/proc/self/fd").glob("*")]
+    for link in Path("/proc/self/fd").glob("*"):
+        with suppress(OSError):
+            if str(link.readlink()).startswith(_GPU_DEVICES):
+                return False
     needed: int = (copies + 1) * psutil.Process().memory_info().rss
-    return 2 * needed <= _memory_limit() and not any(file.startswith(_GPU_DEVICES) for file in files)
+    return 2 * needed <= _memory_limit()
 
 
 def drop_connections(keep: int) -> None:

@@ -68,9 +68,9 @@ class Processes(Runner):
             return
         if self._always or any(job.exclusive for job in self._jobs.values()):
             log.warning(
-                "%s run in forks of this program, where they cannot use %s that it has.%s",
-                "Jobs" if self._always else "Exclusive jobs",
+                "This program has %s, which its %s cannot use, as they run in forks.%s",
                 self._obstacle,
+                "jobs" if self._always else "exclusive jobs",
                 " They hang if they need a lock that the thread held." if self._obstacle == RUNNING_THREAD else "",
             )
         if not self._always:

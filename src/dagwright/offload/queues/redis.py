@@ -36,7 +36,7 @@ from dagwright.offload.queues import (
 
 _IDLE_MS = LONGEST_HIDE_SECONDS * 1000
 # Nothing wakes a receiver when a hidden message comes due, or a FIFO group becomes free.
-_LONGEST_BLOCK_MS, _LONGEST_FIFO_BLOCK_MS = 500, 50
+_FIRST_BLOCK_MS, _LONGEST_BLOCK_MS = 20, 500
 # Longer than any job's timeout.
 _REQUEST_SECONDS = 400 * 86400
 _LASTING_FAULT = re.compile(r"WRONGTYPE|NOPERM|permission|unknown command|DB index|syntax error|AUTH", re.IGNORECASE)
@@ -186,7 +186,7 @@ class RedisQueue(Queue):
         return [refusal or next(ids) for refusal in refusals]
 
     def receive(self, limit: int, *, wait: int, hide: int) -> list[Incoming]:
-        end, longest = time.monotonic() + wait, _LONGEST_FIFO_BLOCK_MS if self._fifo else _LONGEST_BLOCK_MS
+        end, block = time.monotonic() + wait, _FIRST_BLOCK_MS
         arguments = limit, _IDLE_MS, _IDLE_MS - hide * 1000, int(self._fifo), self.limits.batch
         while True:
             reply = self._run(_RECEIVE, [self._name], *arguments)
@@ -199,7 +199,8 @@ class RedisQueue(Queue):
                 return []
             # This only waits. A blocking XREADGROUP would take a message without saying for how long.
             with self._classified():
-                self._client.xread({self._name: found}, count=1, block=min(left, longest))
+                self._client.xread({self._name: found}, count=1, block=min(left, block))
+            block = min(2 * block, _LONGEST_BLOCK_MS)
 
     def delete(self, messages: Sequence[Incoming]) -> None:
         recent = [self._recent(key) for each in messages if (key := each.attributes.get(KEY_ATTRIBUTE))]

@@ -100,14 +100,14 @@ class Bench:
         for step in ("init", "add --all", "-c user.name=Benchmark -c user.email=benchmark@example.org commit -m Fleet"):
             subprocess.run(["git", *step.split()], cwd=folder, check=True, capture_output=True)
         (defaults := folder / "defaults.yml").write_text(defaults.read_text().replace("retries: 2", "retries: 3"))
-        return self.once("diff", "HEAD", folder, says=f"1 change to {dags} of {dags} DAGs")
+        return self.once("diff", "HEAD", folder, says=f"1 change to {dags} of {dags} DAG")
 
     def migrate(self, dags):
         folder = self.fleet(dags, "old")
         for file in folder.glob("*/*.yml"):
             text = file.read_text().replace(BASH, "airflow.operators.bash_operator.BashOperator")
             file.write_text(text.replace("schedule:", "schedule_interval:"))
-        return self.once("migrate", folder, "--write", says=f"Rewrote {dags} files")
+        return self.once("migrate", folder, "--write", says=f"Rewrote {dags} file")
 
     def prepare(self, models):
         project = self.scratch / f"dbt{models}"
@@ -142,7 +142,7 @@ class Bench:
 
         print(f"Small, and ten times the size; single calls. CPU time may grow {MOST_GROWTH} times. A DAG has 20 tasks")
         dags, tasks = self.dags, [10 * each for each in self.tasks]
-        self.tenfold("check", dags, "DAGs", lambda n: once("check", fleet(n), says=f"Checked {n} DAGs"))
+        self.tenfold("check", dags, "DAGs", lambda n: once("check", fleet(n), says=f"Checked {n} DAG"))
         self.tenfold("diff", dags, "DAGs", self.diff)
         self.tenfold("schema", dags, "DAGs", lambda n: once("schema", fleet(n), says="bash_command"))
         self.tenfold("migrate", dags, "DAGs", self.migrate)

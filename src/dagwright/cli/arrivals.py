@@ -6,6 +6,7 @@ import typer
 
 from dagwright.cli.database import UrlOption, ask, echo_json
 from dagwright.cli.options import PROBLEMS_FOUND, Format, FormatOption
+from dagwright.common.text import printable
 
 app = typer.Typer(help="See, skip and replay the partitions of arrival DAGs.", no_args_is_help=True)
 
@@ -54,8 +55,6 @@ def why(dag_id: DagId, url: UrlOption = None, form: FormatOption = Format.TEXT) 
 
 
 def _tell(url: str | None, form: Format, command: str, **arguments: Any) -> dict[str, Any]:
-    from dagwright.ui.terminal import printable
-
     answer, _ = ask(url, command, **arguments)
     if form is Format.JSON:
         echo_json(answer)

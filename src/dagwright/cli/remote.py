@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
 
 from dagwright.cli.options import fail, refuse
-from dagwright.ui.terminal import printable
+from dagwright.common.text import printable
 
 TOKEN_VARIABLE = "DAGWRIGHT_TOKEN"
 HTTP_VARIABLE = "DAGWRIGHT_ALLOW_HTTP"

@@ -194,6 +194,8 @@ PRIVATE_NAMES = {
     "airflow.sdk.definitions._internal.templater": ("Templater", "create_template_env"),
     "airflow.sdk.definitions.taskgroup": ("_expand_input",),
     **({"airflow.sdk.definitions._internal.loop": ("get_enclosing_loop",)} if AIRFLOW >= (3, 4) else {}),
+    # To construct a task, and not copy one, inside a `with` block of setups and teardowns.
+    "airflow.sdk.definitions._internal.setup_teardown": ("SetupTeardownContext",),
     # To refuse an unknown executor in one DAG, where Airflow would refuse its whole file.
     "airflow.dag_processing.dagbag": ("_validate_executor_fields",),
     # To find the period of a run whose timetable gives it no interval, for dbt's `event_time`.

@@ -11,6 +11,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from dagwright.common.text import printable
 from dagwright.ui.wording import rhythm, short_duration
 
 Json = dict[str, Any]
@@ -56,11 +57,6 @@ def as_text(status: Json, with_problems: bool) -> str:
         console.print(Group(*parts))
     # Rich pads each line to the width of its block.
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
-
-
-def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return text if text.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def _plain(text: str, style: str = "") -> Text:

@@ -10,6 +10,7 @@ from typing import get_args
 from dagwright.dbt.graph.model import HookKind
 from dagwright.dbt.graph_store import GraphRequest
 from dagwright.dbt.project import Project, Selection
+from dagwright.dbt.run.graph_check import sql_digests
 from dagwright.dbt.run.local import LocalRunner
 from dagwright.dbt.run.remote import RemoteRunner
 from dagwright.dbt.run.runner import RunRequest
@@ -46,6 +47,7 @@ class Dbt:
         self.registration = registration
         request = GraphRequest(self.project, env=self.env, manifest=manifest)
         self.graph, self.code = request.load(), request.code
+        self.sql = sql_digests(manifest.read()) if manifest and not self.code else None
 
     @contextmanager
     def runner(self, name="shop"):
@@ -61,7 +63,8 @@ class Dbt:
 
     def request(self, action, env=None, **fields):
         fields = {"code": self.code, "owner": uuid.uuid4().hex, "selection": self.project.selection} | fields
-        return RunRequest(action, self.graph, env=({} if self.is_remote else self.env) | (env or {}), **fields)
+        env = ({} if self.is_remote else self.env) | (env or {})
+        return RunRequest(action, self.graph, sql=self.sql, env=env, **fields)
 
     def updates(self, action, **fields):
         with self.runner() as runner:

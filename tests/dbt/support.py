@@ -38,6 +38,32 @@ def write_project(folder, files, name="shop", settings=""):
     return write_files(folder, frame | files)
 
 
+def with_sources(folder, in_config=True):
+    """The files of a project with a model for each of three sources. Two are in its warehouse, loaded on 2020-01-02."""
+    folder.mkdir(exist_ok=True)
+    with duckdb.connect(str(folder / "warehouse.duckdb")) as connection:
+        for name in ("same", "newer"):
+            connection.sql(f"create table {name} as select timestamp '2020-01-02' as day")
+    names = ("same", "newer", "gone")
+    checked = {"freshness": {"warn_after": {"count": 1, "period": "day"}}, "loaded_at_field": "day"}
+    source = {"name": "raw", "schema": "main", "tables": [{"name": name} for name in names]}
+    source |= {"config": checked} if in_config else checked
+    models = {f"models/of_{name}.sql": f"from {{{{ source('raw', '{name}') }}}}" for name in names}
+    return models | {"models/sources.yml": json.dumps({"sources": [source]})}
+
+
+def sources_json(**days):
+    from dagwright.dbt.run.artifacts import metadata
+
+    entry = {"status": "pass", "max_loaded_at_time_ago_in_s": 0, "criteria": {}, "adapter_response": {}, "timing": []}
+    entry |= {"snapshotted_at": "2020-01-03T00:00:00Z", "thread_id": "", "execution_time": 0}
+    results = [
+        entry | {"unique_id": f"source.shop.raw.{name}", "max_loaded_at": f"{day}T00:00:00Z"}
+        for name, day in days.items()
+    ]
+    return json.dumps({"metadata": metadata("sources/v3"), "results": results, "elapsed_time": 0})
+
+
 def write_executable(file, script):
     file.write_text(f"#!/bin/sh\n{script}\n")
     file.chmod(0o755)

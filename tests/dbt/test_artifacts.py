@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dagwright.dbt.run.artifacts import Artifacts, KeptDocs, read_state, skipped, write_state
-from dagwright.dbt.run.results import DbtError
+from dagwright.dbt.run.artifacts import NO_RESULTS, Artifacts, KeptDocs, read_state, skipped, write_state
+from dagwright.dbt.run.results import DbtError, Freshness
 from dagwright.dbt.storage import folder_at, read_docs
 from dagwright.language.extension import ArgumentError
 from tests.dbt.support import made_up_manifest, write_files
@@ -72,6 +72,34 @@ def test_what_a_run_owes_counts_as_new_until_it_has_passed(folder, target, tmp_p
     assert keep("2", [A], {A: "success"}, changed=[A, B]) == set()
     assert statuses(folder) == {A: "success"}
     assert folder.names(".dagwright") == []
+
+
+def test_a_table_counts_as_new_until_its_tests_have_passed(folder, tmp_path):
+    def keep(run, ran):
+        made_up_manifest(tmp_path, (A,), (B,), ("test.shop.t", [A, B]))
+        results = [skipped(each) | {"status": status} for each, status in ran.items()]
+        write_files(tmp_path, {"run_results.json": json.dumps(NO_RESULTS | {"results": results})})
+        Artifacts(folder).keep_build(tmp_path, run=run, due=ran)
+        return json.loads((write_state(read_state(folder), tmp_path).compared / "manifest.json").read_text())["nodes"]
+
+    # B is older than this run.
+    assert keep("1", {A: "success", "test.shop.t": "fail"}).keys() == {B}
+    assert len(keep("1", {"test.shop.t": "pass"})) == 3
+
+
+def test_freshness_is_the_next_runs_state_only_once_all_that_it_selected_is_built(folder, target):
+    def kept():
+        return json.loads(read_state(folder, is_own=True).get("sources.json", "{}")).get("results")
+
+    checked = write_files(target({}), {"sources.json": '{"metadata": {}, "results": "of a command"}'})
+    Artifacts(folder).keep_command(checked)
+    assert (kept(), "of a command" in read_state(folder)["sources.json"]) == (None, True)
+    run = {"run": "1", "due": [A, B, C], "freshness": Freshness({"metadata": {}, "results": "of the run"}, [A, B])}
+    Artifacts(folder).keep_build(target({A: "success", B: "error"}), **run)
+    assert kept() is None
+    Artifacts(folder).keep_build(target({B: "success"}), **run)
+    Artifacts(folder).keep_command(checked)
+    assert kept() == "of the run"
 
 
 def test_a_run_with_nothing_to_build_leaves_a_state(folder, target, tmp_path):

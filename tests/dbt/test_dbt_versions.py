@@ -20,7 +20,7 @@ from dagwright.dbt.run.local import LocalRunner
 from dagwright.dbt.run.results import DbtError, FailureWithoutTask
 from dagwright.dbt.run.runner import RunRequest
 from dagwright.dbt.storage import folder_at, read_docs
-from tests.dbt.support import DBT, copy_project, duckdb_tables, write_files, write_project
+from tests.dbt.support import DBT, copy_project, duckdb_tables, sources_json, with_sources, write_files, write_project
 
 pytestmark = pytest.mark.long
 
@@ -171,6 +171,20 @@ def test_batches_are_built_for_a_window_and_a_stale_source_is_never_green(tmp_pa
     assert [day.day for (day,) in duckdb_tables(project / "warehouse.duckdb")["batched"]] == days
     driver.build(nodes=sources, as_selected=False)
     assert driver.results["days"].failed
+
+
+def test_fresher_sources_are_selected_and_an_empty_file_is_no_node(tmp_path, version):
+    files = with_sources(tmp_path / "shop", in_config=version >= (1, 10))
+    files |= {"models/unwritten.sql": ""} if version < (2, 0) else {}
+    driver = Driver(write_project(tmp_path / "shop", files))
+    assert "model.shop.unwritten" not in driver.graph.nodes
+    state = {"sources.json": sources_json(same="2020-01-02", newer="2020-01-01", gone="2020-01-02")}
+    fields = {"selection": Selection(("source_status:fresher+,resource_type:model",)), "state": state}
+    if version >= (2, 0):
+        with pytest.raises(DbtError, match="has not checked"):
+            driver.ask("choose", **fields)
+    else:
+        assert driver.ask("choose", **fields).selected == ["model.shop.of_gone", "model.shop.of_newer"]
 
 
 def test_warnings_as_errors_find_nothing_of_ours_and_docs_are_kept(tmp_path, version):

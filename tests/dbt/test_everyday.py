@@ -98,6 +98,26 @@ def test_only_decides_for_a_converters_mapped_task_too(tmp_path, models, state):
     assert [states[f"w.{name}"] for name in ("rows[0]", "rows[1]", "d", "done")] == [state] * 3 + ["success"]
 
 
+def dagwright(home, *arguments):
+    done = subprocess.run([DAGWRIGHT, *arguments], cwd=home, capture_output=True, text=True, check=False)
+    return done.returncode, " ".join((done.stdout + done.stderr).split())
+
+
+@pytest.mark.long
+def test_node_tasks_run_on_a_worker_that_has_the_project_of_the_dags_manifest(tmp_path):
+    models = {"models/a.sql": "select 1 as id", "models/b.sql": "from {{ ref('a') }}"}
+    dbt(deployed := write_project(tmp_path / "deployed", models), "parse", f"--target-path={tmp_path}/built")
+    jobs = "from dagwright.worker import Worker\nworker = Worker()\nworker.dbt('shop', project_dir='deployed')"
+    text = "d: {tasks: [{task_id: w, dbt: absent, manifest: built/manifest.json, worker: shop}]}"
+    write_files(tmp_path, {"d.yml": text, "jobs.py": jobs})
+    code, output = dagwright(tmp_path, "run", "d.yml", "--worker", "jobs:worker")
+    assert (code, "w.b" in output) == (0, True), output
+    write_files(deployed, {"models/a.sql": "select 2 as id"})
+    code, output = dagwright(tmp_path, "run", "d.yml", "--worker", "jobs:worker")
+    assert (code, "manifest, in shop/models/a.sql" in output) == (1, True), output
+    assert duckdb_tables(deployed / "warehouse.duckdb")["b"] == [(1,)]
+
+
 @pytest.mark.long
 def test_a_command_runs_on_a_worker_only_with_the_project_that_was_prepared(tmp_path):
     project = write_project(tmp_path / "shop", {"models/c.sql": "select 3 as id"})
@@ -109,16 +129,12 @@ def test_a_command_runs_on_a_worker_only_with_the_project_that_was_prepared(tmp_
     )
     write_files(tmp_path, {"jobs.py": jobs % str(tmp_path / "deployed")})
 
-    def dagwright(*arguments):
-        done = subprocess.run([DAGWRIGHT, *arguments], cwd=tmp_path, capture_output=True, text=True, check=False)
-        return done.returncode, " ".join((done.stdout + done.stderr).split())
-
-    assert dagwright("dbt", "prepare", file) == (0, "Prepared commands: shop/.dagwright/graph-commands.json")
+    assert dagwright(tmp_path, "dbt", "prepare", file) == (0, "Prepared commands: shop/.dagwright/graph-commands.json")
     deployed = project.rename(tmp_path / "deployed")
     shutil.copytree(deployed / ".dagwright", project / ".dagwright")
-    code, output = dagwright("run", file, "--worker", "jobs:worker")
+    code, output = dagwright(tmp_path, "run", file, "--worker", "jobs:worker")
     assert code == 0, output
     write_files(deployed, {"models/c.sql": "select 4 as id"})
-    code, output = dagwright("run", file, "--worker", "jobs:worker")
+    code, output = dagwright(tmp_path, "run", file, "--worker", "jobs:worker")
     assert (code, "differs from the one" in output) == (1, True), output
     assert duckdb_tables(deployed / "warehouse.duckdb")["c"] == [(3,)]

@@ -61,6 +61,7 @@ def shop(tmp_path_factory):
         "../outside/beside.sql": "{{ config(schema='own', materialized='table') }} select 2 as id",
         "models/scripted.py": "def model(dbt, session):\n    print('plain text')\n    return dbt.ref('packaged')",
         "models/optional.sql": "{{ config(enabled=var('optional', true)) }} select 1 as id",
+        "models/unwritten.sql": "\n",
         "models/plain.sql": "select {{ var('id', 1) }} as id",
         "models/batched.sql": f"{{{{ config({batches}, begin='2020-01-01') }}}} select current_timestamp as \"at\", "
         "{{ 'nonsense' if execute and model.batch and model.batch.id == '2022' else 1 }} as id",
@@ -79,6 +80,10 @@ def test_hooks_alone_find_their_schemas_and_build_nothing(shop):
     assert {"calls", "addon_calls"} <= tables(shop).keys()
     assert "dagwright_hooks" not in tables(shop)
     assert sum("OK hook" in line and "on-run-start" in line for line in shop.lines) == 4
+
+
+def test_an_empty_file_which_dbt_lists_and_never_builds_gets_no_task(shop):
+    assert (shop.ids("unwritten"), shop.ids("plain")) == ([], ["model.shop.plain"])
 
 
 def test_processes_on_one_duckdb_file_take_turns(shop, here_and_on_a_worker):
@@ -103,6 +108,7 @@ def test_nothing_is_green_that_dbt_has_not_wholly_built(shop, monkeypatch, here_
     assert "vars or env disable it" in results["optional"].message
 
 
+@pytest.mark.long
 def test_a_failed_hook_is_an_error(shop, here_and_on_a_worker):
     with pytest.raises(DbtError, match=r"(?s)addon-on-run-end-0 failed.*nonsense"):
         shop.run("plain", hooks={"end"}, variables={"end": "nonsense"})
@@ -160,8 +166,9 @@ def test_odd_text_a_missing_source_and_secrets_in_names_cost_only_their_own_node
 
 def test_nothing_is_reported_after_a_failed_start_hook(shop, here_and_on_a_worker):
     # Its tables exist already.
+    request = shop.request("nodes", nodes=shop.ids("plain"), hooks=list(ALL_HOOKS), wants_files=True)
     with shop.runner() as runner, pytest.raises(FailureWithoutTask, match="on-run-start-0 failed"):
-        next(runner.run(shop.request("nodes", nodes=shop.ids("plain"), hooks=list(ALL_HOOKS), wants_files=True)))
+        next(update for update in runner.run(request) if update.results or update.files)
 
 
 def test_vars_that_hold_a_secret_stay_off_the_command_line(shop, tmp_path):

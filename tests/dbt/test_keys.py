@@ -16,8 +16,10 @@ from dagwright.dbt.flags import flags_for, read_command, read_flags
 from dagwright.dbt.graph_store import GraphRequest
 from dagwright.dbt.narrowing import Narrowing
 from dagwright.dbt.project import Project, Selection
+from dagwright.dbt.run.results import NodeResult
 from dagwright.dbt.run.runner import Choice
 from dagwright.dbt.settings import as_mapping, as_only
+from dagwright.dbt.summary import RunSummary
 from dagwright.language.extension import ArgumentError
 from tests.dbt.support import BUILDER, ancestors, dbt_dag, made_up_manifest, parents, write_files, write_project
 from tests.versions.marks import needs_airflow
@@ -100,7 +102,8 @@ def test_only_takes_what_a_param_can_hold():
         ({"state": "ftp://host/x"}, "state", "must be a folder"),
         ({"state": "x", "state_conn_id": "aws"}, "state_conn_id", "object storage"),
         ({"select": "state:modified+"}, "select", "in 'state'"),
-        ({"select": "source_status:fresher+", "state": "x"}, "select", "not supported"),
+        ({"select": "source_status:fresher+"}, "select", "in 'state'"),
+        ({"command": "run", "manifest": None, "select": "source_status:fresher+"}, "command", "cannot select by"),
         ({"indirect_selection": "keen"}, "indirect_selection", "'cautious'"),
         ({"queue_url": "sqlite:///q#a"}, "queue_url", "needs 'worker'"),
         ({"worker": "shop", "conn_id": "db"}, "conn_id", "its own profile"),
@@ -129,6 +132,7 @@ def test_bad_settings(chain, settings, key, message):
         (Selection(("state:modified+",)), EVERYTHING),
         (Selection(("tag:a,1+state:new", "b")), "--select tag:a b"),
         (Selection(("a", "result:error+"), ("tag:slow", "state:old,b")), f"{EVERYTHING} --exclude tag:slow"),
+        (Selection(("source_status:fresher+,tag:a",)), "--select tag:a"),
         (Selection(exclude=("state:unmodified",)), EVERYTHING),
         (Selection(("tag:state", "real_estate:x")), "--select tag:state real_estate:x"),
         (Selection(selector="changed"), EVERYTHING),
@@ -161,6 +165,23 @@ def test_single_and_command_are_one_task(chain, tmp_path):
     assert serialize(dag)
 
 
+def test_a_single_task_that_times_out_has_stored_its_nodes(chain, monkeypatch):
+    class Timeout(BaseException):
+        """As Airflow's."""
+
+    def run_nodes(*_, **__):
+        yield from ([NodeResult(unique_id, "success")] for unique_id in ("model.shop.a", "model.shop.b"))
+        raise Timeout
+
+    (single,) = dbt_dag(**chain, execution="single").tasks
+    monkeypatch.setattr(type(single), "prepare", lambda *_: {})
+    monkeypatch.setattr(type(single), "run_nodes", run_nodes)
+    with pytest.raises(Timeout):
+        single.execute({"ti": (instance := mock.Mock())})
+    stored = RunSummary.load(instance.xcom_push.call_args.kwargs["value"])
+    assert [node.unique_id for node in stored.nodes] == ["model.shop.a", "model.shop.b"]
+
+
 def test_single_refuses_a_node_that_needs_its_own_process(tmp_path):
     node = ("model.shop.a", (), {"meta": {"dagwright": {"full_refresh": True}}})
     with pytest.raises(ArgumentError, match=r"model.shop.a needs a dbt process of its own for meta.dagwright.full_"):
@@ -174,6 +195,7 @@ def test_task_for(tmp_path):
     assert [dag.task_for(each).task_id for each in ("model.shop.a", "test.shop.t", "seed.shop.s")] == [
         *("a", "b", "load_s")
     ]
+    assert sorted(node.name for node in dag.dbt_nodes.values()) == ["a", "b", "s", "t"]
     for unique_id, message in (("b", "Did you mean 'model.shop.b'"), ("model.shop.folded", "has no task")):
         with pytest.raises(LookupError, match=message):
             dag.task_for(unique_id)

@@ -1,8 +1,10 @@
 """The answers of docs/moving-from-cosmos.md that no other test tries."""
 
+import ast
 import json
 import re
 import subprocess
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -47,6 +49,22 @@ def run(home, dag_id, file="page.yml", *options, code=0):
 
 def built(home, name):
     return {each["unique_id"] for each in json.loads((home / f"kept/{name}/run_results.json").read_text())["results"]}
+
+
+@pytest.mark.skipif(not find_spec("cosmos"), reason="Cosmos is in .venvs/bench")
+def test_the_page_names_each_of_cosmoss_arguments_and_settings():
+    package = Path(find_spec("cosmos").origin).parent
+    names = set(re.findall(r'conf\.get\w*\(\s*"cosmos",\s*"(\w+)"', (package / "settings.py").read_text()))
+    for file in ("config", "converter", *(f"operators/{each}" for each in ("base", "local", "virtualenv", "watcher"))):
+        for node in ast.walk(ast.parse((package / f"{file}.py").read_text())):
+            if isinstance(node, ast.FunctionDef) and node.name == "__init__":
+                names |= {each.arg for each in (*node.args.args, *node.args.kwonlyargs)}
+            elif isinstance(node, ast.ClassDef) and node.name in ("RenderConfig", "ProfileConfig", "ExecutionConfig"):
+                names |= {each.target.id for each in node.body if isinstance(each, ast.AnnAssign)}
+    plumbing = {"self", "dag", "task_group", "task_id", "project_path", "project_config", "render_config"}
+    named = {*re.findall(r"\w+", PAGE), *plumbing, "execution_config"}
+    assert len(names) > 100
+    assert [each for each in sorted(names - named) if not each.startswith("enable_cache")] == []
 
 
 def test_the_examples_run(home):

@@ -121,6 +121,9 @@ def world(request, tmp_path_factory, postgres, redis_server):
         "narrowed": Steering(postgres),
         "narrowed_per_node": Steering(postgres),
         "rolling": Steering(postgres, failures=1),
+        "owing": Steering(postgres, failures=1),
+        "felled": Steering(postgres, held=True),
+        "fresher": Steering(postgres, failures=1),
         "orphaned": Steering(postgres, held=True),
         "recalled": Steering(postgres, held=True),
     }
@@ -136,6 +139,10 @@ def world(request, tmp_path_factory, postgres, redis_server):
         "narrowed_per_node": only
         | {"execution": "per_node", "before": "{{ 'exit 99' if params.models == 'x' else ':' }}"},
         "rolling": {"select": "state:modified+", "state": str(home / "rolling"), "artifacts": str(home / "rolling")},
+        "owing": {"select": "state:modified+", "execution": "single", "assets": "warehouse"}
+        | dict.fromkeys(["state", "artifacts"], str(home / "owing")),
+        "felled": {"execution": "single", "select": "first held"},
+        "fresher": {"select": "source_status:fresher+"} | dict.fromkeys(["state", "artifacts"], str(home / "fresher")),
         "flaky": {"default_args": retry},
         "revived": {"build_args": retry},
         "hooked": {"build_args": retry, "select": "first"},
@@ -168,6 +175,11 @@ def world(request, tmp_path_factory, postgres, redis_server):
     queue_urls = {"orphaned": redis_server.create(), "recalled": sqs_url}
     for dag_id, url in queue_urls.items():
         files |= dag_file(dag_id, bare, worker=dag_id, queue_url=url)
+    steering["mapped"] = Steering(postgres)
+    in_group = {"task_group_name": "each", "select": "first aside twice", "hooks": "every_process"}
+    groups = {"task_groups": [{"group_name": "each", "expand": {"models": ["first", "twice"]}}]}
+    task = {"task_id": "w", "dbt": str(steered), "env": steering["mapped"].env, "only": "${{ models }}", **in_group}
+    files |= dag_files("mapped", {"tasks": [task], **groups})
     # Its one end hook fails the first time.
     unlucky = copy_project("steered", home / "unlucky")
     hook = "insert into journal (what) select 'end' where 1 / nextval('luck') = 1"
@@ -543,6 +555,52 @@ def test_each_run_builds_what_the_last_one_has_left_to_do(world):
     run = run.another()
     assert (run.end(), run.having("success")) == ("success", {"dbt_select", "dbt_build", "done", "after"})
     assert run.database.journal() == []
+
+
+@LONG
+def test_the_next_run_announces_what_a_failed_single_task_has_built(world):
+    run = world.owing
+    assert (run.end(), run.assets()) == ("failed", [])
+    assert models(run.database.journal()) == Counter(["start", "first", "aside", "end"])
+
+    run = run.another()
+    # Each node's own asset, and that of its table.
+    assert (run.end(), run.assets()) == ("success", sorted(["aside", "first", "held", "last"] * 2))
+    assert models(run.database.journal()) == Counter(["start", "held", "last", "end"])
+
+    run = run.another()
+    assert (run.end(), run.assets()) == ("success", [])
+
+
+@LONG
+def test_a_single_task_that_is_killed_has_stored_its_nodes(world):
+    run = world.felled
+    path = "/dags/felled/dagRuns/r/taskInstances/w.dbt_build/xcomEntries/dbt_nodes"
+    wait_for(lambda: run.database.waiting_queries() and run.cluster.request("GET", path).is_success, "`first`", 500, 1)
+    (process,) = run.dbt_processes()
+    process.parent().kill()
+    assert (run.end(), run.summary("dbt_build")) == ("failed", {"first": "success"})
+
+
+@LONG
+def test_a_fresher_source_stays_so_until_its_models_are_built(world):
+    def built(run, end):
+        assert run.end() == end, (run.states(), run.log("dbt_select"))
+        return [each for each in run.database.journal() if "results" not in each]
+
+    run = world.fresher
+    assert built(run, "failed") == ["start", "first", "end"]
+    assert built(run.another(), "success") == ["start", "first", "held", "last", "end"]
+    assert built(run.another(), "success") == []
+
+
+@LONG
+def test_each_instance_of_a_mapped_group_has_its_own_only(world):
+    run = world.mapped
+    assert run.end() == "success", run.states()
+    ran = {name.removeprefix("each.w.") for name in run.having("success")}
+    assert ran == {"first[0]", "twice[1]", *(f"{name}[{index}]" for name in ("dbt_select", "done") for index in (0, 1))}
+    assert models(run.database.journal()) == Counter(["start", "end"] * 2 + ["first"])
 
 
 @LONG

@@ -3,6 +3,7 @@
 import json
 import random
 import threading
+from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -28,6 +29,8 @@ from tests.dbt.support import (
     dbt_dag,
     duckdb_tables,
     made_up_manifest,
+    sources_json,
+    with_sources,
     write_executable,
     write_files,
     write_project,
@@ -91,6 +94,16 @@ def test_what_only_leaves_out_stays_due_if_it_has_changed(tmp_path, on_a_worker_
     write_files(tmp_path, {"models/a.sql": "select 2 as id"})
     selected, due = dbt.choose(only=["c"], state=dbt.files, wants_files=True, code=None)
     assert (selected, due) == ({"c"}, {"a", "c"})
+
+
+def test_source_status_selects_what_is_fresher_or_cannot_be_checked(tmp_path, on_a_worker_and_here):
+    dbt = Dbt(write_project(tmp_path, with_sources(tmp_path)), selection=Selection(("source_status:fresher+",)))
+    state = {"sources.json": sources_json(same="2020-01-02", newer="2020-01-01", gone="2020-01-02")}
+    (update,) = dbt.updates("choose", state=state)
+    models = [each for each in update.choice.selected if each.startswith("model")]
+    assert models == ["model.shop.of_gone", "model.shop.of_newer"]
+    assert len(update.choice.freshness.sources["results"]) == 2
+    assert any("count as fresher: source.shop.raw.gone" in line for line in dbt.lines)
 
 
 @pytest.mark.long
@@ -198,18 +211,32 @@ def test_a_request_that_is_delivered_again_builds_nothing(folder):
     assert events == []
 
 
-def test_with_only_a_manifest_a_differing_project_is_refused_before_dbt_builds(tmp_path):
-    dbt = Dbt(tmp_path, manifest=PrebuiltManifest(made_up_manifest(tmp_path, ("model.shop.a",))["manifest"]))
-    project = write_project(tmp_path / "deployed", {})
-    made_up_manifest(project, ("model.shop.a",), ("model.shop.b",))
-    script = """echo $1 >> calls
-for word; do case $word in --target-path=*) cp manifest.json "${word#*=}";; esac; done
-printf '{"unique_id": "model.shop.%s"}\\n' a b"""
+@pytest.mark.parametrize(
+    ("deployed", "message"),
+    [
+        ({"a": "select 1", "b": "select 2"}, "model.shop.b is new"),
+        ({"a": "select 2"}, "differs from the DAG's manifest, in shop/models/a.sql"),
+        ({"a": "select\r\n  1\n"}, None),
+    ],
+)
+def test_with_only_a_manifest_a_differing_project_is_refused_before_dbt_builds(tmp_path, deployed, message):
+    def manifest(folder, models):
+        nodes = ((f"model.shop.{name}", (), {"raw_code": sql}) for name, sql in models.items())
+        return made_up_manifest(folder, *nodes)
+
+    dbt = Dbt(tmp_path, manifest=PrebuiltManifest(manifest(tmp_path, {"a": "select 1"})["manifest"]))
+    project = write_project(tmp_path / "deployed", {f"models/{name}.sql": sql for name, sql in deployed.items()})
+    manifest(project, deployed)
+    script = f"""echo $1 >> calls
+for word; do case $word in --target-path=*) cp manifest.json "${{word#*=}}";; esac; done
+printf '{{"unique_id": "model.shop.%s"}}\\n' {" ".join(deployed)}"""
     worker = Worker()
     worker.dbt("shop", project_dir=project, executable=write_executable(tmp_path / "dbt", script))
-    with pytest.raises(DbtError, match=r"model.shop.b is new"):
-        call(worker, dbt.request("nodes", nodes=dbt.ids()), [])
-    assert set((project / "calls").read_text().split()) == {"ls"}
+    for request in (dbt.request("hooks", hooks=["start"]), dbt.request("nodes", nodes=dbt.ids())):
+        with pytest.raises(DbtError, match=message) if message else nullcontext():
+            call(worker, request, [])
+    calls = (project / "calls").read_text().split()
+    assert set(calls) == {"ls"} if message else calls == ["ls", "build", "build"]
 
 
 def test_a_project_that_no_worker_has_is_named(folder, on_a_worker):

@@ -20,11 +20,15 @@ DAGS = """
         shop:
           dbt: ../shop
           vars: {n: 7}
+          assets: warehouse
           dependencies: [each]
           node_converters: {exposure: {operator: BASH, bash_command: "echo ${{ node.name }} > OUT/shown"}}
         done: {operator: EMPTY, dependencies: [shop], outlets: ['s3://lake/shop']}
     fed:
       schedule: s3://lake/shop | s3://lake/other
+      tasks: {t: {operator: EMPTY}}
+    table_fed:
+      schedule: ["duckdb://warehouse.duckdb/warehouse/main/a"]
       tasks: {t: {operator: EMPTY}}
     bad:
       tasks: {t: {operator: EMPTY, retrys: 1}}
@@ -53,7 +57,8 @@ def cluster(tmp_path):
 def test_a_schedule_runs_dbt_and_an_asset_starts_the_next_dag(cluster):
     # Airflow 2 runs here without its web server, and so without an API.
     ended = "select state from dag_run where dag_id = :id and state in ('success', 'failed')"
-    for dag_id, state in (("nightly", "success"), ("fed", "success"), ("dagwright_problems__load", "failed")):
+    states = dict.fromkeys(["nightly", "fed", "table_fed"], "success") | {"dagwright_problems__load": "failed"}
+    for dag_id, state in states.items():
         found = wait_for(lambda dag_id=dag_id: cluster.sql(ended, id=dag_id), f"a run of {dag_id}", timeout=400)
         assert found[0][0] == state, cluster.sql("select task_id, state from task_instance")
     assert [(cluster.home / name).read_text() for name in ("noted", "shown")] == ["21\n", "board\n"]

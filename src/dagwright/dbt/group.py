@@ -17,7 +17,7 @@ from dagwright.compat.tasks import is_mapped_group, object_storage_path
 from dagwright.compat.version import HAS_STATE_STORES
 from dagwright.dbt import settings
 from dagwright.dbt.event_time import EventTime, check_event_time
-from dagwright.dbt.graph.model import Graph
+from dagwright.dbt.graph.model import DbtNode, Graph
 from dagwright.dbt.graph_store import GraphRequest, PrebuiltManifest, prepare_commands
 from dagwright.dbt.plan import DbtPlan, Remote
 from dagwright.dbt.project import Project, Selection
@@ -205,6 +205,11 @@ class _DbtTasks:
         self.repeated_task_ids = [task_id for alike in layout.alike.values() for task_id in alike[1:]]
         self._plan = plan
 
+    @property
+    def dbt_nodes(self) -> dict[str, DbtNode]:
+        """The nodes that have a task, by unique id."""
+        return {unique_id: self._plan.graph.nodes[unique_id] for unique_id in self._plan.made_for}
+
     def task_for(self, unique_id: str) -> Any:
         """The task that runs a node, such as `model.shop.orders`, or what a converter has made for it."""
         if unique_id in self._plan.made_for:
@@ -256,6 +261,8 @@ def _load_graph(plan: DbtPlan, dag: Any, variables: Any, env: Any, manifest: Pre
     )
     plan.graph = request.load()
     plan.code = request.code
+    # Without a digest of the project, a worker compares its own with the manifest.
+    plan.manifest = manifest if plan.remote and not plan.code else None
 
 
 def _make_tasks(layout: Layout, execution: str | None, build_args: Mapping[str, Any]) -> None:

@@ -26,6 +26,7 @@ class Narrowing:
         self._plan, self._dag = plan, dag
         self._selected = None if choice is None or choice.selected is None else frozenset(choice.selected)
         self._due = None if choice is None or choice.due is None else frozenset(choice.due)
+        self.freshness = choice.freshness if choice else None
 
     @classmethod
     def of_run(cls, plan: DbtPlan, context: Any, *, otherwise: Literal["all", "none"] | None = None) -> Narrowing:

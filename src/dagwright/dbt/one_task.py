@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,8 +13,11 @@ from dagwright.compat.version import HAS_STATE_STORES
 from dagwright.dbt import lineage
 from dagwright.dbt.narrowing import Narrowing
 from dagwright.dbt.operators import DbtOperator
-from dagwright.dbt.run.results import FailureWithoutTask, NodeResult
+from dagwright.dbt.run.results import DbtError, FailureWithoutTask, NodeResult
 from dagwright.dbt.summary import NOT_SELECTED
+
+# A task that is killed has no last word, so its nodes are stored for the page this often.
+_SUMMARY_SECONDS = 10
 
 
 class DbtCommandOperator(DbtOperator):
@@ -55,13 +59,34 @@ class DbtSingleOperator(DbtOperator):
                 - {result.unique_id for result in self.results}
             )
             self.results = [*self.results, *(NodeResult(each, NOT_SELECTED) for each in left_out)]
-            unchanged = {id(self.assets.get(each)) for each in left_out}
-            self.outlets = [each for each in self.outlets if id(each) not in unchanged]
             self.conclude(context)
+        owed = self._take_unannounced(context, set(left_out).difference(narrowing.due()))
+        unchanged = {id(self.assets.get(each)) for each in set(left_out) - owed}
+        self.outlets = [each for each in self.outlets if id(each) not in unchanged]
         return _result(self.results)
 
+    @property
+    def _may_owe_assets(self) -> bool:
+        """Whether a later run may leave out what this one has built before it failed."""
+        return bool(self.assets) and self.plan.is_narrowed and None not in (self.plan.state, self.plan.artifacts)
+
+    def _take_unannounced(self, context: Context, up_to_date: set[str]) -> set[str]:
+        """Those of these nodes that failed runs have built. Any others of theirs are built again."""
+        if not self._may_owe_assets:
+            return set()
+        artifacts = self.dbt(context).artifacts()
+        owed = [result for result in artifacts.unannounced() if result.unique_id in up_to_date]
+        if owed:
+            self.log.info("Announcing %d nodes that a failed run has built.", len(owed))
+        if self.plan.assets == "warehouse":
+            lineage.emit_assets(self, context, owed)
+        artifacts.forget_unannounced()
+        return {result.unique_id for result in owed}
+
     def _build(self, context: Context, narrowing: Narrowing) -> None:
-        plan, passes = self.plan, _Passes(context, is_kept=HAS_STATE_STORES and bool(self.retries))
+        # A retry checks freshness anew, and may find data that the earlier try has not built from.
+        is_kept = HAS_STATE_STORES and bool(self.retries) and not narrowing.freshness
+        plan, passes = self.plan, _Passes(context, is_kept=is_kept)
         selected = narrowing.nodes(self.task_id)
         left = {node.unique_id for node in selected} - passes.earlier.keys()
         # dbt tells of some nodes only at its end. With nothing left, the earlier try ended in the hooks.
@@ -71,14 +96,23 @@ class DbtSingleOperator(DbtOperator):
         self.results = results = [result for unique_id, result in passes.earlier.items() if unique_id in done]
         if not nodes:
             return
+        options = {"has_begun": bool(done), "as_selected": True, "tests_last": self.tests_last}
+        stored, stored_at = 0, float("-inf")
         try:
-            options = {"has_begun": bool(done), "as_selected": True, "tests_last": self.tests_last}
-            for batch in self.run_nodes(context, narrowing, nodes, **options):
+            for batch in self.run_nodes(context, narrowing, nodes, owes_assets=self._may_owe_assets, **options):
                 results += batch
                 passes.add(batch)
+                if len(results) > stored and time.monotonic() > stored_at + _SUMMARY_SECONDS:
+                    self.store_summary(context)
+                    stored, stored_at = len(results), time.monotonic()
         except FailureWithoutTask:
             # A retry must not succeed by leaving out what failed.
             passes.forget()
+            raise
+        except BaseException as error:
+            # Such as Airflow's timeout, which is no Exception.
+            if not isinstance(error, DbtError):
+                self.store_summary(context)
             raise
 
     def _log_results(self) -> None:

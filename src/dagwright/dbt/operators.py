@@ -147,20 +147,19 @@ class DbtOperator(BaseOperator):
     def log_line(self, level: str, text: str) -> None:
         self.log.log(_LEVELS.get(level, logging.INFO), "%s", redactor().text(text))
 
+    def store_summary(self, context: Context, error: str = "") -> None:
+        summary = summarize(self.plan.group_id, self.plan.graph, self.results, error)
+        context["ti"].xcom_push(key=SUMMARY_KEY, value=summary.dump())
+
     @contextmanager
     def summarizing(self, context: Context) -> Iterator[None]:
         """Store `results` for the status page, whether the block ends well or dbt fails."""
-
-        def store(error: str) -> None:
-            summary = summarize(self.plan.group_id, self.plan.graph, self.results, error)
-            context["ti"].xcom_push(key=SUMMARY_KEY, value=summary.dump())
-
         try:
             yield
         except DbtError as error:
-            store("" if isinstance(error, NodesFailed) else str(error))
+            self.store_summary(context, "" if isinstance(error, NodesFailed) else str(error))
             raise
-        store("")
+        self.store_summary(context)
 
     def conclude(self, context: Context) -> None:
         """Fail unless dbt has done all that `results` stand for."""

@@ -14,6 +14,7 @@ from dagwright.compat.version import needs
 from dagwright.dbt.event_time import EventTime
 from dagwright.dbt.flags import read_command, read_flags
 from dagwright.dbt.graph.model import DbtNode, Graph, HookKind
+from dagwright.dbt.graph_store import PrebuiltManifest
 from dagwright.dbt.project import Project, dbt_setting, read_project_file
 from dagwright.dbt.settings import as_only, as_truth, is_known_later
 from dagwright.language.extension import ArgumentError
@@ -56,6 +57,7 @@ class DbtPlan:
     remote: Remote | None = None
     # A digest of the project that the graph was made from, where that is known.
     code: str | None = None
+    manifest: PrebuiltManifest | None = None
     assets: str = "nodes"
     state_conn_id: str | None = None
     artifacts_conn_id: str | None = None
@@ -122,6 +124,8 @@ class DbtPlan:
             read_command(["later" if is_known_later(each) else each for each in self.command])
         elif not is_known_later(self.command):
             read_command(self.command)
+        if self.project.selection and self.project.selects_by_freshness:
+            raise ArgumentError("A 'command' cannot select by 'source_status:'. Use 'execution: single'.", "command")
         if not self.remote:
             read_project_file(self.project.folder)
 

@@ -29,8 +29,8 @@ SOURCE_FOLDERS = {
 }
 
 # A criterion that compares with an earlier run, and so can be decided only when a task runs.
-BY_STATE = re.compile(r"(?:^|,)[@\d+]*(?:state|result):")
-_BY_STATE_IN_YAML = re.compile(r"""\b(?:state|result)(?::|")""")
+BY_STATE = re.compile(r"(?:^|,)[@\d+]*(?:state|result|source_status):")
+_BY_STATE_IN_YAML = re.compile(r"""\b(?:state|result|source_status)(?::|")""")
 EVERYTHING = ("package:*",)
 
 
@@ -51,8 +51,6 @@ class Selection:
                 if "{{" in word:
                     advice = "To narrow one run, use 'only'."
                     raise ArgumentError(f"'{key}' decides which tasks exist, so it cannot be a template. {advice}", key)
-                if "source_status:" in word:
-                    raise ArgumentError("'source_status:' is not supported. See 'sources' for freshness.", key)
 
     def __bool__(self) -> bool:
         return bool(self.select or self.exclude or self.selector)
@@ -104,21 +102,29 @@ class Project:
             rest = [",".join(part for part in word.split(",") if not BY_STATE.match(part)) for word in selection.select]
             exclude = tuple(word for word in selection.exclude if not BY_STATE.search(word))
             return replace(selection, select=tuple(rest) if rest and all(rest) else EVERYTHING, exclude=exclude)
-        if not (selection.select or selection.exclude) and self._selector_reads_state():
+        if _BY_STATE_IN_YAML.search(self._selector_definitions()):
             return replace(selection, select=EVERYTHING, selector=None)
         return selection
 
-    def _selector_reads_state(self) -> bool:
+    @property
+    def selects_by_freshness(self) -> bool:
+        words = (*self.selection.select, *self.selection.exclude)
+        return any(map(names_freshness, words)) or "source_status" in self._selector_definitions()
+
+    def _selector_definitions(self) -> str:
+        """The text of what selectors.yml adds to this selection."""
         name = self.selection.selector
+        if self.selection.select or self.selection.exclude:
+            return ""
         try:
             known = yaml.load((self.folder / "selectors.yml").read_bytes(), yaml.CSafeLoader)["selectors"]
             chosen = [each for each in known if (each["name"] == name if name else each.get("default"))]
             # One selector may be built from others.
             used = known if "selector" in json.dumps(chosen, default=str) else chosen
-            return bool(_BY_STATE_IN_YAML.search(json.dumps([each["definition"] for each in used], default=str)))
+            return json.dumps([each["definition"] for each in used], default=str)
         except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
             # dbt explains a broken file better.
-            return False
+            return ""
 
     @cached_property
     def packages_folder(self) -> Path:
@@ -174,6 +180,10 @@ class Project:
             advice = "Loading a DAG needs no dbt once `dagwright dbt prepare` has stored the project's graph"
             raise ArgumentError(f"{problem}. {advice}.", "executable" if self.executable else "project_dir")
         return str(Path(found).absolute())
+
+
+def names_freshness(word: str) -> bool:
+    return "source_status:" in word
 
 
 def dbt_setting(environ: Mapping[str, str], name: str) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING, Any
 from dagwright.dbt.cache import digest, scratch_folder
 from dagwright.dbt.event_time import event_window
 from dagwright.dbt.flags import read_command, read_flags
+from dagwright.dbt.graph.model import RELATIONS
 from dagwright.dbt.graph_store import code_for_commands
 from dagwright.dbt.narrowing import Narrowing
 from dagwright.dbt.project import dbt_setting
 from dagwright.dbt.run.artifacts import DOCS_KEY, MANIFEST, Artifacts, Folder, KeptDocs, read_state
-from dagwright.dbt.run.results import DbtError, NodeResult
+from dagwright.dbt.run.graph_check import sql_digests
+from dagwright.dbt.run.results import DbtError, FailureWithoutTask, NodeResult
 from dagwright.dbt.run.runner import Action, Choice, Runner, RunRequest, Update
 from dagwright.dbt.settings import as_mapping, as_only, as_thread_count, as_truth
 from dagwright.dbt.storage import folder_at
@@ -51,11 +53,12 @@ class Requests:
         elif not plan.selects_by_state:
             return Choice()
         (update,) = self._updates(self._request("choose", only=only))
-        self._keep(update.files, Narrowing(plan, self._task.dag, update.choice).due())
+        self._keep(update.files, Narrowing(plan, self._task.dag, update.choice))
         assert update.choice
         return update.choice
 
-    def run_nodes(self, narrowing: Narrowing, **fields: Any) -> Iterator[list[NodeResult]]:
+    def run_nodes(self, narrowing: Narrowing, owes_assets: bool = False, **fields: Any) -> Iterator[list[NodeResult]]:
+        """With `owes_assets`, the artifacts note each built table until the task has taken it out again."""
         request = self._request("nodes", **fields)
         if request.state and ("--favor-state" in request.flags or dbt_setting(request.env, "FAVOR_STATE")):
             # dbt would take whatever this process does not build from there, even if this run has just built it.
@@ -65,9 +68,16 @@ class Requests:
             }
             request.state[MANIFEST] = json.dumps(manifest)
         unreported = set(request.nodes)
+        built: list[NodeResult] = []
         for update in self._updates(request):
-            if update.files:
-                self._keep(update.files, narrowing.due())
+            built += (each for each in update.results if each.passed and each.unique_id.split(".")[0] in RELATIONS)
+            try:
+                if update.files and owes_assets:
+                    self.artifacts().add_unannounced(built)
+                self._keep(update.files, narrowing)
+            except Exception as error:  # Each kind of storage has errors of its own.
+                # A retry that finds every node built would succeed without them.
+                raise FailureWithoutTask(redactor().text(f"The artifacts could not be kept: {error}")) from error
             unreported.difference_update(result.unique_id for result in update.results)
             yield update.results
         if unreported:
@@ -85,6 +95,10 @@ class Requests:
             self._keep(update.files, None)
             yield update.results
 
+    def artifacts(self) -> Artifacts:
+        folder = self._folder("artifacts", self._plan.artifacts, self._plan.artifacts_conn_id)
+        return Artifacts(folder, masked_values() | environment_secrets() | self._secrets)
+
     def _request(self, action: Action, **fields: Any) -> RunRequest:
         task, plan, instance = self._task, self._plan, self._context["ti"]
         env = as_mapping("env", task.env, self._rendered(task.env))
@@ -98,6 +112,7 @@ class Requests:
             plan.project.selection,
             ignored_types=sorted(plan.ignored_types),
             code=plan.code,
+            sql=sql_digests(plan.manifest.read()) if plan.manifest else None,
             owner=digest(instance.dag_id, instance.run_id, instance.task_id, instance.map_index),
             profile=plan.project.profile,
             target=plan.project.target,
@@ -126,7 +141,8 @@ class Requests:
         if plan.state is None or not (compares or request.defer):
             return
         folder = self._folder("state", plan.state, plan.state_conn_id)
-        if (files := read_state(folder)) is None:
+        is_own = plan.artifacts is not None and self.artifacts().folder.location == folder.location
+        if (files := read_state(folder, is_own=is_own)) is None:
             if request.command[:1] in (["clone"], ["retry"]):
                 raise DbtError(f"{folder.location} has no {MANIFEST}, so `dbt {request.command[0]}` would do nothing.")
             self._task.log.warning("%s has no %s yet, so every node counts as new.", folder.location, MANIFEST)
@@ -169,21 +185,21 @@ class Requests:
         queue = {"queue_url": remote.queue_url, "aws_conn_id": remote.aws_conn_id}
         return send_job(self._context, name, data, timeout=timeout, secrets=self._secrets, **queue)
 
-    def _keep(self, files: Mapping[str, str], due: Collection[str] | None) -> None:
-        """`due` is None after a command."""
+    def _keep(self, files: Mapping[str, str], narrowing: Narrowing | None) -> None:
+        """`narrowing` is None after a command."""
         if not files:
             return
-        plan, instance = self._plan, self._context["ti"]
-        folder = self._folder("artifacts", plan.artifacts, plan.artifacts_conn_id)
-        artifacts = Artifacts(folder, masked_values() | environment_secrets() | self._secrets)
+        plan, instance, artifacts = self._plan, self._context["ti"], self.artifacts()
         with scratch_folder() as (target, _):
             for name, text in files.items():
                 (target / Path(name).name).write_text(text, "utf-8")
-            if due is not None:
-                run = digest(instance.dag_id, instance.run_id, plan.group_id, instance.map_index)
-                artifacts.keep_build(target, run=run, due=due)
+            if narrowing:
+                # What was built before a new check of freshness has not seen the data that the check has found.
+                check = narrowing.freshness and narrowing.freshness.sources["metadata"].get("invocation_id")
+                run = digest(instance.dag_id, instance.run_id, plan.group_id, instance.map_index, check)
+                artifacts.keep_build(target, run=run, due=narrowing.due(), freshness=narrowing.freshness)
             elif checksum := artifacts.keep_command(target):
-                docs = KeptDocs(folder.location, checksum, plan.artifacts_conn_id)
+                docs = KeptDocs(artifacts.folder.location, checksum, plan.artifacts_conn_id)
                 instance.xcom_push(key=DOCS_KEY, value=docs.dump())
 
     def _folder(self, key: str, written: Any, conn_id: str | None) -> Folder:

@@ -113,7 +113,7 @@ def _from_text(value: object) -> object:
 def as_only(rendered: object) -> list[str]:
     words = [word for item in as_items(rendered) for each in as_items(item) for word in each.split()]
     for word in words:
-        if word.startswith("-") or "{" in word or "source_status:" in word:
+        if word.startswith("-") or "{" in word:
             raise ArgumentError(f"'only' takes selectors, such as 'orders+ tag:daily', and not {word!r}.", "only")
         if word.startswith(",") or word.endswith(","):
             advice = "Separate selectors with spaces. To dbt, a comma between two means that both must match."

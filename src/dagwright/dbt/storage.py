@@ -72,7 +72,7 @@ class _LocalFolder:
 
 class _Bucket:
     def __init__(self, location: str, url: str, storage: Any) -> None:
-        self.location, self._url, self._storage = location, url, storage
+        self.location, self._url, self._storage = location.rstrip("/"), url, storage
 
     def read(self, name: str) -> bytes | None:
         self._storage.invalidate_cache()

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Protocol
 from dagwright.common.records import Record
 from dagwright.dbt.cache import digest
 from dagwright.dbt.graph.model import BUILT, TESTS
-from dagwright.dbt.run.results import DbtError, NodeResult
+from dagwright.dbt.run.results import DbtError, Freshness, NodeResult
 from dagwright.secrets.policy import is_guessable
 from dagwright.secrets.redaction import Redactor
 
@@ -25,6 +25,7 @@ MANIFEST, RESULTS, SOURCES, DOCS = "manifest.json", "run_results.json", "sources
 DOCS_KEY = "dbt_docs"
 # Holds the results of each process of the latest run, if it has several.
 _PARTS = ".dagwright"
+_UNANNOUNCED = "unannounced.json"
 # In the `env` of run_results.json's metadata, where dbt takes any names: the run, and the parts that are merged in.
 _RUN, _MERGED = "dagwright_run", "dagwright_parts"
 # The mark goes into the setting `where`, which dbt 1 compares for tests too. Of a unit test it compares the checksum.
@@ -83,11 +84,16 @@ def skipped(unique_id: str) -> dict[str, Any]:
 
 
 @dataclass
+class _Unannounced(Record):
+    results: list[NodeResult]
+
+
+@dataclass
 class Artifacts:
     folder: Folder
     secrets: Collection[str] = ()
 
-    def keep_build(self, target: Path, *, run: str, due: Collection[str]) -> None:
+    def keep_build(self, target: Path, *, run: str, due: Collection[str], freshness: Freshness | None = None) -> None:
         """Add one process's results to those of `run`, which owes the nodes `due`. Processes may do so at once."""
         if not (target / MANIFEST).exists():
             return
@@ -109,13 +115,34 @@ class Artifacts:
         for results in merges:
             self.folder.write(RESULTS, json.dumps(results).encode())
             left = {entry["unique_id"] for entry in results["results"] if not NodeResult("", entry["status"]).passed}
-            self.folder.write(MANIFEST, _marked(manifest, left) if left & nodes.keys() else manifest)
+            # A table that has not passed its tests is not announced, and may need building again before it can pass.
+            tested = {parent for each in left & nodes.keys() for parent in _tested_by(nodes[each])}
+            unbuilt = left | tested.intersection(entry["unique_id"] for entry in results["results"])
+            self.folder.write(MANIFEST, _marked(manifest, unbuilt) if unbuilt & nodes.keys() else manifest)
+            if freshness and left.intersection(owed).isdisjoint(freshness.awaited):
+                about = freshness.sources["metadata"] | {"env": {_RUN: run}}
+                self.folder.write(SOURCES, json.dumps(freshness.sources | {"metadata": about}).encode())
+
+    def unannounced(self) -> list[NodeResult]:
+        """Airflow takes no assets from a task that fails. These nodes count as built, and still owe theirs."""
+        stored = _Unannounced.load_if_any(_parsed(self.folder.read(_UNANNOUNCED)) or None)
+        return stored.results if stored else []
+
+    def add_unannounced(self, results: Iterable[NodeResult]) -> None:
+        bare = [NodeResult(each.unique_id, each.status, table=each.table) for each in results]
+        latest = {each.unique_id: each for each in (*self.unannounced(), *bare)}
+        self.folder.write(_UNANNOUNCED, json.dumps(_Unannounced([*latest.values()]).dump()).encode())
+
+    def forget_unannounced(self) -> None:
+        self.folder.remove(_UNANNOUNCED)
 
     def keep_command(self, target: Path) -> str | None:
         """Return the checksum of the docs, if it has made any. It never replaces the state that a build has left."""
-        for name in (SOURCES, "catalog.json", "index.html"):
+        for name in ("catalog.json", "index.html"):
             if (target / name).exists():
                 self.folder.write(name, (target / name).read_bytes())
+        if (target / SOURCES).exists() and not _run_of(_parsed(self.folder.read(SOURCES))):
+            self.folder.write(SOURCES, (target / SOURCES).read_bytes())
         if not _run_of(self._kept_results()):
             if results := self._results_in(target):
                 self.folder.write(RESULTS, json.dumps(results).encode())
@@ -220,6 +247,10 @@ def _runnable(manifest: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     }
 
 
+def _tested_by(entry: Mapping[str, Any]) -> list[str]:
+    return (entry.get("depends_on") or {}).get("nodes") or [] if entry["resource_type"] in TESTS else []
+
+
 def _differ(before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
     return not _is_marked(before) and before.get("checksum") != now.get("checksum")
 
@@ -238,13 +269,18 @@ def _is_marked(entry: Mapping[str, Any]) -> bool:
     return _UNBUILT in (entry.get("checksum"), (entry.get("unrendered_config") or {}).get("where"))
 
 
-def read_state(folder: Folder) -> dict[str, str] | None:
-    """The files that `--state` reads, by name. None if the folder has no manifest yet."""
+def read_state(folder: Folder, *, is_own: bool = False) -> dict[str, str] | None:
+    """The files that `--state` reads, by name. None if the folder has no manifest yet.
+
+    In a task's own `artifacts`, freshness counts only if the task has built from it, and not if a command has left it.
+    """
     files = {name: content for name in (MANIFEST, RESULTS, SOURCES) if (content := folder.read(name)) is not None}
     if MANIFEST not in files:
         return None
     if "nodes" not in _parsed(files[MANIFEST]):
         raise DbtError(f"{folder.location}/{MANIFEST} is not a dbt manifest. Delete it to build everything.")
+    if is_own and not _run_of(_parsed(files.get(SOURCES))):
+        files.pop(SOURCES, None)
     return {name: content.decode("utf-8-sig", errors="replace") for name, content in files.items()}
 
 

@@ -130,8 +130,9 @@ class Execution:
                 failed = []
                 for results in self._process([*self._command(command), *targets], wanted, folder):
                     failed += [result.unique_id for result in results if result.failed]
-                    yield idle + results
-                    idle = []
+                    if results:
+                        results, idle = idle + results, []
+                    yield results
                 blocked |= self.graph.nodes.keys() if failed and tests_last and command == "build" else set()
                 blocked |= self.graph.descendants(failed)
         yield idle
@@ -155,6 +156,8 @@ class Execution:
             if held and not reader.start_hook_failed and self._check_graph(is_building=True):
                 yield self._with_tables(held)
                 held = []
+            else:
+                yield []
 
         recorded = self._recorded_results()
         if not any(id_.startswith("operation.") for id_ in recorded):

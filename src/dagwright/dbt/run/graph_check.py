@@ -1,16 +1,18 @@
 """Compares the DAG's graph with what dbt finds in the run itself, where the target, vars and env are the true ones."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dagwright.dbt.cache import cache_folder, digest, keep
+from dagwright.dbt.graph.fingerprint import Fingerprint
 from dagwright.dbt.graph.manifest import compact, shape_of
 from dagwright.dbt.graph.model import BUILT, DESCRIPTIONS, DbtNode, Graph
 from dagwright.dbt.project import dbt_setting
 from dagwright.dbt.run.listing import list_nodes
-from dagwright.dbt.run.results import FailureWithoutTask
+from dagwright.dbt.run.results import DbtError, FailureWithoutTask
 from dagwright.dbt.run.workspace import Workspace
 
 _SELECTION_SETTINGS = ("INDIRECT_SELECTION", "RESOURCE_TYPES", "EXCLUDE_RESOURCE_TYPES")
@@ -32,6 +34,27 @@ class GraphCheck:
                 f"The DAG's dbt graph is out of date: {lack}. Run `dagwright dbt prepare`, or `dbt parse` for a "
                 "manifest, with this run's target and environment. A run's vars cannot add tasks."
             )
+
+    def check_sql(self, sql: Mapping[str, str]) -> None:
+        """For a task that has only a manifest: raise unless this is its project. `sql` is from `sql_digests`."""
+        project = self.workspace.project
+        code = Fingerprint(project, self.workspace.environ).code
+        passed = cache_folder("checks") / digest(code, sql, self.graph.shape)
+        if passed.exists():
+            return
+        manifest = list_nodes(replace(self.workspace))[0]
+        self.check(manifest)
+        own = sql_digests(manifest)
+        for name in sorted(own.keys() | sql.keys()):
+            package = name.partition("/")[0]
+            # dbt's own macros and the adapter's may be of another version.
+            is_deployed = package == self.graph.project_name or (project.packages_folder / package).exists()
+            if is_deployed and own.get(name) != sql.get(name):
+                raise DbtError(
+                    f"The worker's dbt project {project.folder} differs from the DAG's manifest, in {name}. "
+                    "Deploy the project and its manifest from the same version."
+                )
+        keep(passed, b"")
 
     def _lack(self, manifest: dict[str, Any]) -> str | None:
         shape = shape_of(manifest)
@@ -64,3 +87,15 @@ class GraphCheck:
         if not cached.exists():
             keep(cached, json.dumps(list_nodes(replace(workspace))[1]).encode())
         return list(json.loads(cached.read_bytes()))
+
+
+def sql_digests(manifest: Mapping[str, Any]) -> dict[str, str]:
+    """By package and file, for nodes, hooks and macros. dbt's own checksums differ between its versions."""
+    disabled = (entry for entries in (manifest.get("disabled") or {}).values() for entry in entries)
+    texts = defaultdict(set)
+    for entry in (*manifest["nodes"].values(), *(manifest.get("macros") or {}).values(), *disabled):
+        file = (entry.get("original_file_path") or "").replace("\\", "/").removeprefix("./")
+        if file.endswith((".sql", ".py")) or entry["resource_type"] == "operation":
+            text = entry.get("raw_code") or entry.get("macro_sql") or ""
+            texts[f"{entry['package_name']}/{file}"].add(" ".join(text.split()))
+    return {name: digest(sorted(each)) for name, each in texts.items()}

@@ -52,7 +52,8 @@ class DbtJob:
                     closing(LocalRunner(project, outbox.log).run(request)) as updates,
                 ):
                     for update in updates:
-                        outbox.add(update)
+                        if update != Update():
+                            outbox.add(update)
             except DbtError as error:
                 outbox.end(error)
             except ArgumentError as error:

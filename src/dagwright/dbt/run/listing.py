@@ -18,6 +18,7 @@ from jinja2 import StrictUndefined
 from jinja2.sandbox import SandboxedEnvironment
 
 from dagwright.dbt.graph.fingerprint import variables_in
+from dagwright.dbt.graph.manifest import everything
 from dagwright.dbt.graph.model import PLACE
 from dagwright.dbt.profiles import PLACEHOLDER
 from dagwright.dbt.project import BY_STATE
@@ -72,7 +73,10 @@ def list_nodes(
     listed = [json.loads(event.message) for event in events if event.message.startswith('{"unique_id"')]
     if SCRUBBED in str(listed):
         raise DbtError(f"dbt hides a part of a node's name, which is also the value of a {SECRET_PREFIX} variable.")
-    return manifest, [each["unique_id"] for each in listed]
+    # `dbt ls` also lists what `dbt build` passes over. dbt 2's manifest does not tell an empty file.
+    is_dbt_1 = str(manifest["metadata"].get("dbt_version")).startswith("1.")
+    passed_over = manifest["nodes"].keys() - everything(manifest) if is_dbt_1 else ()
+    return manifest, [each["unique_id"] for each in listed if each["unique_id"] not in passed_over]
 
 
 def _list(workspace: Workspace, deadline: float) -> list[Event]:

@@ -14,7 +14,6 @@ from dagwright.dbt.run.artifacts import write_state
 from dagwright.dbt.run.choosing import EMPTY_STATE, choose
 from dagwright.dbt.run.execution import Execution
 from dagwright.dbt.run.graph_check import GraphCheck
-from dagwright.dbt.run.listing import list_nodes
 from dagwright.dbt.run.results import DbtError
 from dagwright.dbt.run.runner import Log, Runner, RunRequest, Update
 from dagwright.dbt.run.workspace import Workspace
@@ -47,6 +46,8 @@ class LocalRunner(Runner):
             wide = replace(project, selection=project.widest_selection)
             workspace = Workspace(wide, request.variables, request.env, self._warehouse, request.secrets, settings)
             self._workspace = stack.enter_context(workspace)
+            if request.sql is not None:
+                GraphCheck(workspace, request.graph, [], request.ignored_types, builds_all=False).check_sql(request.sql)
             if request.action == "choose":
                 choice, manifest = choose(workspace, request, self._log)
                 # No other dbt process will leave a manifest for the next run to compare with.
@@ -83,17 +84,13 @@ class LocalRunner(Runner):
             batches = execution.run_command([*request.command, *request.selection.arguments()])
         else:
             nodes = [request.graph.nodes[each] for each in request.nodes]
-            if request.code is None and request.graph.is_unconfirmed:
-                # The task has only a manifest, so nothing has shown yet that this is its project.
-                check = GraphCheck(workspace, request.graph, nodes, request.ignored_types, builds_all=False)
-                check.check(list_nodes(replace(workspace))[0])
             batches = execution.run(nodes, request.hooks, request.as_selected, request.tests_last)
         try:
             for results in batches:
+                if results or request.action == "nodes":
+                    yield Update(results)
                 while ended:
                     yield ended.pop(0)
-                if results:
-                    yield Update(results)
         except DbtError:
             yield from ended
             raise

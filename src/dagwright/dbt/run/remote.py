@@ -51,7 +51,7 @@ class RemoteRunner(Runner):
         self._job = job
         self._log("info", f"Waiting for a worker with the dbt project {self._worker!r}.")
         try:
-            yield from self._follow(job)
+            yield from self._follow(job, request)
         except BaseException:
             # Also after a failure: that may answer a second delivery, while the first one still builds.
             cancellation = job.cancel()
@@ -59,7 +59,7 @@ class RemoteRunner(Runner):
                 self._log("info", cancellation)
             raise
 
-    def _follow(self, job: Job) -> Generator[Update, None, None]:
+    def _follow(self, job: Job, request: RunRequest) -> Generator[Update, None, None]:
         reader, ending, has_begun = NewsReader(), None, False
         heard_at = time.monotonic()
         while job.result is None:
@@ -69,7 +69,7 @@ class RemoteRunner(Runner):
                 for news in reader.read(events):
                     for level, text in news.lines:
                         self._log(level, text)
-                    yield from news.updates
+                    yield from news.updates or ([Update()] if request.action == "nodes" else [])
                     ending = news.ending or ending
                 has_begun, heard_at = True, time.monotonic()
             elif job.result is None:

@@ -80,6 +80,16 @@ class NodeResult:
         return f"{self.unique_id}: {self.status} in {self.seconds:.2f} s{rows}. {self.message}".rstrip()
 
 
+@dataclass
+class Freshness:
+    """What a run's `source_status:` selector was decided by."""
+
+    # dbt's sources.json.
+    sources: dict[str, Any]
+    # The next run may compare with it only once these nodes have passed, or it would never build them.
+    awaited: list[str]
+
+
 def was_blocked(results: Sequence[NodeResult]) -> bool:
     """Whether dbt skipped a task's work because something before that task failed."""
     return any(result.status == "skipped" for result in results) and not any(result.failed for result in results)

@@ -13,7 +13,7 @@ from dagwright.common.records import Record
 from dagwright.dbt.event_time import Window
 from dagwright.dbt.graph.model import Graph, HookKind
 from dagwright.dbt.project import Selection
-from dagwright.dbt.run.results import NodeResult
+from dagwright.dbt.run.results import Freshness, NodeResult
 
 # Takes dbt's log level and a line of text.
 Log = Callable[[str, str], None]
@@ -36,6 +36,8 @@ class RunRequest(Record):
     ignored_types: list[str] = field(default_factory=list)
     # A digest of the project that the graph was made from, where that is known.
     code: str | None = None
+    # Otherwise, from a prebuilt manifest: a digest of each file's SQL.
+    sql: dict[str, str] | None = field(default=None, repr=False)
     # The task instance that asks, whatever its try.
     owner: str = ""
 
@@ -73,6 +75,7 @@ class Choice(Record):
     selected: list[str] | None = None
     # The nodes that are out of date until they have been built, whether or not `only` has left them in.
     due: list[str] | None = None
+    freshness: Freshness | None = None
 
 
 @dataclass
@@ -88,7 +91,8 @@ class Runner(ABC):
     def run(self, request: RunRequest) -> Generator[Update, None, None]:
         """Yield one result for each of the request's nodes, as they come. Raise DbtError for any other failure.
 
-        dbt is stopped if the generator is closed before its end.
+        While dbt works on nodes, an update comes every few seconds, if only an empty one. dbt is stopped if the
+        generator is closed before its end.
         """
 
     @abstractmethod

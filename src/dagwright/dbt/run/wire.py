@@ -17,7 +17,7 @@ from dagwright.language.extension import ArgumentError
 KEEP_ALIVE_SECONDS = 5
 # One event of a job holds up to 200 kB.
 _PIECE = 150_000
-_BULKY = ("graph", "nodes", "state")
+_BULKY = ("graph", "nodes", "sql", "state")
 _MOST_BYTES = 1 << 30
 
 

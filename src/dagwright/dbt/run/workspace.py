@@ -50,6 +50,8 @@ class Workspace:
     secrets: Collection[str] = field(default=(), repr=False)
     # dbt's own variables without their prefix, such as STATE. They win over `env`.
     settings: Mapping[str, str] = field(default_factory=dict)
+    # What each process finds in its target folder, by name.
+    target_files: Mapping[str, str] = field(default_factory=dict, repr=False)
     folder: Path = field(init=False)
     profiles: Path = field(init=False)
     environ: dict[str, str] = field(init=False, repr=False)
@@ -106,6 +108,8 @@ class Workspace:
         """Start dbt with a target folder of its own, and yield its events."""
         project_dir = project_dir or self.project.folder
         self.target = Path(tempfile.mkdtemp(dir=self.folder))
+        for name, text in self.target_files.items():
+            (self.target / name).write_text(text, "utf-8")
         options = self._options()
         saved_parse = cache_folder("parses") / digest(project_dir, self._executable, options, self._profile_values())
         launch, environ = self._launch(), self.environ

@@ -16,8 +16,8 @@ from dagwright.dbt.flags import flags_for, read_command, read_flags
 from dagwright.dbt.graph_store import GraphRequest
 from dagwright.dbt.narrowing import Narrowing
 from dagwright.dbt.project import Project, Selection
-from dagwright.dbt.run.results import NodeResult
-from dagwright.dbt.run.runner import Choice
+from dagwright.dbt.run.results import FailureWithoutTask, NodeResult
+from dagwright.dbt.run.runner import Choice, Update
 from dagwright.dbt.settings import as_mapping, as_only
 from dagwright.dbt.summary import RunSummary
 from dagwright.language.extension import ArgumentError
@@ -180,6 +180,15 @@ def test_a_single_task_that_times_out_has_stored_its_nodes(chain, monkeypatch):
         single.execute({"ti": (instance := mock.Mock())})
     stored = RunSummary.load(instance.xcom_push.call_args.kwargs["value"])
     assert [node.unique_id for node in stored.nodes] == ["model.shop.a", "model.shop.b"]
+
+
+def test_artifacts_that_cannot_be_kept_are_a_failure_that_no_retry_passes_over(chain, monkeypatch):
+    dag = dbt_dag(**chain, execution="single", artifacts=chain["manifest"] / "below_a_file")
+    (single,), files = dag.tasks, {"manifest.json": chain["manifest"].read_text()}
+    requests = single.dbt({"ti": mock.Mock()})
+    monkeypatch.setattr(requests, "_updates", lambda _: [Update(files=files)])
+    with pytest.raises(FailureWithoutTask, match=r"artifacts could not be kept.*below_a_file"):
+        list(requests.run_nodes(Narrowing(single.plan, dag)))
 
 
 def test_single_refuses_a_node_that_needs_its_own_process(tmp_path):

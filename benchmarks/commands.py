@@ -124,7 +124,7 @@ class Bench:
         rows = [("load", self.dags, "DAGs"), ("render", chains, "tasks"), ("run", chains, "stubs")]
         for (name, sizes, unit), *times in zip(rows, small, large, strict=True):
             self.row(f"testing.{name}", sizes, unit, *times)
-        self.single("testing: a process's first load and run", lambda: first)
+        self.single("testing for the first time in a process", lambda: first)
 
     def measure(self):
         once, fleet, rounds, chain = self.once, self.fleet, self.rounds, self.tasks[1]

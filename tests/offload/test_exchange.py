@@ -365,6 +365,8 @@ async def test_output_crosses_triggerers_and_processes_in_order_and_masked(bench
     bench.report(job, update=Update(delivery=1, sequence=1, lines=["overtaken"], note="b"))
     assert await ending == 7
     assert bench.log.splitlines()[1:] == ["100% of ***", "Progress: 25% a", "overtaken", "Progress: 25% b", "last"]
+    # That result was left to the trigger, which stores it and then has the task ended.
+    assert (await remote.end_task(job.key) is not None, bench.database.task(job).state) == (True, "success")
     with pytest.raises(Refused, match="does not exist"):
         await bench.start(remote, bench.job(queue_url=bench.requests + "-missing"))
     with pytest.raises(asyncio.TimeoutError):

@@ -8,7 +8,7 @@ export DO_NOT_TRACK := 1
 # Airflow takes twice as long to import without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long lint bench soak constraints
+.PHONY: demo test test-long deployment lint bench soak constraints
 
 demo: .venv/.demo
 	$(BIN)/python examples/shop/demo.py
@@ -21,6 +21,9 @@ test: lint .venvs/ministack/.ready
 test-long: .venv/.test .venvs/ministack/.ready
 	scripts/system-packages
 	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m long
+
+deployment: .venv/.test .venvs/ministack/.ready
+	scripts/test-deployment
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -47,6 +47,6 @@ def test_any_other_loader_file_loads_the_dags_folder(bundle, tmp_path):
 
 
 def test_a_file_that_is_loaded_alone_has_the_projects_modules(bundle):
-    from dagwright.loader.file_index import load_file
+    from dagwright.loader.file_index import Listed, load_file
 
-    assert set(load_file(bundle.path, bundle.path / "d.yml", {}).dags) == {"d"}
+    assert set(load_file(bundle.path, bundle.path / "d.yml", Listed()).dags) == {"d"}

@@ -94,6 +94,7 @@ def test_processes_on_one_duckdb_file_take_turns(shop, here_and_on_a_worker):
     assert statuses(first.result()) == dict.fromkeys(["packaged", "scripted", "beside"], "success")
     assert statuses(second.result()) == {"is_one": "pass"}
     assert (tables(shop)["scripted"], tables(shop)["beside"]) == ([(1,)], [(2,)])
+    assert (shop.project.folder / "../outside/beside.sql").read_text().endswith(" select 2 as id")
 
 
 def test_nothing_is_green_that_dbt_has_not_wholly_built(shop, monkeypatch, here_and_on_a_worker):

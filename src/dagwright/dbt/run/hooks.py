@@ -5,6 +5,7 @@ real files, beside a dbt_project.yml that has fewer hooks.
 """
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable
@@ -43,7 +44,7 @@ def folder_with_hooks(project: Project, graph: Graph, kinds: Collection[HookKind
         mirrors[f"dbt_packages/{file.parent.name}"] = (file.parent, _trimmed(file.parent, graph, kinds, prelude))
 
     # The mirror lasts, since dbt's saved parse remembers where seeds were.
-    contents = [(place, real, config, _linked(real)) for place, (real, config) in mirrors.items()]
+    contents = [(place, *_linked(real, config)) for place, (real, config) in mirrors.items()]
     mirror = cache_folder("mirrors") / digest(contents)
     if mirror.exists():
         mirror.touch()
@@ -63,9 +64,6 @@ def _trimmed(folder: Path, graph: Graph, kinds: Collection[HookKind], prelude: l
         config[key] = [hook for position, hook in enumerate(hooks) if (key, position) not in unwanted]
     if config["on-run-start"]:
         config["on-run-start"][:0] = prelude
-    for setting in SOURCE_FOLDERS.keys() & config.keys():
-        paths = source_folders(config, setting)
-        config[setting] = [str((folder / path).resolve()) if path.startswith("..") else path for path in paths]
     return config
 
 
@@ -78,19 +76,31 @@ def _schema_hook(nodes: Iterable[DbtNode]) -> str:
     return _CREATE_SCHEMAS.replace("IDS", json.dumps(list(one_per_schema.values())))
 
 
-def _linked(folder: Path) -> list[str]:
+def _linked(folder: Path, config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The mirror's settings, and where each of its links leads."""
     own = {"dbt_project.yml", "dbt_packages", "target", "logs"}
     readable = (each for each in folder.iterdir() if each.is_dir() or each.name.endswith(_READ_BY_DBT))
-    return sorted(each.name for each in readable if each.name not in own)
+    links = {each.name: str(each) for each in sorted(readable) if each.name not in own}
+
+    def inside(path: str) -> str:
+        # Never an absolute path, since dbt would then write each compiled file over its source.
+        if not os.path.normpath(path).startswith(".."):
+            return path
+        real = os.path.normpath(folder / path)
+        links[name := f"outside_{digest(real)}"] = real
+        return name
+
+    settings = sorted(SOURCE_FOLDERS.keys() & config.keys())
+    return config | {each: [inside(path) for path in source_folders(config, each)] for each in settings}, links
 
 
-def _write(mirror: Path, contents: list[tuple[str, Path, dict[str, Any], list[str]]], idle: bool) -> None:
+def _write(mirror: Path, contents: list[tuple[str, dict[str, Any], dict[str, str]]], idle: bool) -> None:
     draft = Path(tempfile.mkdtemp(dir=mirror.parent))
-    for place, real, config, names in contents:
+    for place, config, links in contents:
         (draft / place).mkdir(parents=True, exist_ok=True)
         (draft / place / "dbt_project.yml").write_bytes(yaml.safe_dump(config, sort_keys=False, encoding="utf-8"))
-        for name in names:
-            (draft / place / name).symlink_to(real / name)
+        for name, real in links.items():
+            (draft / place / name).symlink_to(real)
     if idle:
         (draft / IDLE_MODEL).mkdir()
         (draft / IDLE_MODEL / f"{IDLE_MODEL}.sql").write_text(

@@ -303,6 +303,16 @@ def test_a_manifest_that_does_not_fit_is_refused(parsed, tmp_path, change, messa
         dbt_dag(project_dir=project, manifest=project / "target/manifest.json")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_manifest_fits_however_it_and_the_models_were_saved(parsed, tmp_path, encoding):
+    project = shutil.copytree(parsed, tmp_path / "copy")
+    manifest, model = project / "target/manifest.json", project / "models/a.sql"
+    manifest.write_text(manifest.read_text(), encoding)
+    # dbt strips these.
+    model.write_bytes(model.read_bytes() + "\u00a0\r\n".encode())
+    assert sorted(dbt_dag(project_dir=project, manifest=manifest).task_ids) == ["a", "b", *BUILDER]
+
+
 def test_a_selection_shows_a_dependency_that_the_manifest_lacks(parsed, tmp_path):
     project = shutil.copytree(parsed, tmp_path / "copy")
     write_files(

@@ -13,6 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from dagwright.common.files import write_atomically
 from dagwright.common.records import FormatError, Record
 from dagwright.dbt.cache import cache_folder, digest, keep, open_lock, try_to_take
@@ -42,7 +44,7 @@ class PrebuiltManifest:
 
     def read(self) -> dict[str, Any]:
         try:
-            manifest = json.loads(self._content)
+            manifest = _decode(self._content)
         except ValueError as error:
             raise self._problem(f"is not JSON: {error}.") from None
         if not isinstance(manifest, dict) or not {"metadata", "nodes"} <= manifest.keys():
@@ -88,6 +90,14 @@ class PrebuiltManifest:
 
     def _problem(self, what: str) -> ArgumentError:
         return ArgumentError(f"The manifest {self._file} {what}", "manifest")
+
+
+def _decode(content: bytes) -> Any:
+    try:
+        return from_json(content)
+    except ValueError:
+        # Slower, but it takes a byte order mark, UTF-16 and lone surrogates.
+        return json.loads(content)
 
 
 PREPARED_FOLDER = ".dagwright"

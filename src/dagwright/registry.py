@@ -88,7 +88,13 @@ TASK_KINDS = {
 }
 """By the key that a task has in YAML."""
 
-PRELOADED = ("dagwright.dbt.group", "dagwright.dbt.shared_build.builder", "dagwright.dbt.shared_build.node_side")
+PRELOADED = (
+    "dagwright.dbt.group",
+    "dagwright.dbt.shared_build.builder",
+    "dagwright.dbt.shared_build.node_side",
+    "dagwright.dbt.requests",
+    "dagwright.dbt.run.local",
+)
 """What a scheduler imports before it forks its workers, because each of hundreds of short tasks would otherwise."""
 
 SCHEDULE_TYPES = {

@@ -17,7 +17,9 @@ from typing import Any
 from dagwright.common.reaper import GRACE_SECONDS, ONLY_WAIT, Reaper
 from dagwright.dbt.run.results import storable
 
+# Each batch of results costs calls to Airflow, but every task waits for the first.
 _POLL_SECONDS = 0.5
+_FIRST_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -70,16 +72,19 @@ class DbtProcess:
 
     def events(self, deadline: float = math.inf) -> Iterator[list[Event]]:
         """Yield what dbt has logged since the last poll, until it exits. Raise TimeoutError at the deadline."""
-        unfinished_line = b""
+        unfinished_line, pause = b"", _FIRST_POLL_SECONDS
         with self._output.open("rb") as output:
             while self.exit_code is None:
                 if time.monotonic() > deadline:
                     raise TimeoutError
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    self._process.wait(_POLL_SECONDS)
+                    self._process.wait(pause)
                 ending = b"" if self.exit_code is None else b"\n"
                 *lines, unfinished_line = (unfinished_line + output.read() + ending).split(b"\n")
-                yield [Event.from_line(line) for line in lines if line.strip()]
+                events = [Event.from_line(line) for line in lines if line.strip()]
+                if any(event.name == "NodeFinished" for event in events):
+                    pause = _POLL_SECONDS
+                yield events
 
     def interrupt(self) -> None:
         """Have dbt cancel its queries and stop. Only once, as a second SIGINT cuts that short. Safe in a handler."""

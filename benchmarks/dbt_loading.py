@@ -131,7 +131,7 @@ def measure_shape(folder, models, traits, options):
     # Shapes that share a manifest must not find each other's graph.
     os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     first = apart(load, text)
-    return SimpleNamespace(**vars(apart(load, text, True)), first=first.seconds)
+    return SimpleNamespace(**vars(apart(load, text, not (traits or options))), first=first.seconds)
 
 
 def measure_cosmos(folder, models):
@@ -174,7 +174,7 @@ def compare_sizes(home, options):
 
     def show(name, small, large):
         cells = [growth(small.seconds, large.seconds), growth(small.memory, large.memory, 0)]
-        cells += [growth(small.stored, large.stored)]
+        cells += [growth(small.stored, large.stored) if small.stored else " " * 20]
         cells += [growth(small.first, large.first)] if hasattr(small, "first") else []
         print(f"  {name:26}" + " |".join(cells), flush=True)
 

@@ -40,15 +40,14 @@ def timed_run(cluster, dag_id, limit=3600):
     states = [state for (state,) in cluster.sql(f"select state from task_instance where {OF_THE_RUN}", **keys)]
     assert "failed" not in states
     cluster.api("PATCH", f"/dags/{dag_id}/dagRuns/{keys['run']}", {"state": "failed"})
-    # Its tasks learn of that with their next heartbeat, and would slow whatever is measured meanwhile.
-    time.sleep(6)
     return limit, f"stopped with {states.count('success')} of {len(states)} tasks done"
 
 
 @contextmanager
 def airflow_with(home, dags, options):
     """A warm Airflow that has parsed these DAGs, and will not do so again."""
-    dags = dags | {"warm": our_dag(write_layered_project(home / "warm", 1), dag_id="warm")}
+    # Its model is slow enough for its task to defer.
+    dags = dags | {"warm": our_dag(write_layered_project(home / "warm", 1, seconds=3), dag_id="warm")}
     settings = {
         "AIRFLOW__CORE__PARALLELISM": str(options.parallelism),
         "AIRFLOW__COSMOS__ENABLE_TELEMETRY": "false",
@@ -130,6 +129,8 @@ class TaskPerModel(Comparison):
         show("  of which its dbt_build task", build, f"of plain dbt: {build / plain:.2f}x")
         for name, target in (("watcher", 1.5), ("local", 3)):
             if name in self.dags:
+                # The tasks of a run that was stopped go on until their next heartbeat.
+                time.sleep(10 if name == "local" else 0)
                 taken, note = timed_run(cluster, name, round(max(self.options.patience, target + 0.1) * ours))
                 ratio = f"{'over ' if note else ''}{judged(taken / ours, target)}"
                 show(f"Cosmos {name.upper()}", taken, f"of Dagwright: {ratio}  {note}")

@@ -29,10 +29,11 @@ def test_dbt_logs_no_debug_event_but_a_nodes_end(tmp_path):
     ("script", "manager", "said"),
     [
         (f" -s\n{USUAL}", "fire_event = print", "run 1 True"),
+        (f" -X utf8\n{USUAL}", "fire_event = print", "run 0 False"),
         (f"\n{USUAL}", "pass", "run 0 False"),
         ("\nimport dbt.cli.main\ndbt.cli.main.cli()", "fire_event = print", "run 0 False"),
     ],
-    ids=["an option for Python", "a dbt that logs in another way", "a script of the user's"],
+    ids=["an option for Python", "one with a value", "a dbt that logs in another way", "a script of the user's"],
 )
 def test_any_python_script_runs_as_it_would_by_itself(tmp_path, script, manager, said):
     client = f"class Manager: {manager}\nget_event_manager = lambda one=Manager(): one"

@@ -35,7 +35,8 @@ _LOGGING = ("--log-format=json", "--log-level=debug", "--log-level-file=error", 
 _WITHOUT_TARGET = ("debug", "deps")
 # The second form is what installers write where the path is long.
 _INTERPRETER = re.compile(
-    rb"#!(?:/bin/sh\n'''exec' ['\"]?|/usr/bin/env )?((?:/[^\n'\"]*/)?python[\d.]*)['\"]?( -[A-Za-z]+)?\s"
+    rb"#!(?:/bin/sh\n'''exec' ['\"]?|/usr/bin/env )?((?:/[^\n'\"]*/)?python[\d.]*)['\"]?"
+    rb'( -[A-Za-z]+)?(?:\s*\n| "\$0")'
 )
 
 

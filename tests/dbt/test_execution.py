@@ -15,7 +15,7 @@ import yaml
 from dagwright.dbt.cache import scratch_folder
 from dagwright.dbt.graph_store import PrebuiltManifest
 from dagwright.dbt.project import Project
-from dagwright.dbt.run import execution
+from dagwright.dbt.run import execution, launcher
 from dagwright.dbt.run.results import DbtError, FailureWithoutTask
 from dagwright.dbt.run.workspace import Workspace
 from tests.dbt.runners import ALL_HOOKS, Dbt, statuses
@@ -200,6 +200,12 @@ def test_many_nodes_keep_the_state_that_references_are_deferred_to(tmp_path, mon
     dbt(write_project(tmp_path, models), "run", "--select=a", "--vars={s: prod}", "--target-path=prod")
     runner = Dbt(tmp_path, {"DBT_DEFER": "true", "DBT_STATE": "prod"})
     assert '"main_prod"."a"' in runner.run("b")["b"].compiled_sql
+
+
+def test_dbt_can_be_interrupted_although_its_parent_ignores_that(tmp_path):
+    (script := tmp_path / "dbt").write_text("import signal; print(signal.getsignal(signal.SIGINT))")
+    command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", sys.executable, launcher.__file__, script]
+    assert "default_int_handler" in subprocess.check_output(command, text=True)
 
 
 def test_only_abandoned_folders_are_removed(tmp_path, monkeypatch):

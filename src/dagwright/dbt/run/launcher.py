@@ -31,8 +31,11 @@ def main() -> None:
     import contextlib
     import gc
     import runpy
+    import signal
     from pathlib import Path
 
+    # What a script starts in the background inherits an ignored SIGINT, and dbt could then not cancel its queries.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # dbt takes vars only as an argument, which every user of the machine could read.
     if HIDDEN_OPTION in os.environ:
         sys.argv.append(os.environ.pop(HIDDEN_OPTION))

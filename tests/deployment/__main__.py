@@ -9,6 +9,7 @@ import tempfile
 import time
 import traceback
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from tests.deployment.machines import ENVIRONMENTS, Deployment
@@ -18,7 +19,7 @@ from tests.support.ministack import Ministack
 from tests.support.postgres import Postgres
 from tests.support.redis import RedisServer
 
-DATABASES = {"postgres": Postgres, "mariadb": MariaDB}
+DATABASES = {"postgres": Postgres, "mariadb": partial(MariaDB, for_several_schedulers=True)}
 ROWS = [f"{database}-{version}" for version in ("3.3", "3.4") for database in DATABASES]
 
 

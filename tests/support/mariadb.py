@@ -17,14 +17,26 @@ pymysql.install_as_MySQLdb()
 sys.modules["MySQLdb.converters"] = pymysql.converters
 pymysql.converters.DateTime2literal = pymysql.converters.escape_datetime
 """
+# MariaDB lacks MySQL's `FOR UPDATE OF`, so Airflow locks no rows there. This has it lock those of all joined tables.
+_WITH_ROW_LOCKS = """
+import re
+from sqlalchemy.dialects.mysql.base import MySQLCompiler, MySQLDialect
+
+MySQLDialect.supports_for_update_of = property(lambda _: True, lambda *_: None)
+clause = MySQLCompiler.for_update_clause
+MySQLCompiler.for_update_clause = lambda *a, **k: re.sub(" OF .*?(?= NOWAIT| SKIP LOCKED|$)", "", clause(*a, **k))
+"""
 
 
 class MariaDB:
     """A throwaway server with one empty database, at `url`. Airflow needs `folder` on its PYTHONPATH."""
 
+    def __init__(self, for_several_schedulers=False):
+        self._module = _AS_MYSQLCLIENT + (_WITH_ROW_LOCKS if for_several_schedulers else "")
+
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="dagwright-mariadb-"))
-        (self.folder / "MySQLdb.py").write_text(_AS_MYSQLCLIENT)
+        (self.folder / "MySQLdb.py").write_text(self._module)
         port = free_port()
         common = ["--no-defaults", f"--datadir={self.folder / 'data'}", f"--user={getpass.getuser()}"]
         install = ["mariadb-install-db", *common, "--auth-root-authentication-method=normal", "--skip-test-db"]

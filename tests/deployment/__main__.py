@@ -80,4 +80,7 @@ def main():
     return 0 if all(passed for passed, _ in results.values()) else 1
 
 
-sys.exit(main())
+try:
+    sys.exit(main())
+except KeyboardInterrupt:
+    sys.exit(130)

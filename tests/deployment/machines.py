@@ -96,6 +96,8 @@ class Deployment(Cluster):
         self.api("POST", "/connections", {"connection_id": "aws_default", "extra": extra, **aws})
         git = {"connection_id": "shop", "conn_type": "git", "host": str(self.repository.folder)}
         self.api("POST", "/connections", git)
+        # The tasks' API is built at its first request, for which a task would not wait on a busy machine.
+        httpx.get(f"{self.url}/execution/health/ping", timeout=300)
         self.repository.clone(self.worker_project)
         for name in ("dag-processor", *CELERY_WORKERS, *TRIGGERERS, *SCHEDULERS, WORKER):
             self.start(name)

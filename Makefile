@@ -34,7 +34,7 @@ lint: .venv/.test
 BENCHMARKS ?= fleet commands dbt offload worker arrivals arrival_after ui
 bench: .venvs/bench/.ready .venvs/ministack/.ready
 	scripts/system-packages
-	set -e; for name in $(BENCHMARKS); do .venvs/bench/bin/python -m benchmarks.$$name; done
+	for name in $(BENCHMARKS); do .venvs/bench/bin/python -m benchmarks.$$name || failed=1; done; exit $${failed:-0}
 
 soak: .venv/.test .venvs/ministack/.ready
 	scripts/system-packages

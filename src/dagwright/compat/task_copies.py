@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from dagwright.compat.dags import link_tasks
 from dagwright.compat.version import AIRFLOW
 
-if TYPE_CHECKING or AIRFLOW >= (3, 0):
+if TYPE_CHECKING or AIRFLOW >= (3, 1):
     from airflow.sdk.definitions._internal.setup_teardown import SetupTeardownContext
 else:
     from airflow.utils.setup_teardown import SetupTeardownContext

@@ -171,6 +171,8 @@ def report_fleet(cluster, size, idle, with_burst):
     feeds = local_files(cluster, [f"feed_{number}" for number in range(size // 2)])
     costs = {"before": idle_costs(cluster, idle / 3)}
     deploy(cluster, "fleet", arrivals := feeds | followers(feeds))
+    # A task is deferred some seconds before its trigger has started and made its first poll.
+    time.sleep(2 * POLL)
     costs["with them"] = idle_costs(cluster, idle)
     print(f"{size} more idle arrival DAGs, half with `after`, for {idle} s (target for 100: under 10% of a core)")
     print("             triggerer  its CPU  store reads/s  task starts")
@@ -196,7 +198,7 @@ def main():
     parser.add_argument("--samples", type=int, default=3)
     parser.add_argument("--backlog", type=int, default=365)
     parser.add_argument("--dags", type=int, default=100)
-    parser.add_argument("--idle", type=int, default=12, help="seconds")
+    parser.add_argument("--idle", type=int, default=30, help="seconds")
     parser.add_argument("--hours", type=int, default=8760, help="the shorter history")
     parser.add_argument("--objects", type=int, default=300, help="the shorter history in S3")
     options = parser.parse_args()

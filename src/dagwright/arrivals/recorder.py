@@ -223,7 +223,8 @@ class _Update:
         were_active = {second for low, high in outcomes.active_seconds for second in range(low, high)}
         updated, compared_at = comparison.take_turn(tables, self._dag_id, outcomes.compared_at, self._now)
         seconds = ({run.second for run in active} ^ were_active) | {run.second for run in (*ended, *updated)}
-        runs: dict[int, dict[int, Run]] = {second: {} for second in seconds}
+        # In order, because a grid remembers the ticks of only so many days.
+        runs: dict[int, dict[int, Run]] = {second: {} for second in sorted(seconds)}
         # A note stands in for a run that has been deleted since.
         for run in (*ended, *map(Run.of, tables.runs_in_seconds(self._dag_id, seconds))):
             if run.second in runs:

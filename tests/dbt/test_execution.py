@@ -247,6 +247,7 @@ def test_dagwright_run(tmp_path):
     command = [DAGWRIGHT, "run", write_files(tmp_path, {"d.yml": text}) / "d.yml", "--date=2026-03-01"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, "no_such_column" in done.stdout) == (1, True), done.stdout + done.stderr
+    assert "Traceback" not in done.stdout
     built = duckdb_tables(project / "tricky.duckdb")
     assert (built["report_v2"], built["hook_calls"]) == ([(1, "2026-03-01"), (2, "2026-03-01")], [(1,)])
     assert {"middle", "tail"}.isdisjoint(built)

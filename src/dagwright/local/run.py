@@ -31,7 +31,8 @@ _ROUTINE_MESSAGE = re.compile(
     r"\[DAG TEST\]|::(end)?group::|Pushing xcom|Exporting env vars: |"
     r"Tmp dir root location|Done\. Returned value was: None|Output:$"
 )
-_AIRFLOWS_FRAME = re.compile(r'  File "(<template>|.*/(airflow|jinja2|dagwright/(compat|local))/.*)", line \d+')
+_PACKAGE = re.escape(str(Path(__file__).parent.parent))
+_LIBRARY_FRAME = re.compile(rf'  File "(<template>|(.*/airflow|.*/jinja2|{_PACKAGE})/.*)", line \d+')
 
 
 @dataclass
@@ -174,17 +175,17 @@ def _crash(children: Children, last: Event | None) -> Failure:
 
 
 def read_log(path: Path) -> str:
-    """A task's log without Airflow's routine lines and traceback frames."""
+    """A task's log without Airflow's routine lines, or its and Dagwright's frames in a traceback."""
     lines: list[str] = []
     is_hidden_frame = False
     for line in path.read_text(encoding="utf-8", errors="replace").splitlines():
-        is_hidden_frame = bool(_AIRFLOWS_FRAME.match(line)) or (is_hidden_frame and line.startswith("    "))
+        is_hidden_frame = bool(_LIBRARY_FRAME.match(line)) or (is_hidden_frame and line.startswith("    "))
         if record := _RECORD.search(line):
             # What the task printed without ending its line stands before the record.
             lines += filter(None, [line[: record.start()], _worth_showing(record)])
         elif not is_hidden_frame:
             lines.append(line)
-    # A traceback that lay wholly inside Airflow has left only its heading.
+    # A traceback that lay wholly inside libraries has left only its heading.
     shown = [
         line
         for line, following in itertools.pairwise([*lines, ""])

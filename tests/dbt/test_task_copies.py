@@ -7,6 +7,7 @@ import pytest
 from dagwright.compat import task_copies
 from dagwright.compat.sdk import DAG, BaseOperator, TaskGroup
 from dagwright.compat.serialization import serialize
+from dagwright.compat.version import AIRFLOW
 from dagwright.dbt import DbtTaskGroup
 from dagwright.dbt.tasks.layout import Layout
 from tests.dbt.support import made_up_manifest
@@ -69,7 +70,11 @@ def test_tasks_that_differ_in_more_than_their_ids_are_all_constructed():
     assert [tasks.make(name).number for name in "abcd"] == [1, 2, 3, 4]
 
 
-@pytest.mark.parametrize(("name", "complaint"), [("a", "already been added"), ("x" * 249, "250 characters")])
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    # Airflow 2.9 does not count the group's part of an id.
+    [("a", "already been added"), ("x" * (249 if AIRFLOW >= (2, 10) else 251), "250 characters")],
+)
 def test_an_id_is_refused_as_airflow_would(name, complaint):
     tasks = alike(BaseOperator, TaskGroup("group", dag=DAG("d", schedule=None)))
     for each in "abc":

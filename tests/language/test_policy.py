@@ -300,7 +300,7 @@ def test_a_listed_kind_of_task_still_has_limits(team, keys):
 
 
 def jinja(text):
-    settings = "params: {n: 1}, user_defined_macros: {own: rails.notify, conn: x, outlet_events: x}"
+    settings = "params: {n: 1}, user_defined_macros: {own: rails.notify, conn: x, inlets: x}"
     return f"d: {{{settings}, tasks: {{t: {{operator: rails.Query, sql: {json.dumps(text)}}}}}}}"
 
 
@@ -326,7 +326,7 @@ def test_jinja_that_is_allowed(team, text):
         *("{{ var.value.secret }}", "{{ var['value']['secret'] }}", "{{ var.value.get('sec' ~ 'ret') }}", "{{ var }}"),
         *("{{ var.value.get(key='secret') }}", "{{ var.value.get('team_a', var.json.secret) }}", "{{ var.value }}"),
         *("{{ conn.prod.password }}", "{{ conn.team_db.get_hook() }}", "{{ conn.team_db }}", "{{ conn }}"),
-        *("{{ macros.json.codecs }}", "{{ macros }}", "{{ macros['dateutil'] }}", "{{ conf }}", "{{ outlet_events }}"),
+        *("{{ macros.json.codecs }}", "{{ macros }}", "{{ macros['dateutil'] }}", "{{ conf }}", "{{ inlets }}"),
         *("{{ ti.get_template_context() }}", "{{ task.dag }}", "{{ dag.get_task('t') }}", "{{ [ti][0].task }}"),
         *("{{ ti.xcom_pull('t', dag_id='x') }}", "{{ ti.xcom_pull('t', 'x') }}", "{{ ti.xcom_pull(**params) }}"),
         *("{{ ds.__class__ }}", "{{ ds['__class__'] }}", "{{ ds['_' ~ 'x'] }}", "{{ ds | attr('x') }}", "{{ self }}"),

@@ -277,7 +277,20 @@ def _opened_run(create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         shortcut = NextTasks(run, _active.ended)
         for name in ("update_state", "get_task_instances"):
             _active.undo.enter_context(mock.patch.object(run, name, getattr(shortcut, name)))
+    if part and AIRFLOW == (3, 0):
+        _keep_schedulers_copy(run, _active.undo)
     return run
+
+
+def _keep_schedulers_copy(run: Any, undo: ExitStack) -> None:
+    """Airflow 3.0 is about to give the run the whole DAG, in place of the copy that has only the part's edges."""
+    dag, update_state = run.dag, run.update_state
+
+    def update_by_copy(*, session: Any) -> Any:
+        run.dag = dag
+        return update_state(session=session)
+
+    undo.enter_context(mock.patch.object(run, "update_state", update_by_copy))
 
 
 def _instances(run: Any, session: Any) -> list[Any]:

@@ -107,6 +107,7 @@ def test_a_run_is_refused_if_its_tasks_cannot_be_watched(monkeypatch):
 
 @pytest.mark.long
 @pytest.mark.skipif(not patches.LOCAL_API.is_needed, reason="Airflow 2 has no API for tasks.")
+@pytest.mark.skipif(AIRFLOW == (3, 2), reason="Its own dag.test() fails, as it drops the API that it has started.")
 def test_tasks_run_without_the_patch_of_their_api(folder, tmp_path):
     move = "from dagwright.compat import patches\npatches.LOCAL_API.target = 'airflow:gone'"
     folder.write("steps.py", f"{move}\ndef answer(): return 42")

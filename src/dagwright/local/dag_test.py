@@ -409,6 +409,10 @@ def _mend_logging() -> None:
         _keep_logs_single()
     if AIRFLOW == (3, 0):
         _send_structlog_to_logging()
+    if AIRFLOW == (3, 2):  # It has a forgotten `print` of each task's outlets.
+        from airflow.models import taskinstance
+
+        vars(taskinstance)["print"] = lambda *_: None
 
 
 def _keep_logs_single() -> None:

@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import replace
 from unittest import mock
 
+import airflow
 import psutil
 import pytest
 from rich.console import Console
@@ -15,7 +16,7 @@ from dagwright.compat import patches
 from dagwright.compat.version import AIRFLOW
 from dagwright.language.problems import ProblemReport
 from dagwright.local.home import isolated_environment
-from dagwright.local.run import Failure, RunStarted, TaskChanged
+from dagwright.local.run import Failure, RunStarted, TaskChanged, read_log
 from dagwright.local.run_process import RunProcess
 from dagwright.local.settings import read_settings
 from tests.commands.conftest import DAGWRIGHT, dagwright, write_chain
@@ -359,3 +360,10 @@ def test_a_variable_in_the_settings_is_not_taken_as_text(folder, tmp_path, passw
     folder.write("../airflow_settings.yaml", f"airflow: {{connections: [{connection}]}}")
     read_settings(tmp_path, report := ProblemReport())
     assert ["not expanded" in problem.message for problem in report.errors] == [True] * errors
+
+
+def test_a_traceback_keeps_the_users_frames_also_in_a_folder_named_airflow(tmp_path):
+    own = ['  File "/opt/airflow/dags/steps.py", line 2, in step', "    return 1 / 0"]
+    others = [f'  File "{file}", line 1, in run\n    hidden()' for file in (airflow.__file__, patches.__file__)]
+    (log := tmp_path / "log").write_text("\n".join(["Traceback (most recent call last):", *others, *own, "Error"]))
+    assert read_log(log).splitlines() == ["Traceback (most recent call last):", *own, "Error"]

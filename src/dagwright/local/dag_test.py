@@ -1,6 +1,6 @@
 """Runs a DAG inside this process with Airflow's own `dag.test()`, on every supported version of Airflow.
 
-The patches here act only during `run_dag`, so that a project's own calls of `dag.test()` stay as they are.
+Except in what they log, a project's own calls of `dag.test()` stay as they are: the patches act only during `run_dag`.
 """
 
 from __future__ import annotations

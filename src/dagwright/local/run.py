@@ -32,7 +32,7 @@ _ROUTINE_MESSAGE = re.compile(
     r"Tmp dir root location|Done\. Returned value was: None|Output:$"
 )
 _PACKAGE = re.escape(str(Path(__file__).parent.parent))
-_LIBRARY_FRAME = re.compile(rf'  File "(<template>|(.*/airflow|.*/jinja2|{_PACKAGE})/.*)", line \d+')
+_LIBRARY_FRAME = re.compile(rf'  File "(<template>|(.*-packages/(airflow|jinja2)|{_PACKAGE})/.*)", line \d+')
 
 
 @dataclass

@@ -34,7 +34,7 @@ def main() -> None:
     import signal
     from pathlib import Path
 
-    # What a script starts in the background inherits an ignored SIGINT, and dbt could then not cancel its queries.
+    # What a shell starts in the background inherits an ignored SIGINT, and dbt could then not cancel its queries.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # dbt takes vars only as an argument, which every user of the machine could read.
     if HIDDEN_OPTION in os.environ:

@@ -290,10 +290,12 @@ class Run:
     def api(self, method, task, path="", body=None):
         return self.cluster.api(method, f"/dags/{self.dag_id}/dagRuns/r/taskInstances/w.{task}{path}", body)
 
-    def clear(self, *tasks, downstream=False, only_failed=False):
+    def clear(self, *tasks, downstream=False, only_failed=False, is_counted=True):
         body = {"dag_run_id": "r", "dry_run": False, "only_failed": only_failed, "include_downstream": downstream}
         body |= {"task_ids": [f"w.{task}" for task in tasks]} if tasks else {}
-        self.cluster.api("POST", f"/dags/{self.dag_id}/clearTaskInstances", body)
+        self.cluster.api("POST", f"/dags/{self.dag_id}/clearTaskInstances", body | {"reset_dag_runs": is_counted})
+        if not is_counted:
+            self.cluster.api("PATCH", f"/dags/{self.dag_id}/dagRuns/r", {"state": "queued"})
 
     def dbt_processes(self, parent=None):
         def is_mine(process):
@@ -402,6 +404,10 @@ def test_a_failure_blocks_only_descendants_until_it_is_cleared(world):
     assert "division by zero" not in run.log("aside")
     assert (run.summary("held"), run.summary("first")) == ({"held": "error"}, {"first": "success"})
     assert models(run.database.journal()) == Counter(["start", "first", "aside", "end"])
+
+    run.clear("aside", is_counted=False)
+    assert (run.end(), run.states()["aside"]) == ("failed", "success")
+    assert run.database.journal() == ["aside", "end", "results 1"]
 
     # With the builder among the cleared tasks, one process does what is left.
     run.clear("held", "dbt_build", downstream=True)

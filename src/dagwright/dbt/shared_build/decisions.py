@@ -1,8 +1,9 @@
 """What each task does when one dbt process builds the nodes of many tasks, whatever is retried, cleared or marked.
 
 The builder (`dbt_build`) runs dbt and sends each node's task a report. Both decisions here are pure functions of what
-a task can see. A clear is recognised by the run's `clear_number` alone. The task state store is trusted only where no
-clear has come between, since Airflow 3.4 empties it on a clear and 3.3 does not.
+a task can see. A clear is recognised by the run's `clear_number`, or by the tasks' `max_tries` if the run has not
+counted it (`reset_dag_runs: false`). The task state store is trusted only where no clear has come between, since
+Airflow 3.4 empties it on a clear and 3.3 does not.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -27,6 +28,14 @@ class Situation(Protocol):
 
     @property
     def is_first_try(self) -> bool: ...
+
+    @property
+    def was_cleared(self) -> bool:
+        """Whether this task has been cleared after a try."""
+
+    @property
+    def first_build(self) -> str:
+        """The name of a build that no clear has come before."""
 
     @property
     def builder_state(self) -> str | None: ...
@@ -82,7 +91,9 @@ def _report_holds(seen: Situation) -> bool:
         return False
     # After a clear, only a task that has never run is sure not to have been cleared itself. It waits for the builder's
     # end, because a builder that runs again takes a while to delete its old reports.
-    if report.clears != seen.clears and not (seen.is_first_try and seen.builder_state in FINISHED):
+    if _precedes_a_clear(seen, report.build, report.clears) and not (
+        seen.is_first_try and seen.builder_state in FINISHED
+    ):
         return False
     return not _follows_a_rerun(seen, report.build, report.clears)
 
@@ -91,8 +102,12 @@ def _is_news(seen: Situation) -> bool:
     """A task fails with its builder once. After that, a retry or a clear is a request to build the node."""
     progress = seen.progress
     has_had_outcome = seen.taken is not None and seen.taken.startswith(f"{progress.build}:")
-    was_cleared = seen.clears != progress.clears
-    return not (has_had_outcome or was_cleared or _follows_a_rerun(seen, progress.build, progress.clears))
+    build = progress.build, progress.clears
+    return not (has_had_outcome or _precedes_a_clear(seen, *build) or _follows_a_rerun(seen, *build))
+
+
+def _precedes_a_clear(seen: Situation, build: str, clears: int) -> bool:
+    return clears != seen.clears or (seen.was_cleared and build == seen.first_build)
 
 
 def _follows_a_rerun(seen: Situation, build: str, clears: int) -> bool:

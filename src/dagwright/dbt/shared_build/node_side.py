@@ -22,6 +22,7 @@ from dagwright.dbt.shared_build.reports import (
     NodeReport,
     Rerun,
     TakenOutcome,
+    build_name,
     report_key,
 )
 
@@ -47,20 +48,23 @@ class NodeSide:
         self._instance = context["ti"]
         self.clears: int = context["dag_run"].clear_number
         self.is_first_try: bool = self._instance.try_number <= 1
+        # A clear gives a task its retries anew, on top of the tries that it has had.
+        self.was_cleared: bool = not self.is_first_try and self._instance.max_tries != (task.retries or 0)
+        self.first_build = build_name(task.dag.get_task(self._builder).retries or 0, clears=0)
 
     def shared_results(self, is_crowded: bool) -> list[NodeResult] | None:
         """Return None if the task must start dbt itself. Raise to defer or fail it."""
         self._let_dbt_start()
-        step, store = next_step(self), self._context["task_state_store"]
+        step = next_step(self)
         if step is Step.TAKE_REPORT and self.report:
-            store.set(_TAKEN_KEY, TakenOutcome(self.report.id).dump())
+            self._note_taken(self.report.id)
             return self.report.results
         if step is Step.WAIT_FOR_BUILDER:
             self._wait(self._builder, self.builder_state, is_crowded)
         if step is Step.WAIT_FOR_STOPPER:
             self._wait(*next(each for each in self.stoppers.items() if each[1] not in FINISHED), is_crowded)
         if step is Step.FAIL_WITH_BUILDER:
-            store.set(_TAKEN_KEY, TakenOutcome(f"{self.progress.build}:lost").dump())
+            self._note_taken(f"{self.progress.build}:lost")
             reason = self.progress.error or "See that task's log."
             raise DbtError(f"{self._builder} failed before dbt had finished this node. {reason}")
         if step is Step.STAY_STOPPED:
@@ -105,6 +109,11 @@ class NodeSide:
     @cached_property
     def stoppers(self) -> dict[str, str | None]:
         return self._states(*self.progress.stopped_by)
+
+    def _note_taken(self, outcome: str) -> None:
+        # Without a retry, only a clear brings the task back, and it then takes nothing of the first build.
+        if self._instance.max_tries or not outcome.startswith(f"{self.first_build}:"):
+            self._context["task_state_store"].set(_TAKEN_KEY, TakenOutcome(outcome).dump())
 
     def _states(self, *task_ids: str) -> dict[str, str | None]:
         found = task_states(self._instance.dag_id, self._instance.run_id, *task_ids) if task_ids else {}

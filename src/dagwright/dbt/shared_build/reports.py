@@ -26,6 +26,11 @@ def report_key(task_id: str) -> str:
     return f"dbt_report.{task_id if task_id.isascii() else hashlib.sha256(task_id.encode()).hexdigest()}"
 
 
+def build_name(max_tries: int, clears: int) -> str:
+    """A retry of the builder changes neither number. A clear changes one or both, by how and when it comes."""
+    return f"{max_tries}.{clears}"
+
+
 class _Stored(Record):
     # Format 2 added fields that have defaults.
     FORMAT = 2
@@ -105,9 +110,8 @@ class Reporter:
     def __init__(self, context: Any) -> None:
         self._instance = context["ti"]
         self._store = context["task_state_store"]
-        # A retry changes neither number. A clear changes one or both, depending on how and when it comes.
         clears = context["dag_run"].clear_number
-        self._progress = BuildProgress(f"{self._instance.max_tries}.{clears}", clears, self._instance.try_number)
+        self._progress = BuildProgress(build_name(self._instance.max_tries, clears), clears, self._instance.try_number)
         self._built: list[str] = []
         while len(self._built) % _PAGE == 0 and (page := self._read_page(len(self._built) // _PAGE)):
             self._built += page

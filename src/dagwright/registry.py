@@ -95,7 +95,7 @@ PRELOADED = (
     "dagwright.dbt.requests",
     "dagwright.dbt.run.local",
 )
-"""What a scheduler imports before it forks its workers, because each of hundreds of short tasks would otherwise."""
+"""What a scheduler imports before it forks its workers."""
 
 SCHEDULE_TYPES = {
     "cron": Feature("dagwright.loader.schedules.read_cron"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -48,6 +49,14 @@ class Record:
     @classmethod
     def load_if_any(cls, stored: Mapping[str, Any] | None) -> Self | None:
         return None if stored is None else cls.load(stored)
+
+    @classmethod
+    def prepare(cls) -> None:
+        """Build now what the first `load` or `dump` of each imported record would."""
+        if is_dataclass(cls):
+            cls._adapter()
+        for each in cls.__subclasses__():
+            each.prepare()
 
     @classmethod
     @cache

@@ -197,7 +197,6 @@ class DbtNodeOperator(DbtOperator):
 
     template_fields: Sequence[str] = (*DbtOperator.template_fields, "compiled_sql")
     template_fields_renderers: ClassVar[dict[str, str]] = {"compiled_sql": "sql"}
-    overwrite_rtif_after_execution = True
     compiled_sql = ""
 
     @property
@@ -217,6 +216,8 @@ class DbtNodeOperator(DbtOperator):
                 self.outlets = []
             own, *tests = self.results = results
             self.compiled_sql = own.compiled_sql
+            # Not for the whole class, or Airflow would also store the fields a second time whenever the task defers.
+            self.overwrite_rtif_after_execution = bool(own.compiled_sql)
             for result in results:
                 if result.compiled_sql and (result is own or result.failed or result.status == "warn"):
                     self.log.info("Compiled SQL of %s:\n%s", result.unique_id, result.compiled_sql.strip())

@@ -40,9 +40,20 @@ def on_starting(component: object) -> None:
         from dagwright.secrets.logs import mask_local_executor_output
 
         mask_local_executor_output()
-        for module in PRELOADED if HAS_STATE_STORES else ():
+        if HAS_STATE_STORES:
             with contextlib.suppress(Exception):  # It would stop the scheduler. The task that needs it will say why.
-                import_module(module)
+                _preload()
+
+
+def _preload() -> None:
+    """Forked workers inherit this, which each of hundreds of short tasks would otherwise do."""
+    from dagwright.common.records import Record
+    from dagwright.secrets.policy import environment_secrets
+
+    for module in PRELOADED:
+        import_module(module)
+    Record.prepare()
+    environment_secrets()
 
 
 def _warm_up(url: str) -> None:

@@ -74,6 +74,7 @@ def add_secret_names(names: str) -> None:
     """Take in `[core] sensitive_var_conn_names`. As in Airflow, each counts anywhere in a name."""
     _added_names.update(filter(None, (name.strip().lower() for name in names.split(","))))
     is_secret_name.cache_clear()
+    _of_variable.cache_clear()
 
 
 @lru_cache(maxsize=4096)

@@ -42,6 +42,9 @@ from pathlib import Path
 def note_warning(context):
     with Path(__file__).with_name("warnings.jsonl").open("a") as file:
         print(json.dumps([context["dag"].dag_id, context["test_names"], context["test_results"]]), file=file)
+
+def fail_once(context, result):
+    assert (context["ti"].task_id, context["ti"].try_number) != ("w.first", 1)
 """
 
 
@@ -108,6 +111,7 @@ def world(request, tmp_path_factory, postgres, redis_server):
 
     steering = {
         "flaky": Steering(postgres, failures=1),
+        "doubted": Steering(postgres),
         "broken": Steering(postgres, failures=1),
         "dies": Steering(postgres, held=True),
         "revived": Steering(postgres, held=True),
@@ -144,6 +148,7 @@ def world(request, tmp_path_factory, postgres, redis_server):
         "felled": {"execution": "single", "select": "first held"},
         "fresher": {"select": "source_status:fresher+"} | dict.fromkeys(["state", "artifacts"], str(home / "fresher")),
         "flaky": {"default_args": retry},
+        "doubted": {"select": "first held last", "node_args": {"model": retry | {"post_execute": "helpers.fail_once"}}},
         "revived": {"build_args": retry},
         "hooked": {"build_args": retry, "select": "first"},
         "gated": {"node_converters": {"source": gate}},
@@ -402,7 +407,8 @@ def test_a_failure_blocks_only_descendants_until_it_is_cleared(world):
     }
     assert "division by zero" in run.log("held")
     assert "division by zero" not in run.log("aside")
-    assert (run.summary("held"), run.summary("first")) == ({"held": "error"}, {"first": "success"})
+    assert run.summary("held") == {"held": "error"}
+    assert [each["key"] for each in run.api("GET", "first", "/xcomEntries")["xcom_entries"]] == ["return_value"]
     assert models(run.database.journal()) == Counter(["start", "first", "aside", "end"])
 
     run.clear("aside", is_counted=False)
@@ -413,6 +419,13 @@ def test_a_failure_blocks_only_descendants_until_it_is_cleared(world):
     run.clear("held", "dbt_build", downstream=True)
     run.assert_succeeds()
     assert run.database.journal() == ["start", "held", "last", "end", "results 2"]
+
+
+@pytest.mark.newest
+def test_a_retry_of_a_built_node_has_its_descendants_built_again(world):
+    world.doubted.assert_succeeds()
+    chain = ["first", "held", "last"]
+    assert [each for each in world.doubted.database.journal() if each in chain] == chain * 2
 
 
 def test_a_retry_and_a_clear_rerun_only_what_is_needed(world):
@@ -655,7 +668,8 @@ def test_each_task_has_its_own_lines_sql_result_and_asset_event(world, dag_id):
     assert "PASS middle::middle_keeps_ids" in log
     assert "main.side" not in log
     assert "Unable to do partial parsing" not in log
-    assert "'2026-03-01' as day" in run.api("GET", "side")["rendered_fields"]["compiled_sql"]
+    fields = run.api("GET", "side")["rendered_fields"]
+    assert ("'2026-03-01' as day" in fields["compiled_sql"], fields["vars"]) == (True, {"day": "2026-03-01"})
     result = run.api("GET", "ids", "/xcomEntries/return_value")["value"]
     assert (result["status"], result["rows"], result["seconds"] > 0) == ("success", 2, True)
     assert "PASS no_parent" in run.log("no_parent")

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from dagwright.dbt.run.results import NodeResult
-from dagwright.dbt.shared_build.reports import PROGRESS_KEY, BuildProgress, Reporter
+from dagwright.dbt.shared_build.reports import PROGRESS_KEY, BuildProgress, NodeReport, Reporter, report_key
 
 
 class Store(dict):
@@ -15,9 +15,11 @@ class Store(dict):
         self[key] = json.loads(json.dumps(value))
 
 
-def reporter(store, xcoms, attempt=1, clears=0):
-    instance = SimpleNamespace(max_tries=3, try_number=attempt, xcom_push=xcoms.set)
-    return Reporter({"ti": instance, "task_state_store": store, "dag_run": SimpleNamespace(clear_number=clears)})
+def reporter(store, xcoms, attempt=1, clears=0, max_tries=3):
+    instance = SimpleNamespace(task_id="dbt_build", max_tries=max_tries, try_number=attempt, xcom_push=xcoms.set)
+    dag = SimpleNamespace(get_task=lambda task_id: SimpleNamespace(retries=3 if task_id == "dbt_build" else 1))
+    run = SimpleNamespace(clear_number=clears)
+    return Reporter({"ti": instance, "task_state_store": store, "dag": dag, "dag_run": run})
 
 
 def outcomes(task_ids, status="success"):
@@ -34,6 +36,14 @@ def test_retries_know_what_is_built_and_no_record_grows_with_the_build(size):
     assert reporter(store, Store(), attempt + 1).built_earlier == set(built)
     assert reporter(store, Store(), attempt + 1, clears=1).built_earlier == set()
     assert max(len(json.dumps(record)) for record in [*store.values(), *xcoms.values()]) < 3000
+
+
+@pytest.mark.parametrize(
+    ("builder", "max_tries"), [({}, 1), ({"attempt": 2}, 1), ({"clears": 1}, None), ({"max_tries": 4}, None)]
+)
+def test_only_a_build_that_no_clear_has_come_before_knows_its_tasks_max_tries(builder, max_tries):
+    reporter(Store(), xcoms := Store(), **builder).send(outcomes(["a"]))
+    assert NodeReport.load(xcoms[report_key("a")]).max_tries == max_tries
 
 
 def test_a_waiting_task_misses_no_report_however_seldom_it_looks():

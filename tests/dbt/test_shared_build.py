@@ -1,16 +1,18 @@
 """The decisions of a shared dbt build, case by case."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from dagwright.dbt.shared_build.decisions import Step, Work, builders_work, next_step
 from dagwright.dbt.shared_build.reports import BuildProgress, NodeReport, Rerun
-from tests.versions.marks import needs_airflow
 
 TAKE, WAIT, ALONE = Step.TAKE_REPORT, Step.WAIT_FOR_BUILDER, Step.RUN_ALONE
 PASSED, FAILED, NEW = NodeReport("0.0:passed", 0, []), NodeReport("0.0:failed", 0, []), NodeReport("1.1:passed", 1, [])
-UNCOUNTED = {"is_first_try": False, "was_cleared": True}
+# Reports of a run's first build, for a task without retries and for one with two.
+FIRST, FIRST_OF_THREE = replace(PASSED, max_tries=0), replace(PASSED, max_tries=2)
+UNCOUNTED = {"is_first_try": False, "max_tries": 1}
 CLEARED = UNCOUNTED | {"clears": 1}
 
 # What has happened, the builder's state, the report, what else differs from a first try, and the step.
@@ -35,13 +37,17 @@ STEPS = [
     ("a clear that kept the state store", "success", PASSED, CLEARED | {"taken": PASSED.id}, ALONE),
     ("a clear that emptied the state store", "success", PASSED, CLEARED, ALONE),
     ("a clear while dbt runs", "running", PASSED, CLEARED, WAIT),
-    ("a clear that the run did not count", "success", PASSED, UNCOUNTED | {"taken": PASSED.id}, ALONE),
-    ("the same, with nothing in the state store", "success", PASSED, UNCOUNTED, ALONE),
-    ("the same, of a failed node", "success", FAILED, UNCOUNTED, ALONE),
-    ("the same, after dbt died", "failed", None, UNCOUNTED, ALONE),
+    ("a clear that the run did not count", "success", PASSED, {"is_first_try": False, "taken": PASSED.id}, ALONE),
+    ("the same, with nothing in the state store", "success", FIRST, UNCOUNTED, ALONE),
+    ("the same, with retries", "success", FIRST_OF_THREE, UNCOUNTED | {"max_tries": 3}, ALONE),
+    ("the same, of a failed node", "success", replace(FAILED, max_tries=0), UNCOUNTED, ALONE),
     ("the same, with the builder", "queued", PASSED, UNCOUNTED, WAIT),
-    ("that builder still has its old reports", "running", PASSED, UNCOUNTED, WAIT),
+    ("that builder still has its old reports", "running", FIRST, UNCOUNTED, WAIT),
     ("that builder has built the node", "running", NodeReport("1.0:passed", 0, []), UNCOUNTED, TAKE),
+    ("that builder has not started, nor had a first node", None, FIRST, {"follows_only_nodes": False}, WAIT),
+    ("a retry is no clear", "success", FIRST_OF_THREE, {"is_first_try": False, "max_tries": 2}, TAKE),
+    ("retries were added before the first try", "success", FIRST_OF_THREE, {"follows_only_nodes": False}, TAKE),
+    ("a clear of a parent withdraws nothing", "success", FIRST, {"clears": 1, "parents_reruns": [Rerun()]}, ALONE),
     ("another task was cleared", "success", PASSED, {"clears": 1}, TAKE),
     ("a parent was cleared", "success", PASSED, {"clears": 1, "parents_reruns": [Rerun("none", 1)]}, ALONE),
     ("a parent with its own dbt ran before", "success", PASSED, {"parents_reruns": [Rerun("none", 0)]}, TAKE),
@@ -63,7 +69,7 @@ STEPS = [
 @pytest.mark.parametrize(("state", "report", "others", "step"), [row[1:] for row in STEPS], ids=[r[0] for r in STEPS])
 def test_a_nodes_next_step(state, report, others, step):
     first_try = {"clears": 0, "is_first_try": True, "taken": None, "parents_reruns": [], "stoppers": {}}
-    first_try |= {"was_cleared": False, "first_build": "0.0"}
+    first_try |= {"max_tries": 0, "follows_only_nodes": True}
     seen = SimpleNamespace(builder_state=state, report=report, progress=BuildProgress("0.0"), **first_try | others)
     assert next_step(seen) is step
 
@@ -84,68 +90,3 @@ def test_a_nodes_next_step(state, report, others, step):
 def test_the_builders_work(left, built_earlier, states, hooks_read_results, work):
     seen = {"left": left, "built_earlier": built_earlier, "states": states, "hooks_read_results": hooks_read_results}
     assert builders_work(**seen) is work
-
-
-def node_task(task_id, plan, **others):
-    dag = SimpleNamespace(get_task=lambda _: SimpleNamespace(retries=0))
-    return SimpleNamespace(task_id=task_id, plan=plan, dag=dag, **others)
-
-
-@needs_airflow(3, 3)
-@pytest.mark.parametrize(
-    ("report", "retries", "is_noted"), [(PASSED, 0, False), (PASSED, 1, True), (FAILED, 1, True), (NEW, 0, True)]
-)
-def test_a_task_notes_what_it_has_taken_if_a_later_try_could_take_it_again(monkeypatch, report, retries, is_noted):
-    from dagwright.dbt.shared_build import node_side
-
-    monkeypatch.setattr(node_side, "runs_inline", lambda: True)
-    stored = {}
-    plan = SimpleNamespace(builders={"a": "dbt_build"}, work={})
-    instance = SimpleNamespace(try_number=1, max_tries=retries, xcom_pull=lambda **_: report.dump())
-    context = {"ti": instance, "dag_run": SimpleNamespace(clear_number=report.clears)}
-    context["task_state_store"] = SimpleNamespace(set=stored.__setitem__)
-    side = node_side.NodeSide(node_task("a", plan), context, SimpleNamespace(parents=lambda _: set()))
-    side.builder_state = "success"
-    assert side.shared_results(is_crowded=False) == report.results
-    assert [each["id"] for each in stored.values()] == [report.id] * is_noted
-
-
-@needs_airflow(3, 3)
-@pytest.mark.parametrize(("parents_builder", "step"), [("dbt_build", TAKE), ("dbt_build_2", ALONE)])
-def test_a_retry_before_a_later_builder_began_builds_no_child_twice(parents_builder, step):
-    from dagwright.dbt.shared_build.node_side import NodeSide
-
-    plan = SimpleNamespace(builders={"a": parents_builder, "b": "dbt_build_2"}, work={"a": [], "b": []})
-    stored = {"a": Rerun("0.0").dump(), "dbt_build_2": PASSED.dump()}
-    instance = SimpleNamespace(try_number=1, xcom_pull=lambda task_ids, key: stored[task_ids])
-    context = {"ti": instance, "dag_run": SimpleNamespace(clear_number=0)}
-    side = NodeSide(node_task("b", plan), context, SimpleNamespace(parents=lambda _: {"a"}))
-    side.builder_state = "success"
-    assert next_step(side) is step
-
-
-@needs_airflow(3, 3)
-@pytest.mark.parametrize(
-    ("task_id", "state", "reported_at", "polls", "step"),
-    [
-        ("a", "running", 3, 3, TAKE),
-        ("a", "running", 100, 6, WAIT),
-        ("a", "scheduled", 3, 0, WAIT),
-        ("child", "running", 3, 0, WAIT),
-        ("fifth", "running", 3, 0, WAIT),
-    ],
-)
-def test_only_the_first_tasks_keep_their_slots_while_dbt_starts(monkeypatch, task_id, state, reported_at, polls, step):
-    from dagwright.dbt.shared_build import node_side
-
-    slept = []
-    monkeypatch.setattr(node_side, "time", SimpleNamespace(monotonic=lambda: len(slept), sleep=slept.append))
-    monkeypatch.setattr(node_side, "runs_inline", lambda: False)
-    monkeypatch.setattr(node_side.NodeSide, "_states", lambda *_: {"dbt_build": state})
-    plan = SimpleNamespace(builders=dict.fromkeys(["a", "child", "c", "d", "fifth"], "dbt_build"), work={})
-    task = node_task(task_id, plan, upstream_task_ids={"a" if task_id == "child" else "outside"})
-    instance = SimpleNamespace(try_number=1, xcom_pull=lambda **_: PASSED.dump() if len(slept) >= reported_at else None)
-    context = {"ti": instance, "dag_run": SimpleNamespace(clear_number=0)}
-    side = node_side.NodeSide(task, context, SimpleNamespace(parents=lambda _: set()))
-    side._let_dbt_start()
-    assert (len(slept), next_step(side)) == (polls, step)

@@ -37,6 +37,17 @@ def test_by_default_one_process_serves_a_task_for_each_node(tricky):
     assert parents(dag, "w.head_matches_tail") == {"w.head", "w.tail"}
 
 
+@needs_airflow(3, 3)
+@pytest.mark.parametrize(
+    ("execution", "is_run", "has_fields"), [("build", True, False), ("build", False, True), ("per_node", True, True)]
+)
+def test_only_a_running_task_that_takes_a_report_holds_its_fields_back(tricky, execution, is_run, has_fields):
+    node = dbt_dag(project_dir=tricky, execution=execution, vars={"day": "{{ ds }}"}).get_task("head")
+    node = node.prepare_for_execution() if is_run else node
+    node.render_template_fields({"ds": "2026-03-01"})
+    assert (node.vars, bool(node.template_fields)) == ({"day": "2026-03-01"}, has_fields)
+
+
 def test_a_dbt_dag_belongs_to_the_file_that_makes_it(tricky):
     dag = DbtDag("d", project_dir=tricky, tags=["dbt"])
     assert (dag.fileloc, set(dag.tags), "head" in dag.task_ids) == (__file__, {"dbt"}, True)

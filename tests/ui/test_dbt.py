@@ -58,7 +58,29 @@ def test_an_xcom_is_fetched_once_and_one_that_cannot_be_read_costs_only_itself(m
     monkeypatch.setattr("airflow.sdk.execution_time.xcom.XCom.deserialize_value", fetch)
     found = [task_history._resolved("s3://xcoms/once", pushed_at) for pushed_at in (1, 1, 1, 2)]
     assert found == [None, {"format": 99}, {"format": 99}, {"format": 1}]
-    assert list(map(dbt._summary, found)) == [None] * 4
+    assert [dbt._summary(each, None, "") for each in found] == [None] * 4
+
+
+RESULT = {"unique_id": "model.shop.sales", "status": "success", "rows": 3, "seconds": 2.0, "tests": []}
+PASSED_TEST = {"unique_id": "test.shop.unique_sales.1a", "status": "pass", "rows": 0, "seconds": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("result", "nodes"),
+    [
+        (RESULT | {"tests": [PASSED_TEST]}, [("sales", 2, 3, ()), ("unique_sales", 0.5, 0, ("sales",))]),
+        *((edited, []) for edited in (None, "text", [1], {}, RESULT | {"seconds": "slow"}, RESULT | {"tests": [1]})),
+    ],
+)
+def test_a_task_without_a_summary_shows_the_nodes_in_its_result(monkeypatch, result, nodes):
+    task = TaskKey("sales", -1)
+    monkeypatch.setattr(dbt, "last_runs", lambda *_: [RunTally("run", True, [TaskTally("success", 1, None, None)])])
+    monkeypatch.setattr(dbt, "newest_xcoms", lambda *_: {})
+    monkeypatch.setattr(dbt, "task_states", lambda *_: {task: "success"})
+    monkeypatch.setattr(dbt, "xcoms", lambda _, __, key, ___: {task: result} if key == "return_value" else {})
+    (row,) = dbt.read_rows([dbt.DbtTask("d", "", ["sales"])])
+    details = dbt.read_details(DatabaseOwner(), row, None, Redactor([]))
+    assert [(each.name, each.seconds, each.rows, each.tested) for each in details.nodes] == nodes
 
 
 @pytest.fixture

@@ -95,6 +95,13 @@ def all_instances_succeeded(dag_id: str, run_id: str, task_id: str) -> bool:
     return set(_instances(dag_id, run_id, (task_id,), None).values()) - {"removed"} == {"success"}
 
 
+def delete_xcom(instance: Any, task_id: str, key: str) -> None:
+    """Of another task in the same run, through the configured backend. For Airflow 3."""
+    from airflow.sdk.execution_time.xcom import XCom
+
+    XCom.delete(key=key, task_id=task_id, dag_id=instance.dag_id, run_id=instance.run_id)
+
+
 def earlier_running_run(instance: Any) -> Any:
     """None on Airflow 2, whose backfills keep to the DAG's limit, and on 3.0, which cannot tell."""
     return instance.get_previous_dagrun(state="running") if AIRFLOW >= (3, 1) else None

@@ -25,10 +25,12 @@ from dagwright.dbt.run.results import DbtError, NodeResult, NodesFailed, was_blo
 from dagwright.dbt.settings import as_mapping
 from dagwright.dbt.shared_build.decisions import FINISHED
 from dagwright.dbt.shared_build.reports import NO_BUILD, RERUN_KEY, EndHooksRun, Rerun
-from dagwright.dbt.summary import NOT_SELECTED, SUMMARY_KEY, summarize
+from dagwright.dbt.summary import NOT_SELECTED, SUMMARY_KEY, RunSummary, summarize, summary_in
 from dagwright.secrets.logs import mask_in_logs, mask_when_read, redactor
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from dagwright.dbt.requests import Requests
 
 _LEVELS = {"warn": logging.WARNING, "error": logging.ERROR}
@@ -148,8 +150,14 @@ class DbtOperator(BaseOperator):
         self.log.log(_LEVELS.get(level, logging.INFO), "%s", redactor().text(text))
 
     def store_summary(self, context: Context, error: str = "") -> None:
-        summary = summarize(self.plan.group_id, self.plan.graph, self.results, error)
-        context["ti"].xcom_push(key=SUMMARY_KEY, value=summary.dump())
+        context["ti"].xcom_push(key=SUMMARY_KEY, value=self._summary(error).dump())
+
+    def _summary(self, error: str = "") -> RunSummary:
+        return summarize(self.plan.group_id, self.plan.graph, self.results, error)
+
+    def _result_tells(self, summary: RunSummary) -> bool:
+        """Whether the page can read all this in what the task returns."""
+        return False
 
     @contextmanager
     def summarizing(self, context: Context) -> Iterator[None]:
@@ -159,7 +167,8 @@ class DbtOperator(BaseOperator):
         except DbtError as error:
             self.store_summary(context, "" if isinstance(error, NodesFailed) else str(error))
             raise
-        self.store_summary(context)
+        if not self._result_tells(self._summary()):
+            self.store_summary(context)
 
     def conclude(self, context: Context) -> None:
         """Fail unless dbt has done all that `results` stand for."""
@@ -197,33 +206,59 @@ class DbtNodeOperator(DbtOperator):
 
     template_fields: Sequence[str] = (*DbtOperator.template_fields, "compiled_sql")
     template_fields_renderers: ClassVar[dict[str, str]] = {"compiled_sql": "sql"}
+    overwrite_rtif_after_execution = True
     compiled_sql = ""
+    # Airflow stores the template fields before a task executes, and again with the SQL. A task that only takes a
+    # report has none in between, which spares the first call.
+    _held_fields: Sequence[str] = ()
 
     @property
     def node(self) -> DbtNode:
         return self.plan.work[self.task_id][0]
+
+    @property
+    def _is_stock(self) -> bool:
+        """A subclass may need its template fields, or return something else."""
+        return type(self) is DbtNodeOperator
+
+    def prepare_for_execution(self) -> Self:
+        task = super().prepare_for_execution()
+        if self._is_stock and self.task_id in self.plan.builders:
+            task._held_fields = self.template_fields
+        return task
+
+    def render_template_fields(self, *arguments: Any, **keywords: Any) -> None:
+        super().render_template_fields(*arguments, **keywords)
+        if self._held_fields:
+            self.template_fields = ()
 
     def execute(self, context: Context) -> dict[str, Any]:
         return self.dagwright_resume(context)
 
     def dagwright_resume(self, context: Context, event: Any = None) -> dict[str, Any]:
         """Take the outcome from the shared dbt process, or start one. The name is what `late_reports` protects."""
+        self.template_fields = self._held_fields or self.template_fields
         with self.summarizing(context):
             results = self._results(context, is_crowded=bool(event and event.get("crowded")))
             if results[0].unique_id != self.node.unique_id:
                 # Only tests of the node are selected, so its table is no newer than before.
                 results.insert(0, NodeResult(self.node.unique_id, NOT_SELECTED))
                 self.outlets = []
-            own, *tests = self.results = results
+            self.results, own = results, results[0]
             self.compiled_sql = own.compiled_sql
-            # Not for the whole class, or Airflow would also store the fields a second time whenever the task defers.
-            self.overwrite_rtif_after_execution = bool(own.compiled_sql)
             for result in results:
                 if result.compiled_sql and (result is own or result.failed or result.status == "warn"):
                     self.log.info("Compiled SQL of %s:\n%s", result.unique_id, result.compiled_sql.strip())
                 self.log.info("%s", result)
             self.conclude(context)
+        return self._result()
+
+    def _result(self) -> dict[str, Any]:
+        own, *tests = self.results
         return own.summary() | {"tests": [test.summary() for test in tests]}
+
+    def _result_tells(self, summary: RunSummary) -> bool:
+        return self._is_stock and self.do_xcom_push and summary == summary_in(self._result(), summary.group)
 
     def _results(self, context: Context, is_crowded: bool) -> list[NodeResult]:
         narrowing = Narrowing.of_run(self.plan, context)

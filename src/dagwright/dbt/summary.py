@@ -1,7 +1,8 @@
 """What a task stores of its nodes for the status page, also when it fails."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from dagwright.common.records import Record
 from dagwright.dbt.graph.model import TESTS, Graph
@@ -31,7 +32,7 @@ class NodeOutcome:
 
 @dataclass
 class RunSummary(Record):
-    """An XCom of each node's task, and of the one task of `execution: single` or of a `command`."""
+    """An XCom of the one task of `execution: single` or a `command`, and of a node's task if its result says less."""
 
     # The id of the dbt task's group, which is empty for a `DbtDag`.
     group: str
@@ -48,3 +49,9 @@ def summarize(group: str, graph: Graph, results: Iterable[NodeResult], error: st
         return NodeOutcome(result.unique_id, result.status, result.seconds, result.rows, message, tested)
 
     return RunSummary(group, [outcome(result) for result in results], error[: 4 * _MOST_CHARACTERS])
+
+
+def summary_in(result: Mapping[str, Any], group: str) -> RunSummary:
+    """What the result of a node's task says. Like any XCom, a person may have edited it."""
+    tests = ({**test, "tested": [result["unique_id"]]} for test in result["tests"])
+    return RunSummary.load({"format": RunSummary.FORMAT, "group": group, "nodes": [result, *tests]})

@@ -21,7 +21,7 @@ from dagwright.compat.task_history import (
 )
 from dagwright.dbt.run.artifacts import DOCS_KEY, KeptDocs
 from dagwright.dbt.storage import read_docs
-from dagwright.dbt.summary import SUMMARY_KEY, NodeOutcome, RunSummary
+from dagwright.dbt.summary import SUMMARY_KEY, NodeOutcome, RunSummary, summary_in
 from dagwright.secrets.database import known_secrets
 from dagwright.secrets.policy import is_guessable
 from dagwright.secrets.redaction import Redactor
@@ -147,11 +147,12 @@ def read_details(reader: Reader, row: DbtRow, run_id: str | None, redactor: Reda
     dag_id = row.task.dag_id
     states = task_states(dag_id, run.run_id, row.task.tasks)
     summaries = xcoms(dag_id, run.run_id, SUMMARY_KEY, {each.task_id for each in states})
-    nodes = [
-        node
-        for task, state in states.items()
-        for node in _nodes(row.task.group, task, _task_state(state, run.has_ended), _summary(summaries.get(task)))
-    ]
+    without = {task.task_id for task, state in states.items() if state == "success" and task not in summaries}
+    results = xcoms(dag_id, run.run_id, "return_value", without) if without else {}
+    nodes: list[ShownNode] = []
+    for task, state in states.items():
+        summary = _summary(summaries.get(task), results.get(task), row.task.group)
+        nodes += _nodes(row.task.group, task, _task_state(state, run.has_ended), summary)
     if reader.with_results([dag_id]):
         nodes = [replace(each, message=redactor.text(each.message)) if each.message else each for each in nodes]
     else:
@@ -189,11 +190,11 @@ def _masked(page: bytes, secrets: frozenset[str]) -> bytes:
     return Redactor(secrets).known(page.decode(errors="replace")).encode()
 
 
-def _summary(stored: Any) -> RunSummary | None:
+def _summary(stored: Any, result: Any, group: str) -> RunSummary | None:
     """One that is damaged, or of a later release, costs only its own nodes."""
     try:
-        return RunSummary.load_if_any(stored)
-    except (FormatError, ValueError):
+        return summary_in(result, group) if result else RunSummary.load_if_any(stored)
+    except (FormatError, ValueError, LookupError, TypeError):
         return None
 
 

@@ -1,7 +1,7 @@
 """What each task does when one dbt process builds the nodes of many tasks, whatever is retried, cleared or marked.
 
 The builder (`dbt_build`) runs dbt and sends each node's task a report. Both decisions here are pure functions of what
-a task can see. A clear is recognised by the run's `clear_number`, or by the tasks' `max_tries` if the run has not
+a task can see. A clear is recognised by the run's `clear_number`, or by the task's `max_tries` if the run has not
 counted it (`reset_dag_runs: false`). The task state store is trusted only where no clear has come between, since
 Airflow 3.4 empties it on a clear and 3.3 does not.
 """
@@ -30,18 +30,19 @@ class Situation(Protocol):
     def is_first_try(self) -> bool: ...
 
     @property
-    def was_cleared(self) -> bool:
-        """Whether this task has been cleared after a try."""
+    def max_tries(self) -> int:
+        """The task's retries, to which a clear adds the tries that it has had."""
 
     @property
-    def first_build(self) -> str:
-        """The name of a build that no clear has come before."""
+    def follows_only_nodes(self) -> bool:
+        """Whether the task has upstream tasks, and its own builder builds them all in this run."""
 
     @property
     def builder_state(self) -> str | None: ...
 
     @property
-    def report(self) -> NodeReport | None: ...
+    def report(self) -> NodeReport | None:
+        """No older than `builder_state`, once that has been read."""
 
     @property
     def progress(self) -> BuildProgress: ...
@@ -68,6 +69,8 @@ class Step(Enum):
 
 
 def next_step(seen: Situation) -> Step:
+    if _is_undisturbed(seen):
+        return Step.TAKE_REPORT
     # The state is read before the report: all reports of a builder that has ended are there.
     state = seen.builder_state
     if state in _STARTED and _report_holds(seen):
@@ -85,15 +88,22 @@ def next_step(seen: Situation) -> Step:
     return Step.RUN_ALONE
 
 
+def _is_undisturbed(seen: Situation) -> bool:
+    """The usual case, in one call. Whatever builds a parent again deletes this report first, unless `clears` tells."""
+    if seen.clears or not (seen.is_first_try and seen.follows_only_nodes):
+        return False
+    return seen.report is not None and seen.report.is_of_first_build
+
+
 def _report_holds(seen: Situation) -> bool:
     report = seen.report
     if report is None or report.id == seen.taken:
         return False
+    if report.is_of_first_build and not seen.is_first_try and report.max_tries != seen.max_tries:
+        return False
     # After a clear, only a task that has never run is sure not to have been cleared itself. It waits for the builder's
     # end, because a builder that runs again takes a while to delete its old reports.
-    if _precedes_a_clear(seen, report.build, report.clears) and not (
-        seen.is_first_try and seen.builder_state in FINISHED
-    ):
+    if report.clears != seen.clears and not (seen.is_first_try and seen.builder_state in FINISHED):
         return False
     return not _follows_a_rerun(seen, report.build, report.clears)
 
@@ -102,12 +112,8 @@ def _is_news(seen: Situation) -> bool:
     """A task fails with its builder once. After that, a retry or a clear is a request to build the node."""
     progress = seen.progress
     has_had_outcome = seen.taken is not None and seen.taken.startswith(f"{progress.build}:")
-    build = progress.build, progress.clears
-    return not (has_had_outcome or _precedes_a_clear(seen, *build) or _follows_a_rerun(seen, *build))
-
-
-def _precedes_a_clear(seen: Situation, build: str, clears: int) -> bool:
-    return clears != seen.clears or (seen.was_cleared and build == seen.first_build)
+    was_cleared = seen.clears != progress.clears
+    return not (has_had_outcome or was_cleared or _follows_a_rerun(seen, progress.build, progress.clears))
 
 
 def _follows_a_rerun(seen: Situation, build: str, clears: int) -> bool:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException
 
 from dagwright.compat.asset_state import runs_inline
-from dagwright.compat.tasks import task_states
+from dagwright.compat.tasks import delete_xcom, task_states
 from dagwright.dbt.run.results import DbtError, NodeResult
 from dagwright.dbt.shared_build.decisions import ACTIVE, FINISHED, Step, next_step
 from dagwright.dbt.shared_build.reports import (
@@ -22,7 +22,6 @@ from dagwright.dbt.shared_build.reports import (
     NodeReport,
     Rerun,
     TakenOutcome,
-    build_name,
     report_key,
 )
 
@@ -48,40 +47,48 @@ class NodeSide:
         self._instance = context["ti"]
         self.clears: int = context["dag_run"].clear_number
         self.is_first_try: bool = self._instance.try_number <= 1
-        # A clear gives a task its retries anew, on top of the tries that it has had.
-        self.was_cleared: bool = not self.is_first_try and self._instance.max_tries != (task.retries or 0)
-        self.first_build = build_name(task.dag.get_task(self._builder).retries or 0, clears=0)
+        self.max_tries: int = self._instance.max_tries
 
     def shared_results(self, is_crowded: bool) -> list[NodeResult] | None:
         """Return None if the task must start dbt itself. Raise to defer or fail it."""
         self._let_dbt_start()
-        step = next_step(self)
+        step, store = next_step(self), self._context["task_state_store"]
         if step is Step.TAKE_REPORT and self.report:
-            self._note_taken(self.report.id)
+            # Without retries, any later try has another `max_tries`.
+            if self.report.max_tries != 0:
+                store.set(_TAKEN_KEY, TakenOutcome(self.report.id).dump())
             return self.report.results
         if step is Step.WAIT_FOR_BUILDER:
             self._wait(self._builder, self.builder_state, is_crowded)
         if step is Step.WAIT_FOR_STOPPER:
             self._wait(*next(each for each in self.stoppers.items() if each[1] not in FINISHED), is_crowded)
         if step is Step.FAIL_WITH_BUILDER:
-            self._note_taken(f"{self.progress.build}:lost")
+            store.set(_TAKEN_KEY, TakenOutcome(f"{self.progress.build}:lost").dump())
             reason = self.progress.error or "See that task's log."
             raise DbtError(f"{self._builder} failed before dbt had finished this node. {reason}")
         if step is Step.STAY_STOPPED:
             failed = ", ".join(task_id for task_id, state in self.stoppers.items() if state == "failed")
             raise AirflowFailException(f"dbt skipped this node: it stopped when {failed} failed. Clear both.")
         self._task.log.info("%s has ended and has nothing new for this task, which starts its own dbt.", self._builder)
+        if not self.clears:
+            self._withdraw_childrens_reports()
         return None
+
+    @property
+    def follows_only_nodes(self) -> bool:
+        upstream = self._task.upstream_task_ids
+        return bool(upstream) and all(
+            self._is_fellow(each) and not self._narrowing.leaves_out(each) for each in upstream
+        )
 
     @cached_property
     def builder_state(self) -> str | None:
+        vars(self).pop("report", None)  # It is to be read anew.
         return self._states(self._builder)[self._builder]
 
     @cached_property
     def report(self) -> NodeReport | None:
-        return NodeReport.load_if_any(
-            self._instance.xcom_pull(task_ids=self._builder, key=report_key(self._task.task_id))
-        )
+        return self._report_for(self._task.task_id)
 
     @cached_property
     def progress(self) -> BuildProgress:
@@ -110,28 +117,33 @@ class NodeSide:
     def stoppers(self) -> dict[str, str | None]:
         return self._states(*self.progress.stopped_by)
 
-    def _note_taken(self, outcome: str) -> None:
-        # Without a retry, only a clear brings the task back, and it then takes nothing of the first build.
-        if self._instance.max_tries or not outcome.startswith(f"{self.first_build}:"):
-            self._context["task_state_store"].set(_TAKEN_KEY, TakenOutcome(outcome).dump())
+    def _report_for(self, task_id: str) -> NodeReport | None:
+        return NodeReport.load_if_any(self._instance.xcom_pull(task_ids=self._builder, key=report_key(task_id)))
+
+    def _is_fellow(self, task_id: str) -> bool:
+        return self._task.plan.builders.get(task_id) == self._builder
+
+    def _withdraw_childrens_reports(self) -> None:
+        """They would take them without asking about their parents, which would cost every task a call for each."""
+        for child in filter(self._is_fellow, self._task.downstream_task_ids):
+            if self._report_for(child):
+                delete_xcom(self._instance, self._builder, report_key(child))
 
     def _states(self, *task_ids: str) -> dict[str, str | None]:
         found = task_states(self._instance.dag_id, self._instance.run_id, *task_ids) if task_ids else {}
         return {task_id: found.get(task_id, "removed") for task_id in task_ids}
 
     def _let_dbt_start(self) -> None:
-        """The first tasks start together with dbt. Deferring them would delay every task behind them by seconds."""
+        """The first tasks are close behind dbt. Deferring them would delay every task behind them by seconds."""
         if not self.is_first_try or runs_inline() or not self._is_among_the_first():
             return
         deadline = time.monotonic() + _START_SECONDS
-        while self.builder_state in ACTIVE and self.report is None and time.monotonic() < deadline:
+        while self.report is None and self.builder_state in ACTIVE and time.monotonic() < deadline:
             time.sleep(_START_POLL_SECONDS)
-            del self.builder_state, self.report
+            del self.builder_state
 
     def _is_among_the_first(self) -> bool:
-        builders = self._task.plan.builders
-        first = islice((task_id for task_id in builders if builders[task_id] == self._builder), _MOST_KEEPING_A_SLOT)
-        return self._task.task_id in first and self._builder not in map(builders.get, self._task.upstream_task_ids)
+        return self._task.task_id in islice(filter(self._is_fellow, self._task.plan.builders), _MOST_KEEPING_A_SLOT)
 
     def _wait(self, awaited: str, state: str | None, is_crowded: bool) -> NoReturn:
         now = datetime.now(timezone.utc)

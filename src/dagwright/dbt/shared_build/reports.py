@@ -26,11 +26,6 @@ def report_key(task_id: str) -> str:
     return f"dbt_report.{task_id if task_id.isascii() else hashlib.sha256(task_id.encode()).hexdigest()}"
 
 
-def build_name(max_tries: int, clears: int) -> str:
-    """A retry of the builder changes neither number. A clear changes one or both, by how and when it comes."""
-    return f"{max_tries}.{clears}"
-
-
 class _Stored(Record):
     # Format 2 added fields that have defaults.
     FORMAT = 2
@@ -45,10 +40,16 @@ class NodeReport(_Stored):
     # How often tasks of the run had been cleared when the build began.
     clears: int
     results: list[NodeResult]
+    # The task's `max_tries` until it is cleared. Known only in a build that no clear has come before.
+    max_tries: int | None = None
 
     @property
     def build(self) -> str:
         return self.id.partition(":")[0]
+
+    @property
+    def is_of_first_build(self) -> bool:
+        return self.max_tries is not None
 
 
 @dataclass
@@ -110,8 +111,11 @@ class Reporter:
     def __init__(self, context: Any) -> None:
         self._instance = context["ti"]
         self._store = context["task_state_store"]
+        # A retry changes neither number. A clear changes one or both, depending on how and when it comes.
         clears = context["dag_run"].clear_number
-        self._progress = BuildProgress(build_name(self._instance.max_tries, clears), clears, self._instance.try_number)
+        self._progress = BuildProgress(f"{self._instance.max_tries}.{clears}", clears, self._instance.try_number)
+        self._dag = context["dag"]
+        self._is_first_build = not clears and self._instance.max_tries == self._retries(self._instance.task_id)
         self._built: list[str] = []
         while len(self._built) % _PAGE == 0 and (page := self._read_page(len(self._built) // _PAGE)):
             self._built += page
@@ -130,7 +134,8 @@ class Reporter:
         self._remember(sorted(passed - self.built_earlier))
         for task_id, results in outcomes.items():
             report_id = f"{self._progress.build}:{'passed' if task_id in passed else 'failed'}"
-            report = NodeReport(report_id, self._progress.clears, results)
+            max_tries = self._retries(task_id) if self._is_first_build else None
+            report = NodeReport(report_id, self._progress.clears, results, max_tries)
             self._instance.xcom_push(key=report_key(task_id), value=report.dump())
         self._progress.note(list(outcomes))
         self._publish_progress()
@@ -142,6 +147,9 @@ class Reporter:
     def send_stop(self, failed_tasks: list[str]) -> None:
         self._progress.stopped_by = failed_tasks
         self._publish_progress()
+
+    def _retries(self, task_id: str) -> int:
+        return self._dag.get_task(task_id).retries or 0
 
     def _publish_progress(self) -> None:
         self._instance.xcom_push(key=PROGRESS_KEY, value=self._progress.dump())

@@ -1,11 +1,15 @@
 """Real dbt processes, here and on a worker, without a scheduler."""
 
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime
 
 import psutil
@@ -15,7 +19,8 @@ import yaml
 from dagwright.dbt.cache import scratch_folder
 from dagwright.dbt.graph_store import PrebuiltManifest
 from dagwright.dbt.project import Project
-from dagwright.dbt.run import execution, launcher
+from dagwright.dbt.run import execution
+from dagwright.dbt.run.process import DbtProcess
 from dagwright.dbt.run.results import DbtError, FailureWithoutTask
 from dagwright.dbt.run.workspace import Workspace
 from tests.dbt.runners import ALL_HOOKS, Dbt, statuses
@@ -202,10 +207,21 @@ def test_many_nodes_keep_the_state_that_references_are_deferred_to(tmp_path, mon
     assert '"main_prod"."a"' in runner.run("b")["b"].compiled_sql
 
 
-def test_dbt_can_be_interrupted_although_its_parent_ignores_that(tmp_path):
-    (script := tmp_path / "dbt").write_text("import signal; print(signal.getsignal(signal.SIGINT))")
-    command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", sys.executable, launcher.__file__, script]
-    assert "default_int_handler" in subprocess.check_output(command, text=True)
+def test_any_dbt_can_be_interrupted_although_its_parent_ignores_that(tmp_path):
+    wrapper = write_executable(
+        tmp_path / "dbt", "trap 'echo cancelled; exit' INT; echo ready; while :; do sleep 0.1; done"
+    )
+    handler, said = signal.signal(signal.SIGINT, signal.SIG_IGN), []
+    try:
+        process = DbtProcess([str(wrapper)], cwd=tmp_path, env=os.environ, scratch=tmp_path, locks=[])
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    with closing(process):
+        for events in process.events(time.monotonic() + 60):
+            said += [event.message for event in events]
+            if said:
+                process.interrupt()
+    assert said == ["ready", "cancelled"]
 
 
 def test_only_abandoned_folders_are_removed(tmp_path, monkeypatch):

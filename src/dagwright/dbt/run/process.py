@@ -8,6 +8,7 @@ import math
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,12 @@ from dagwright.dbt.run.results import storable
 # Each batch of results costs calls to Airflow, but every task waits for the first.
 _POLL_SECONDS = 0.5
 _FIRST_POLL_SECONDS = 0.05
+# What a shell starts in the background ignores SIGINT, and so would dbt, which could then not cancel its queries. No
+# shell can undo that, and `preexec_fn` is not safe beside threads. Python itself ignores the other two.
+_HEED_SIGNALS = """import os, signal, sys
+for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
+    signal.signal(number, signal.SIG_DFL)
+os.execvp(sys.argv[1], sys.argv[1:])"""
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,8 @@ class DbtProcess:
     ) -> None:
         self._output = scratch / "output"
         self._was_interrupted = False
+        if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+            command = [sys.executable, "-IS", "-c", _HEED_SIGNALS, *command]
         with self._output.open("wb") as sink:
             self._process = subprocess.Popen(
                 command,

@@ -22,29 +22,43 @@ def _drop_unread_events() -> None:
     manager.fire_event = fire_if_read  # type: ignore[method-assign]
 
 
+def _import_dbt() -> None:
+    """With the settings that make it start sooner."""
+    import contextlib
+    import gc
+    import importlib
+    import json
+
+    def dump(obj, fp, **options):  # type: ignore[no-untyped-def]
+        fp.write(json.dumps(obj, **options))
+
+    # Python's fast encoder serves only `dumps`, and dbt writes its manifest before the first node and after the last.
+    json.dump = dump
+    # Most of what dbt makes lives until its end, so frequent collections find nothing.
+    gc.disable()
+    # Another release may log in another way. It is then only slower.
+    with contextlib.suppress(ImportError, AttributeError):
+        _drop_unread_events()
+    importlib.import_module("dbt.cli.main")
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+
+
 def main() -> None:
     del sys.argv[0]
     script = sys.argv[0]
     # Before any import: this file's neighbours are no modules of dbt's.
     if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
         sys.path[0] = os.path.dirname(os.path.realpath(script))  # noqa: PTH120
-    import contextlib
-    import gc
     import runpy
-    import signal
     from pathlib import Path
 
-    # What a shell starts in the background inherits an ignored SIGINT, and dbt could then not cancel its queries.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     # dbt takes vars only as an argument, which every user of the machine could read.
     if HIDDEN_OPTION in os.environ:
         sys.argv.append(os.environ.pop(HIDDEN_OPTION))
     if _USUAL_SCRIPT in Path(script).read_bytes():
-        # Most of what dbt makes lives until its end, so frequent collections find nothing.
-        gc.set_threshold(50_000)
-        # Another release may log in another way. It is then only slower.
-        with contextlib.suppress(ImportError, AttributeError):
-            _drop_unread_events()
+        _import_dbt()
     runpy.run_path(script, run_name="__main__")
 
 

@@ -35,7 +35,7 @@ _WITHOUT_SLOT = timedelta(seconds=20)
 # a task that defers for 5 s.
 _MOST_KEEPING_A_SLOT = 4
 _START_SECONDS = 6
-_START_POLL_SECONDS = 0.1
+_START_POLL_SECONDS = 0.05
 
 
 class NodeSide:

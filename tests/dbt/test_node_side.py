@@ -1,5 +1,6 @@
 """What a node's task asks of Airflow in a shared build."""
 
+from contextlib import suppress
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -29,10 +30,13 @@ class Airflow:
         monkeypatch.setattr(node_side, "time", clock)
         monkeypatch.setattr(node_side, "runs_inline", lambda: False)
         monkeypatch.setattr(node_side, "task_states", self._states)
-        monkeypatch.setattr(node_side, "delete_xcom", lambda _, *place: self.xcoms.pop(place))
+        monkeypatch.setattr(node_side, "set_xcom", lambda *arguments: self.write(*arguments[1:]))
 
     def report(self, task_id, report=PASSED, builder="dbt_build"):
         self.xcoms[builder, report_key(task_id)] = report.dump()
+
+    def write(self, task_id, key, value):
+        self.xcoms[task_id, key] = value
 
     def pull(self, task_ids, key):
         self.calls.append(key)
@@ -74,11 +78,33 @@ def test_a_task_asks_only_what_can_change_its_outcome(airflow, report, left_out,
     assert (airflow.side("f", left_out=left_out).shared_results(is_crowded=False), airflow.calls) == ([], calls)
 
 
-def test_a_node_that_is_built_again_has_all_its_descendants_built_again(airflow):
-    for task_id in CHAIN:
-        airflow.report(task_id)
-    sides = [airflow.side("c", try_number=2, max_tries=1), *map(airflow.side, "def")]
-    assert [side.shared_results(is_crowded=False) for side in sides] == [None] * 4
+@pytest.mark.parametrize(("clears", "is_marked"), [(0, True), (1, False)])
+@pytest.mark.parametrize("is_late", [False, True], ids=["reported before", "reported meanwhile"])
+def test_a_node_that_is_built_again_has_its_child_built_again(airflow, clears, is_marked, is_late):
+    if not is_late:
+        airflow.report("f")
+    with airflow.side("e", clears=clears).building_alone():
+        airflow.write("e", RERUN_KEY, Rerun("0.0", clears).dump())
+        if is_late:
+            airflow.report("f")
+        assert airflow.side("f").report.is_doubted is (is_marked and not is_late)
+    child = airflow.side("f", clears=clears)
+    assert (child.report.is_doubted, next_step(child)) == (is_marked, Step.RUN_ALONE)
+
+
+@pytest.mark.parametrize("is_written", [True, False], ids=["by another parent", "by nobody"])
+def test_a_node_is_built_again_only_once_its_childs_report_is_marked(airflow, is_written):
+    from airflow.sdk.exceptions import AirflowRuntimeError
+
+    def refuse(*_):
+        airflow.report("f", replace(PASSED, is_doubted=is_written))
+        raise AirflowRuntimeError(Mock())
+
+    airflow.report("f")
+    airflow.write, is_built = refuse, False
+    with suppress(AirflowRuntimeError), airflow.side("e").building_alone():
+        is_built = True
+    assert is_built is is_written
 
 
 def test_a_report_that_comes_as_the_builder_ends_is_not_missed(airflow):

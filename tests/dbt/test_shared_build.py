@@ -12,6 +12,7 @@ TAKE, WAIT, ALONE = Step.TAKE_REPORT, Step.WAIT_FOR_BUILDER, Step.RUN_ALONE
 PASSED, FAILED, NEW = NodeReport("0.0:passed", 0, []), NodeReport("0.0:failed", 0, []), NodeReport("1.1:passed", 1, [])
 # Reports of a run's first build, for a task without retries and for one with two.
 FIRST, FIRST_OF_THREE = replace(PASSED, max_tries=0), replace(PASSED, max_tries=2)
+DOUBTED, AFTER_A_RERUN = replace(FIRST, is_doubted=True), {"parents_reruns": [Rerun("0.0")]}
 UNCOUNTED = {"is_first_try": False, "max_tries": 1}
 CLEARED = UNCOUNTED | {"clears": 1}
 
@@ -47,7 +48,10 @@ STEPS = [
     ("that builder has not started, nor had a first node", None, FIRST, {"follows_only_nodes": False}, WAIT),
     ("a retry is no clear", "success", FIRST_OF_THREE, {"is_first_try": False, "max_tries": 2}, TAKE),
     ("retries were added before the first try", "success", FIRST_OF_THREE, {"follows_only_nodes": False}, TAKE),
-    ("a clear of a parent withdraws nothing", "success", FIRST, {"clears": 1, "parents_reruns": [Rerun()]}, ALONE),
+    ("an uncounted clear after dbt died elsewhere", "failed", FIRST, UNCOUNTED, ALONE),
+    ("a counted clear of a parent marks no report", "success", FIRST, {"clears": 1} | AFTER_A_RERUN, ALONE),
+    ("a parent's retry has marked the report", "success", DOUBTED, AFTER_A_RERUN, ALONE),
+    ("the same, and a child made dbt stop", "success", DOUBTED, AFTER_A_RERUN | {"stoppers": {"child": None}}, ALONE),
     ("another task was cleared", "success", PASSED, {"clears": 1}, TAKE),
     ("a parent was cleared", "success", PASSED, {"clears": 1, "parents_reruns": [Rerun("none", 1)]}, ALONE),
     ("a parent with its own dbt ran before", "success", PASSED, {"parents_reruns": [Rerun("none", 0)]}, TAKE),

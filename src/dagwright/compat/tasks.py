@@ -95,11 +95,11 @@ def all_instances_succeeded(dag_id: str, run_id: str, task_id: str) -> bool:
     return set(_instances(dag_id, run_id, (task_id,), None).values()) - {"removed"} == {"success"}
 
 
-def delete_xcom(instance: Any, task_id: str, key: str) -> None:
+def set_xcom(instance: Any, task_id: str, key: str, value: Any) -> None:
     """Of another task in the same run, through the configured backend. For Airflow 3."""
     from airflow.sdk.execution_time.xcom import XCom
 
-    XCom.delete(key=key, task_id=task_id, dag_id=instance.dag_id, run_id=instance.run_id)
+    XCom.set(key, value, dag_id=instance.dag_id, task_id=task_id, run_id=instance.run_id)
 
 
 def earlier_running_run(instance: Any) -> Any:

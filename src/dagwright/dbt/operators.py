@@ -270,7 +270,8 @@ class DbtNodeOperator(DbtOperator):
         side = NodeSide(self, context, narrowing)
         results = side.shared_results(is_crowded)
         if results is None:
-            return self._run_alone(context, narrowing, side.progress.build, has_begun=side.progress.sent > 0)
+            with side.building_alone():
+                return self._run_alone(context, narrowing, side.progress.build, has_begun=side.progress.sent > 0)
         for result in results:
             for level, text in result.lines:
                 self.log_line(level, text)

@@ -77,7 +77,7 @@ def next_step(seen: Situation) -> Step:
         return Step.TAKE_REPORT
     if state not in FINISHED:
         return Step.WAIT_FOR_BUILDER
-    if state == "failed" and _is_news(seen):
+    if state == "failed" and seen.report is None and _is_news(seen):
         return Step.FAIL_WITH_BUILDER
     if seen.report is None:
         stoppers = set(seen.stoppers.values())
@@ -89,23 +89,29 @@ def next_step(seen: Situation) -> Step:
 
 
 def _is_undisturbed(seen: Situation) -> bool:
-    """The usual case, in one call. Whatever builds a parent again deletes this report first, unless `clears` tells."""
+    """The usual case, which costs one call: until a run counts a clear, a report shows whether a parent was rebuilt.
+
+    A parent that builds alone marks it, and a builder that runs again deletes it before any parent can end.
+    """
     if seen.clears or not (seen.is_first_try and seen.follows_only_nodes):
         return False
-    return seen.report is not None and seen.report.is_of_first_build
+    return seen.report is not None and seen.report.is_of_first_build and not seen.report.is_doubted
 
 
 def _report_holds(seen: Situation) -> bool:
     report = seen.report
-    if report is None or report.id == seen.taken:
-        return False
-    if report.is_of_first_build and not seen.is_first_try and report.max_tries != seen.max_tries:
+    if report is None or report.id == seen.taken or _was_cleared_since(seen, report):
         return False
     # After a clear, only a task that has never run is sure not to have been cleared itself. It waits for the builder's
     # end, because a builder that runs again takes a while to delete its old reports.
     if report.clears != seen.clears and not (seen.is_first_try and seen.builder_state in FINISHED):
         return False
     return not _follows_a_rerun(seen, report.build, report.clears)
+
+
+def _was_cleared_since(seen: Situation, report: NodeReport) -> bool:
+    """Also by a clear that the run has not counted. Only a report of the first build can tell."""
+    return report.is_of_first_build and not seen.is_first_try and report.max_tries != seen.max_tries
 
 
 def _is_news(seen: Situation) -> bool:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException
+from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException, AirflowRuntimeError
 
 from dagwright.compat.asset_state import runs_inline
-from dagwright.compat.tasks import delete_xcom, task_states
+from dagwright.compat.tasks import set_xcom, task_states
 from dagwright.dbt.run.results import DbtError, NodeResult
 from dagwright.dbt.shared_build.decisions import ACTIVE, FINISHED, Step, next_step
 from dagwright.dbt.shared_build.reports import (
@@ -54,8 +57,7 @@ class NodeSide:
         self._let_dbt_start()
         step, store = next_step(self), self._context["task_state_store"]
         if step is Step.TAKE_REPORT and self.report:
-            # Without retries, any later try has another `max_tries`.
-            if self.report.max_tries != 0:
+            if not self.report.is_for_one_try:
                 store.set(_TAKEN_KEY, TakenOutcome(self.report.id).dump())
             return self.report.results
         if step is Step.WAIT_FOR_BUILDER:
@@ -70,9 +72,14 @@ class NodeSide:
             failed = ", ".join(task_id for task_id, state in self.stoppers.items() if state == "failed")
             raise AirflowFailException(f"dbt skipped this node: it stopped when {failed} failed. Clear both.")
         self._task.log.info("%s has ended and has nothing new for this task, which starts its own dbt.", self._builder)
-        if not self.clears:
-            self._withdraw_childrens_reports()
         return None
+
+    @contextmanager
+    def building_alone(self) -> Iterator[None]:
+        """Also afterwards, because a builder that a person has marked goes on reporting for some seconds."""
+        self._doubt_childrens_reports()
+        yield
+        self._doubt_childrens_reports()
 
     @property
     def follows_only_nodes(self) -> bool:
@@ -83,7 +90,7 @@ class NodeSide:
 
     @cached_property
     def builder_state(self) -> str | None:
-        vars(self).pop("report", None)  # It is to be read anew.
+        self._forget("report")
         return self._states(self._builder)[self._builder]
 
     @cached_property
@@ -117,17 +124,27 @@ class NodeSide:
     def stoppers(self) -> dict[str, str | None]:
         return self._states(*self.progress.stopped_by)
 
+    def _forget(self, *facts: str) -> None:
+        for fact in facts:
+            vars(self).pop(fact, None)
+
     def _report_for(self, task_id: str) -> NodeReport | None:
         return NodeReport.load_if_any(self._instance.xcom_pull(task_ids=self._builder, key=report_key(task_id)))
 
     def _is_fellow(self, task_id: str) -> bool:
         return self._task.plan.builders.get(task_id) == self._builder
 
-    def _withdraw_childrens_reports(self) -> None:
-        """They would take them without asking about their parents, which would cost every task a call for each."""
-        for child in filter(self._is_fellow, self._task.downstream_task_ids):
-            if self._report_for(child):
-                delete_xcom(self._instance, self._builder, report_key(child))
+    def _doubt_childrens_reports(self) -> None:
+        """Have the children ask about their parents. After a clear that the run has counted, they do so anyway."""
+        for child in filter(self._is_fellow, () if self.clears else self._task.downstream_task_ids):
+            if (report := self._report_for(child)) and not report.is_doubted:
+                doubted = replace(report, is_doubted=True)
+                try:
+                    set_xcom(self._instance, self._builder, report_key(child), doubted.dump())
+                except AirflowRuntimeError:
+                    # Another parent may have written it at the same moment.
+                    if self._report_for(child) != doubted:
+                        raise
 
     def _states(self, *task_ids: str) -> dict[str, str | None]:
         found = task_states(self._instance.dag_id, self._instance.run_id, *task_ids) if task_ids else {}
@@ -140,7 +157,7 @@ class NodeSide:
         deadline = time.monotonic() + _START_SECONDS
         while self.report is None and self.builder_state in ACTIVE and time.monotonic() < deadline:
             time.sleep(_START_POLL_SECONDS)
-            del self.builder_state
+            self._forget("builder_state", "report")
 
     def _is_among_the_first(self) -> bool:
         return self._task.task_id in islice(filter(self._is_fellow, self._task.plan.builders), _MOST_KEEPING_A_SLOT)

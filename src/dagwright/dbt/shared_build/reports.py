@@ -42,6 +42,8 @@ class NodeReport(_Stored):
     results: list[NodeResult]
     # The task's `max_tries` until it is cleared. Known only in a build that no clear has come before.
     max_tries: int | None = None
+    # Set by a parent's task that builds its node again.
+    is_doubted: bool = False
 
     @property
     def build(self) -> str:
@@ -50,6 +52,11 @@ class NodeReport(_Stored):
     @property
     def is_of_first_build(self) -> bool:
         return self.max_tries is not None
+
+    @property
+    def is_for_one_try(self) -> bool:
+        """Without retries only a clear brings another try, and that changes `max_tries`."""
+        return self.max_tries == 0
 
 
 @dataclass

@@ -151,7 +151,8 @@ def reported_bytes(tasks):
         sizes.append(len(json.dumps(value)))
 
     context = {
-        "ti": SimpleNamespace(max_tries=0, try_number=1, xcom_push=write),
+        "ti": SimpleNamespace(task_id="dbt_build", max_tries=0, try_number=1, xcom_push=write),
+        "dag": SimpleNamespace(get_task=lambda _: SimpleNamespace(retries=0)),
         "task_state_store": SimpleNamespace(get={}.get, set=write),
         "dag_run": SimpleNamespace(clear_number=0),
     }

@@ -46,8 +46,8 @@ def timed_run(cluster, dag_id, limit=3600):
 @contextmanager
 def airflow_with(home, dags, options):
     """A warm Airflow that has parsed these DAGs, and will not do so again."""
-    # Its model is slow enough for its task to defer.
-    dags = dags | {"warm": our_dag(write_layered_project(home / "warm", 1, seconds=3), dag_id="warm")}
+    # Its model outlasts the wait of the first tasks, so that its task defers.
+    dags = dags | {"warm": our_dag(write_layered_project(home / "warm", 1, seconds=8), dag_id="warm")}
     settings = {
         "AIRFLOW__CORE__PARALLELISM": str(options.parallelism),
         "AIRFLOW__COSMOS__ENABLE_TELEMETRY": "false",

@@ -83,6 +83,11 @@ def test_a_task_without_a_summary_shows_the_nodes_in_its_result(monkeypatch, res
     assert [(each.name, each.seconds, each.rows, each.tested) for each in details.nodes] == nodes
 
 
+def test_a_summary_counts_before_a_result_that_was_read_for_another_mapped_instance():
+    summary = RunSummary("", BUILT)
+    assert dbt._summary(summary.dump(), RESULT, "") == summary
+
+
 @pytest.fixture
 def database(tmp_path, monkeypatch):
     with Database(f"sqlite:///{tmp_path}/airflow.db", monkeypatch) as database:

@@ -193,7 +193,7 @@ def _masked(page: bytes, secrets: frozenset[str]) -> bytes:
 def _summary(stored: Any, result: Any, group: str) -> RunSummary | None:
     """One that is damaged, or of a later release, costs only its own nodes."""
     try:
-        return summary_in(result, group) if result else RunSummary.load_if_any(stored)
+        return RunSummary.load_if_any(stored) or (summary_in(result, group) if result else None)
     except (FormatError, ValueError, LookupError, TypeError):
         return None
 
